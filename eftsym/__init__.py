@@ -1,0 +1,1 @@
+"""Theory of wide random neural networks, for any activation function."""

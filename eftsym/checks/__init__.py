@@ -1,0 +1,1 @@
+"""Predictions and samples in; z-scores and a verdict out."""

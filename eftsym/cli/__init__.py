@@ -1,0 +1,1 @@
+"""Flags in; the result of one public function out."""

@@ -1,0 +1,1 @@
+"""Expressions in; one description of a kernel, and its source text, out."""

@@ -1,0 +1,32 @@
+"""Limits on what users may ask for. docs/limits.md states them."""
+
+from numbers import Integral
+
+from eftsym.core.errors import InputError
+
+FORMULA_LENGTH = 10_000
+FORMULA_NESTING = 50
+FORMULA_NODES = 2_000
+EXPONENT = 1_000
+NUMBER_DIGITS = 2_000
+LIST_BYTES = 10_000_000
+LIST_ROWS = 100_000
+
+BREAKPOINTS = 2_000
+DEPTH = 10_000
+DIGITS = 1_000
+QUADRATURE_DIGITS = 100
+DOUBLE_DIGITS = 17
+
+WIDTH = 1_000_000
+SAMPLES = 10_000_000
+THREADS = 1_024
+
+
+def whole_number(flag: str, value: object, lowest: int, highest: int) -> int:
+    """`value` as an int, or an error that names the flag and its range."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or not lowest <= int(value) <= highest:
+        raise InputError(
+            "out-of-range", f"{flag} must be a whole number from {lowest:,} to {highest:,}; got {str(value)[:40]}"
+        )
+    return int(value)

@@ -1,0 +1,32 @@
+"""Long work says how far it has come. Nothing is shown unless a listener is installed, as the command line does."""
+
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Listener = Callable[[str, int, int], None]
+
+_listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
+
+
+def report(task: str, done: int, total: int) -> None:
+    if listener := _listener.get():
+        listener(task, done, total)
+
+
+def tracked(task: str, items: Collection[Item]) -> Iterator[Item]:
+    for done, item in enumerate(items):
+        report(task, done, len(items))
+        yield item
+    report(task, len(items), len(items))
+
+
+@contextmanager
+def listening(listener: Listener) -> Iterator[None]:
+    token = _listener.set(listener)
+    try:
+        yield
+    finally:
+        _listener.reset(token)

@@ -1,0 +1,42 @@
+"""Results out: checked before the work starts, and written atomically."""
+
+import os
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from eftsym.core.atomic import replacing
+from eftsym.core.errors import InputError
+
+PathLike = str | os.PathLike[str]
+
+
+def destination(path: PathLike, suffixes: Collection[str] = ()) -> Path:
+    """Refuse a path that cannot take the result, before any time is spent on it."""
+    target = Path(path).expanduser()
+    if suffixes and target.suffix.lower() not in suffixes:
+        raise InputError("output", f"cannot write {target}: its name must end in {' or '.join(suffixes)}")
+    try:
+        if target.exists() and not target.is_file():
+            raise InputError("output", f"cannot write {target}: it is not a plain file")
+        if not target.parent.is_dir():
+            raise InputError("output", f"cannot write {target}: the folder {target.parent} does not exist")
+    except OSError as error:
+        raise InputError("output", f"cannot write {target}: {error.strerror}") from None
+    return target
+
+
+@contextmanager
+def writing(path: PathLike) -> Iterator[BinaryIO]:
+    target = destination(path)
+    try:
+        with replacing(target) as stream:
+            yield stream
+    except OSError as error:
+        raise InputError("output", f"cannot write {target}: {error.strerror or error}") from None
+
+
+def write_text(path: PathLike, text: str) -> None:
+    with writing(path) as stream:
+        stream.write(text.encode())

@@ -1,0 +1,1 @@
+"""Results in; terminal text, LaTeX and pictures out."""

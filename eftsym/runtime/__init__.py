@@ -1,0 +1,1 @@
+"""Source text in; compiled, cached and threaded functions out."""

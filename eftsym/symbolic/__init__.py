@@ -1,0 +1,1 @@
+"""Expressions in; exact formulas out. Nothing here is a float."""

@@ -1,0 +1,1 @@
+"""An Activation in; infinite-width predictions out."""

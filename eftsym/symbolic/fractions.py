@@ -1,0 +1,117 @@
+"""Rational functions on FLINT's polynomials, which cancel and factor far faster than SymPy's."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import reduce
+from operator import add, mul
+
+import sympy
+from flint import fmpq, fmpq_mpoly, fmpq_mpoly_ctx
+from sympy import Expr
+
+
+@dataclass(frozen=True)
+class Ratio:
+    """A quotient of polynomials in lowest terms."""
+
+    top: fmpq_mpoly
+    bottom: fmpq_mpoly
+
+    @staticmethod
+    def reduced(top: fmpq_mpoly, bottom: fmpq_mpoly) -> Ratio:
+        common = top.gcd(bottom) * bottom.leading_coefficient()
+        return Ratio(top / common, bottom / common)
+
+    def __add__(self, other: Ratio) -> Ratio:
+        if self.bottom == other.bottom:
+            return Ratio.reduced(self.top + other.top, self.bottom)
+        return Ratio.reduced(self.top * other.bottom + other.top * self.bottom, self.bottom * other.bottom)
+
+    def __sub__(self, other: Ratio) -> Ratio:
+        return self + other * -1
+
+    def __mul__(self, other: Ratio | int) -> Ratio:
+        if isinstance(other, int):
+            return Ratio(self.top * other, self.bottom)
+        return Ratio.reduced(self.top * other.top, self.bottom * other.bottom)
+
+    def __truediv__(self, other: Ratio) -> Ratio:
+        return self * other**-1
+
+    def __pow__(self, exponent: int) -> Ratio:
+        top, bottom = (self.top, self.bottom) if exponent >= 0 else (self.bottom, self.top)
+        return Ratio(top ** abs(exponent), bottom ** abs(exponent))
+
+    def __bool__(self) -> bool:
+        return not self.top.is_zero()
+
+
+class Field:
+    """The rational functions of whatever is not rational in some expressions.
+
+    Such parts count as independent, so every identity found here is true, but √2·√2 = 2 is not found.
+    """
+
+    def __init__(self, expressions: Iterable[Expr]) -> None:
+        self.generators = sorted({leaf for each in expressions for leaf in _leaves(each)}, key=sympy.default_sort_key)
+        self.ring = fmpq_mpoly_ctx.get(("g", max(len(self.generators), 1)), "lex")
+        self._one = self.ring.constant(1)
+        self._variables = dict(zip(self.generators, self.ring.gens(), strict=False))
+
+    def __call__(self, expression: Expr | int) -> Ratio:
+        if isinstance(expression, int) or expression.is_Rational:
+            return Ratio(self.ring.constant(fmpq(expression.numerator, expression.denominator)), self._one)
+        if expression.is_Add or expression.is_Mul:
+            return reduce(add if expression.is_Add else mul, map(self, expression.args))
+        if expression.is_Pow and expression.exp.is_Integer:
+            return self(expression.base) ** int(expression.exp)
+        return Ratio(self._variables[expression], self._one)
+
+    def expanded(self, polynomial: fmpq_mpoly) -> Expr:
+        return sympy.Add(
+            *(
+                sympy.Mul(rational(weight), *(g ** int(p) for g, p in zip(self.generators, powers, strict=False) if p))
+                for powers, weight in polynomial.terms()
+            )
+        )
+
+    def factors(self, polynomial: fmpq_mpoly, monic: bool = False) -> tuple[Expr, list[tuple[Expr, int]]]:
+        """The numeric content, and the irreducible factors with their multiplicities.
+
+        A factor's last term is positive, as in 1 − u; if `monic`, its first is, as in d − 1.
+        """
+        content, found = polynomial.factor()
+        factors = []
+        for factor, count in found:
+            sign = 1 if monic or factor.coefficient(len(factor) - 1) > 0 else -1
+            content *= sign ** int(count)
+            factors.append((self.expanded(factor * sign), int(count)))
+        return rational(content), factors
+
+    def factored(self, ratio: Ratio, monic: bool = False) -> Expr:
+        (above, top), (below, bottom) = self.factors(ratio.top, monic), self.factors(ratio.bottom, monic)
+        return sympy.Mul(above / below, *(f**count for f, count in top), *(f**-count for f, count in bottom))
+
+
+def factored(expression: Expr, monic: bool = False) -> Expr:
+    """`expression` over one denominator, cancelled and factored."""
+    if expression.is_Atom:
+        return expression
+    field = Field([expression])
+    return field.factored(field(expression), monic)
+
+
+def rational(number: fmpq) -> Expr:
+    return sympy.Rational(int(number.p), int(number.q))
+
+
+def _leaves(expression: Expr) -> Iterator[Expr]:
+    if expression.is_Add or expression.is_Mul:
+        for argument in expression.args:
+            yield from _leaves(argument)
+    elif expression.is_Pow and expression.exp.is_Integer:
+        yield from _leaves(expression.base)
+    elif not expression.is_Rational:
+        yield expression

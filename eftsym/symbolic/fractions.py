@@ -94,6 +94,28 @@ class Field:
         (above, top), (below, bottom) = self.factors(ratio.top, monic), self.factors(ratio.bottom, monic)
         return sympy.Mul(above / below, *(f**count for f, count in top), *(f**-count for f, count in bottom))
 
+    def collected(self, ratio: Ratio, inner: Expr) -> Expr:
+        """Common factors in front, then a sum over monomials whose coefficients are factored polynomials in `inner`."""
+        if not ratio:
+            return sympy.S.Zero
+        axis = self.generators.index(inner)
+        groups: dict[tuple[int, ...], dict[tuple[int, ...], fmpq]] = {}
+        for powers, weight in ratio.top.terms():
+            others = (*powers[:axis], 0, *powers[axis + 1 :])
+            groups.setdefault(others, {})[tuple(a - b for a, b in zip(powers, others, strict=True))] = weight
+        parts = {others: self.ring.from_dict(group) for others, group in groups.items()}
+        weights = ratio.top.coeffs()
+        content = reduce(fmpq.gcd, weights, fmpq(0)) * (1 if weights[0] > 0 else -1)
+        common = reduce(fmpq_mpoly.gcd, parts.values(), self.ring.constant(0)) * content
+        shared = self.ring.term(1, tuple(map(min, zip(*parts, strict=True))))
+        terms = (
+            self.factored(Ratio(part / common * (self.ring.term(1, others) / shared), self._one), monic=True)
+            for others, part in parts.items()
+        )
+        return sympy.Mul(
+            *sympy.Mul.make_args(self.factored(Ratio(common * shared, ratio.bottom), True)), sympy.Add(*terms)
+        )
+
 
 def factored(expression: Expr, monic: bool = False) -> Expr:
     """`expression` over one denominator, cancelled and factored."""

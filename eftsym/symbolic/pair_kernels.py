@@ -21,6 +21,7 @@ q1, q2 = sympy.symbols("q1 q2", positive=True)
 u = sympy.Symbol("u", real=True)
 _first, _second = sympy.Dummy("first", positive=True), sympy.Dummy("second", positive=True)
 _STANDARD = {_first: S.One, _second: S.One}
+_VARIANCES = {_first: sympy.sqrt(q1), _second: sympy.sqrt(q2)}
 
 
 @dataclass(frozen=True)
@@ -70,10 +71,9 @@ def _derived(expression: Expr) -> PairKernel:
     else:
         derivative_pair, slope = tidy(pair.diff(u) / (_first * _second)), sympy.oo  # Price's theorem
         assumptions += [sympy.Ne(jump, 0)] if jump.is_zero is None and jump.free_symbols else []
-    variances = {_first: sympy.sqrt(q1), _second: sympy.sqrt(q2)}
     return PairKernel(
-        pair=_gathered(pair).xreplace(variances),
-        derivative_pair=_gathered(derivative_pair).xreplace(variances),
+        pair=_gathered(pair),
+        derivative_pair=_gathered(derivative_pair),
         kappa=_gathered(unit_pair, second_moment),
         slope=slope,
         second_moment=second_moment,
@@ -115,11 +115,12 @@ def _gathered(kernel: Expr, divisor: Expr = S.One) -> Expr:
     forms = [kernel]
     if any(power.has(u) for power in kernel.atoms(sympy.exp)):
         forms.append(tidy(kernel.replace(sympy.exp, _hyperbolic)))
-    shortest = min(forms, key=sympy.count_ops).replace(_is_polynomial_sum, _by_powers)
+    shortest = min(forms, key=sympy.count_ops).xreplace(_VARIANCES).replace(_is_polynomial_sum, _by_powers)
     terms = sympy.Add.make_args(shortest)
-    front = sympy.pi if any(1 / sympy.pi in sympy.Mul.make_args(term) for term in terms) else S.One
+    front = sympy.pi if 2 * sum(1 / sympy.pi in sympy.Mul.make_args(term) for term in terms) > len(terms) else S.One
+    front *= sympy.lcm([term.as_coeff_Mul()[0].q for term in terms])
     common = sympy.factor_terms(sympy.Add(*(term * front for term in terms)))
-    return sympy.Mul(common, 1 / front, 1 / sympy.factor_terms(divisor))
+    return sympy.powsimp(sympy.Mul(common, 1 / front, 1 / sympy.factor_terms(divisor)), combine="exp")
 
 
 def _is_polynomial_sum(node: Expr) -> bool:

@@ -1,0 +1,41 @@
+"""Bell polynomials, and Faà di Bruno's formula for the derivatives of a composition."""
+
+from collections.abc import Sequence
+from functools import reduce
+from math import comb
+from operator import add
+
+import sympy
+from sympy import Expr
+
+from eftsym.symbolic.fractions import Field, Ratio
+
+
+def numbered(letter: str, order: int, first: int = 1) -> list[sympy.Symbol]:
+    """Plain symbols such as c1, c2, … up to `order`."""
+    return [sympy.Symbol(f"{letter}{index}") for index in range(first, order + 1)]
+
+
+def bell_table(values: Sequence[Ratio]) -> dict[tuple[int, int], Ratio]:
+    """B_{n,s}(values) at (n, s), for 1 ≤ s ≤ n: the block that holds the first element has some size i."""
+    table = {}
+    for n, value in enumerate(values, 1):
+        table[n, 1] = value
+        for s in range(2, n + 1):
+            blocks = (values[i - 1] * table[n - i, s - 1] * comb(n - 1, i - 1) for i in range(1, n - s + 2))
+            table[n, s] = reduce(add, blocks)
+    return table
+
+
+def composition_derivatives(outer: Sequence[Expr], inner: Sequence[Expr]) -> list[Expr]:
+    """The derivatives of f∘g from those of f and g, first derivative first. This is one step in depth.
+
+    >>> composition_derivatives(numbered("f", 2), numbered("g", 2))
+    [f1*g1, f1*g2 + f2*g1**2]
+    """
+    field = Field(inner)
+    bell = bell_table([field(value) for value in inner])
+    return [
+        sympy.Add(*(outer[s - 1] * field.expanded(bell[n, s].top) for s in range(1, n + 1)))
+        for n in range(1, len(inner) + 1)
+    ]

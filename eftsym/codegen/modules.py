@@ -1,0 +1,49 @@
+"""Stand-alone modules, which need NumPy and Numba but not eftsym."""
+
+import inspect
+import textwrap
+from collections.abc import Iterable, Sequence
+
+import sympy
+
+from eftsym.codegen import binade_fit, layer_map
+from eftsym.codegen.formulas import Patch, activation_function, derivative_function, elementwise
+from eftsym.codegen.lookup import lookup_kernel
+from eftsym.codegen.numba_printer import numba_definitions
+from eftsym.codegen.templates import render
+
+_WIDTH = 100
+
+
+def activation_module(
+    expression: sympy.Expr, text: str, pieces_of_kappa: layer_map.LayerMapData, patches: Sequence[Patch] = ()
+) -> str:
+    """Source that defines `activation(x)`, `derivative(x)` and `kappa(u, depth)`. `text` goes in its docstring."""
+    functions = activation_function(expression, patches), derivative_function(expression, patches)
+    kernels = *map(elementwise, functions), layer_map.iteration_kernel(), lookup_kernel(with_gaps=False)
+    fitting = inspect.getsource(binade_fit)
+    return render(
+        "activation.py.jinja",
+        text=_inert(text),
+        definitions=numba_definitions(*functions, *kernels),
+        fitting=fitting[fitting.index("Doubles = ") :].strip(),
+        constants=pieces_of_kappa.constants().tolist(),
+        pieces=[_wrapped(row) for row in pieces_of_kappa.pieces().tolist()],
+        block=layer_map.BLOCK,
+        scratch_rows=layer_map.SCRATCH_ROWS,
+    )
+
+
+def _inert(text: str) -> str:
+    """Printable ASCII that spells `text` inside a docstring, and cannot end it."""
+    lines = [""]
+    for character in text:
+        if len(lines[-1]) >= _WIDTH:
+            lines.append("")
+        lines[-1] += '\\"' if character == '"' else character.encode("unicode_escape").decode()
+    spelt = "\\\n".join(lines)
+    return spelt[:-1] + "\\x20" if spelt.endswith(" ") else spelt
+
+
+def _wrapped(numbers: Iterable[float]) -> str:
+    return "\n".join(textwrap.wrap(", ".join(map(repr, numbers)), _WIDTH, break_on_hyphens=False))

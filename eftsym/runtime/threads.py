@@ -1,0 +1,61 @@
+"""Runs kernels that release the GIL on a pool of threads. The chunks are fixed, so threads never change a result."""
+
+import os
+import threading
+from collections.abc import Callable, Iterable
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+
+from eftsym.core import limits, progress
+
+Work = Callable[[slice], Iterable[None] | None]
+
+_REPORT_SECONDS = 0.1
+
+
+def thread_count(threads: int | None) -> int:
+    """`threads` once checked; by default, the cores that this process may use."""
+    if threads is not None:
+        return limits.whole_number("--threads", threads, 1, limits.THREADS)
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def run_chunks(task: str, total: int, size: int, work: Work, threads: int | None) -> None:
+    """Calls `work` on each slice of `size` out of `total` items.
+
+    Long work is a generator that yields wherever it may be abandoned, after Ctrl-C or another chunk's error.
+    """
+    starts = range(0, total, size)
+    workers = min(thread_count(threads), len(starts))
+    waiting, lock, stopped = iter(starts), threading.Lock(), threading.Event()
+    done = 0
+
+    def drain(after_chunk: Callable[[], None] = lambda: None) -> None:
+        nonlocal done
+        while not stopped.is_set():
+            with lock:
+                start = next(waiting, None)
+            if start is None:
+                return
+            stop = min(start + size, total)
+            if any(stopped.is_set() for _ in work(slice(start, stop)) or ()):
+                return
+            with lock:
+                done += stop - start
+            after_chunk()
+
+    def report() -> None:
+        progress.report(task, done, total)
+
+    if workers <= 1:
+        drain(report)
+        return
+    with ThreadPoolExecutor(workers, thread_name_prefix="eftsym") as pool:
+        try:
+            running = {pool.submit(drain) for _ in range(workers)}
+            while running:
+                finished, running = wait(running, _REPORT_SECONDS, FIRST_EXCEPTION)
+                for future in finished:
+                    future.result()
+                report()
+        finally:
+            stopped.set()

@@ -1,0 +1,288 @@
+"""A tree to a SymPy expression. The method named after a rule of the grammar builds that rule."""
+
+from itertools import takewhile
+from typing import Any
+
+import sympy
+from lark import Token
+from sympy.logic.boolalg import Boolean
+
+from eftsym.activation.notation import algebra, ambiguity, calls, decimals, functions
+from eftsym.activation.notation.calls import Arguments
+from eftsym.activation.notation.faults import Fault, quoted
+from eftsym.activation.notation.functions import as_condition, as_number
+from eftsym.activation.notation.parsing import Node, first_token, last_token, subtrees, tokens_of
+from eftsym.activation.notation.scope import Scope
+from eftsym.core.errors import InputError
+from eftsym.core.vocabulary import x
+
+_MINUS_ONE = sympy.S.NegativeOne
+_FENCES = {"|": sympy.Abs, "⌊": sympy.floor, "⌈": sympy.ceiling}
+_CONSTANTS = {"pi": sympy.pi, "e": sympy.E, "inf": sympy.oo, "True": sympy.true, "False": sympy.false, "None": None}
+
+
+def build(tree: Node, scope: Scope) -> sympy.Basic:
+    """The number or the condition that `tree` stands for."""
+    value = _Builder(scope).value(tree)
+    return value if isinstance(value, Boolean) else as_number(value)
+
+
+class _Builder:
+    def __init__(self, scope: Scope) -> None:
+        self.scope = scope
+
+    def value(self, node: Node) -> Any:
+        try:
+            return getattr(self, f"_{node.data}")(node)
+        except Fault:
+            raise
+        except InputError as error:
+            raise Fault(error.cause, error.message, first_token(node)) from None
+
+    def number(self, node: Node) -> sympy.Expr:
+        return as_number(self.value(node))
+
+    def conditions(self, node: Node) -> list[Boolean]:
+        return [as_condition(self.value(child)) for child in subtrees(node)]
+
+    # Single things
+
+    def _number(self, node: Node) -> sympy.Expr:
+        return decimals.exact(first_token(node).value)
+
+    def _name(self, node: Node) -> sympy.Basic:
+        return self.scope.look_up(first_token(node))
+
+    def _constant(self, node: Node) -> object:
+        return _CONSTANTS[first_token(node).value]
+
+    def _string(self, node: Node) -> object:
+        text = first_token(node).value
+        return decimals.exact(text) if decimals.SIGNED.fullmatch(text) else text
+
+    def _group(self, node: Node) -> object:
+        items = tuple(map(self.value, subtrees(node)))
+        return items[0] if len(items) == 1 else items
+
+    def _keyword(self, node: Node) -> None:
+        raise InputError("syntax", "A named argument belongs in the call of a function.")
+
+    # Conditions
+
+    def _choice(self, node: Node) -> sympy.Expr:
+        then, condition, otherwise = subtrees(node)
+        return self.choose(condition, then, otherwise)
+
+    def _ternary(self, node: Node) -> sympy.Expr:
+        return self.choose(*subtrees(node))
+
+    def choose(self, test: Node, then: Node, otherwise: Node) -> sympy.Expr:
+        condition = as_condition(self.value(test))
+        if condition in (sympy.true, sympy.false):
+            return self.number(then if condition else otherwise)
+        return algebra.cases([(self.number(then), condition), (self.number(otherwise), sympy.true)])
+
+    def _cases(self, node: Node) -> sympy.Expr:
+        rows = map(subtrees, subtrees(node))
+        return algebra.cases([(self.number(value), as_condition(self.value(test))) for value, test in rows])
+
+    def _either(self, node: Node) -> Boolean:
+        return sympy.Or(*self.conditions(node))
+
+    def _both(self, node: Node) -> Boolean:
+        return sympy.And(*self.conditions(node))
+
+    def _negation(self, node: Node) -> Boolean:
+        return sympy.Not(*self.conditions(node))
+
+    def _comparison(self, node: Node) -> Boolean:
+        sides = list(map(self.number, subtrees(node)))
+        return sympy.And(*map(algebra.compare, (token.value for token in tokens_of(node)), sides, sides[1:]))
+
+    def _membership(self, node: Node) -> Boolean:
+        element, interval = subtrees(node)
+        return self.lies_in(self.number(element), interval)
+
+    def lies_in(self, element: sympy.Expr, interval: Node) -> Boolean:
+        ends, opening = subtrees(interval), first_token(interval).value
+        if len(ends) != 2 or opening == "{":
+            raise InputError("syntax", "Expected an interval, such as [0, 1).")
+        above = algebra.compare(">=" if opening == "[" else ">", element, self.number(ends[0]))
+        below = algebra.compare("<=" if last_token(interval).value == "]" else "<", element, self.number(ends[1]))
+        return sympy.And(above, below)
+
+    def _indicator(self, node: Node) -> Boolean:
+        subscript, *argument = subtrees(node)
+        while subscript.data == "group" and len(subtrees(subscript)) == 1:
+            subscript = subtrees(subscript)[0]
+        if subscript.data == "group":
+            return self.lies_in(self.number(argument[0]) if argument else x, subscript)
+        condition = self.value(subscript)
+        if isinstance(condition, sympy.Expr) or (argument and self.value(argument[0]) != x):
+            raise InputError("syntax", "An indicator takes a condition on x, as in 1_{x > 0}.")
+        return as_condition(condition)
+
+    # Arithmetic
+
+    def _sum(self, node: Node) -> sympy.Expr:
+        signs = ["+", *tokens_of(node)]
+        terms = zip(signs, subtrees(node), strict=True)
+        return algebra.add(*(_multiply([*_sign(sign), *self.factors(term)]) for sign, term in terms))
+
+    def _term(self, node: Node) -> sympy.Expr:
+        return _multiply(self.factors(node))
+
+    _signed = _product = _term
+
+    def factors(self, node: Node) -> list[Any]:
+        """A product is multiplied in one step: two at a time, SymPy would expand 2·(1 + x) inside it."""
+        if node.data == "signed":
+            return [*_sign(first_token(node)), *self.factors(subtrees(node)[0])]
+        if node.data == "product":
+            ambiguity.check_neighbours(node)
+            return self.juxtaposed(subtrees(node))
+        if node.data != "term":
+            return [self.value(node)]
+        first, *others = subtrees(node)
+        factors = self.factors(first)
+        for operator, operand in zip(tokens_of(node), others, strict=True):
+            factors = self.extended(factors, operator.value, operand)
+        return factors
+
+    def extended(self, factors: list[Any], operator: str, operand: Node) -> list[Any]:
+        if operator == "*":
+            return factors + self.factors(operand)
+        ambiguity.check_divisor(operand)
+        if operator == "%":
+            return [self.invoke("mod", Arguments([_multiply(factors), self.number(operand)]))]
+        if operand.data == "group" and len(subtrees(operand)) == 1:
+            operand = subtrees(operand)[0]
+        quotient = factors + [algebra.power(as_number(factor), _MINUS_ONE) for factor in self.factors(operand)]
+        return quotient if operator == "/" else [algebra.apply(sympy.floor, _multiply(quotient))]
+
+    def _power(self, node: Node) -> sympy.Expr:
+        return algebra.power(*map(self.number, subtrees(node)))
+
+    def _fraction(self, node: Node) -> sympy.Expr:
+        numerator, denominator = map(self.number, subtrees(node))
+        return algebra.multiply(numerator, algebra.power(denominator, _MINUS_ONE))
+
+    def _radical(self, node: Node) -> sympy.Expr:
+        *order, radicand = map(self.number, subtrees(node))
+        return functions.root(radicand, order[0] if order else sympy.Integer(2))
+
+    def _fenced(self, node: Node) -> sympy.Expr:
+        return algebra.apply(_FENCES[first_token(node).value], self.number(subtrees(node)[0]))
+
+    def _positive_part(self, node: Node) -> sympy.Expr:
+        return algebra.apply(sympy.Max, self.number(subtrees(node)[0]), sympy.S.Zero)
+
+    # Functions
+
+    def juxtaposed(self, items: list[Node]) -> list[Any]:
+        """A function without brackets takes what follows it, up to the next function: `sin 2x cos x`."""
+        factors = []
+        while items:
+            head, *items = items
+            if head.data == "function":
+                value, items = self.unbracketed(head, items)
+                factors.append(value)
+            else:
+                factors.append(self.value(head))
+        return factors
+
+    def unbracketed(self, function: Node, items: list[Node]) -> tuple[Any, list[Node]]:
+        """The function's value, and the items that it leaves."""
+        if not items:
+            return self.value(function), []
+        if items[0].data == "function":
+            argument, rest = self.unbracketed(items[0], items[1:])
+            return self.applied(function, Arguments([argument])), rest
+        taken = [items[0], *takewhile(lambda item: first_token(item).type != "FUNCTION", items[1:])]
+        factors = list(map(self.number, taken))
+        for factor, following in zip(factors, taken[1:], strict=False):
+            if factor.has(x) or first_token(function).value == "√":
+                raise ambiguity.unclear_argument(following)
+        return self.applied(function, Arguments([algebra.multiply(*factors)])), items[len(taken) :]
+
+    def _function(self, node: Node) -> sympy.Basic:
+        return self.applied(node, Arguments([] if self.scope.implicit is None else [self.scope.implicit]))
+
+    def _call(self, node: Node) -> sympy.Basic:
+        function, group, *applied_to = subtrees(node)
+        arguments, implicit = self.arguments(group), self.scope.implicit
+        if applied_to:
+            arguments = arguments.after(self.number(applied_to[0]))
+        elif implicit is not None and _are_settings(first_token(function), arguments):
+            arguments = arguments.after(implicit)
+        return self.applied(function, arguments)
+
+    def _method(self, node: Node) -> sympy.Basic:
+        owner, group = subtrees(node)
+        name, arguments = tokens_of(node)[0], self.arguments(group)
+        if name == "where":
+            arguments.positional.insert(1, self.value(owner))
+        else:
+            arguments = arguments.after(self.value(owner))
+        return self.invoke(f"torch:{name}", arguments)
+
+    def arguments(self, group: Node) -> Arguments:
+        positional, keywords = [], {}
+        for item in subtrees(group):
+            name = first_token(item)
+            if item.data != "keyword":
+                positional.append(self.value(item))
+            elif name.value in keywords:
+                raise Fault("arguments", f"{quoted(name)} is given twice.", name)
+            elif name.value not in calls.HARMLESS_KEYWORDS:
+                keywords[name.value] = self.value(subtrees(item)[0])
+        return Arguments(positional, keywords)
+
+    def applied(self, function: Node, arguments: Arguments) -> sympy.Basic:
+        """A call, with the function's scripts: `sin^2`, `tanh^{-1}`, `log_2`."""
+        name, exponents = first_token(function).value, []
+        for script in subtrees(function):
+            value = _multiply([*_sign(tokens_of(script)[-1]), self.value(subtrees(script)[0])])
+            if first_token(script).type == "SUBSCRIPT":
+                if name != "log" and not calls.takes_settings(name):
+                    raise Fault("syntax", "This function takes no subscript.", first_token(script))
+                arguments = Arguments([*arguments.positional, value], arguments.keywords)
+            elif value != -1:
+                exponents.append(value)
+            elif name.lower() in functions.INVERSES:
+                name = functions.INVERSES[name.lower()]
+            else:
+                raise Fault("ambiguous", "This may be an inverse or a reciprocal; write it out.", first_token(script))
+        result = self.invoke(name, arguments)
+        for exponent in exponents:
+            result = algebra.power(as_number(result), exponent)
+        return result
+
+    def invoke(self, name: str, arguments: Arguments) -> sympy.Basic:
+        return calls.call(name, arguments, self.scope, _build_definition)
+
+
+def _build_definition(tree: Node, scope: Scope) -> sympy.Basic:
+    try:
+        return build(tree, scope)
+    except Fault as fault:  # Its place is in the definition, which the user did not write.
+        raise InputError(fault.cause, fault.message) from None
+
+
+def _are_settings(function: Token, arguments: Arguments) -> bool:
+    """`LeakyReLU(0.2)` and `ReLU(True)` describe an activation; `tanh(relu)` applies one."""
+    if all(value is sympy.true or value is sympy.false for value in arguments.positional):
+        return True
+    first = arguments.positional[0]
+    return calls.takes_settings(function.value) and not (isinstance(first, sympy.Basic) and first.has(x))
+
+
+def _sign(sign: str) -> list[sympy.Expr]:
+    return [_MINUS_ONE] if sign == "-" else []
+
+
+def _multiply(factors: list[Any]) -> sympy.Expr:
+    """A mask switches the other factors off, also where they are undefined, as in `sqrt(x)*(x > 0)`."""
+    masks = [factor for factor in factors if isinstance(factor, Boolean) and not isinstance(factor, sympy.Expr)]
+    product = algebra.multiply(*(as_number(factor) for factor in factors if factor not in masks))
+    return algebra.cases([(product, sympy.And(*masks)), (sympy.S.Zero, sympy.true)]) if masks else product

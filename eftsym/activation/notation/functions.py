@@ -1,0 +1,127 @@
+"""What a function's name stands for: an operation written here, or a definition in a data file."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache, partial
+
+import sympy
+from sympy.logic.boolalg import Boolean
+
+from eftsym.activation import catalogue
+from eftsym.activation.notation import algebra
+from eftsym.core import limits, vocabulary
+from eftsym.core.errors import InputError
+
+INVERSES = {name: f"a{name}" for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")}
+
+NOT_ELEMENTWISE = frozenset(
+    "softmax logsoftmax softmin softmax2d gumbelsoftmax sparsemax entmax hardmax argmax argmin glu swiglu geglu reglu "
+    "maxout crelu layernorm batchnorm rmsnorm groupnorm instancenorm normalize standardize logsumexp onehot "
+    "multiheadattention sum mean std cumsum norm".split()
+)
+
+
+@dataclass(frozen=True)
+class Operation:
+    build: Callable[..., sympy.Basic]
+    fewest: int = 1
+    most: int = 1
+
+
+def as_number(value: object) -> sympy.Expr:
+    """A condition counts as 1 where it holds and 0 elsewhere."""
+    if isinstance(value, sympy.Expr):
+        return value
+    if isinstance(value, Boolean):
+        return algebra.cases([(sympy.S.One, value), (sympy.S.Zero, sympy.true)])
+    raise InputError("syntax", "Expected one number here. Decimals take a point, not a comma.")
+
+
+def as_condition(value: object) -> Boolean:
+    """A number counts as true where it is not zero."""
+    if isinstance(value, Boolean) and not isinstance(value, sympy.Expr):
+        return value
+    return algebra.compare("!=", as_number(value), sympy.S.Zero)
+
+
+def _numeric(function: type[sympy.Function], *arguments: object) -> sympy.Expr:
+    return algebra.apply(function, *map(as_number, arguments))
+
+
+def _logical(function: type[Boolean], *arguments: object) -> Boolean:
+    return function(*map(as_condition, arguments))
+
+
+def _extreme(function: type[sympy.Function], *arguments: object) -> sympy.Expr:
+    candidates = arguments[0] if len(arguments) == 1 else arguments
+    if not isinstance(candidates, tuple):
+        raise InputError("not-elementwise", "max and min need two arguments; with one they are not elementwise.")
+    return _numeric(function, *candidates)
+
+
+def _logarithm(value: object, base: object = sympy.E) -> sympy.Expr:
+    return algebra.multiply(_numeric(sympy.log, value), algebra.power(_numeric(sympy.log, base), sympy.S.NegativeOne))
+
+
+def root(value: object, order: object) -> sympy.Expr:
+    """An odd root is the real one."""
+    radicand, degree = as_number(value), as_number(order)
+    exponent = algebra.power(degree, sympy.S.NegativeOne)
+    if degree.is_odd and not radicand.is_nonnegative:
+        return algebra.multiply(_numeric(sympy.sign, radicand), algebra.power(_numeric(sympy.Abs, radicand), exponent))
+    return algebra.power(radicand, exponent)
+
+
+def _where(condition: object, then: object, otherwise: object) -> sympy.Expr:
+    return algebra.cases([(as_number(then), as_condition(condition)), (as_number(otherwise), sympy.true)])
+
+
+def _piecewise(*pairs: object) -> sympy.Expr:
+    branches = [pair for pair in pairs if isinstance(pair, tuple) and len(pair) == 2]
+    if len(branches) < len(pairs):
+        raise InputError("arguments", "Piecewise takes pairs, as in Piecewise((0, x < 0), (x, True)).")
+    return algebra.cases([(as_number(value), as_condition(condition)) for value, condition in branches])
+
+
+_ANY = limits.FORMULA_NODES
+_OPERATIONS = {
+    **{
+        function.__name__.lower(): Operation(partial(_numeric, function))
+        for function in (*vocabulary.SMOOTH, sympy.Abs, sympy.sign, sympy.floor, sympy.ceiling)
+    },
+    "log": Operation(_logarithm, 1, 2),
+    "heaviside": Operation(partial(_numeric, sympy.Heaviside), 1, 2),
+    "max": Operation(partial(_extreme, sympy.Max), 1, _ANY),
+    "min": Operation(partial(_extreme, sympy.Min), 1, _ANY),
+    "root": Operation(root, 2, 2),
+    "where": Operation(_where, 3, 3),
+    "piecewise": Operation(_piecewise, 1, _ANY),
+    "logicaland": Operation(partial(_logical, sympy.And), 1, _ANY),
+    "logicalor": Operation(partial(_logical, sympy.Or), 1, _ANY),
+    "logicalnot": Operation(partial(_logical, sympy.Not)),
+}
+_ALIASES = {
+    **{f"{prefix}{name}": inverse for name, inverse in INVERSES.items() for prefix in ("arc", "ar")},
+    **dict.fromkeys(("maximum", "fmax"), "max"),
+    **dict.fromkeys(("minimum", "fmin"), "min"),
+    **dict.fromkeys(("fabs", "absolute"), "abs"),
+    **dict.fromkeys(("sgn", "signum"), "sign"),
+    **dict.fromkeys(("step", "unitstep", "binarystep", "heavisidetheta"), "heaviside"),
+    **dict.fromkeys(("select", "ifelse"), "where"),
+    "ln": "log",
+    "ceil": "ceiling",
+}
+
+
+def find(name: str) -> Operation | catalogue.Entry | None:
+    """The function called `name`, whatever its capitals and underscores."""
+    key = catalogue.key(name)
+    if key == "phi" and name != "Phi":  # The small letter is a parameter.
+        return None
+    return _OPERATIONS.get(_ALIASES.get(key, key)) or catalogue.find(key)
+
+
+@cache
+def names() -> tuple[str, ...]:
+    """The usual spelling of every function, for suggestions."""
+    return (*_OPERATIONS, "ln", "maximum", "minimum", *(entry.name for entry in catalogue.definitions()))

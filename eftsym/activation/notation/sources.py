@@ -1,0 +1,129 @@
+"""Run the stages on one text or SymPy expression, and account for every name in it."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+
+import sympy
+from lark import Token
+
+from eftsym.activation.notation import algebra, brackets, building, functions, importing, parsing, scanning, statements
+from eftsym.activation.notation.faults import Fault, quoted, suggestion
+from eftsym.activation.notation.scope import Scope
+from eftsym.core import limits
+from eftsym.core.errors import InputError
+from eftsym.core.vocabulary import x
+
+_USUAL_VARIABLES = ("x", "z", "t", "u", "v", "y", "h", "s", "w", "X", "Z", "input", "inputs")
+
+
+@dataclass(frozen=True)
+class Request:
+    """What the caller says about the names. A constant is read with no `variable`."""
+
+    variable: str | None = None
+    values: Mapping[str, sympy.Expr] = field(default_factory=dict)
+    free: Collection[str] = ()
+    all_free: bool = False
+
+    def variable_among(self, names: Collection[str]) -> str | None:
+        if self.variable is None or self.variable in names:
+            return self.variable
+        usual = [name for name in names if name in _USUAL_VARIABLES and name not in (*self.values, *self.free)]
+        return "x" if "x" in usual else usual[0] if len(usual) == 1 else None
+
+    def scope(self, variable: str | None, written: Collection[str]) -> Scope:
+        if variable in (*self.values, *self.free):
+            raise InputError("unknown-parameter", f"{variable} is the variable, so it cannot be a parameter.")
+        if variable != "x" and "x" in written and self.variable is not None:
+            raise InputError("two-variables", f"The formula has two variables, {variable} and x.")
+        implicit = x if self.variable is not None and variable is None else None
+        return Scope({variable: x} if variable else {}, dict(self.values), self.free, written, implicit)
+
+
+def read(source: str | sympy.Basic, request: Request) -> sympy.Expr:
+    try:
+        if isinstance(source, str):
+            return algebra.bounded(lambda: _finite(_read_text(source, request)))
+        return algebra.bounded(lambda: _finite(_read_expression(source, request)))
+    except Fault as fault:
+        raise fault.shown_in(str(source)) from None
+
+
+def _finite(value: sympy.Basic) -> sympy.Expr:
+    expression = functions.as_number(value)
+    if expression in (sympy.oo, -sympy.oo):
+        raise algebra.not_finite()
+    return expression
+
+
+def _read_text(text: str, request: Request) -> sympy.Basic:
+    if len(text) > limits.FORMULA_LENGTH:
+        raise InputError("too-long", f"The formula is too long: the limit is {limits.FORMULA_LENGTH:,} characters.")
+    text = _unquoted(text)
+    declared = {request.variable or "x", *request.values, *request.free, *statements.declared_names(text)}
+    tokens = brackets.arrange(scanning.scan(text, declared))
+    if not tokens:
+        raise InputError("empty", "The formula is empty: expected a name such as gelu, or a formula in x.")
+    statement = statements.split(tokens)
+    lines = [statement.body, *(line for _, line in statement.steps)]
+    written = {token.value for line in lines for token in line if token.type == "NAME"}
+    variable = statement.variable or request.variable_among(written - {name for name, _ in statement.defaults})
+    scope = request.scope(variable if request.variable else None, written)
+    result = _evaluate(statement, scope, text)
+    for name, token in scope.unknown.items():
+        if name not in request.free and not (request.all_free and (scope.implicit is None or len(name) == 1)):
+            raise Fault(*_without_value(name, request, is_alone=scope.implicit is not None), token)
+    refuse_unused([*request.values, *request.free], written | scope.offered)
+    return result
+
+
+def _unquoted(text: str) -> str:
+    """`text` with blanks for the quotes around it, which some shells leave in place."""
+    inner = text.strip()
+    if len(inner) > 1 and inner[0] == inner[-1] and inner[0] in "'\"" and inner.count(inner[0]) == 2:
+        return text.replace(inner[0], " ")
+    return text
+
+
+def _evaluate(statement: statements.Statement, scope: Scope, text: str) -> sympy.Basic:
+    def build(tokens: list[Token]) -> sympy.Basic:
+        return building.build(parsing.parse(tokens, text), scope)
+
+    for name, tokens in statement.defaults:
+        if name not in (*scope.values, *scope.free, *scope.bound):
+            if name not in scope.written:
+                scope.values = {**scope.values, name: functions.as_number(build(tokens))}
+            else:
+                scope.bound[name] = build(tokens)
+    for name, tokens in statement.steps:
+        if name not in (*scope.values, *scope.free):
+            scope.bound[name] = build(tokens)
+    return build(statement.body)
+
+
+def _read_expression(expression: sympy.Basic, request: Request) -> sympy.Basic:
+    written = {importing.symbol_name(node) for node in algebra.parts(expression) if isinstance(node, sympy.Symbol)}
+    scope = request.scope(request.variable_among(written), written)
+    for name in sorted(written - {*scope.bound, *request.values, *request.free}):
+        if not request.all_free:
+            raise InputError(*_without_value(name, request, is_alone=False))
+    refuse_unused([*request.values, *request.free], written)
+    return importing.imported(expression, scope)
+
+
+def _without_value(name: str, request: Request, is_alone: bool) -> tuple[str, str]:
+    hint = suggestion(name, functions.names()) if len(name) > 2 else ""
+    if request.variable is None:
+        return "unknown-name", f"{quoted(name)} is not a number."
+    if is_alone and len(name) > 2:
+        return "unknown-name", f"Unknown activation {quoted(name)}.{hint} `eftsym activations` lists the names."
+    advice = f"A formula has one variable; give every other name a value, as in --set {name[:40]}=0.5."
+    return "missing-value", f"The parameter {quoted(name)} has no value. {advice}{hint}"
+
+
+def refuse_unused(names: Collection[str], known: Collection[str]) -> None:
+    for name in names:
+        if name not in known:
+            others = sorted(set(known) - {"x"})
+            hint = suggestion(name, others) or (f" It has: {', '.join(others)}." if others else "")
+            raise InputError("unknown-parameter", f"The formula has no parameter {quoted(name)}.{hint}")

@@ -1,0 +1,111 @@
+"""What a run of letters is: a keyword, a function, a parameter, or several of them written together."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from eftsym.activation import catalogue
+from eftsym.activation.notation import functions
+from eftsym.activation.notation.faults import Fault, quoted, suggestion
+from eftsym.activation.notation.spellings import GREEK, LIBRARIES, STATEMENTS, TOKENS
+
+Word = tuple[str, str]
+"""A token's kind and value."""
+
+_LONGEST_PIECE = 24
+_CALLED = re.compile(r"\s*(?:\^\{?-?\d\}?|[²³])?\s*(?:\\left|\\[bB]igg?l?)?\s*[(\[]")
+_LETTER_FUNCTIONS = {"sigma": "sigmoid", "H": "heaviside", "Theta": "heaviside", "S": "float"}
+_PREFIXES = set().union(*LIBRARIES.values())
+
+
+@dataclass(frozen=True)
+class Words:
+    """`declared` names are known to be parameters or the variable, and so are never taken apart."""
+
+    declared: Collection[str]
+
+    def read(self, word: str, following: str, position: int) -> list[Word]:
+        called = bool(_CALLED.match(following))
+        if word in self.declared and not (called and functions.find(word)):
+            return [("NAME", word)]
+        if word in TOKENS:
+            return [TOKENS[word]]
+        if word in ("I", "chi") and (called or following.startswith(("_", "{", "\\{"))):
+            return [("INDICATOR", word)]
+        if called and word in _LETTER_FUNCTIONS:
+            return [("FUNCTION", _LETTER_FUNCTIONS[word])]
+        if functions.find(word):
+            return [("FUNCTION", word)]
+        _refuse_foreign(word, position)
+        if _is_letter(word):
+            return [("NAME", word)]
+        if pieces := self._split(word, following):
+            return pieces
+        if called:
+            raise unknown_function(word, position)
+        return [("NAME", word)]
+
+    def _split(self, word: str, following: str) -> list[Word]:
+        """`ax`, `xe^x` and `xtanh(x)` are products. A word with any other remainder is a name, perhaps misspelt."""
+        pieces: list[Word] = []
+        while word:
+            prefixes = (word[:length] for length in range(min(len(word), _LONGEST_PIECE), 0, -1))
+            found = next(filter(None, (self._piece(text, word[len(text) :], following) for text in prefixes)), None)
+            if found is None:
+                return []
+            pieces.append(found)
+            word = word[len(found[1]) :]
+        return pieces if any(kind != "FUNCTION" for kind, _ in pieces) else []
+
+    def _piece(self, text: str, rest: str, following: str) -> Word | None:
+        if text == "pi" or (text == "e" and not rest and following.startswith(("^", "**", "⁻", "ˣ"))):
+            return ("CONSTANT", text)
+        if text in self.declared or text in GREEK.values():
+            return ("FUNCTION" if text == "Phi" else "NAME", text)
+        if text.isalpha() and len(text) > 1 and functions.find(text):
+            return ("FUNCTION", text)
+        if len(text) == 1 and text.isalpha() and rest.startswith("x"):
+            return TOKENS.get(text, ("NAME", text))
+        return None
+
+
+def _is_letter(word: str) -> bool:
+    """One Latin or Greek letter, perhaps with a subscript."""
+    stem = word.partition("_")[0].rstrip("0123456789")
+    return len(stem) == 1 or stem in GREEK.values()
+
+
+def _refuse_foreign(word: str, position: int) -> None:
+    if catalogue.key(word) in functions.NOT_ELEMENTWISE:
+        message = f"{word} is not elementwise: it mixes several numbers, and an activation is a function of one number."
+        raise Fault("not-elementwise", message, position)
+    if word in STATEMENTS:
+        raise Fault("syntax", f"{quoted(word)} belongs to a Python statement, which is not a formula.", position)
+    if word.lower() == "nan" or word == "zoo":
+        raise Fault("not-finite", f"{word} is not a finite number.", position)
+
+
+def unknown_function(word: str, position: int) -> Fault:
+    _refuse_foreign(word, position)
+    return Fault("unknown-name", f"Unknown function {quoted(word)}.{suggestion(word, functions.names())}", position)
+
+
+def is_library(word: str) -> bool:
+    return word in _PREFIXES or word == "norm"
+
+
+def library_word(path: list[str], position: int) -> Word:
+    """The meaning of a dotted name. A function's value is `library:name`."""
+    *prefixes, name = path
+    if prefixes[-1] == "norm":
+        name = f"norm_{name}"
+    if name in TOKENS and TOKENS[name][0] in ("CONSTANT", "FUNCTION"):
+        return TOKENS[name]
+    if prefixes == ["self"] and (name == "threshold" or not functions.find(name)):
+        return ("NAME", name)
+    if name == "S":
+        name = _LETTER_FUNCTIONS[name]
+    if not functions.find(name):
+        raise unknown_function(name, position)
+    library = next((library for library, known in LIBRARIES.items() if known.intersection(prefixes)), "")
+    return ("FUNCTION", f"{library}{'.layers' if name[0].isupper() else ''}:{name}")

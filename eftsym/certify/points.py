@@ -1,0 +1,109 @@
+"""Points of the real line, known exactly or as roots, and the behaviour of an expression at them."""
+
+import math
+from collections.abc import Callable
+from functools import lru_cache
+from typing import TypeVar
+
+import sympy
+from flint import arb, ctx
+
+from eftsym.certify.balls import GUARD_BITS, ball, precision, rational
+from eftsym.certify.germs import Germ, NoExpansionError, germ_of
+from eftsym.certify.taylor import expander
+from eftsym.core.errors import UndecidedError
+
+Value = TypeVar("Value")
+
+_LEAST_IDENTITY_BITS = 400
+_GERM_HALVINGS = (3, 6, 12, 24, 48, 96, 192, 384)
+_GENERIC_FRACTIONS = (0.3183098861837907, 0.5772156649015329, 0.915965594177219)
+
+
+@lru_cache(maxsize=4096)
+def identity_bits(expression: sympy.Expr) -> int:
+    """The precision at which an enclosure that still holds zero is taken for zero.
+
+    Whether two transcendental constants are equal cannot be decided in general. This grows with the formula's
+    numbers, so that no typed perturbation is lost.
+    """
+    longest = max((max(abs(number.p), number.q).bit_length() for number in expression.atoms(sympy.Rational)), default=0)
+    return _LEAST_IDENTITY_BITS + 4 * longest
+
+
+class Point:
+    """An exact constant, or the only root of a monotone expression between two balls."""
+
+    def __init__(self, exact: sympy.Expr | None, enclose: Callable[[], arb] | None = None) -> None:
+        self.exact = exact
+        self._enclose = enclose
+
+    def ball(self) -> arb:
+        return self._enclose() if self._enclose else ball(self.exact)
+
+    def __float__(self) -> float:
+        if self.is_infinite:
+            return math.inf if self.exact > 0 else -math.inf
+        with precision(_LEAST_IDENTITY_BITS):
+            return float(self.ball())
+
+    @property
+    def is_infinite(self) -> bool:
+        return self.exact in (sympy.oo, -sympy.oo)
+
+    def __str__(self) -> str:
+        return str(self.exact) if self.exact is not None else f"{float(self):.12g}"
+
+    def __repr__(self) -> str:
+        return f"Point({self})"
+
+
+def dyadic(value: arb | float) -> Point:
+    return Point(rational(arb(value)))
+
+
+def sign_of(value: arb) -> int:
+    return 1 if value > 0 else -1 if value < 0 else 0
+
+
+def coefficients_at(expression: sympy.Expr, point: Point, terms: int) -> list[arb] | None:
+    """Taylor coefficients, sharp enough to tell zero; None at a singular point."""
+    # Far out, a difference such as erf(x) − 1 is as small as exp(−x²) without being zero.
+    with precision(identity_bits(expression) + 2 * int(min(abs(float(point)), 128)) ** 2):
+        return expander(expression, terms)(point.ball())
+
+
+def between(low: Point, high: Point, fraction: float = 0.5) -> Point:
+    """A rational point inside a finite or infinite interval."""
+    with precision(_LEAST_IDENTITY_BITS):
+        if low.is_infinite and high.is_infinite:
+            return dyadic(2 * fraction - 0.5)
+        if low.is_infinite or high.is_infinite:
+            return dyadic(high.ball() - 1 + fraction if low.is_infinite else low.ball() + fraction)
+        return dyadic(low.ball() + (high.ball() - low.ball()) * fraction)
+
+
+def sign_inside(expression: sympy.Expr, low: Point, high: Point) -> int:
+    """The sign of an analytic expression that keeps one; 0 if it vanishes throughout."""
+    for fraction in _GENERIC_FRACTIONS:
+        values = coefficients_at(expression, between(low, high, fraction), 1)
+        if values and sign_of(values[0]):
+            return sign_of(values[0])
+    return 0
+
+
+def beside(
+    expression: sympy.Expr, point: Point, side: int, room: float, length: int, use: Callable[[Germ], Value]
+) -> Value:
+    """`use` the germ on ever shorter intervals, none longer than `room`, until it raises no NoExpansionError."""
+    widest = min(0, math.floor(math.log2(room))) if room < math.inf else 0
+    with precision(max(identity_bits(expression), ctx.prec + GUARD_BITS)):
+        for halvings in _GERM_HALVINGS:
+            try:
+                return use(germ_of(expression, point.ball(), side, arb(2) ** (widest - halvings), length))
+            except NoExpansionError:
+                continue
+    raise UndecidedError(
+        "singularity",
+        f"the formula is singular at x = {point}, and has no expansion there in powers and logarithms",
+    )

@@ -32,7 +32,7 @@ class Formula:
         """The formula with values for some or all of its parameters.
 
         >>> read_formula("max(a*x, x)", free=["a"]).with_values({"a": 0.1}).text
-        'max(x/10, x)'
+        'max(x, x/10)'
         """
         numbers = _read_values(values)
         symbols = {parameter.name: parameter for parameter in self.parameters}

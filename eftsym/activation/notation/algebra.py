@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Sequence
-from itertools import islice
 from typing import TypeVar
 
 import sympy
@@ -15,11 +14,13 @@ from eftsym.core.errors import InputError
 Value = TypeVar("Value")
 
 _SECONDS = 2.0
+_DEEPEST = 2 * limits.FORMULA_NESTING + 4  # A level of brackets is a function and a sum or product.
 _LARGEST = sympy.Integer(10) ** limits.NUMBER_DIGITS
 _LARGEST_LOGARITHM = limits.NUMBER_DIGITS * math.log(10)
 _LARGEST_RATE = 10**6
 _LARGEST_ROOT = 10**4
 _SIMPLE_RADICAND = 11
+_COMPARED_CANDIDATES = 6
 _INFINITIES = (sympy.oo, -sympy.oo)
 _COMPLEX_PARTS = (sympy.re, sympy.im, sympy.arg, sympy.conjugate, sympy.atan2, sympy.I)
 
@@ -33,7 +34,7 @@ def bounded(work: Callable[[], Value]) -> Value:
     except RecursionError:
         raise too_deep() from None
     except (TypeError, ValueError, ArithmeticError, NotImplementedError) as error:
-        raise InputError("not-real", "The formula has a part that is not a real number, or is undefined.") from error
+        raise InputError("not-real", "A part of the formula is not real, or cannot be evaluated.") from error
     if not outcome:
         raise InputError("too-large", f"The formula is too intricate to read within the limit of {_SECONDS:g} s.")
     return outcome[0]
@@ -49,10 +50,15 @@ def too_many_digits() -> InputError:
 
 def parts(expression: sympy.Basic) -> list[sympy.Basic]:
     """Every node. Shared parts count each time, because later stages visit them each time."""
-    nodes = list(islice(sympy.preorder_traversal(expression), limits.FORMULA_NODES + 1))
-    if len(nodes) > limits.FORMULA_NODES:
-        raise InputError("too-large", f"The formula is too large: the limit is {limits.FORMULA_NODES:,} parts.")
-    return nodes
+    nodes, level = [], [expression]
+    for _ in range(_DEEPEST):
+        nodes += level
+        if len(nodes) > limits.FORMULA_NODES:
+            raise InputError("too-large", f"The formula is too large: the limit is {limits.FORMULA_NODES:,} parts.")
+        level = [child for node in level for child in node.args]
+        if not level:
+            return nodes
+    raise too_deep()
 
 
 def checked(expression: sympy.Expr) -> sympy.Expr:
@@ -68,10 +74,8 @@ def checked(expression: sympy.Expr) -> sympy.Expr:
             raise _not_real()
         if node in (sympy.nan, sympy.zoo, *_INFINITIES) or isinstance(node, sympy.AccumBounds):
             raise not_finite()
-    if expression.is_number and not expression.is_Rational:
-        size = _size(expression)
-        if size > _LARGEST:
-            raise too_many_digits()
+    if expression.is_number and not expression.is_Rational and _size(expression) > _LARGEST:
+        raise too_many_digits()
     return expression
 
 
@@ -147,8 +151,7 @@ def multiply(*factors: sympy.Expr) -> sympy.Expr:
 def apply(function: type[sympy.Function], *arguments: sympy.Expr) -> sympy.Expr:
     """A function of the vocabulary at `arguments`."""
     if function in (sympy.Max, sympy.Min):
-        neutral = function.identity
-        return checked(function(*(argument for argument in arguments if argument != neutral)))
+        return _extreme(function, [argument for argument in arguments if argument != function.identity])
     if any(argument in _INFINITIES for argument in arguments):
         raise not_finite()
     if function is sympy.exp:
@@ -156,6 +159,12 @@ def apply(function: type[sympy.Function], *arguments: sympy.Expr) -> sympy.Expr:
     if function in (sympy.sinh, sympy.cosh) and arguments[0].is_number:
         _check_exponential(arguments[0])
     return checked(_evaluated(function, *arguments))
+
+
+def _extreme(function: type[sympy.Function], candidates: list[sympy.Expr]) -> sympy.Expr:
+    """SymPy would compare every pair of candidates, which is slow and rarely removes one."""
+    is_long = sum(not candidate.is_number for candidate in candidates) > _COMPARED_CANDIDATES
+    return checked(function(*candidates, evaluate=not is_long))
 
 
 def _evaluated(function: type[sympy.Expr], *arguments: sympy.Expr) -> sympy.Expr:

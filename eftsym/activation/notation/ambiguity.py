@@ -3,7 +3,7 @@
 from itertools import pairwise
 
 from eftsym.activation.notation.faults import Fault
-from eftsym.activation.notation.parsing import Node, first_token, last_token, subtrees
+from eftsym.activation.notation.parsing import Node, first_token, last_token, subtrees, tokens_of
 
 
 def check_neighbours(product: Node) -> None:
@@ -11,10 +11,13 @@ def check_neighbours(product: Node) -> None:
         end, start = last_token(left), first_token(right)
         if end.type == "NUMBER" and start.type == "NUMBER" and left.data != "function":
             raise Fault("syntax", "Two numbers follow each other with no operator between them.", start)
-        touches = (end.end_pos or 0) >= (start.start_pos or 0)
-        if left.data == "power" and touches and end.type != "CLOSE" and start.type in ("NAME", "CONSTANT"):
-            if first_token(left).type in ("CONSTANT", "NUMBER"):
-                raise Fault("ambiguous", "It is unclear where the exponent ends; write e^(2x) or e^2*x.", start)
+        is_exponential = left.data == "power" and first_token(left).type in ("CONSTANT", "NUMBER")
+        if is_exponential and touch(left, right) and end.type != "CLOSE" and start.type in ("NAME", "CONSTANT"):
+            raise Fault("ambiguous", "It is unclear where the exponent ends; write e^(2x) or e^2*x.", start)
+
+
+def touch(left: Node, right: Node) -> bool:
+    return (last_token(left).end_pos or 0) >= (first_token(right).start_pos or 0)
 
 
 def check_divisor(divisor: Node) -> None:
@@ -23,6 +26,15 @@ def check_divisor(divisor: Node) -> None:
     if divisor.data == "product" and subtrees(divisor)[0].data != "function":
         message = "It is unclear where the denominator ends; write 1/(2x) or (1/2)x."
         raise Fault("ambiguous", message, first_token(subtrees(divisor)[1]))
+
+
+def check_suffix(total: Node) -> None:
+    """`Swish-1` is more likely a name than a difference."""
+    first, second, *_ = subtrees(total)
+    if first.data == "function" and second.data == "number" and first_token(second).isdigit():
+        sign = tokens_of(total)[0]
+        if sign == "-" and sign.start_pos == last_token(first).end_pos:
+            raise Fault("ambiguous", "This may be a name or a difference; write swish(x, 1) or swish(x) - 1.", sign)
 
 
 def unclear_argument(factor: Node) -> Fault:

@@ -49,6 +49,22 @@ def arrange(tokens: list[Token]) -> list[Token]:
     return _settle(_pair(tokens), within="")
 
 
+def as_cases(tokens: list[Token]) -> list[Token]:
+    """Arranged tokens that list cases in words, as the tokens of a LaTeX `cases`."""
+    rows = list(tokens)
+    for index, token in outermost(tokens[:-1]):
+        if token.type in ("COMMA", "SEMICOLON") and tokens[index + 1].type not in ("IF", "ELSE"):
+            rows[index] = retyped(token, "ROW")
+    if not rows:
+        return rows
+    settled = [
+        token
+        for unit in _rows([rows[index : closing(rows, index) + 1] for index, _ in outermost(rows)])
+        for token in unit
+    ]
+    return [retyped(rows[0], "CASES"), *settled, retyped(rows[-1], "CLOSE")]
+
+
 def _pair(tokens: list[Token]) -> list[Token]:
     paired: list[Token] = []
     unclosed: list[int] = []
@@ -123,20 +139,27 @@ def _append(units: list[list[Token]], unit: list[Token], within: str) -> None:
         units.append([retyped(head, "RELATION", "==")])
     elif head.type == "SUBSCRIPT" and before[-1:] == ["INDICATOR"]:
         return
-    elif head.type == "OPEN" and before[-1:] == ["METHOD"] and units[-1][0].value in _CASTS:
+    elif head.type == "OPEN" and before[-1:] == ["METHOD"] and _is_harmless_cast(units, unit):
         units.pop()
-    elif head.value == "(" and before == ["INDICATOR", "OPEN"] and _is_argument(units[-1], unit):
-        units.append([retyped(head, "APPLY"), *unit])
-    elif head.value == "(" and before == ["FUNCTION", "OPEN"] and _is_layer(units[-2][0], units[-1]):
+    elif head.value == "(" and before[1:] == ["OPEN"] and _takes_argument(units[-2][0], units[-1], unit):
         units.append([retyped(head, "APPLY"), *unit])
     else:
         units.append(unit)
 
 
-def _is_argument(subscript: list[Token], bracket: list[Token]) -> bool:
-    """In `1_{x>0}(x)` and `1_{[0,1]}(2x)` the bracket is no factor."""
-    is_set = not {"RELATION", "IN"}.intersection(kinds(subscript))
-    return is_set or (subscript[0].value == "{" and kinds(bracket) == ["OPEN", "NAME", "CLOSE"])
+def _is_harmless_cast(units: list[list[Token]], arguments: list[Token]) -> bool:
+    """A cast to whole numbers keeps the value only of a mask."""
+    truncates = any(token.value == "int" for token in arguments)
+    is_mask = len(units) > 1 and "RELATION" in kinds(units[-2])
+    return units[-1][0].value in _CASTS and (is_mask or not truncates)
+
+
+def _takes_argument(head: Token, first: list[Token], second: list[Token]) -> bool:
+    """In `1_{x>0}(x)`, `1_{[0,1]}(2x)` and `nn.ReLU()(x)` the second bracket is no factor."""
+    if head.type != "INDICATOR":
+        return head.type == "FUNCTION" and _is_layer(head, first)
+    is_set = not {"RELATION", "IN"}.intersection(kinds(first))
+    return is_set or (first[0].value == "{" and kinds(second) == ["OPEN", "NAME", "CLOSE"])
 
 
 def _is_layer(function: Token, settings: list[Token]) -> bool:

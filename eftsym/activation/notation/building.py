@@ -9,7 +9,7 @@ from sympy.logic.boolalg import Boolean
 
 from eftsym.activation.notation import algebra, ambiguity, calls, decimals, functions
 from eftsym.activation.notation.calls import Arguments
-from eftsym.activation.notation.faults import Fault, quoted
+from eftsym.activation.notation.faults import Fault, located, quoted
 from eftsym.activation.notation.functions import as_condition, as_number
 from eftsym.activation.notation.parsing import Node, first_token, last_token, subtrees, tokens_of
 from eftsym.activation.notation.scope import Scope
@@ -32,12 +32,8 @@ class _Builder:
         self.scope = scope
 
     def value(self, node: Node) -> Any:
-        try:
+        with located(first_token(node)):
             return getattr(self, f"_{node.data}")(node)
-        except Fault:
-            raise
-        except InputError as error:
-            raise Fault(error.cause, error.message, first_token(node)) from None
 
     def number(self, node: Node) -> sympy.Expr:
         return as_number(self.value(node))
@@ -125,6 +121,7 @@ class _Builder:
     # Arithmetic
 
     def _sum(self, node: Node) -> sympy.Expr:
+        ambiguity.check_suffix(node)
         signs = ["+", *tokens_of(node)]
         terms = zip(signs, subtrees(node), strict=True)
         return algebra.add(*(_multiply([*_sign(sign), *self.factors(term)]) for sign, term in terms))
@@ -199,9 +196,12 @@ class _Builder:
             argument, rest = self.unbracketed(items[0], items[1:])
             return self.applied(function, Arguments([argument])), rest
         taken = [items[0], *takewhile(lambda item: first_token(item).type != "FUNCTION", items[1:])]
+        is_root = first_token(function).value == "√"
+        if is_root and len(taken) > 1 and not ambiguity.touch(*taken[:2]):
+            taken = taken[:1]
         factors = list(map(self.number, taken))
         for factor, following in zip(factors, taken[1:], strict=False):
-            if factor.has(x) or first_token(function).value == "√":
+            if factor.has(x) or is_root:
                 raise ambiguity.unclear_argument(following)
         return self.applied(function, Arguments([algebra.multiply(*factors)])), items[len(taken) :]
 

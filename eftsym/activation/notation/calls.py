@@ -47,7 +47,7 @@ def takes_settings(spelling: str) -> bool:
 def call(spelling: str, arguments: Arguments, scope: Scope, evaluate: Evaluate) -> sympy.Basic:
     name, function = spelling.rpartition(":")[2], resolve(spelling)
     if function is None:
-        raise InputError("unknown-name", f"Unknown function {quoted(name)}.{suggestion(name, functions.names())}")
+        functions.refuse_unknown(name)
     if not arguments.positional:
         raise InputError("arguments", f"{name} needs an argument, as in {name}(x).")
     if isinstance(function, functions.Operation):

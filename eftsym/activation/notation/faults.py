@@ -1,7 +1,8 @@
 """Refusals that point at a place in the text, or suggest a name."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 from lark import Token
 
@@ -23,6 +24,17 @@ class Fault(InputError):
         before = ("…" if start else "") + text[start : self.position]
         line = before + text[self.position : end] + ("…" if end < len(text) else "")
         return InputError(self.cause, f"{self.message}\n  {printable(line)}\n  {' ' * len(before)}^")
+
+
+@contextmanager
+def located(at: Token | int) -> Iterator[None]:
+    """Give this place to any refusal that has none yet."""
+    try:
+        yield
+    except Fault:
+        raise
+    except InputError as error:
+        raise Fault(error.cause, error.message, at) from None
 
 
 def printable(text: str) -> str:

@@ -3,22 +3,25 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, partial
+from typing import NoReturn
 
 import sympy
 from sympy.logic.boolalg import Boolean
 
 from eftsym.activation import catalogue
 from eftsym.activation.notation import algebra
+from eftsym.activation.notation.faults import quoted, suggestion
 from eftsym.core import limits, vocabulary
 from eftsym.core.errors import InputError
 
 INVERSES = {name: f"a{name}" for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")}
 
-NOT_ELEMENTWISE = frozenset(
-    "softmax logsoftmax softmin softmax2d gumbelsoftmax sparsemax entmax hardmax argmax argmin glu swiglu geglu reglu "
-    "maxout crelu layernorm batchnorm rmsnorm groupnorm instancenorm normalize standardize logsumexp onehot "
-    "multiheadattention sum mean std cumsum norm".split()
-)
+_NOT_ELEMENTWISE = {
+    *("softmax", "logsoftmax", "softmin", "softmax2d", "gumbelsoftmax", "sparsemax", "entmax", "hardmax", "argmax"),
+    *("glu", "swiglu", "geglu", "reglu", "maxout", "crelu", "multiheadattention", "onehot"),
+    *("layernorm", "batchnorm", "rmsnorm", "groupnorm", "instancenorm", "normalize", "standardize"),
+    *("sum", "mean", "std", "cumsum", "norm", "logsumexp", "argmin"),
+}
 
 
 @dataclass(frozen=True)
@@ -119,6 +122,17 @@ def find(name: str) -> Operation | catalogue.Entry | None:
     if key == "phi" and name != "Phi":  # The small letter is a parameter.
         return None
     return _OPERATIONS.get(_ALIASES.get(key, key)) or catalogue.find(key)
+
+
+def refuse_if_not_elementwise(name: str) -> None:
+    if catalogue.key(name) in _NOT_ELEMENTWISE:
+        message = f"{name} is not elementwise: it mixes several numbers, and an activation is a function of one number."
+        raise InputError("not-elementwise", message)
+
+
+def refuse_unknown(name: str) -> NoReturn:
+    refuse_if_not_elementwise(name)
+    raise InputError("unknown-name", f"Unknown function {quoted(name)}.{suggestion(name, names())}")
 
 
 @cache

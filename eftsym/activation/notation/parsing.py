@@ -32,7 +32,7 @@ def _parser() -> Lark:
 
 def parse(tokens: list[Token], text: str) -> Node:
     try:
-        return _parser().parse(tokens)  # type: ignore[arg-type]
+        return _parser().parse(tokens)
     except UnexpectedToken as error:
         token = error.token
         if token.type != "$END":

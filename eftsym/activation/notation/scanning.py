@@ -8,7 +8,7 @@ from lark import Token
 
 from eftsym.activation import catalogue
 from eftsym.activation.notation import decimals, spellings, words
-from eftsym.activation.notation.faults import Fault, quoted, suggestion
+from eftsym.activation.notation.faults import Fault, located, quoted, suggestion
 from eftsym.activation.notation.spellings import GREEK, TOKENS
 
 _WORD = r"[A-Za-z][A-Za-z0-9]*(?:_[A-Za-z0-9]+)*"
@@ -44,7 +44,8 @@ class _Scanner:
             for pattern, action in _RULES:
                 if match := pattern.match(self.text, self.position, end):
                     self.position = match.end()
-                    action(self, match)
+                    with located(match.start()):
+                        action(self, match)
                     break
 
     def emit(self, start: int, *found: words.Word) -> None:
@@ -72,7 +73,7 @@ class _Scanner:
         elif name in GREEK.values():
             self.letter(match)
         else:
-            found = self.words.read(name, "", match.start())
+            found = self.words.read(name, "")
             if found != [("FUNCTION", name)]:
                 hint = suggestion(match[0], (sign for sign in TOKENS if sign.startswith("\\")))
                 raise Fault("unknown-name", f"Unknown LaTeX command {quoted(match[0])}.{hint}", match.start())
@@ -86,7 +87,7 @@ class _Scanner:
 
     def name(self, word: str, start: int) -> None:
         following = self.text[self.position : self.position + _LOOKAHEAD].lstrip("}")
-        self.emit(start, *self.words.read(word, following, start))
+        self.emit(start, *self.words.read(word, following))
 
     def word(self, match: re.Match[str]) -> None:
         second = _SECOND_WORD.match(self.text, self.position)
@@ -106,7 +107,7 @@ class _Scanner:
         count = next((index for index, part in enumerate(path) if not words.is_library(part)), len(path) - 1)
         self.position = match.start() + len(".".join(path[: count + 1]))
         if count:
-            self.emit(match.start(), words.library_word(path[: count + 1], match.start()))
+            self.emit(match.start(), words.library_word(path[: count + 1]))
         else:
             self.name(path[0], match.start())
 
@@ -147,7 +148,7 @@ def _token(kind: str, value: str | None = None) -> _Action:
 
 
 _LOWERED_PATTERN = re.compile(_LOWERED)
-_SECOND_WORD = re.compile(r"(?: |-|\\?_|\\ )([A-Za-z]{3,}6?)\b")
+_SECOND_WORD = re.compile(r"(?: |-|\\?_|\\ )([A-Za-z]{3,}6?|6(?![.\w]))\b")
 _RULE_TEXTS: tuple[tuple[str, _Action], ...] = (
     (r"\\begin\{[dr]?cases\*?\}|\\left\\\{\s*\\begin\{(?:array\}\{[lcr ]*|matrix|aligned)\}", _token("CASES", "cases")),
     (r"\\end\{[dr]?cases\*?\}|\\end\{(?:array|matrix|aligned)\}\s*\\right\.", _token("CLOSE", "cases")),
@@ -157,6 +158,9 @@ _RULE_TEXTS: tuple[tuple[str, _Action], ...] = (
     (r'"""[\s\S]*?"""', _Scanner.layout),
     (_LAYOUT, _Scanner.layout),
     (r"\\(?:mathbbm?|mathds|mathbf|bm|boldsymbol)\s*(?:\{\s*[1I]\s*\}|[1I])|1(?=_[{\[(])", _token("INDICATOR", "1")),
+    (r"\{\\(?:rm|sf|tt|it)\b([^{}]*)\}", _Scanner.inside),
+    (r"o\.w\.|o/w\b", _token("ELSE", "else")),
+    (r"(?i:gelu\s*\(tanh\))", _token("FUNCTION", "gelu_tanh")),
     (_FONT + r"\s*\{([^{}]*)\}", _Scanner.inside),
     (r"\\[dtc]?frac(?![A-Za-z])\s*([A-Za-z0-9])\s*([A-Za-z0-9])?|\\sqrt\s*([0-9])", _Scanner.latex_shorthand),
     (r"\\sqrt(?=\s*\[)", _token("ROOT")),

@@ -3,12 +3,11 @@
 import re
 import unicodedata
 
+_LETTERS = "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau phi chi psi omega"
 GREEK = {
     unicodedata.lookup(f"GREEK {size} LETTER {name.upper().replace('LAMBDA', 'LAMDA')}"): spell(name)
     for size, spell in (("SMALL", str.lower), ("CAPITAL", str.capitalize))
-    for name in (
-        "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau phi chi psi omega"
-    ).split()
+    for name in _LETTERS.split()
 }
 
 # Each row: the token's kind, its value, and its spellings.
@@ -83,7 +82,7 @@ LIBRARIES = {
     "": {"math", "sympy", "sp", "sym", "mpmath", "mp", "self", "Math"},
 }
 
-STATEMENTS = frozenset("import from class while del global raise try assert yield pass print eval exec".split())
+STATEMENTS = {"import", "from", "class", "while", "del", "raise", "try", "assert", "yield", "print", "eval", "exec"}
 
 _LOOKALIKES = str.maketrans("−–—‐‑‘’“”\u200b\u200c\u200d\u2060\u2061\u2062\ufeff", "-----''\"\"       ")
 

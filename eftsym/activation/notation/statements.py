@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from lark import Token
 
 from eftsym.activation.notation import spellings
-from eftsym.activation.notation.brackets import closing, kinds, outermost
+from eftsym.activation.notation.brackets import as_cases, closing, kinds, outermost
 from eftsym.activation.notation.faults import Fault
 
 _HEADER = re.compile(r"[\s$]*(?:def\s+\w+\s*\(([^()]*)\)|lambda\s+([^:]*):|[^=()]{1,40}\(([^()=]*)\)\s*:?=)")
-_ASSIGNED = re.compile(r"([^\W\d]\w*)\s*=(?!=)")
+_ASSIGNED = re.compile(r"\b([^\W\d]\w*)\s*=(?!=)")
 
 
 @dataclass
@@ -36,6 +36,9 @@ def split(tokens: list[Token]) -> Statement:
     while tokens and tokens[-1].type in ("STOP", "COMMA", "SEMICOLON", "NEWLINE"):
         tokens = tokens[:-1]
     tokens = _take_header(statement, _take_trailing_values(statement, tokens))
+    if _is_list_of_cases(tokens):
+        statement.body = as_cases(_take_left_side(statement, tokens))
+        return statement
     *steps, body = [line for line in _split_at(tokens, ("SEMICOLON", "NEWLINE")) if line] or [[]]
     for step in steps:
         if kinds(step[:2]) != ["NAME", "EQUALS"]:
@@ -43,6 +46,12 @@ def split(tokens: list[Token]) -> Statement:
         statement.steps.append((step[0].value, step[2:]))
     statement.body = body[1:] if kinds(body[:1]) == ["RETURN"] else _take_left_side(statement, body)
     return statement
+
+
+def _is_list_of_cases(tokens: list[Token]) -> bool:
+    """As in `x if x > 0, 0 otherwise`."""
+    shape = [token.type for _, token in outermost(tokens)]
+    return "IF" in shape and "ELSE" not in shape[:-1] and bool({"COMMA", "SEMICOLON"}.intersection(shape))
 
 
 def _split_at(tokens: list[Token], separators: tuple[str, ...]) -> list[list[Token]]:

@@ -4,10 +4,9 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from eftsym.activation import catalogue
 from eftsym.activation.notation import functions
-from eftsym.activation.notation.faults import Fault, quoted, suggestion
 from eftsym.activation.notation.spellings import GREEK, LIBRARIES, STATEMENTS, TOKENS
+from eftsym.core.errors import InputError
 
 Word = tuple[str, str]
 """A token's kind and value."""
@@ -24,7 +23,7 @@ class Words:
 
     declared: Collection[str]
 
-    def read(self, word: str, following: str, position: int) -> list[Word]:
+    def read(self, word: str, following: str) -> list[Word]:
         called = bool(_CALLED.match(following))
         if word in self.declared and not (called and functions.find(word)):
             return [("NAME", word)]
@@ -36,13 +35,13 @@ class Words:
             return [("FUNCTION", _LETTER_FUNCTIONS[word])]
         if functions.find(word):
             return [("FUNCTION", word)]
-        _refuse_foreign(word, position)
+        _refuse_foreign(word)
         if _is_letter(word):
             return [("NAME", word)]
         if pieces := self._split(word, following):
             return pieces
         if called:
-            raise unknown_function(word, position)
+            functions.refuse_unknown(word)
         return [("NAME", word)]
 
     def _split(self, word: str, following: str) -> list[Word]:
@@ -75,26 +74,19 @@ def _is_letter(word: str) -> bool:
     return len(stem) == 1 or stem in GREEK.values()
 
 
-def _refuse_foreign(word: str, position: int) -> None:
-    if catalogue.key(word) in functions.NOT_ELEMENTWISE:
-        message = f"{word} is not elementwise: it mixes several numbers, and an activation is a function of one number."
-        raise Fault("not-elementwise", message, position)
+def _refuse_foreign(word: str) -> None:
+    functions.refuse_if_not_elementwise(word)
     if word in STATEMENTS:
-        raise Fault("syntax", f"{quoted(word)} belongs to a Python statement, which is not a formula.", position)
+        raise InputError("syntax", f"'{word}' belongs to a Python statement, which is not a formula.")
     if word.lower() == "nan" or word == "zoo":
-        raise Fault("not-finite", f"{word} is not a finite number.", position)
-
-
-def unknown_function(word: str, position: int) -> Fault:
-    _refuse_foreign(word, position)
-    return Fault("unknown-name", f"Unknown function {quoted(word)}.{suggestion(word, functions.names())}", position)
+        raise InputError("not-finite", f"{word} is not a finite number.")
 
 
 def is_library(word: str) -> bool:
     return word in _PREFIXES or word == "norm"
 
 
-def library_word(path: list[str], position: int) -> Word:
+def library_word(path: list[str]) -> Word:
     """The meaning of a dotted name. A function's value is `library:name`."""
     *prefixes, name = path
     if prefixes[-1] == "norm":
@@ -106,6 +98,6 @@ def library_word(path: list[str], position: int) -> Word:
     if name == "S":
         name = _LETTER_FUNCTIONS[name]
     if not functions.find(name):
-        raise unknown_function(name, position)
+        functions.refuse_unknown(name)
     library = next((library for library, known in LIBRARIES.items() if known.intersection(prefixes)), "")
     return ("FUNCTION", f"{library}{'.layers' if name[0].isupper() else ''}:{name}")

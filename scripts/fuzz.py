@@ -1,0 +1,115 @@
+"""Feed the formula reader generated and mutated text. Exit 1 on a traceback, a slow input, or text run as code."""
+
+import argparse
+import random
+import sys
+import time
+from collections import Counter
+from types import CodeType
+
+import sympy
+
+from eftsym.activation import catalogue
+from eftsym.activation.notation import functions
+from eftsym.activation.notation.spellings import TOKENS
+from eftsym.activation.reading import read_formula
+from eftsym.core import vocabulary
+from eftsym.core.errors import InputError
+
+SLOW_SECONDS = 3.0
+CANARY = "canary"
+ATOMS = [*"xxxxxxxxxxx0123ae", "0.5", "pi", "1e-3", "24", "0.7000000001", "999", "1e300", "inf", "α", r"\beta", CANARY]
+SHAPES = [
+    *("@+@", "@-@", "@*@", "@/@", "(@)", "-@", "@ @", "@^@", "(@)**(@)", "(@)²", "|@|", "@ % @", "(@)_+", "√@"),
+    *("§(@)", "§(@)", "§(@)", "§(@, @)", "§ @", "§^2(@)", "torch.§(@)", "(@).§()", "nn.§(@)(@)", "max(@, @)"),
+    *("(@ if @ > @ else @)", "(@ < @)*@", "where((@ > @) | (@ == @), @, @)", "Piecewise((@, x<@), (@, x>=@))"),
+    *(r"\frac{@}{@}", r"\sqrt[@]{@}", "e^{@}", r"\left|@\right|", r"\lfloor @\rfloor", r"\mathbb{1}_{@\ge @}"),
+    *("1_{[@,@)}", r"\begin{cases}@ & @<@ \\ @ & \text{otherwise}\end{cases}"),
+]
+FRAMES = ["@"] * 8 + ["f(x) = @", "lambda x, a=2: @", "def f(x):\n  y = @\n  return y*@", "$@$", "@ where a = @"]
+DEBRIS = [*TOKENS, *ATOMS, "\n", "\0", "'", '"', "⁻¹", "½", "₁", "lambda ", "self.", f"{CANARY}()", f"__{CANARY}__"]
+ALLOWED = (
+    *vocabulary.SMOOTH,
+    *vocabulary.SWITCHES,
+    *(sympy.Add, sympy.Mul, sympy.Pow, sympy.Rational, sympy.NumberSymbol, sympy.Symbol, sympy.Tuple),
+    *(sympy.Lt, sympy.Le, sympy.Gt, sympy.Ge, sympy.And, sympy.Or, sympy.Not, type(sympy.true)),
+)
+
+
+def grown(shape: str, depth: int, chance: random.Random) -> str:
+    """`shape` with a formula for each @ and a function's name for each §."""
+
+    def filled(character: str) -> str:
+        if character == "§":
+            return chance.choice(functions.names())
+        if character != "@":
+            return character
+        return grown(chance.choice(SHAPES), depth - 1, chance) if chance.randint(0, depth) else chance.choice(ATOMS)
+
+    return "".join(map(filled, shape))
+
+
+def mutated(text: str, chance: random.Random) -> str:
+    start = chance.randint(0, len(text))
+    end = min(start + chance.randint(0, 4), len(text))
+    repeated = text[start:end] * chance.choice([2, 3, 60])
+    middle = chance.choice(["", repeated, chance.choice(DEBRIS), chance.choice(DEBRIS), chr(chance.randrange(0x2300))])
+    return text[:start] + middle + text[end:]
+
+
+def next_input(chance: random.Random) -> str:
+    text = grown(chance.choice(FRAMES), chance.randint(1, 3), chance)
+    if chance.random() < 0.05:
+        text = chance.choice(catalogue.entries()).formula
+    for _ in range(chance.choice([0, 0, 1, 1, 2, 4])):
+        text = mutated(text, chance)
+    return text
+
+
+def outcome(text: str) -> str:
+    """'read', the cause of the refusal, or a failure in capitals."""
+    try:
+        formula = read_formula(text, free=True)
+        if not all(isinstance(node, ALLOWED) for node in sympy.preorder_traversal(formula.expression)):
+            return "OUTSIDE THE VOCABULARY"
+        if "\n" in formula.text:
+            return "SEVERAL LINES"
+        formula.with_values({parameter.name: 2 for parameter in formula.parameters})
+    except InputError as error:
+        return error.cause
+    except Exception as error:
+        return f"TRACEBACK {type(error).__name__.upper()}"
+    return "read"
+
+
+def watch_for_code(tally: Counter[str]) -> None:
+    def audit(event: str, details: tuple[object, ...]) -> None:
+        if event in ("compile", "exec"):
+            code = details[0]
+            if CANARY in str(code.co_names if isinstance(code, CodeType) else code):
+                tally["RUN AS CODE"] += 1
+
+    sys.addaudithook(audit)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--count", type=int, default=100_000)
+    parser.add_argument("--seed", type=int, default=0)
+    options = parser.parse_args()
+    chance, tally = random.Random(options.seed), Counter[str]()
+    watch_for_code(tally)
+    for _ in range(options.count):
+        text, start = next_input(chance), time.process_time()
+        result = outcome(text)
+        if time.process_time() - start > SLOW_SECONDS:
+            result = "SLOW"
+        tally[result] += 1
+        if result.isupper():
+            print(f"{result}: {text!r}", flush=True)
+    print(*(f"{count:>8,} {result}" for result, count in tally.most_common()), sep="\n")
+    return int(any(result.isupper() for result in tally))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

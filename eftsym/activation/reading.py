@@ -70,6 +70,8 @@ def read_formula(
 
 
 def _read_values(values: Values) -> dict[str, sympy.Expr]:
+    if not isinstance(values, Mapping):
+        raise InputError("arguments", f"Values map names to numbers, as in {{'a': 0.5}}; got {type(values).__name__}.")
     names = {parameter_name(str(name)): value for name, value in values.items()}
     if len(names) < len(values):
         raise InputError("unknown-parameter", "--set gives one parameter twice, under two spellings.")

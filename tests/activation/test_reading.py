@@ -146,6 +146,8 @@ def test_a_refusal_shows_the_place_and_the_cure():
 
 def test_parameters():
     assert read_formula(r"\alpha_{1} x + β₂", {"α₁": 0.1, "beta_2": "√2"}).expression == x / 10 + sqrt(2)
+    assert read_formula("tanh(az)", {"a": 2}).expression == tanh(2 * x)
+    assert read_formula("threshold", {"threshold": 1, "value": 2}) == read_formula("nn.Threshold(1, 2)")
     assert read_formula("abx", {"a": 2, "b": 3}).expression == 6 * x
     assert read_formula("lambda x, a=2: a*x", {"a": 3}).expression == 3 * x
     assert read_formula("leaky_relu", {"negative_slope": 0.2}) == read_formula("LeakyReLU(0.2)")

@@ -61,6 +61,8 @@ def _read_text(text: str, request: Request) -> sympy.Basic:
         raise InputError("too-long", f"The formula is too long: the limit is {limits.FORMULA_LENGTH:,} characters.")
     text = _unquoted(text)
     declared = {request.variable or "x", *request.values, *request.free, *statements.declared_names(text)}
+    if functions.find(text.strip()):  # `threshold` has a parameter of its own name.
+        declared.discard(text.strip())
     tokens = brackets.arrange(scanning.scan(text, declared))
     if not tokens:
         raise InputError("empty", "The formula is empty: expected a name such as gelu, or a formula in x.")

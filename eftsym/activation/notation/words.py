@@ -63,7 +63,7 @@ class Words:
             return ("FUNCTION" if text == "Phi" else "NAME", text)
         if text.isalpha() and len(text) > 1 and functions.find(text):
             return ("FUNCTION", text)
-        if len(text) == 1 and text.isalpha() and rest.startswith("x"):
+        if len(text) == 1 and text.isalpha() and (rest.startswith(("x", "z")) or (text == "z" and not rest)):
             return TOKENS.get(text, ("NAME", text))
         return None
 

@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, reduce
 
 import sympy
 
 from eftsym.codegen import operations as op
 from eftsym.codegen.description import (
+    Accumulate,
     Array,
     Assign,
+    Function,
     Inline,
     Kernel,
     Loop,
@@ -24,7 +26,7 @@ from eftsym.codegen.elementary import circular, exponentials, logarithms
 from eftsym.codegen.overflow import without_overflow
 from eftsym.codegen.switches import differentiate, without_switches
 from eftsym.core.stable_forms import stabilise
-from eftsym.core.vocabulary import x
+from eftsym.core.vocabulary import softplus, x
 
 _ROUTINES = {
     name: getattr(module, name)
@@ -49,21 +51,35 @@ class Patch:
     expression: sympy.Expr
 
 
-def activation_function(expression: sympy.Expr, patches: Sequence[Patch] = ()) -> Inline:
-    return _inline("activation_at", "The activation at one point.", _patched(expression, patches))
+def activation_functions(expression: sympy.Expr, patches: Sequence[Patch] = ()) -> list[Function]:
+    return elementwise("activation", lower(without_overflow(_patched(expression, patches))))
 
 
-def derivative_function(expression: sympy.Expr, patches: Sequence[Patch] = ()) -> Inline:
-    slope = differentiate(_patched(expression, patches))
-    return _inline("derivative_at", "Its derivative at one point. A jump adds nothing.", slope)
+def derivative_functions(expression: sympy.Expr, patches: Sequence[Patch] = ()) -> list[Function]:
+    return elementwise("derivative", lower(without_overflow(differentiate(_patched(expression, patches)))))
 
 
-def elementwise(function: Inline) -> Kernel:
-    """The kernel `fill_NAME(points, values)` of the function `NAME_at`."""
-    points, values, (i,) = Array("points"), Array("values"), integers("i")
-    loop = Loop(i, points.extent(), Schedule.LANES, [Assign(values[i], function(points[i]))])
-    name = function.name.removesuffix("_at")
-    return Kernel(f"fill_{name}", f"The {name} at every point.", (points, values), [loop])
+def elementwise(name: str, lowered: sympy.Expr) -> list[Function]:
+    """The inline function `NAME_at(x)` and, last, the kernel `fill_NAME(points, values)`."""
+    points, values, (i,), (missed,) = Array("points"), Array("values"), integers("i"), reals("missed")
+    functions = [_inline(f"{name}_at", f"The {name} at one point.", circular.for_any_angle(lowered))]
+    value = functions[0](points[i])
+    body: list[Statement] = [Loop(i, points.extent(), Schedule.LANES, [Assign(values[i], value)])]
+    if conditions := circular.moderate_angles(lowered):
+        guarded = op.select(reduce(op.both, conditions), lowered, sympy.nan)
+        functions.append(_inline(f"quick_{name}_at", "The same, but NaN where an angle is huge.", guarded))
+        missing = op.is_nan(values[i])
+        quick: list[Statement] = [
+            Assign(values[i], functions[1](points[i])),
+            Accumulate(missed, op.select(missing, 1.0, 0.0)),
+        ]
+        repair: list[Statement] = [Assign(values[i], op.select(missing, value, values[i]))]
+        body = [
+            Assign(missed, 0.0, "The second loop runs only if the first one missed a point."),
+            Loop(i, points.extent(), Schedule.LANES, quick),
+            Loop(i, op.truncate(op.no_more_than(missed, 1.0)) * points.extent(), Schedule.SEQUENTIAL, repair),
+        ]
+    return [*functions, Kernel(f"fill_{name}", f"The {name} at every point.", (points, values), body)]
 
 
 def _patched(expression: sympy.Expr, patches: Sequence[Patch]) -> sympy.Expr:
@@ -74,9 +90,9 @@ def _patched(expression: sympy.Expr, patches: Sequence[Patch]) -> sympy.Expr:
     return formula
 
 
-def _inline(name: str, summary: str, formula: sympy.Expr) -> Inline:
-    steps, value = straight_line(lower(without_overflow(formula)))
-    return Inline(name, summary, (x,), [*steps, Return(op.select(op.equal(x, x), value, x))])
+def _inline(name: str, summary: str, lowered: sympy.Expr) -> Inline:
+    steps, value = straight_line(lowered)
+    return Inline(name, summary, (x,), [*steps, Return(op.select(op.is_nan(x), x, value))])
 
 
 def lower(expression: sympy.Expr) -> sympy.Expr:
@@ -95,6 +111,8 @@ def lower(expression: sympy.Expr) -> sympy.Expr:
         if node.is_Add or node.is_Mul:
             constants, rest = sympy.sift(node.args, lambda each: bool(each.is_number), binary=True)
             return _combine(node.func, node.func(*constants), [visit(each) for each in rest])
+        if isinstance(node, sympy.tanh) and isinstance(node.args[0], softplus):
+            return exponentials.tanh_softplus(visit(node.args[0].args[0]))
         return _ROUTINES[node.func.__name__](visit(node.args[0]))
 
     return visit(expression)

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 import sympy
 
 from eftsym.codegen import binade_fit, layer_map
-from eftsym.codegen.formulas import Patch, activation_function, derivative_function, elementwise
+from eftsym.codegen.formulas import Patch, activation_functions, derivative_functions
 from eftsym.codegen.lookup import lookup_kernel
 from eftsym.codegen.numba_printer import numba_definitions
 from eftsym.codegen.templates import render
@@ -19,8 +19,8 @@ def activation_module(
     expression: sympy.Expr, text: str, pieces_of_kappa: layer_map.LayerMapData, patches: Sequence[Patch] = ()
 ) -> str:
     """Source that defines `activation(x)`, `derivative(x)` and `kappa(u, depth)`. `text` goes in its docstring."""
-    functions = activation_function(expression, patches), derivative_function(expression, patches)
-    kernels = *map(elementwise, functions), layer_map.iteration_kernel(), lookup_kernel(with_gaps=False)
+    functions = activation_functions(expression, patches) + derivative_functions(expression, patches)
+    kernels = layer_map.iteration_kernel(), lookup_kernel(with_gaps=False)
     fitting = inspect.getsource(binade_fit)
     return render(
         "activation.py.jinja",

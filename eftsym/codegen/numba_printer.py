@@ -23,6 +23,7 @@ _INFIX = {
     "shift_left": "<<",
     "shift_right": ">>",
 }
+_MIRRORED = {"less": ">", "at_most": ">=", "equal": "=="}
 _RENAMED = {"absolute": "abs", "negation": "np.logical_not", "truncate": "np.int64"}
 _LARGEST_DECIMAL = 4096
 _INDENT = "    "
@@ -74,9 +75,15 @@ class _Expressions(StrPrinter):
         power = base if count == 1 else f"{base}**{count}"
         return power if node.exp > 0 else f"1/{power}"
 
+    def _operand(self, node: sympy.Expr) -> str:
+        return self._print(node) if node.is_Atom else self.parenthesize(node, PRECEDENCE["Add"])
+
     def _print_Operation(self, node: described.Operation) -> str:
         if node.name in _INFIX:
-            return f" {_INFIX[node.name]} ".join(self.parenthesize(each, PRECEDENCE["Add"]) for each in node.operands)
+            operands = [self._operand(each) for each in node.operands]
+            if node.name in _MIRRORED and node.operands[0].is_number:
+                return f" {_MIRRORED[node.name]} ".join(reversed(operands))
+            return f" {_INFIX[node.name]} ".join(operands)
         return f"{_RENAMED.get(node.name, node.name)}({', '.join(map(self._print, node.operands))})"
 
     def _print_Call(self, node: described.Call) -> str:
@@ -121,5 +128,7 @@ def _lines(body: list[described.Statement]) -> Iterator[str]:
             case described.Loop(index, count, schedule, inner):
                 yield f"for {index} in range({_text(count)}):  # {schedule.value}"
                 yield from (_INDENT + line for line in _lines(inner))
+                if schedule is described.Schedule.LANES:
+                    yield f"{_INDENT}interleave()"
             case described.Return(value):
                 yield f"return {_text(value)}"

@@ -12,6 +12,7 @@ select = partial(Operation.of, "select")  # (condition, then, otherwise): no bra
 less = partial(Operation.of, "less")
 at_most = partial(Operation.of, "at_most")
 equal = partial(Operation.of, "equal")
+is_nan = partial(Operation.of, "is_nan")
 both = partial(Operation.of, "both")
 either = partial(Operation.of, "either")
 negation = partial(Operation.of, "negation")

@@ -9,11 +9,20 @@ from eftsym.codegen.description import Operation
 from eftsym.core.vocabulary import sigmoid, x
 
 
+class erfc(sympy.erfc):
+    """SymPy would turn erfc(−y) into 2 − erfc(y), which has no digits left in the tail."""
+
+    @classmethod
+    def eval(cls, argument: sympy.Expr) -> None:
+        return None
+
+
 def _by_sign(value: sympy.Expr, below: object, at: object, above: object) -> sympy.Expr:
     return op.select(op.less(0, value), above, op.select(op.less(value, 0), below, at))
 
 
 _LOWERED = {
+    sympy.erfc: erfc,
     sympy.Max: lambda *values: reduce(lambda first, second: op.select(op.less(first, second), second, first), values),
     sympy.Min: lambda *values: reduce(lambda first, second: op.select(op.less(second, first), second, first), values),
     sympy.Abs: op.absolute,

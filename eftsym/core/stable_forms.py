@@ -63,6 +63,8 @@ def _sum(node: sympy.Expr) -> sympy.Expr:
 
 def _partners(factor: sympy.Expr) -> list[tuple[sympy.Expr | int, sympy.Expr]]:
     """Pairs (g, factor + g)."""
+    if factor.is_Pow and (logistic := _logistic(factor.base)) and logistic[0] == 1:
+        return [(-1, expm1(factor.exp * softplus(logistic[1])))]
     if not isinstance(factor, sympy.Function) or factor.is_number:
         return []
     y = factor.args[0]
@@ -71,6 +73,8 @@ def _partners(factor: sympy.Expr) -> list[tuple[sympy.Expr | int, sympy.Expr]]:
             return [(-1, expm1(y)), (1 / factor, 2 * sympy.cosh(y)), (-1 / factor, 2 * sympy.sinh(y))]
         case sympy.erf():
             return [(1, sympy.erfc(-y, evaluate=False)), (-1, -sympy.erfc(y, evaluate=False))]
+        case sympy.erfc():
+            return [(-2, -sympy.erfc(-y, evaluate=False))]
         case sympy.tanh():
             return [(1, 2 * sigmoid(2 * y)), (-1, -2 * sigmoid(-2 * y))]
         case sigmoid():

@@ -9,8 +9,8 @@ import sympy
 from numpy.typing import ArrayLike
 
 from eftsym.codegen.binade_fit import Doubles
-from eftsym.codegen.description import Inline
-from eftsym.codegen.formulas import Patch, activation_function, derivative_function, elementwise
+from eftsym.codegen.description import Function
+from eftsym.codegen.formulas import Patch, activation_functions, derivative_functions
 from eftsym.codegen.numba_printer import numba_source
 from eftsym.runtime.cache import load
 from eftsym.runtime.threads import run_chunks
@@ -29,11 +29,11 @@ class CompiledActivation:
 
     @cached_property
     def fill_activation(self) -> Fill:
-        return _kernel(activation_function(self.expression, self.patches))
+        return _kernel(activation_functions(self.expression, self.patches))
 
     @cached_property
     def fill_derivative(self) -> Fill:
-        return _kernel(derivative_function(self.expression, self.patches))
+        return _kernel(derivative_functions(self.expression, self.patches))
 
     def activation(self, x: ArrayLike, threads: int | None = None) -> Doubles:
         return _apply(self.fill_activation, x, threads)
@@ -49,9 +49,9 @@ def compiled(expression: sympy.Expr, patches: Sequence[Patch] = ()) -> CompiledA
 _remembered = lru_cache(maxsize=256)(CompiledActivation)
 
 
-def _kernel(function: Inline) -> Fill:
-    kernel = elementwise(function)
-    return getattr(load(numba_source(kernel.summary, function, kernel)), kernel.name)
+def _kernel(functions: list[Function]) -> Fill:
+    kernel = functions[-1]
+    return getattr(load(numba_source(kernel.summary, *functions)), kernel.name)
 
 
 def _apply(fill: Fill, x: ArrayLike, threads: int | None) -> Doubles:

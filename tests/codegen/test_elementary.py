@@ -4,10 +4,10 @@ import mpmath
 import numpy as np
 import pytest
 
-from eftsym.codegen.description import Inline, Return, reals
 from eftsym.codegen.elementary import circular, exponentials, logarithms
 from eftsym.codegen.formulas import elementwise
 from eftsym.codegen.numba_printer import numba_source
+from eftsym.core.vocabulary import x
 
 mp = mpmath.mp.clone()
 mp.dps = 40
@@ -32,6 +32,7 @@ CASES = {
     "log": (logarithms.log, mp.log, NAN, INF),
     "log1p": (logarithms.log1p, mp.log1p, NAN, INF),
     "softplus": (logarithms.softplus, lambda y: y if y > 999 else mp.log1p(mp.exp(max(y, -999))), 0, INF),
+    "tanh_softplus": (exponentials.tanh_softplus, bounded(lambda y: mp.tanh(mp.log1p(mp.exp(y))), 999), 0, 1),
     "asinh": (logarithms.asinh, mp.asinh, -INF, INF),
     "acosh": (logarithms.acosh, mp.acosh, NAN, INF),
     "atanh": (logarithms.atanh, mp.atanh, NAN, NAN),
@@ -58,10 +59,8 @@ def points():
 @pytest.mark.parametrize("name", CASES)
 def test_function_is_accurate_and_vectorised(name):
     routine, reference, at_minus_infinity, at_infinity = CASES[name]
-    (y,) = reals("y")
-    function = Inline("value_at", "The function.", (y,), [Return(routine(y))])
     module = {}
-    exec(numba_source("A test.", function, elementwise(function)), module)
+    exec(numba_source("A test.", *elementwise("value", routine(x))), module)
     at = np.concatenate([[-INF, INF, NAN], points()])
     values = np.empty_like(at)
     module["fill_value"](at, values)
@@ -76,4 +75,6 @@ def test_function_is_accurate_and_vectorised(name):
     (code,) = module["fill_value"].inspect_llvm().values()
     assert re.search(r"(fmul|fadd) [a-z ]*<\d+ x double>", code)
     declared = set(re.findall(r"declare [^@]*double[^@]*@([\w.]+)\(", code))
-    assert all(re.match(r"llvm\.(fma|fabs|copysign|sqrt|floor|rint|masked)", each) for each in declared), declared
+    assert all(re.match(r"llvm\.(fma|fabs|copysign|sqrt|floor|rint|masked|vector)", each) for each in declared), (
+        declared
+    )

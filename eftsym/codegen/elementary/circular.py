@@ -5,7 +5,7 @@ import math
 import sympy
 
 from eftsym.codegen import operations as op
-from eftsym.codegen.description import Assign, Return, Statement, Table, integers, reals, routine
+from eftsym.codegen.description import Assign, Call, Return, Statement, Table, integers, reals, routine
 from eftsym.codegen.elementary.polynomials import as_doubles, mp, polynomial
 
 x, a, b, k, r, z, p, s, c, total, kept, error, turns, base = reals("x a b k r z p s c total kept error turns base")
@@ -79,45 +79,64 @@ def small_sin_cos() -> list[Statement]:
     ]
 
 
-def _flipped(value: sympy.Expr, sign_word: sympy.Expr) -> sympy.Expr:
-    return op.from_bits(op.bit_xor(op.bits(value), op.bit_and(sign_word, op.bits_of(-0.0))))
-
-
-@routine(x)
-def sin_cos() -> list[Statement]:
-    """The sine and cosine of any angle."""
-    even = op.equal(op.bit_and(quadrant, 1), 0)
+@routine(k, r)
+def sin_of_reduced() -> list[Statement]:
+    """sin(k pi/2 + r), for a whole k and a small r."""
+    sign = op.bit_and(op.shift_left(quadrant, 62), op.bits_of(-0.0))
     return [
-        Assign((k, r), reduce_angle(op.absolute(x))),
         Assign((s, c), small_sin_cos(r)),
         Assign(quadrant, op.bits(k + 1.5 * 2.0**op.MANTISSA_BITS)),
-        Assign(a, op.select(even, s, c)),
-        Assign(b, op.select(even, c, s)),
-        Assign(a, _flipped(a, op.bit_xor(op.shift_left(quadrant, 62), op.bits(x)))),
-        Assign(b, _flipped(b, op.shift_left(quadrant + 1, 62))),
-        Return((a, b)),
+        Assign(s, op.select(op.equal(op.bit_and(quadrant, 1), 0), s, c)),
+        Return(op.from_bits(op.bit_xor(op.bits(s), sign))),
     ]
 
 
-_UNUSED = sympy.Symbol("_")
+@routine(x, base)
+def shifted_sin() -> list[Statement]:
+    """sin(x + base pi/2), for a whole base and |x| below 2^30 (Cody and Waite)."""
+    return [
+        Assign(k, op.nearest(x * (2 / math.pi))),
+        Assign(r, x),
+        *(Assign(r, op.fma(k, -part, r)) for part in as_doubles(mp.pi / 2, 3)),
+        Return(sin_of_reduced(k + base, r)),
+    ]
 
 
-@routine(x)
-def sin() -> list[Statement]:
-    """The sine."""
-    return [Assign((s, _UNUSED), sin_cos(x)), Return(s)]
+@routine(x, base)
+def shifted_sin_anywhere() -> list[Statement]:
+    """sin(x + base pi/2), for a whole base and any x."""
+    return [
+        Assign((k, r), reduce_angle(op.absolute(x))),
+        Assign(s, op.copysign(1.0, x)),
+        Return(sin_of_reduced(s * k + base, s * r)),
+    ]
 
 
-@routine(x)
-def cos() -> list[Statement]:
-    """The cosine."""
-    return [Assign((_UNUSED, c), sin_cos(x)), Return(c)]
+def sin(angle: sympy.Expr) -> sympy.Expr:
+    return shifted_sin(angle, 0.0)
 
 
-@routine(x)
-def tan() -> list[Statement]:
-    """The tangent."""
-    return [Assign((s, c), sin_cos(x)), Return(s / c)]
+def cos(angle: sympy.Expr) -> sympy.Expr:
+    return shifted_sin(angle, 1.0)
+
+
+def tan(angle: sympy.Expr) -> sympy.Expr:
+    return sin(angle) / cos(angle)
+
+
+def moderate_angles(expression: sympy.Expr) -> list[sympy.Expr]:
+    """The conditions under which the expression's `sin`, `cos` and `tan` hold."""
+    angles = {call.operands[0] for call in expression.atoms(Call) if _is_quick_sine(call)}
+    return [op.less(op.absolute(angle), 2.0**30) for angle in sympy.ordered(angles)]
+
+
+def for_any_angle(expression: sympy.Expr) -> sympy.Expr:
+    """The same expression without those conditions, at several times the cost."""
+    return expression.replace(_is_quick_sine, lambda call: shifted_sin_anywhere(*call.operands))
+
+
+def _is_quick_sine(node: sympy.Basic) -> bool:
+    return isinstance(node, Call) and node.name == shifted_sin.build.__name__
 
 
 @routine(x)

@@ -87,6 +87,12 @@ def sigmoid() -> list[Statement]:
 
 
 @routine(x)
+def tanh_softplus() -> list[Statement]:
+    """tanh(log(1 + exp(x))), which is rational in exp(x)."""
+    return [Assign(e, exp(op.no_more_than(x, _SATURATED))), Assign(w, e * (e + 2.0)), Return(w / (w + 2.0))]
+
+
+@routine(x)
 def sinh() -> list[Statement]:
     """The hyperbolic sine, as 2 sinh(x/2) cosh(x/2), which overflows no sooner than it must."""
     return [

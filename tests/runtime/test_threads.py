@@ -1,0 +1,43 @@
+import _thread
+import threading
+import time
+
+import pytest
+
+from eftsym.core import progress
+from eftsym.core.errors import InputError
+from eftsym.runtime.threads import run_chunks
+
+
+@pytest.mark.parametrize("threads", [1, 3, None])
+def test_fixed_chunks_and_progress_from_the_calling_thread(threads):
+    chunks, reports = [], []
+    with progress.listening(lambda *report: reports.append((threading.get_ident(), *report))):
+        run_chunks("task", 10, 4, chunks.append, threads)
+    assert sorted(chunks) == [slice(0, 4), slice(4, 8), slice(8, 10)]
+    assert {report[0] for report in reports} == {threading.get_ident()}
+    assert reports[-1][1:] == ("task", 10, 10)
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_ctrl_c_abandons_long_chunks(threads):
+    finished = []
+
+    def work(chunk):
+        for step in range(2000):
+            if (chunk.start, step) == (0, 20):
+                _thread.interrupt_main()
+            time.sleep(0.005)
+            yield
+        finished.append(chunk)
+
+    with pytest.raises(KeyboardInterrupt):
+        run_chunks("task", 2, 1, work, threads)
+    assert not finished
+    assert not any(thread.name.startswith("eftsym") for thread in threading.enumerate())
+
+
+@pytest.mark.parametrize("threads", [0, -1, 1.5, True, 10**6])
+def test_refuses_a_bad_count(threads):
+    with pytest.raises(InputError, match="--threads"):
+        run_chunks("task", 1, 1, print, threads)

@@ -1,1 +1,43 @@
-"""Theory of wide random neural networks, for any activation function."""
+"""Theory of wide random neural networks, for any activation function.
+
+Each command is one function of the same name. The names exported here are the whole public interface; they load on
+first use, so that importing eftsym costs nothing.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from eftsym.core.errors import EftsymError, InputError, UndecidedError
+from eftsym.core.scalar import Scalar
+
+if TYPE_CHECKING:
+    from eftsym.api.activations import activations as activations
+    from eftsym.api.classify import classify as classify
+    from eftsym.api.generate import generate as generate
+    from eftsym.api.kernel import kernel as kernel
+    from eftsym.api.phases import phases as phases
+    from eftsym.api.verify import verify as verify
+
+__version__ = "0.1.0"
+
+_COMMANDS = (
+    "activations",
+    "classify",
+    "generate",
+    "kernel",
+    "phases",
+    "verify",
+)
+
+__all__ = ["EftsymError", "InputError", "Scalar", "UndecidedError"]
+__all__ += _COMMANDS
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _COMMANDS:
+        raise AttributeError(f"module 'eftsym' has no attribute {name!r}")
+    return getattr(import_module(f"eftsym.api.{name}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

@@ -1,7 +1,7 @@
 """Long work says how far it has come. Nothing is shown unless a listener is installed, as the command line does."""
 
 from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from typing import TypeVar
 
@@ -12,6 +12,7 @@ _listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
 
 
 def report(task: str, done: int, total: int) -> None:
+    """A `total` of 0 is an unknown one."""
     if listener := _listener.get():
         listener(task, done, total)
 
@@ -24,9 +25,14 @@ def tracked(task: str, items: Collection[Item]) -> Iterator[Item]:
 
 
 @contextmanager
-def listening(listener: Listener) -> Iterator[None]:
+def listening(listener: Listener | None) -> Iterator[None]:
     token = _listener.set(listener)
     try:
         yield
     finally:
         _listener.reset(token)
+
+
+def muted() -> AbstractContextManager[None]:
+    """For the steps of a task that reports for itself."""
+    return listening(None)

@@ -1,0 +1,64 @@
+"""The arguments that commands share, read and checked."""
+
+from collections.abc import Iterable, Mapping
+
+import sympy
+
+from eftsym.activation.activation import Activation, analyse
+from eftsym.activation.reading import read_formula, read_number
+from eftsym.core import limits
+from eftsym.core.errors import InputError
+
+Source = str | sympy.Expr
+"""A name, a formula as text, or a SymPy expression."""
+
+Settings = Mapping[str, object] | Iterable[str] | None
+"""Values of parameters: {"a": 0.5}, or "a=0.5" as on the command line."""
+
+Constant = str | float | sympy.Expr
+"""A number. A float counts as its shortest decimal, and text may be an expression such as "sqrt(2)"."""
+
+
+def read_settings(settings: Settings) -> dict[str, object]:
+    if settings is None or isinstance(settings, Mapping):
+        return dict(settings or {})
+    values: dict[str, object] = {}
+    for setting in [settings] if isinstance(settings, str) or not isinstance(settings, Iterable) else settings:
+        name, equals, value = (part.strip() for part in str(setting).partition("="))
+        if not (name and equals):
+            raise InputError("bad-setting", f"--set takes NAME=VALUE, such as a=0.5; got {str(setting)[:40]!r}")
+        if name in values:
+            raise InputError("bad-setting", f"--set gives {name} twice")
+        values[name] = value
+    return values
+
+
+def read_activation(source: Source, settings: Settings = None) -> tuple[str, Activation]:
+    """The formula as it was understood, and its analysis."""
+    formula = read_formula(source, read_settings(settings))
+    return formula.text, analyse(formula.expression)
+
+
+def read_listed_activation(text: str, values: Mapping[str, object]) -> tuple[str, Activation]:
+    """A row of a list takes those of the values that it has a use for."""
+    names = [parameter.name for parameter in read_formula(text, free=True).parameters]
+    return read_activation(text, {name: value for name, value in values.items() if name in names})
+
+
+def read_bias(bias: Constant) -> sympy.Expr:
+    value = read_number(bias, "--bias")
+    if value < 0 or value > 1:
+        raise InputError("out-of-range", f"--bias is Γb, the bias's share of the variance, from 0 to 1; got {bias}")
+    return value
+
+
+def read_digits(digits: int) -> int:
+    return limits.whole_number("--digits", digits, 1, limits.DIGITS)
+
+
+def read_depth(depth: int, lowest: int = 0) -> int:
+    return limits.whole_number("--depth", depth, lowest, limits.DEPTH)
+
+
+def network_title(activation: str, bias: Constant) -> str:
+    return f"σ(x) = {activation}" + ("" if str(bias) == "0" else f", bias Γb = {bias}")

@@ -1,0 +1,249 @@
+"""`kernel`: the correlation of two inputs after L layers."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+import numpy as np
+import sympy
+from flint import arb
+from numpy.typing import ArrayLike
+
+from eftsym.activation.activation import Activation
+from eftsym.activation.reading import read_numbers
+from eftsym.api.inputs import (
+    Constant,
+    Settings,
+    Source,
+    network_title,
+    read_activation,
+    read_bias,
+    read_depth,
+    read_digits,
+)
+from eftsym.api.result import OPTIONAL, Result, number_array, shown
+from eftsym.certify.balls import ball_scalar, bits_for
+from eftsym.core import limits
+from eftsym.core.errors import InputError, UndecidedError
+from eftsym.core.progress import tracked
+from eftsym.core.scalar import Kind
+from eftsym.files.outputs import PathLike
+from eftsym.render.dense_plots import kernel_figure
+from eftsym.render.figures import picture_destination, saved
+from eftsym.render.report import Block, Heading, Table
+from eftsym.theory.dense.depth_kernel import (
+    DepthKernel,
+    KernelValue,
+    arithmetic_for,
+    binary_correlation,
+    exact_correlation,
+)
+from eftsym.theory.numerics.arithmetic import Array
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from eftsym.theory.dense.kernel_table import KernelTable
+
+_LONGEST_EXACT_LIST = 1_000
+_STEPS_WORTH_A_TABLE = 100_000
+_LISTED_ROWS = 40
+_PLOTTED_INPUTS = (-0.5, 0.0, 0.9, 0.999)
+
+
+@dataclass(frozen=True)
+class KernelAccuracy:
+    """The largest error in each array: absolute in κ, and relative in 1 − κ and in max(1, |NTK|)."""
+
+    kind: Kind
+    kappa: float | str
+    one_minus_kappa: float | str
+    ntk: float | str | None = field(default=None, metadata=OPTIONAL)
+
+
+@dataclass(frozen=True, eq=False)
+class Kernel(Result):
+    """κ_L at the correlations `at`. The arrays have the shape of `at`."""
+
+    activation: str
+    bias: str
+    depth: int
+    at: Array
+    kappa: Array
+    one_minus_kappa: Array
+    ntk: Array | None = field(metadata=OPTIONAL)
+    method: str
+    accuracy: KernelAccuracy
+    _activation: Activation = field(repr=False)
+
+    def plot(self, output: PathLike | None = None) -> "Figure":
+        """κ at several depths up to this one, and how 1 − κ moves from layer to layer."""
+        bias = read_bias(self.bias)
+        grid = -np.cos(np.linspace(0, np.pi, 201))
+        depths = sorted({round(self.depth ** (step / 4)) for step in range(5)} if self.depth else {0})
+        curves = {depth: _on_array(self._activation, bias, depth, grid, False, None).kappa for depth in depths}
+        network = DepthKernel(self._activation, bias)
+        log_gaps = {
+            u: np.array([float(value.gap.log_base(10)) for value in network.orbit(binary_correlation(u), self.depth)])
+            for u in _PLOTTED_INPUTS
+        }
+        return saved(kernel_figure(network_title(self.activation, self.bias), grid, curves, log_gaps), output)
+
+    def _report(self) -> list[Block]:
+        columns = [self.kappa, self.one_minus_kappa, *([] if self.ntk is None else [self.ntk])]
+        error = max(float(self.accuracy.one_minus_kappa), float(self.accuracy.ntk or 0), 1e-16)
+        digits = math.floor(-math.log10(min(error, 1)))
+        rows = [
+            (repr(float(u)), *(shown(entry, digits) for entry in entries))
+            for u, *entries in zip(*(part.flat[:_LISTED_ROWS] for part in (self.at, *columns)), strict=True)
+        ]
+        return [
+            Heading(f"{network_title(self.activation, self.bias)}, depth {self.depth}"),
+            Table(rows, ("u", "κ_L(u)", "1 − κ_L(u)", "NTK")[: 1 + len(columns)]),
+            *([f"… and {self.at.size - len(rows):,} more rows."] if self.at.size > len(rows) else []),
+            f"By {self.method}. The {self.accuracy.kind} error is {self.accuracy.kappa} in κ, and "
+            f"{self.accuracy.one_minus_kappa} of 1 − κ.",
+        ]
+
+
+@dataclass(frozen=True)
+class _Values:
+    kappa: Array
+    gap: Array
+    ntk: Array | None
+    method: str
+    accuracy: KernelAccuracy
+
+
+def kernel(
+    activation: Source,
+    *,
+    depth: int,
+    at: ArrayLike | Sequence[Constant] = "-1,-0.5,0,0.5,0.9,0.99,1",
+    set: Settings = None,
+    bias: Constant = 0,
+    ntk: bool = False,
+    digits: int = 17,
+    plot: PathLike | None = None,
+    threads: int | None = None,
+) -> Kernel:
+    """The kernel κ_L of the unit-variance network, and 1 − κ_L accurate relative to itself.
+
+    >>> kernel("relu", depth=1, at=[0]).kappa.round(12)  # 1/π
+    array([0.31830989])
+
+    Text and short lists are read as exact decimals. A NumPy array is read as the doubles that it holds, and a large
+    one runs on a compiled table.
+    """
+    depth, digits, exact_bias = read_depth(depth), read_digits(digits), read_bias(bias)
+    points = _read_correlations(at, digits)
+    picture_destination(plot)
+    if threads is not None:
+        limits.whole_number("--threads", threads, 1, limits.THREADS)
+    text, analysed = read_activation(activation, set)
+    if isinstance(points, list):
+        values = _at_exact_points(analysed, exact_bias, depth, points, ntk, digits)
+    else:
+        values = _on_array(analysed, exact_bias, depth, points, ntk, threads)
+    shape = np.shape(at) if isinstance(at, np.ndarray) else np.shape(points)
+    result = Kernel(
+        activation=text,
+        bias=str(exact_bias),
+        depth=depth,
+        at=np.asarray(points, dtype=float).reshape(shape),
+        kappa=values.kappa.reshape(shape),
+        one_minus_kappa=values.gap.reshape(shape),
+        ntk=None if values.ntk is None else values.ntk.reshape(shape),
+        method=values.method,
+        accuracy=values.accuracy,
+        _activation=analysed,
+    )
+    if plot is not None:
+        result.plot(plot)
+    return result
+
+
+def _read_correlations(at: object, digits: int) -> list[sympy.Expr] | Array:
+    if isinstance(at, list | tuple) and len(at) > _LONGEST_EXACT_LIST and all(isinstance(u, float) for u in at):
+        at = np.array(at)
+    if isinstance(at, np.ndarray) and at.dtype.kind in "fiu":
+        doubles = np.asarray(at, dtype=float)
+        return doubles if digits <= limits.DOUBLE_DIGITS else [sympy.Rational(u) for u in _checked(doubles).flat]
+    points = read_numbers(at.ravel() if isinstance(at, np.ndarray) else at, "--at")
+    for u in points:
+        if abs(u) > 1:
+            raise _outside(u)
+    return points
+
+
+def _outside(u: object) -> InputError:
+    return InputError("out-of-range", f"--at takes correlations from -1 to 1; got {str(u)[:40]}")
+
+
+def _checked(points: Array) -> Array:
+    for u in points[~(np.abs(points) <= 1)][:1]:
+        raise _outside(u)
+    return points
+
+
+def _at_exact_points(
+    activation: Activation, bias: sympy.Expr, depth: int, points: list[sympy.Expr], ntk: bool, digits: int
+) -> _Values:
+    if digits > limits.DOUBLE_DIGITS:
+        from eftsym.theory.dense.closed_kernel import closed_kernel
+
+        if closed := closed_kernel(activation, bias):
+            values = [closed.value(u, depth, bits_for(digits), ntk) for u in tracked("Iterating", points)]
+            return _gathered(values, ntk, digits, "a closed form in ball arithmetic", "certified")
+        if digits > limits.QUADRATURE_DIGITS:
+            raise UndecidedError(
+                "digits",
+                f"no rule gives this kernel in closed form, and quadrature stops at {limits.QUADRATURE_DIGITS} digits",
+            )
+    network = DepthKernel(activation, bias, arithmetic_for(digits, depth))
+    values = [network.value(exact_correlation(u, network.bits), depth) for u in tracked("Iterating", points)]
+    return _gathered(values, ntk, digits, "quadrature", "estimated")
+
+
+def _on_array(
+    activation: Activation, bias: sympy.Expr, depth: int, points: Array, ntk: bool, threads: int | None
+) -> _Values:
+    worth_a_table = points.size * max(depth, 20) > _STEPS_WORTH_A_TABLE and points.size > 100
+    if worth_a_table:
+        from eftsym.theory.dense.kernel_table import kernel_table  # Loads the code generator.
+
+        table = kernel_table(activation, bias, depth)
+        if not ntk or table.holds_ntk:
+            kappa, gap = table.kappa(points, threads)
+            tangents = table.ntk(points, threads)[1] if ntk else None
+            return _Values(kappa, gap, tangents, "a compiled table", _table_accuracy(table, ntk))
+    network = DepthKernel(activation, bias)
+    values = [network.value(binary_correlation(u), depth) for u in tracked("Iterating", _checked(points).ravel())]
+    return _gathered(values, ntk, limits.DOUBLE_DIGITS, "quadrature", "estimated")
+
+
+@lru_cache(maxsize=32)
+def _table_accuracy(table: "KernelTable", ntk: bool) -> KernelAccuracy:
+    return _accuracy(table.probes(ntk), ntk, limits.DOUBLE_DIGITS, "estimated")
+
+
+def _gathered(values: list[KernelValue], ntk: bool, digits: int, method: str, kind: Kind) -> _Values:
+    kappa, gap, tangents = (number_array([value[part] for value in values], digits) for part in range(3))
+    return _Values(kappa, gap, tangents if ntk else None, method, _accuracy(values, ntk, digits, kind))
+
+
+def _accuracy(values: list[KernelValue], ntk: bool, digits: int, kind: Kind) -> KernelAccuracy:
+    rounding = arb(2) ** -53 if digits <= limits.DOUBLE_DIGITS else 5 * arb(10) ** -digits
+
+    def largest(errors: list[arb]) -> float | str:
+        worst = max((error.upper() for error in errors if error.is_finite()), default=arb(0))
+        return ball_scalar(arb(0, worst + rounding), 2).error
+
+    return KernelAccuracy(
+        kind,
+        largest([value.kappa.rad() for value in values]),
+        largest([(value.gap.rad() / abs(value.gap.mid())).min(arb(1)) for value in values]),
+        largest([value.ntk.rad() / abs(value.ntk.mid()).max(arb(1)) for value in values]) if ntk else None,
+    )

@@ -1,0 +1,110 @@
+"""`phases`: where the regime changes as one parameter moves."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+import sympy
+
+from eftsym.activation.activation import analyse
+from eftsym.activation.reading import read_formula, read_number
+from eftsym.api.inputs import Constant, Settings, Source, read_bias, read_digits, read_settings
+from eftsym.api.result import Result
+from eftsym.core.errors import InputError
+from eftsym.core.scalar import Scalar
+from eftsym.files.outputs import PathLike
+from eftsym.render.dense_plots import phases_figure
+from eftsym.render.figures import picture_destination, saved
+from eftsym.render.report import Block, Heading, Table
+from eftsym.theory.dense.phases import Family, PhaseScan, Sample
+from eftsym.theory.dense.regime import Regime
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True, eq=False)
+class Phases(Result):
+    """`regimes` has one entry more than `boundaries`. `scanned` values of the parameter were classified."""
+
+    activation: str
+    parameter: str
+    range: tuple[float, float]
+    boundaries: tuple[Scalar, ...]
+    regimes: tuple[Regime, ...]
+    scanned: int
+    _samples: tuple[Sample, ...]
+
+    def plot(self, output: PathLike | None = None) -> "Figure":
+        """κ′(1) over the range, with the regimes shaded."""
+        curve = np.array([(float(sample.at), sample.slope) for sample in self._samples])
+        edges = [self.range[0], *map(float, self.boundaries), self.range[1]]
+        return saved(phases_figure(f"σ(x) = {self.activation}", self.parameter, curve, edges, self.regimes), output)
+
+    def _report(self) -> list[Block]:
+        edges = [f"{self.range[0]:g}", *(boundary.text for boundary in self.boundaries), f"{self.range[1]:g}"]
+        rows = [(edges[index], edges[index + 1], regime) for index, regime in enumerate(self.regimes)]
+        return [
+            Heading(f"σ(x) = {self.activation}, as {self.parameter} moves"),
+            Table(rows, ("from", "to", "regime")),
+            f"The boundaries are proven, and so are the regimes at {self.scanned} values. That no narrow phase hides "
+            "between those values is an estimate, from how κ′(1) bends.",
+        ]
+
+
+def phases(
+    activation: Source,
+    *,
+    over: str,
+    set: Settings = None,
+    bias: Constant = 0,
+    digits: int = 17,
+    plot: PathLike | None = None,
+) -> Phases:
+    """Find the regimes along `over`, which is "NAME=LOW:HIGH" for a parameter of the formula or for `bias`.
+
+    >>> result = phases("cos(a*x)", over="a=0.5:2", digits=8)
+    >>> result.regimes, result.boundaries[0].text
+    (('low-disorder', 'high-disorder'), '1.0952984')
+    """
+    name, low, high = _read_range(over)
+    exact_bias, digits, values = read_bias(bias), read_digits(digits), read_settings(set)
+    picture_destination(plot)
+    if name in values or (name == "bias" and exact_bias != 0):
+        raise InputError("usage", f"{name} has both a value and a range; give one")
+    text, family = _family(activation, values, name, exact_bias)
+    if name == "bias":
+        low, high = read_bias(low), read_bias(high)
+    diagram = PhaseScan(family, name, low, high).diagram(digits)
+    result = Phases(
+        activation=text,
+        parameter=name,
+        range=(float(low), float(high)),
+        boundaries=tuple(diagram.boundaries),
+        regimes=tuple(diagram.regimes),
+        scanned=len(diagram.samples),
+        _samples=tuple(diagram.samples),
+    )
+    if plot is not None:
+        result.plot(plot)
+    return result
+
+
+def _read_range(over: str) -> tuple[str, sympy.Expr, sympy.Expr]:
+    name, _, interval = str(over).partition("=")
+    ends = interval.split(":")
+    if not name.strip() or len(ends) != 2:
+        raise InputError("usage", f"--over takes NAME=LOW:HIGH, such as a=0:2 or bias=0:1; got {str(over)[:40]!r}")
+    low, high = (read_number(end, "each end of --over") for end in ends)
+    if not 1e-300 < float(high - low) < 1e300:
+        raise InputError("out-of-range", f"--over needs LOW below HIGH, within the range of a double; got {interval}")
+    return name.strip(), low, high
+
+
+def _family(source: Source, values: dict[str, object], name: str, bias: sympy.Expr) -> tuple[str, Family]:
+    if name == "bias":
+        formula = read_formula(source, values)
+        activation = analyse(formula.expression)
+        return formula.text, lambda value: (activation, value)
+    formula = read_formula(source, values, free=[name])
+    return formula.text, lambda value: (analyse(formula.with_values({name: value}).expression), bias)

@@ -1,0 +1,73 @@
+"""What every result can do: become JSON, a report for a terminal, and a display in a notebook."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields, is_dataclass
+from typing import Any
+
+import numpy as np
+from flint import arb
+
+from eftsym.certify.balls import decimals
+from eftsym.core.limits import DOUBLE_DIGITS
+from eftsym.core.scalar import decimal_text, plain, rounded
+from eftsym.render.report import Block, as_html, as_text
+from eftsym.theory.numerics.arithmetic import Array
+
+OPTIONAL = {"optional": True}
+"""Metadata of a field that is left out of the JSON while it is None."""
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """Fields are the JSON keys, except those that start with an underscore."""
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `--json` prints."""
+        return jsonable(self)
+
+    def _report(self) -> list[Block]:
+        raise NotImplementedError
+
+    def __str__(self) -> str:
+        return as_text(self._report())
+
+    def _repr_html_(self) -> str:
+        return as_html(self._report())
+
+
+def jsonable(value: Any) -> Any:
+    if is_dataclass(value):
+        shown = (field for field in fields(value) if not field.name.startswith("_"))
+        pairs = ((field, getattr(value, field.name)) for field in shown)
+        return {field.name: jsonable(item) for field, item in pairs if item is not None or field.metadata != OPTIONAL}
+    if isinstance(value, Mapping):
+        return {key: jsonable(item) for key, item in value.items()}
+    if isinstance(value, np.ndarray | np.generic):
+        is_plain = value.dtype != object and (value.dtype.kind != "f" or np.isfinite(value).all())
+        return value.tolist() if is_plain else jsonable(value.tolist())
+    if isinstance(value, list | tuple):
+        return [jsonable(item) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return None if math.isnan(value) else str(value)
+    return value
+
+
+def number_array(balls: Sequence[arb], digits: int = DOUBLE_DIGITS) -> Array:
+    """Doubles where they suffice. Otherwise objects: decimal strings of earned digits, and None where undefined."""
+    entries = [_entry(value, digits) for value in balls]
+    return np.array(entries, dtype=float if all(isinstance(entry, float) for entry in entries) else object)
+
+
+def _entry(value: arb, digits: int) -> float | str | None:
+    if not value.is_finite():
+        return None if math.isnan(float(value)) or value.mid().is_finite() else float(value)
+    centre, error = decimals(value, digits)
+    if digits > DOUBLE_DIGITS:
+        return decimal_text(rounded(centre, error, digits))
+    return plain(centre) if centre.copy_abs() > error else 0.0
+
+
+def shown(entry: object, digits: int = 15) -> str:
+    """An entry of such an array, for a report."""
+    return "undefined" if entry is None else f"{entry:.{max(digits, 1)}g}" if isinstance(entry, float) else str(entry)

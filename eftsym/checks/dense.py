@@ -1,0 +1,228 @@
+"""The calibrated dense theory against sampled finite networks."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import count
+
+import numpy as np
+import sympy
+
+from eftsym.activation.activation import Activation
+from eftsym.checks.statistics import Check, Estimate, compare, estimate, extrapolated
+from eftsym.codegen.binade_fit import Doubles
+from eftsym.codegen.patches import patches_for
+from eftsym.core.errors import UndecidedError
+from eftsym.ensemble.dense import PairSamples, sample_pairs
+from eftsym.ensemble.reweighted import reweighted_layers
+from eftsym.runtime.activations import compiled
+from eftsym.theory.dense import regime
+from eftsym.theory.dense.averages import averages_of
+from eftsym.theory.dense.depth_kernel import DepthKernel, binary_correlation
+from eftsym.theory.dense.fluctuations import slope_noise, value_noise
+
+ONE_STEP_CORRELATIONS = (-0.95, -0.5, 0.0, 0.5, 0.8, 0.95)
+DEPTH_CORRELATIONS = (-0.5, 0.5, 0.95)
+WIDENING = 4
+
+_ONE_LAYER_REPEATS = 3
+_SLOPE_GAP = 1e-14
+_SECANT_GAP = 2.0**-8
+_MOST_SKEW = 0.08
+_MOST_EXPANSION = 0.15
+_SMALLEST_GAP = 1e-18
+_RESIDUAL_LAYERS = 8
+_SECANT_NOISE = 30.0
+
+
+@dataclass(frozen=True)
+class Design:
+    """`width` is the narrower of the two widths that are sampled."""
+
+    width: int
+    networks: int
+    depth: int
+    seed: int
+    threads: int | None = None
+
+
+@dataclass(frozen=True)
+class DepthCurve:
+    """1 − κ_l(u) for l = 0, 1, …, as far as it could be checked."""
+
+    u: float
+    normalised: bool
+    theory: list[float]
+    sampled: list[Estimate]
+
+
+@dataclass
+class Findings:
+    checks: list[Check] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    one_step: list[tuple[float, Check]] = field(default_factory=list)
+    curves: list[DepthCurve] = field(default_factory=list)
+
+
+class DenseExperiment:
+    """`kernel` is the theory under test. Kernels are compared through 1 − κ, which stays sharp near κ = 1."""
+
+    def __init__(self, activation: Activation, bias: sympy.Expr, kernel: DepthKernel, design: Design) -> None:
+        self.activation, self.bias, self.kernel, self.design = activation, bias, kernel, design
+        self.patches = patches_for(activation)
+        self._averages = averages_of(activation)
+        self._cw, self._chi = (self._number(part(bias)) for part in (regime.weight_variance, regime.variance_slope))
+        if bias != 1 and not 1e-200 < self._cw < 1e200:
+            raise UndecidedError("range", "E σ² is too far from 1 for networks to be sampled in doubles")
+        self._values, self._slopes = value_noise(activation), slope_noise(activation)
+        self.slope_is_secant = bool(activation.roughness <= sympy.Rational(5, 6))
+        self._streams = count()
+        self._findings = Findings()
+
+    def _number(self, formula: sympy.Expr) -> float:
+        return float(self._averages.enclosure(formula, 64))
+
+    def run(self) -> tuple[Findings, Check]:
+        """All the checks, and the one of the slope."""
+        if self._is_heavy_tailed:
+            self._findings.notes.append(
+                "Heavy tails: neurons too rare for this sample carry the mean. The one-layer checks therefore draw "
+                "from a wider Gaussian and reweight."
+            )
+        self._check_one_step()
+        slope = self._check_slope()
+        self._check_depth()
+        return self._findings, slope
+
+    @cached_property
+    def _is_heavy_tailed(self) -> bool:
+        neurons = WIDENING * self.design.width * _ONE_LAYER_REPEATS * self.design.networks
+        skewness = max(self._values.skewness, 0 if self.slope_is_secant else self._slopes.skewness)
+        return skewness / math.sqrt(neurons) > _MOST_SKEW
+
+    def _sample(self, gap: float, width: int, depth: int, networks: int, normalise: bool = False) -> PairSamples:
+        return sample_pairs(
+            self.activation.expression,
+            cw=self._cw,
+            cb=float(self.bias),
+            variance=1.0,
+            gap=gap,
+            width=width,
+            depth=depth,
+            networks=networks,
+            seed=self.design.seed,
+            stream=next(self._streams),
+            normalise=normalise,
+            patches=self.patches,
+            threads=self.design.threads,
+        )
+
+    def _one_layer(self, gap: float) -> tuple[Estimate, Estimate]:
+        """The next layer's variance, and half its squared distance. Their means are 1 and 1 − κ at every width."""
+        design, width = self.design, WIDENING * self.design.width
+        if not self._is_heavy_tailed:
+            samples = self._sample(gap, width, 1, _ONE_LAYER_REPEATS * design.networks)
+            return estimate(samples.variance_a[:, 1]), estimate(_distances(samples)[:, 1])
+        squares, distances = reweighted_layers(
+            compiled(self.activation.expression, self.patches),
+            gap=gap,
+            spread=1.2 * math.sqrt(max(2.0, 1 + 2 * self._number(regime.variance_slope(sympy.S.Zero)))),
+            width=width,
+            layers=design.networks,
+            seed=design.seed,
+            stream=next(self._streams),
+            threads=design.threads,
+        )
+        if not np.isfinite(squares).all():
+            raise UndecidedError("range", "the activation overflows a double on the neurons that matter")
+        return estimate(float(self.bias) + self._cw * squares), estimate(self._cw * distances)
+
+    def _add(self, name: str, theory: float, sampled: Estimate) -> Check:
+        self._findings.checks.append(compare(name, theory, sampled))
+        return self._findings.checks[-1]
+
+    def _check_one_step(self) -> None:
+        for u in ONE_STEP_CORRELATIONS:
+            variance, distance = self._one_layer(1 - u)
+            if u == ONE_STEP_CORRELATIONS[0]:
+                self._add("one step: variance", 1.0, variance)
+            self._findings.one_step.append(
+                (u, self._add(f"one step: 1 − κ({u:g})", self.kernel.gap_after(1 - u), distance))
+            )
+
+    def _check_slope(self) -> Check:
+        if self.slope_is_secant:
+            gap, name = _SECANT_GAP, "slope of the chord that ends at u = 1"
+            theory = self.kernel.gap_after(gap) / gap
+            self._findings.notes.append("σ′ is too singular for κ′(1) to be sampled; a chord, which is less steep, is.")
+        else:
+            gap, name, theory = _SLOPE_GAP, "slope at u = 1", self._number(regime.slope(self.bias))
+        distance = self._one_layer(gap)[1]
+        return self._add(name, theory, Estimate(distance.mean / gap, distance.error / gap))
+
+    def _expansions(self, normalised: bool) -> list[float]:
+        """The size of 1/width effects at layers 0, 1, …, for as long as they are small."""
+        value = float(1 - self.bias) ** 2 * self._values.variance
+        slope = _SECANT_NOISE if self.slope_is_secant else self._slopes.variance
+        sizes, vertex = [0.0], 0.0
+        for layer in range(1, self.design.depth + 1):
+            vertex = value + (0 if normalised else self._chi**2 * vertex)
+            size = max(vertex, layer * (value + slope) / 2) / self.design.width
+            if not size <= _MOST_EXPANSION:
+                break
+            sizes.append(size)
+        return sizes
+
+    def _check_depth(self) -> None:
+        depth, notes = self.design.depth, self._findings.notes
+        plain, normalised = ([0.0], [0.0]) if self._is_heavy_tailed else map(self._expansions, (False, True))
+        for u in DEPTH_CORRELATIONS if len(plain) > 1 else ():
+            self._check_curve(u, plain, False)
+        if len(normalised) > len(plain):
+            notes.append(
+                f"The variance drifts (χ∥ = {self._chi:.3g}), so plain networks of this width follow the theory for "
+                f"{len(plain) - 1} layers only. Deeper checks rescale it to 1 at every layer."
+            )
+            for u in DEPTH_CORRELATIONS:
+                self._check_curve(u, normalised, True)
+        if len(normalised) <= depth:
+            notes.append(
+                f"Layers past {len(normalised) - 1} are not checked: at width {self.design.width} their finite-width "
+                "effects are too large to extrapolate. Wider networks reach deeper."
+            )
+
+    def _check_curve(self, u: float, expansions: list[float], normalised: bool) -> None:
+        design = self.design
+        theory = [float(value.gap) for value in self.kernel.orbit(binary_correlation(u), len(expansions) - 1)]
+        theory = theory[: next((layer for layer, gap in enumerate(theory) if gap < _SMALLEST_GAP), len(theory))]
+        depth = len(theory) - 1
+        if depth < 1:
+            return
+        narrow, wide = (
+            self._sample(theory[0], factor * design.width, depth, design.networks, normalised)
+            for factor in (1, WIDENING)
+        )
+        sampled = [
+            extrapolated(estimate(narrow.gap[:, layer]), estimate(wide.gap[:, layer]), WIDENING, expansions[layer])
+            for layer in range(depth + 1)
+        ]
+        self._findings.curves.append(DepthCurve(u, normalised, theory, sampled))
+        label = "depth, rescaled" if normalised else "depth"
+        for layer in [depth] if normalised else sorted({(depth + 1) // 2, depth}):
+            self._add(f"{label}: 1 − κ_{layer}({u:g})", theory[layer], sampled[layer])
+        if normalised and u == DEPTH_CORRELATIONS[1]:
+            self._add("one step, along the depth: sampled/predicted", 1.0, _residuals(wide, self.kernel.gap_after))
+
+
+def _distances(samples: PairSamples) -> Doubles:
+    first, second = np.sqrt(samples.variance_a), np.sqrt(samples.variance_b)
+    return (first - second) ** 2 / 2 + first * second * samples.gap
+
+
+def _residuals(samples: PairSamples, gap_after: Callable[[float], float]) -> Estimate:
+    """Each layer against the map of the one before it: the ratio has mean 1 at every width."""
+    before = samples.gap[:, :-1][:, -_RESIDUAL_LAYERS:]
+    predicted = np.vectorize(gap_after)(before)
+    distances = _distances(samples)[:, 1:][:, -_RESIDUAL_LAYERS:]
+    return estimate(np.divide(distances, predicted, out=np.ones_like(predicted), where=predicted > 0).mean(axis=1))

@@ -1,0 +1,75 @@
+"""Z-scores over independent networks, and the limit that keeps a whole run's false alarms rare."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+FALSE_ALARM_RATE = 0.001
+
+_TYPICAL_LIMIT = 4.2
+_ROUNDING = 1e-11
+
+
+@dataclass(frozen=True)
+class Check:
+    """`error` is one standard error of `sampled`, and z = (sampled − theory)/error."""
+
+    name: str
+    theory: float
+    sampled: float
+    error: float
+    z: float
+
+
+@dataclass(frozen=True)
+class Estimate:
+    mean: float
+    error: float
+
+
+def estimate(values: NDArray[np.float64]) -> Estimate:
+    """The mean of one value for each network.
+
+    A skewed sample crosses a limit near 4 too often on one side, so the error is widened by the first term of the
+    Cornish–Fisher expansion of Student's statistic there.
+    """
+    scale = float(np.abs(values).max())
+    if not 0 < scale < math.inf:
+        return Estimate(scale, 0.0)
+    centred = values / scale - np.mean(values / scale)
+    deviation = float(np.std(centred, ddof=1))
+    skewness = abs(float(np.mean((centred / deviation) ** 3))) / math.sqrt(len(values)) if deviation else 0.0
+    widening = 1 + skewness * (2 * _TYPICAL_LIMIT**2 + 1) / (6 * _TYPICAL_LIMIT)
+    return Estimate(scale * float(np.mean(values / scale)), scale * widening * deviation / math.sqrt(len(values)))
+
+
+def extrapolated(narrow: Estimate, wide: Estimate, ratio: int, expansion: float) -> Estimate:
+    """The value at infinite width, from widths n and ratio·n.
+
+    What remains is of order 1/n². It counts as an error: `expansion`, the size of a 1/n effect at the narrow width,
+    times the bias that was removed at the wide one.
+    """
+    bias = (narrow.mean - wide.mean) / (ratio - 1)
+    error = math.hypot(narrow.error / (ratio - 1), wide.error * ratio / (ratio - 1), 2 * expansion * bias)
+    return Estimate(wide.mean - bias, error)
+
+
+def compare(name: str, theory: float, sampled: Estimate, theory_error: float = 0.0) -> Check:
+    error = math.hypot(sampled.error, theory_error, _ROUNDING * theory)
+    difference = sampled.mean - theory
+    z = difference / error if error else math.copysign(math.inf, difference) if difference else 0.0
+    return Check(name, theory, sampled.mean, error, z)
+
+
+def z_limit(checks: int, networks: int) -> float:
+    """Bonferroni's limit on |z|, which holds however the checks are correlated."""
+    from scipy.special import stdtrit  # Slow to load.
+
+    return float(-stdtrit(networks - 1, FALSE_ALARM_RATE / (2 * max(checks, 1))))
+
+
+def all_hold(checks: Sequence[Check], limit: float) -> bool:
+    return all(abs(check.z) <= limit for check in checks)

@@ -1,0 +1,92 @@
+"""Commands on dense networks at unit variance."""
+
+from typing import Annotated
+
+from typer import Exit, Option
+
+import eftsym
+from eftsym.cli.options import Act, Bias, Depth, Digits, Json, OptionalAct, Plot, Seed, Set, Threads
+from eftsym.cli.output import show, warn
+
+
+def activations(json: Json = False) -> None:
+    """List the activations that are known by name."""
+    show(eftsym.activations(), json)
+
+
+def classify(
+    activation: OptionalAct = None,
+    from_: Annotated[str | None, Option("--from", metavar="FILE", help="Classify every formula of a list.")] = None,
+    set: Set = None,
+    bias: Bias = "0",
+    digits: Digits = 17,
+    json: Json = False,
+) -> None:
+    """Prove the regime of an activation, and give its gain."""
+    result = eftsym.classify(activation, from_=from_, set=set, bias=bias, digits=digits)  # type: ignore[call-overload]
+    for row in getattr(result, "results", ()):
+        if hasattr(row, "error"):
+            warn(f"{from_}, line {row.line}: {row.error['message']}")
+    show(result, json)
+
+
+def phases(
+    activation: Act,
+    over: Annotated[str, Option(metavar="NAME=LOW:HIGH", help="A parameter of the formula, or bias, and its range.")],
+    set: Set = None,
+    bias: Bias = "0",
+    digits: Digits = 17,
+    plot: Plot = None,
+    json: Json = False,
+) -> None:
+    """Find where the regime changes as a parameter moves."""
+    show(eftsym.phases(activation, over=over, set=set, bias=bias, digits=digits, plot=plot), json)
+
+
+def kernel(
+    activation: Act,
+    depth: Depth,
+    at: Annotated[str, Option(metavar="U,U,…", help="Input correlations.")] = "-1,-0.5,0,0.5,0.9,0.99,1",
+    set: Set = None,
+    bias: Bias = "0",
+    ntk: Annotated[bool, Option("--ntk", help="Add the neural tangent kernel.")] = False,
+    digits: Digits = 17,
+    plot: Plot = None,
+    threads: Threads = None,
+    json: Json = False,
+) -> None:
+    """The correlation of two inputs after L layers."""
+    result = eftsym.kernel(
+        activation, depth=depth, at=at, set=set, bias=bias, ntk=ntk, digits=digits, plot=plot, threads=threads
+    )
+    show(result, json)
+
+
+def verify(
+    activation: Act,
+    set: Set = None,
+    bias: Bias = "0",
+    width: Annotated[int, Option(metavar="N", help="Networks of this width and four times it are sampled.")] = 512,
+    samples: Annotated[int, Option(metavar="M", help="Networks for each check.")] = 1000,
+    depth: Depth = 8,
+    seed: Seed = 0,
+    claim: Annotated[str | None, Option(metavar="REGIME", help="Exit 1 unless this is the regime.")] = None,
+    plot: Plot = None,
+    threads: Threads = None,
+    json: Json = False,
+) -> None:
+    """Check the theory against sampled finite networks."""
+    result = eftsym.verify(
+        activation,
+        set=set,
+        bias=bias,
+        width=width,
+        samples=samples,
+        depth=depth,
+        seed=seed,
+        claim=claim,
+        plot=plot,
+        threads=threads,
+    )
+    show(result, json)
+    raise Exit(0 if result.passed else 1)

@@ -1,0 +1,19 @@
+"""Flags that several commands share."""
+
+from typing import Annotated
+
+from typer import Argument, Option
+
+_ACTIVATION_HELP = "A name (gelu), or a formula in x in Python, mathematics or LaTeX."
+
+Act = Annotated[str, Argument(metavar="ACT", help=_ACTIVATION_HELP)]
+OptionalAct = Annotated[str | None, Argument(metavar="ACT", help=_ACTIVATION_HELP)]
+Set = Annotated[list[str] | None, Option("--set", metavar="NAME=VALUE", help="A value for a parameter; repeatable.")]
+Bias = Annotated[str, Option(metavar="NUMBER", help="Γb, the bias's share of the unit variance.")]
+Depth = Annotated[int, Option(metavar="L", help="The number of activation layers.")]
+Digits = Annotated[int, Option(metavar="N", help="Significant digits, up to 1000.")]
+Seed = Annotated[int, Option(metavar="N", help="The same seed gives the same bits.")]
+Threads = Annotated[int | None, Option(metavar="N", help="Threads to use; all cores by default.")]
+Plot = Annotated[str | None, Option(metavar="FILE", help="Draw a picture: .png, .pdf or .svg.")]
+Output = Annotated[str | None, Option("-o", "--output", metavar="FILE", help="The file to write.")]
+Json = Annotated[bool, Option("--json", help="Print one JSON object instead of a report.")]

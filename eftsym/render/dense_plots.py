@@ -1,0 +1,78 @@
+"""Pictures of the calibrated dense network."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from eftsym.render.figures import new_figure
+from eftsym.theory.numerics.arithmetic import Array
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from eftsym.checks.dense import Findings
+
+_REGIME_COLOURS = {"low-disorder": "tab:blue", "sparse": "tab:green", "high-disorder": "tab:red"}
+
+
+def kernel_figure(title: str, grid: Array, curves: Mapping[int, Array], log_gaps: Mapping[float, Array]) -> "Figure":
+    """κ_L(u) at several depths, and log10(1 − κ_l) by layer from several inputs."""
+    figure, (by_input, by_layer) = new_figure(title, 2)
+    by_input.plot([-1, 1], [-1, 1], color="0.7", linestyle=":")
+    for depth, values in curves.items():
+        by_input.plot(grid, values, label=f"L = {depth}")
+    by_input.set(xlabel="input correlation $u$", ylabel=r"$\kappa_L(u)$")
+    for u, logs in log_gaps.items():
+        by_layer.plot(logs, label=f"u = {u:g}", marker="." if len(logs) < 30 else None)
+    by_layer.set(xlabel="layer $l$", ylabel=r"$\log_{10}(1 - \kappa_l(u))$")
+    by_layer.xaxis.get_major_locator().set_params(integer=True)
+    by_input.legend()
+    by_layer.legend()
+    return figure
+
+
+def phases_figure(title: str, name: str, curve: Array, edges: Sequence[float], regimes: Sequence[str]) -> "Figure":
+    """`curve` has rows (parameter, κ′(1)); `edges` are the boundaries between the two ends."""
+    figure, (panel,) = new_figure(title)
+    for index, regime in enumerate(regimes):
+        label = regime if regime not in regimes[:index] else None
+        panel.axvspan(edges[index], edges[index + 1], color=_REGIME_COLOURS[regime], alpha=0.15, label=label)
+    panel.axhline(1, color="0.5", linestyle=":")
+    panel.plot(*curve.T, color="black", marker=".")
+    panel.set_xlabel(name, parse_math=False)
+    panel.set(ylabel=r"slope $\kappa'(1)$", xlim=(edges[0], edges[-1]))
+    panel.legend()
+    return figure
+
+
+def verification_figure(title: str, grid: Array, kappa: Array, findings: "Findings", limit: float) -> "Figure":
+    figure, (one_step, by_layer, scores) = new_figure(title, 3)
+    one_step.plot(grid, kappa, label="theory")
+    places, checks = zip(*findings.one_step, strict=True)
+    sampled = [1 - check.sampled for check in checks]
+    one_step.errorbar(places, sampled, [2 * check.error for check in checks], fmt="o", label="sampled, ±2 errors")
+    one_step.set(xlabel="input correlation $u$", ylabel=r"$\kappa(u)$", title="One layer")
+    one_step.legend()
+
+    colours = {u: f"C{index}" for index, u in enumerate(dict.fromkeys(curve.u for curve in findings.curves))}
+    for curve in findings.curves:
+        means, errors = np.array([(point.mean, 2 * point.error) for point in curve.sampled]).T
+        by_layer.plot(curve.theory, color=colours[curve.u], linewidth=1)
+        label = f"u = {curve.u:g}" + (", variance rescaled" if curve.normalised else "")
+        style = {"fmt": "s", "markerfacecolor": "none", "markersize": 8} if curve.normalised else {"fmt": "."}
+        by_layer.errorbar(range(len(means)), means, errors, color=colours[curve.u], label=label, **style)
+    by_layer.set(xlabel="layer $l$", ylabel=r"$1 - \kappa_l(u)$", title="Depth: theory (lines), sampled (marks)")
+    if findings.curves:
+        by_layer.set_yscale("log")
+        by_layer.xaxis.get_major_locator().set_params(integer=True)
+        by_layer.legend(fontsize="small")
+    else:
+        by_layer.text(0.5, 0.5, "not checked at this width", ha="center", transform=by_layer.transAxes)
+
+    scores.axhspan(-limit, limit, color="tab:green", alpha=0.12, label="accepted")
+    scores.plot(range(1, len(findings.checks) + 1), [check.z for check in findings.checks], "o")
+    scores.set(xlabel="check, in the order of the table", ylabel="z-score", title="Every check")
+    scores.xaxis.get_major_locator().set_params(integer=True)
+    scores.legend()
+    return figure

@@ -1,0 +1,35 @@
+"""What every picture shares. Figures are made without pyplot, so no window opens and no state is kept."""
+
+import textwrap
+from typing import TYPE_CHECKING, Any
+
+from eftsym.files.outputs import PathLike, destination, writing
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+PICTURE_SUFFIXES = (".png", ".pdf", ".svg", ".jpg", ".jpeg")
+
+
+def picture_destination(path: PathLike | None) -> None:
+    if path is not None:
+        destination(path, PICTURE_SUFFIXES)
+
+
+def new_figure(title: str, columns: int = 1, **subplot: Any) -> tuple["Figure", list[Any]]:
+    from matplotlib.figure import Figure  # Slow to load.
+
+    figure = Figure(figsize=(1.6 + 4.8 * columns, 4.4), layout="constrained")
+    figure.suptitle(textwrap.shorten(title, 30 + 40 * columns, placeholder=" …"), parse_math=False)
+    panels = list(figure.subplots(1, columns, squeeze=False, subplot_kw=subplot)[0])
+    for panel in panels:
+        panel.grid(alpha=0.25)
+    return figure, panels
+
+
+def saved(figure: "Figure", path: PathLike | None) -> "Figure":
+    if path is not None:
+        suffix = destination(path, PICTURE_SUFFIXES).suffix
+        with writing(path) as stream:
+            figure.savefig(stream, format=suffix[1:].lower(), dpi=130)
+    return figure

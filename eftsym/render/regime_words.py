@@ -1,0 +1,89 @@
+"""What the numbers of a classification mean, in plain words."""
+
+import math
+
+import sympy
+
+from eftsym.activation.activation import Activation
+from eftsym.core.scalar import Scalar
+from eftsym.theory.dense.regime import Regime, slope_is_infinite
+
+_EXAMPLE_WIDTH = 1000
+_LONGEST_CLOSED_FORM = 70
+
+
+def regime_meaning(regime: Regime, slope: Scalar, limit: Scalar | None) -> str:
+    if regime == "low-disorder":
+        return (
+            f"Each layer multiplies the squared distance between close inputs by {slope:.4g}, so a deep network "
+            "forgets its input exponentially fast and tends to a constant."
+        )
+    if regime == "sparse":
+        return (
+            "Close inputs neither merge nor part exponentially: the edge of chaos. A deep network keeps its power "
+            "in low frequencies, while its derivatives do not die."
+        )
+    rate = "without bound" if math.isinf(float(slope)) else f"by {_beside_one(slope)}"
+    ending = "" if limit is None else f" Any two inputs end at the correlation {limit:.4g}."
+    return (
+        f"Each layer multiplies the squared distance between close inputs {rate}, so a deep network is a rough "
+        f"function whose frequencies grow exponentially.{ending}"
+    )
+
+
+def _beside_one(value: Scalar) -> str:
+    excess = float(value) - 1
+    return f"{value:.4g}" if abs(excess) > 1e-3 else f"1 + {excess:.2g}" if excess else "just over 1"
+
+
+def variance_meaning(chi: Scalar) -> str:
+    size = abs(float(chi))
+    if size < 1 - 1e-6:
+        return "|χ∥| < 1: the unit variance that this assumes is stable, so finite networks keep it."
+    if size <= 1 + 1e-6:
+        return "|χ∥| ≈ 1: the unit variance that this assumes is marginal, so in a finite network it wanders slowly."
+    layers = max(1, round(math.log(_EXAMPLE_WIDTH) / (2 * math.log(size))))
+    return (
+        f"|χ∥| > 1: the unit variance that this assumes is unstable. A network of width {_EXAMPLE_WIDTH} drifts away "
+        f"from it after about {layers} layer{'s' * (layers > 1)}, unless its layers are normalised."
+    )
+
+
+def caveats(activation: Activation, bias: sympy.Expr) -> list[str]:
+    notes = []
+    if slope_is_infinite(activation, bias):
+        cause = "jumps" if activation.roughness == 0 else "has a cusp"
+        notes.append(f"σ {cause}, so κ′(1) is infinite: outside the hypothesis of the theorem, which needs κ in C¹.")
+    if activation.is_linear and bias == 0:
+        notes.append("σ is linear: κ′(1) = 1, but the field stays at degree 1 and every correlation is kept for ever.")
+    if not activation.is_complete:
+        notes.append(f"Kinks were located for |x| < {activation.window:.0f}; the rest of the line is bounded.")
+    return notes
+
+
+def kink_name(order: float) -> str:
+    if order != int(order):
+        return f"like |x|^{order:.4g}"
+    return {0: "a jump", 1: "a kink"}.get(int(order), f"in derivative {int(order)}")
+
+
+def provenance(value: Scalar) -> str:
+    if value.kind != "exact":
+        return f"{value.kind} ± {value.error}"
+    is_worth_showing = value.exact is not None and len(value.exact) <= _LONGEST_CLOSED_FORM and value.text != "inf"
+    return f"exact: {value.exact}" if is_worth_showing else "exact"
+
+
+def latex_value(value: Scalar) -> str:
+    if value.text == "inf":
+        return r"= \infty"
+    mantissa, _, exponent = value.text.partition("e")
+    relation = "=" if value.exact is not None and value.exact.lstrip("-").isdigit() else r"\approx"
+    number = value.exact if relation == "=" else mantissa + (rf" \times 10^{{{int(exponent)}}}" if exponent else "")
+    return f"{relation} {number}"
+
+
+def pytorch_lines(gain: float, bias_deviation: float) -> str:
+    """`gain` is √C_W and `bias_deviation` is √C_b."""
+    bias = f"normal_(layer.bias, std={bias_deviation:.10g})" if bias_deviation else "zeros_(layer.bias)"
+    return f"torch.nn.init.normal_(layer.weight, std={gain:.10g} / layer.in_features**0.5)\ntorch.nn.init.{bias}"

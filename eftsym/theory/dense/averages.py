@@ -1,0 +1,121 @@
+"""Averages of an activation over one standard Gaussian: enclosed always, and in closed form where a rule applies."""
+
+from collections.abc import Callable
+from functools import cached_property, lru_cache
+from typing import NamedTuple
+
+import sympy
+from flint import arb
+
+from eftsym.activation.activation import Activation
+from eftsym.certify.balls import GUARD_BITS, ball, ball_scalar, bits_for, exact_scalar, precision, sharpened
+from eftsym.core.budget import within
+from eftsym.core.scalar import Scalar
+from eftsym.core.vocabulary import x
+from eftsym.symbolic.expectations import expectation
+
+_RULE_SECONDS = 1.0
+_CHECK_BITS = bits_for(20)
+_EXTRA_BITS = (0, 64, 256)
+
+
+class Average(NamedTuple):
+    """`odd` marks an integrand that is odd when σ is."""
+
+    integrand: Callable[[sympy.Expr, sympy.Expr], sympy.Expr]
+    odd: bool = False
+    needs_slope: bool = False
+
+
+MEAN = sympy.Symbol("mean")
+SECOND_MOMENT = sympy.Symbol("second_moment", positive=True)
+SQUARED_SLOPE = sympy.Symbol("squared_slope")
+VARIANCE_RATE = sympy.Symbol("variance_rate")
+
+_AVERAGES = {
+    SECOND_MOMENT: Average(lambda value, slope: value**2),
+    SQUARED_SLOPE: Average(lambda value, slope: slope**2, needs_slope=True),
+    MEAN: Average(lambda value, slope: value, odd=True),
+    # d/dq E σ(√q Z)² at q = 1, with the derivative on the Gaussian, so that it holds at jumps too.
+    VARIANCE_RATE: Average(lambda value, slope: value**2 * (x**2 - 1) / 2),
+}
+
+
+def has_finite_slope(activation: Activation) -> bool:
+    return bool(activation.roughness > sympy.S.Half)
+
+
+class Averages:
+    """Evaluates formulas in the symbols MEAN, SECOND_MOMENT, SQUARED_SLOPE and VARIANCE_RATE."""
+
+    def __init__(self, activation: Activation) -> None:
+        self.activation = activation
+        self._wanted = {
+            symbol: average
+            for symbol, average in _AVERAGES.items()
+            if not (average.needs_slope and not has_finite_slope(activation))
+            and not (average.odd and activation.parity < 0)
+        }
+        self._enclosed: dict[sympy.Symbol, arb] = {}
+        self._enclosed_bits = 0
+
+    def _enclosures(self, bits: int) -> dict[sympy.Symbol, arb]:
+        if bits > self._enclosed_bits:
+            averages = self._wanted.values()
+            values = self.activation.enclose(lambda *piece: [average.integrand(*piece) for average in averages], bits)
+            self._enclosed, self._enclosed_bits = {MEAN: arb(0), **dict(zip(self._wanted, values, strict=True))}, bits
+        return self._enclosed
+
+    @cached_property
+    def _closed_forms(self) -> dict[sympy.Symbol, sympy.Expr]:
+        forms = {} if MEAN in self._wanted else {MEAN: sympy.S.Zero}
+        pieces = self.activation.pieces
+        if not self.activation.is_complete or any(piece.high.exact is None for piece in pieces):
+            return forms
+        for symbol, average in self._wanted.items():
+            parts = [
+                (average.integrand(piece.expression, piece.expression.diff(x)), piece.low.exact, piece.high.exact)
+                for piece in pieces
+            ]
+            form = within(_RULE_SECONDS, lambda parts=parts: expectation(parts), None)  # type: ignore[misc]
+            if form is not None and self._agrees(symbol, form):
+                forms[symbol] = form
+        return forms
+
+    def _agrees(self, symbol: sympy.Symbol, form: sympy.Expr) -> bool:
+        value = sharpened(lambda: ball(form), _CHECK_BITS, 4096)
+        return bool(value.is_finite() and value.overlaps(self._enclosures(_CHECK_BITS)[symbol]))
+
+    def exact(self, formula: sympy.Expr) -> sympy.Expr | None:
+        value = formula.xreplace(self._closed_forms)
+        return None if value.free_symbols else value
+
+    def enclosure(self, formula: sympy.Expr, bits: int) -> arb:
+        """From averages that have `bits` bits each; the formula may cancel some."""
+        if (exact := self.exact(formula)) is not None:
+            return sharpened(lambda: ball(exact), bits, 64 * bits)
+        return self.quick_enclosure(formula, max(bits, _CHECK_BITS))
+
+    def quick_enclosure(self, formula: sympy.Expr, bits: int) -> arb:
+        """By quadrature alone, with no search for a closed form."""
+        enclosures = self._enclosures(bits)
+        with precision(bits + GUARD_BITS):
+            return ball(formula, enclosures)
+
+    def sharp_enclosure(self, formula: sympy.Expr, bits: int) -> arb:
+        """With `bits` bits of its own, unless it is zero or very near."""
+        for extra in _EXTRA_BITS:
+            value = self.enclosure(formula, bits + extra)
+            if value.rel_accuracy_bits() >= bits - GUARD_BITS // 2:
+                break
+        return value
+
+    def scalar(self, formula: sympy.Expr, digits: int) -> Scalar:
+        if (exact := self.exact(formula)) is not None:
+            return exact_scalar(exact, digits)
+        return ball_scalar(self.sharp_enclosure(formula, bits_for(digits)), digits)
+
+
+@lru_cache(maxsize=256)
+def averages_of(activation: Activation) -> Averages:
+    return Averages(activation)

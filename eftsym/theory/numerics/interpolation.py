@@ -1,0 +1,111 @@
+"""Adaptive piecewise Chebyshev interpolation of functions with one or more components."""
+
+import math
+from bisect import bisect_right
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from itertools import pairwise
+
+import numpy as np
+from flint import arb
+
+from eftsym.certify.balls import precision
+from eftsym.core.errors import UndecidedError
+from eftsym.theory.numerics.arithmetic import Arithmetic, Array, Number
+
+_MOST_PANELS = 6_000
+_TOLERANCE = 24
+_NOISE_CEILING = 2.0**22
+
+
+@dataclass(frozen=True)
+class Interpolant:
+    """`coefficients` has the shape (panels, terms, components). `error` is relative to the scale of the fit."""
+
+    edges: Array
+    coefficients: Array
+    error: float
+
+    @cached_property
+    def _inner_edges(self) -> list[float]:
+        return [float(edge) for edge in self.edges[1:-1]]
+
+    @cached_property
+    def _as_lists(self) -> tuple[list[Number], list[list[list[Number]]]]:
+        return self.edges.tolist(), self.coefficients.transpose(0, 2, 1).tolist()
+
+    def __call__(self, points: Array) -> Array:
+        """Values of shape (points, components)."""
+        panels = np.searchsorted(self._inner_edges, points.astype(float), side="right")
+        low, high = self.edges[panels], self.edges[panels + 1]
+        return _clenshaw(self.coefficients[panels].swapaxes(0, 1), ((2 * points - low - high) / (high - low))[:, None])
+
+    def at(self, point: Number) -> list[Number]:
+        """The same at one point, without NumPy's overhead."""
+        edges, coefficients = self._as_lists
+        panel = bisect_right(self._inner_edges, float(point))
+        low, high = edges[panel], edges[panel + 1]
+        return [_clenshaw(component, (2 * point - low - high) / (high - low)) for component in coefficients[panel]]
+
+
+def _clenshaw(coefficients: Sequence[Number] | Array, position: Number) -> Number:
+    twice, last, before = 2 * position, 0.0, 0.0
+    for coefficient in coefficients[:0:-1]:
+        last, before = coefficient + twice * last - before, last
+    return coefficients[0] + position * last - before
+
+
+@lru_cache(maxsize=16)
+def _chebyshev(arithmetic: Arithmetic) -> tuple[Array, Array]:
+    """Nodes in (−1, 1), and the matrix from values there to coefficients."""
+    count = arithmetic.nodes
+    with precision(arithmetic.working_bits):
+        angles = [arb(2 * index + 1) / (2 * count) for index in reversed(range(count))]
+        rows = [[(k * angle).cos_pi() * (2 if k else 1) / count for angle in angles] for k in range(count)]
+        return arithmetic.array(angle.cos_pi() for angle in angles), np.array([arithmetic.array(row) for row in rows])
+
+
+def fit(
+    function: Callable[[Array], Array],
+    edges: Array,
+    arithmetic: Arithmetic,
+    scale: Number = 0,
+    negligible_width: float = 0.0,
+) -> Interpolant:
+    """Halve the panels until each is accurate relative to its own values, or to `scale` if that is larger.
+
+    For a function that will only be integrated, a panel narrower than `negligible_width` may be as much less
+    accurate as it is narrower.
+    """
+    nodes, transform = _chebyshev(arithmetic)
+    tolerance = _TOLERANCE * arithmetic.epsilon
+    pending = [(low, high, math.inf) for low, high in pairwise(edges)][::-1]
+    accepted_edges, panels, worst = [edges[0]], [], 0.0
+    while pending:
+        low, high, parent_error = pending.pop()
+        middle = arithmetic.number((low + high) / 2)
+        values = function(arithmetic.midpoints(middle + nodes * ((high - low) / 2))).reshape(len(nodes), -1)
+        coefficients = arithmetic.midpoints(transform @ values)
+        error = _relative_tail(coefficients, scale)
+        if float(high - low) < negligible_width:
+            error *= float(high - low) / negligible_width
+        only_noise = parent_error / 3 < error < _NOISE_CEILING * tolerance
+        if error <= tolerance or only_noise or not low < middle < high:
+            accepted_edges.append(high)
+            panels.append(coefficients)
+            worst = max(worst, error)
+        elif len(panels) + len(pending) < _MOST_PANELS:
+            pending += [(middle, high, error), (low, middle, error)]
+        else:
+            raise UndecidedError("resolution", f"the formula varies too fast to be resolved in {_MOST_PANELS:,} panels")
+    return Interpolant(np.array(accepted_edges), np.array(panels), worst)
+
+
+def _relative_tail(coefficients: Array, scale: Number) -> float:
+    sizes = np.abs(coefficients)
+    reference = max(sizes.max(), scale)
+    error = float(sizes[-2:].max() / reference) if reference != 0 else 0.0
+    if not math.isfinite(error):
+        raise OverflowError
+    return error

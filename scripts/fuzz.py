@@ -2,8 +2,8 @@
 
 import argparse
 import random
+import signal
 import sys
-import time
 from collections import Counter
 from types import CodeType
 
@@ -77,6 +77,10 @@ def outcome(text: str) -> str:
         formula.with_values({parameter.name: 2 for parameter in formula.parameters})
     except InputError as error:
         return error.cause
+    except KeyboardInterrupt:
+        if signal.getitimer(signal.ITIMER_PROF)[0]:
+            raise
+        return "SLOW"
     except Exception as error:
         return f"TRACEBACK {type(error).__name__.upper()}"
     return "read"
@@ -99,11 +103,12 @@ def main() -> int:
     options = parser.parse_args()
     chance, tally = random.Random(options.seed), Counter[str]()
     watch_for_code(tally)
+    signal.signal(signal.SIGPROF, signal.default_int_handler)  # A signal also reaches a long integer power.
     for _ in range(options.count):
-        text, start = next_input(chance), time.process_time()
+        text = next_input(chance)
+        signal.setitimer(signal.ITIMER_PROF, SLOW_SECONDS)
         result = outcome(text)
-        if time.process_time() - start > SLOW_SECONDS:
-            result = "SLOW"
+        signal.setitimer(signal.ITIMER_PROF, 0)
         tally[result] += 1
         if result.isupper():
             print(f"{result}: {text!r}", flush=True)

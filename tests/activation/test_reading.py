@@ -116,7 +116,11 @@ REFUSALS = {
         "gelu(x, approximate='fast')",
         "elu(x, 1, alpha=2)",
     ],
-    "incomplete-cases": ["Piecewise((x, x > 0))", "Piecewise((x, x > 1), (0, x < 0))"],
+    "incomplete-cases": [
+        "Piecewise((1, x < 1e300), (x, x >= x**x))",
+        "Piecewise((x, x > 0))",
+        "Piecewise((x, x > 1), (0, x < 0))",
+    ],
     "not-real": ["sqrt(-1)*x", "log(-2) + x", "asin(2)*x", "(-8)^(1/3)*x"],
     "not-finite": ["x/0", "x + inf", "nan", "log(0)*x", "tan(pi/2)*x", "inf"],
     "too-large": [

@@ -215,6 +215,9 @@ def _cover_the_line(conditions: Sequence[Boolean]) -> bool:
         return True
     if not sympy.satisfiable(sympy.Not(covered.replace(lambda node: node.is_Relational, _proposition))):
         return True
+    # SymPy's solver tries values of x outside the limits, which in x**x would never return.
+    if covered.has(sympy.exp) or any(not node.exp.is_Integer for node in covered.atoms(sympy.Pow)):
+        return False
     try:
         return len(covered.free_symbols) == 1 and bool((sympy.S.Reals - covered.as_set()).is_finite_set)
     except NotImplementedError:

@@ -27,7 +27,8 @@ def coarse_fit(function: Callable[[Doubles], Doubles]) -> tuple[Doubles, Doubles
     """Chebyshev series on binades, halved where unresolved: starts, widths, series, the ends' values, and the error."""
     nodes = chebyshev_points(COARSE_TERMS)
     to_series = np.linalg.inv(chebyshev.chebvander(2 * nodes - 1, COARSE_TERMS - 1))
-    starts = widths = 2.0 ** np.arange(-BINADES, 0)
+    starts: Doubles = np.ldexp(1.0, np.arange(-BINADES, 0))
+    widths = starts
     before, kept, ends = np.full(BINADES, np.inf), [], np.array([0.0, 1.0])
     for level in range(9):
         points = (starts[:, None] + widths[:, None] * nodes).ravel()

@@ -4,6 +4,7 @@ A symbol is a double, or a signed 64-bit integer if it was made by `integers`. S
 expression, so where the order of rounding matters, each step is a statement of its own.
 """
 
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from enum import Enum
@@ -174,6 +175,7 @@ class Routine:
 
 
 _LIBRARY: dict[str, Routine] = {}
+_BUILDING = threading.Lock()  # Routines share one mpmath context, whose precision changes as it works.
 
 
 def routine(
@@ -200,6 +202,7 @@ def link(*functions: Function) -> list[Function]:
                 visit(given[name] if name in given else _LIBRARY[name].function)
         ordered[function.name] = function
 
-    for function in functions:
-        visit(function)
+    with _BUILDING:
+        for function in functions:
+            visit(function)
     return list(ordered.values())

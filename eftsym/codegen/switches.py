@@ -1,5 +1,6 @@
 """Turns a formula's switches into selections, and differentiates the result almost everywhere."""
 
+from collections.abc import Callable
 from functools import reduce
 
 import sympy
@@ -21,7 +22,7 @@ def _by_sign(value: sympy.Expr, below: object, at: object, above: object) -> sym
     return op.select(op.less(0, value), above, op.select(op.less(value, 0), below, at))
 
 
-_LOWERED = {
+_LOWERED: dict[type, Callable[..., sympy.Expr]] = {
     sympy.erfc: erfc,
     sympy.Max: lambda *values: reduce(lambda first, second: op.select(op.less(first, second), second, first), values),
     sympy.Min: lambda *values: reduce(lambda first, second: op.select(op.less(second, first), second, first), values),

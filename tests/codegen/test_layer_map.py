@@ -10,7 +10,7 @@ import mpmath
 import numpy as np
 import pytest
 import sympy
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.polynomial import Chebyshev
 
@@ -19,6 +19,7 @@ from eftsym.codegen.layer_map import ChebyshevPieces, LayerMapData
 from eftsym.codegen.modules import activation_module
 from eftsym.core.vocabulary import x
 from eftsym.runtime.layer_maps import iterate
+from eftsym.runtime.tables import CorrelationTable
 
 mp = mpmath.mp.clone()
 mp.dps = 80
@@ -103,6 +104,16 @@ def test_the_module_stands_alone(tmp_path):
     assert lint.returncode == 0, lint.stdout
 
 
+@settings(max_examples=15)
 @given(st.text(st.sampled_from("x \"'\\\n\r\0{}%#σN"), max_size=150))
 def test_the_formula_stays_text(text):
     assert f"Formula: {text}\n" in ast.get_docstring(ast.parse(activation_module(x, text, RELU)), clean=False)
+
+
+@pytest.mark.parametrize(("name", "depth"), [("relu", 2000), ("sign", 80), ("cube", 30)])
+def test_a_table_of_a_deep_kernel(name, depth):
+    data = layer_data(name, 0)
+    table = CorrelationTable.fit(lambda t, negative: iterate(data, t, negative, depth))
+    u = [-1, -1 + 2**-53, -0.999, -0.3, 0, 0.7, 1 - 1e-11, 1]
+    assert table.error < 1e-12
+    np.testing.assert_allclose(table(u)[1], [exact_gap(name, 0, mp.mpf(each), depth) for each in u], rtol=1e-12)

@@ -22,8 +22,8 @@ def folder(tmp_path, monkeypatch):
 def was_cached(source=SOURCE, expected=8):
     """Runs the kernel as a new process would."""
     module, values = cache.load(source), np.empty(1)
-    del sys.modules[module.__name__]
     module.fill_activation(np.array([2.0]), values)
+    del sys.modules[module.__name__]
     assert values[0] == expected
     return bool(module.fill_activation.stats.cache_hits)
 

@@ -116,4 +116,7 @@ def test_a_table_of_a_deep_kernel(name, depth):
     table = CorrelationTable.fit(lambda t, negative: iterate(data, t, negative, depth))
     u = [-1, -1 + 2**-53, -0.999, -0.3, 0, 0.7, 1 - 1e-11, 1]
     assert table.error < 1e-12
-    np.testing.assert_allclose(table(u)[1], [exact_gap(name, 0, mp.mpf(each), depth) for each in u], rtol=1e-12)
+    np.testing.assert_allclose(table(u)[1], iterate(data, 1 - np.abs(u), np.signbit(u), depth), rtol=1e-13)
+    # Where the slope at u = 1 is 1, the error of the one-layer data, about 1e-15, adds up over the layers.
+    exact = [exact_gap(name, 0, mp.mpf(each), depth) for each in u]
+    np.testing.assert_allclose(table(u)[1], exact, rtol=2e-15 * depth)

@@ -13,6 +13,7 @@ from eftsym.core.scalar import Scalar
 if TYPE_CHECKING:
     from eftsym.api.activations import activations as activations
     from eftsym.api.classify import classify as classify
+    from eftsym.api.derive import derive as derive
     from eftsym.api.generate import generate as generate
     from eftsym.api.kernel import kernel as kernel
     from eftsym.api.phases import phases as phases
@@ -23,6 +24,7 @@ __version__ = "0.1.0"
 _COMMANDS = (
     "activations",
     "classify",
+    "derive",
     "generate",
     "kernel",
     "phases",

@@ -10,7 +10,7 @@ from typing import Annotated, NoReturn
 import typer
 
 import eftsym
-from eftsym.cli import dense, generate
+from eftsym.cli import dense, derive, generate
 from eftsym.cli.output import progress_line, warn
 from eftsym.core import progress
 from eftsym.core.errors import EftsymError, InputError, UndecidedError
@@ -20,6 +20,7 @@ COMMANDS = (
     dense.phases,
     dense.kernel,
     dense.verify,
+    derive.derive,
     generate.generate,
     dense.activations,
 )

@@ -1,19 +1,28 @@
 """Bell polynomials, and Faà di Bruno's formula for the derivatives of a composition."""
 
 from collections.abc import Sequence
-from functools import reduce
+from functools import lru_cache, reduce
 from math import comb
 from operator import add
 
 import sympy
 from sympy import Expr
 
+from eftsym.core.vocabulary import x
 from eftsym.symbolic.fractions import Field, Ratio
 
 
 def numbered(letter: str, order: int, first: int = 1) -> list[sympy.Symbol]:
     """Plain symbols such as c1, c2, … up to `order`."""
     return [sympy.Symbol(f"{letter}{index}") for index in range(first, order + 1)]
+
+
+@lru_cache(maxsize=1024)
+def derivative(formula: Expr, order: int) -> Expr:
+    """A derivative in x. Like terms are merged at each step, or their number would grow exponentially."""
+    if order < 2:
+        return formula.diff(x) if order else formula
+    return sympy.expand(derivative(formula, order - 1).diff(x), power_exp=False, power_base=False, log=False)
 
 
 def bell_table(values: Sequence[Ratio]) -> dict[tuple[int, int], Ratio]:

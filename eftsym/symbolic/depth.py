@@ -11,7 +11,7 @@ import sympy
 from sympy import Expr, S
 
 from eftsym.symbolic.bell import bell_table, numbered
-from eftsym.symbolic.fractions import Field, Ratio
+from eftsym.symbolic.fractions import Field, Ratio, coefficients
 
 L = sympy.Symbol("L")
 c1 = sympy.Symbol("c1")
@@ -87,17 +87,5 @@ def high_disorder_growth(rows: Sequence[Sequence[Expr]]) -> list[Growth]:
 
 def sparse_growth(derivatives: Sequence[Expr]) -> list[Growth]:
     """The same for c1 = 1: the term in L^(n−1) of each of the `sparse_derivatives`."""
-    return [
-        Growth(coefficient, L**n) for n, d in enumerate(derivatives) for coefficient in powers_of_depth(d)[n : n + 1]
-    ]
-
-
-def powers_of_depth(polynomial: Expr) -> list[Expr]:
-    """The coefficients of 1, L, L², … in a polynomial."""
-    field = Field([L, polynomial])
-    ratio, axis = field(polynomial), field.generators.index(L)
-    top, coefficients = ratio.top, []
-    while not top.is_zero():
-        coefficients.append(field.factored(Ratio(top.subs({axis: 0}), ratio.bottom), monic=True))
-        top = top.derivative(axis) / len(coefficients)
-    return coefficients
+    highest = (coefficients(polynomial, L, monic=True)[-1] for polynomial in derivatives)
+    return [Growth(constant, L**degree) for degree, constant in enumerate(highest)]

@@ -92,7 +92,9 @@ class Field:
 
     def factored(self, ratio: Ratio, monic: bool = False) -> Expr:
         (above, top), (below, bottom) = self.factors(ratio.top, monic), self.factors(ratio.bottom, monic)
-        return sympy.Mul(above / below, *(f**count for f, count in top), *(f**-count for f, count in bottom))
+        number, rest = above / below, sympy.Mul(*(f**count for f, count in top), *(f**-count for f, count in bottom))
+        # SymPy would multiply a number into a lone sum.
+        return sympy.Mul(number, rest, evaluate=False) if rest.is_Add and abs(number) != 1 else number * rest
 
     def collected(self, ratio: Ratio, inner: Expr) -> Expr:
         """Common factors in front, then a sum over monomials whose coefficients are factored polynomials in `inner`."""
@@ -123,6 +125,17 @@ def factored(expression: Expr, monic: bool = False) -> Expr:
         return expression
     field = Field([expression])
     return field.factored(field(expression), monic)
+
+
+def coefficients(polynomial: Expr, variable: sympy.Symbol, monic: bool = False) -> list[Expr]:
+    """The factored coefficients of 1, variable, variable², …."""
+    field = Field([variable, polynomial])
+    ratio, axis = field(polynomial), field.generators.index(variable)
+    top, found = ratio.top, []
+    while not top.is_zero():
+        found.append(field.factored(Ratio(top.subs({axis: 0}), ratio.bottom), monic))
+        top = top.derivative(axis) / len(found)
+    return found
 
 
 def rational(number: fmpq) -> Expr:

@@ -1,5 +1,6 @@
 """The kernel of one layer in closed form, for activations that the Gaussian rules cover."""
 
+import math
 from dataclasses import dataclass
 
 import sympy
@@ -9,7 +10,7 @@ from sympy.logic.boolalg import Boolean
 from eftsym.core.budget import within
 from eftsym.core.vocabulary import x
 from eftsym.symbolic.equality import is_zero
-from eftsym.symbolic.fractions import factored
+from eftsym.symbolic.fractions import coefficients, factored
 from eftsym.symbolic.sides import sides
 from eftsym.symbolic.stein import gaussian_mean, real_form
 from eftsym.symbolic.terms import NoRule, Terms, terms_of, times, total, window
@@ -117,10 +118,25 @@ def _gathered(kernel: Expr, divisor: Expr = S.One) -> Expr:
         forms.append(tidy(kernel.replace(sympy.exp, _hyperbolic)))
     shortest = min(forms, key=sympy.count_ops).xreplace(_VARIANCES).replace(_is_polynomial_sum, _by_powers)
     terms = sympy.Add.make_args(shortest)
-    front = sympy.pi if 2 * sum(1 / sympy.pi in sympy.Mul.make_args(term) for term in terms) > len(terms) else S.One
-    front *= sympy.lcm([term.as_coeff_Mul()[0].q for term in terms])
-    common = sympy.factor_terms(sympy.Add(*(term * front for term in terms)))
-    return sympy.powsimp(sympy.Mul(common, 1 / front, 1 / sympy.factor_terms(divisor)), combine="exp")
+    common = _common_factor(terms) if len(terms) > 1 else shortest
+    rest = sympy.Add(*(term / common for term in terms)) if len(terms) > 1 else S.One
+    factors = sympy.Mul.make_args(sympy.Mul(common, *(1 / factor for factor in sympy.Mul.make_args(divisor))))
+    exponentials, others = sympy.sift(factors, lambda factor: factor.as_base_exp()[0] is S.Exp1, binary=True)
+    exponent = factored(sympy.Add(*(factor.as_base_exp()[1] for factor in exponentials)))
+    return sympy.Mul(*others, sympy.exp(exponent), rest)
+
+
+def _common_factor(terms: tuple[Expr, ...]) -> Expr:
+    """What all terms share; with 1/π if most have it."""
+    numbers, rests = zip(*(term.as_coeff_Mul() for term in terms), strict=True)
+    factors = [set(sympy.Mul.make_args(rest)) for rest in rests]
+    shared = {factor for factor in set.intersection(*factors) if not factor.as_base_exp()[0].is_Symbol}
+    if 2 * sum(1 / sympy.pi in each for each in factors) > len(terms):
+        shared.add(1 / sympy.pi)
+    powers = [rest.as_powers_dict() for rest in rests]
+    lowest = [base ** min(each[base] for each in powers) for base in list(powers[0]) if base.is_Symbol]
+    content = sympy.Rational(math.gcd(*(n.p for n in numbers)), math.lcm(*(n.q for n in numbers)))
+    return sympy.Mul(content, *shared, *lowest)
 
 
 def _is_polynomial_sum(node: Expr) -> bool:
@@ -129,7 +145,7 @@ def _is_polynomial_sum(node: Expr) -> bool:
 
 def _by_powers(polynomial: Expr) -> Expr:
     """Collected in u, with factored coefficients."""
-    return sympy.Add(*(factored(weight) * power for power, weight in polynomial.collect(u, evaluate=False).items()))
+    return sympy.Add(*(weight * u**power for power, weight in enumerate(coefficients(polynomial, u))))
 
 
 def _hyperbolic(exponent: Expr) -> Expr:

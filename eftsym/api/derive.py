@@ -1,0 +1,246 @@
+"""`derive`: closed forms as text, LaTeX and Python."""
+
+import difflib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import sympy
+
+from eftsym.activation.reading import Formula, read_formula, read_number, read_numbers
+from eftsym.api.inputs import Constant, Settings, Source, read_bias, read_settings
+from eftsym.api.topics import compositions, fluctuations, harmonics, layer, operators
+from eftsym.api.topics.request import Request
+from eftsym.core import limits
+from eftsym.core.budget import within
+from eftsym.core.errors import InputError, UndecidedError
+from eftsym.core.scalar import Kind, Scalar
+from eftsym.files.outputs import PathLike, destination, write_text
+from eftsym.render import derivation, markup
+from eftsym.render.derivation import Equation, Page, Section
+from eftsym.render.latex import Printer
+from eftsym.render.source_code import ExprPrinter
+
+_DEFAULT_ORDER = 4
+_MOST_VARIABLES = 16
+_HIGHEST_DEGREE = 100
+_SECONDS = 120
+_FORMATS = {".txt": "text", ".tex": "latex", ".py": "python"}
+
+
+@dataclass(frozen=True)
+class _Topic:
+    build: Callable[[Request], Page]
+    takes: tuple[str, ...]
+    orders: tuple[int, int] = (0, 0)
+    needs: str | None = None
+
+
+_TOPICS = {
+    "faa-di-bruno": _Topic(compositions.faa_di_bruno, ("order",), (1, 20)),
+    "depth": _Topic(compositions.depth_derivatives, ("order", "sparse", "activation", "bias"), (1, 10)),
+    "moment-coefficients": _Topic(harmonics.moment_coefficients, ("order",), (1, 20)),
+    "field-variance": _Topic(compositions.field_variance, ("order", "sparse", "activation", "bias"), (1, 10)),
+    "gegenbauer": _Topic(harmonics.gegenbauer, ("order",), (0, 40)),
+    "kernel": _Topic(layer.kernel, ("order", "activation", "bias"), (0, 40), needs="activation"),
+    "fno-series": _Topic(operators.fno_series, ("order", "activation", "as-published", "variance"), (0, 30)),
+    "wick": _Topic(fluctuations.wick, ("powers",), needs="powers"),
+    "vertex": _Topic(fluctuations.vertex, ("activation", "variance")),
+}
+
+
+@dataclass(frozen=True)
+class DerivedFormula:
+    """`expr` is text for `sympy.sympify`, and `latex` the whole equation. A constant also has a `value`.
+
+    `kind` is `exact`, or `certified` where it holds decimals, which are right as printed.
+    """
+
+    name: str
+    expr: str
+    latex: str
+    kind: Kind
+    value: Scalar | None
+
+    def to_dict(self) -> dict[str, Any]:
+        return {**vars(self), "value": self.value.to_dict() if self.value else None}
+
+    def _repr_latex_(self) -> str:
+        return f"$${self.latex}$$"
+
+
+@dataclass(frozen=True)
+class Derivation:
+    """The formulas of one topic. `result[name]` is one of them as a SymPy expression in plain symbols."""
+
+    topic: str
+    activation: str | None
+    _page: Page = field(repr=False)
+    _format: str = field(repr=False)
+    _standalone: bool = field(repr=False)
+
+    @cached_property
+    def _printer(self) -> Printer:
+        return Printer()
+
+    @cached_property
+    def formulas(self) -> tuple[DerivedFormula, ...]:
+        printer = ExprPrinter()
+        return tuple(
+            DerivedFormula(
+                e.name, printer.doprint(e.expression), derivation.equation_latex(e, self._printer), e.kind, e.value
+            )
+            for e in self._page.formulas
+        )
+
+    @property
+    def notes(self) -> list[str]:
+        """The sentences that go with the formulas."""
+        return [markup.sentence_text(section.sentence) for section in self._page.sections]
+
+    @property
+    def assumptions(self) -> list[str]:
+        """What the formulas assume of the activation's parameters."""
+        return [ExprPrinter().doprint(each) for section in self._page.sections for each in section.conditions]
+
+    @property
+    def steps(self) -> list[str]:
+        """One line for each rule used, if `steps=True`."""
+        return [step.text for step in self._page.steps]
+
+    def __getitem__(self, name: str) -> sympy.Expr:
+        expression = {equation.name: equation.expression for equation in self._page.formulas}[name]
+        return expression.xreplace({symbol: sympy.Symbol(symbol.name) for symbol in expression.free_symbols})
+
+    def to_dict(self) -> dict[str, Any]:
+        keys = ("topic", "activation", "assumptions", "notes", "steps")
+        return {**{key: getattr(self, key) for key in keys}, "formulas": [each.to_dict() for each in self.formulas]}
+
+    def latex(self, standalone: bool | None = None) -> str:
+        """Paragraphs for a paper that loads amsmath and amssymb; or a whole document."""
+        return derivation.as_latex(self._page, self._printer, self._standalone if standalone is None else standalone)
+
+    def python(self) -> str:
+        """A module with one function for each formula."""
+        return derivation.as_python(self._page)
+
+    def __str__(self) -> str:
+        if self._format == "text":
+            return derivation.as_text(self._page)
+        return self.latex() if self._format == "latex" else self.python()
+
+    def _repr_markdown_(self) -> str:
+        return derivation.as_markdown(self._page, self._printer)
+
+
+def derive(
+    topic: str,
+    activation: Source | None = None,
+    *,
+    order: int | None = None,
+    sparse: bool = False,
+    as_published: bool = False,
+    powers: str | Sequence[int] | None = None,
+    bias: Constant | None = None,
+    variance: Constant | None = None,
+    set: Settings = None,
+    digits: int = limits.DOUBLE_DIGITS,
+    steps: bool = False,
+    format: str | None = None,
+    standalone: bool = False,
+    output: PathLike | None = None,
+) -> Derivation:
+    """Derive the closed forms of a topic; `docs/closed-forms.md` lists them. `order` is 4 unless given.
+
+    `format` (text, latex or python) decides what `str` gives and what is written to `output`. It follows the
+    name of `output` by default.
+
+    >>> derive("depth", order=3, sparse=True)["derivative_3"]
+    L*(3*c2**2*(L - 1) + 2*c3)/2
+    >>> derive("kernel", "exp(-a**2*x**2/2)")["slope"]
+    a**4/(2*a**2 + 1)
+    """
+    chosen = _topic(topic)
+    given = {"activation": activation, "order": order, "powers": powers, "bias": bias, "variance": variance}
+    _check_options(topic, {**given, "sparse": sparse or None, "as-published": as_published or None})
+    if set and activation is None:
+        raise InputError("option", "--set gives values to the parameters of an activation, and none was given")
+    target = None if output is None else destination(output)
+    style = _format(format, standalone, target.suffix.lower() if target else "")
+    request = Request(
+        order=_DEFAULT_ORDER if order is None else limits.whole_number(f"--order of {topic}", order, *chosen.orders),
+        digits=limits.whole_number("--digits", digits, 1, limits.QUADRATURE_DIGITS),
+        formula=None if activation is None else read_formula(activation, read_settings(set), free=True),
+        bias=_bias(bias),
+        variance=None if variance is None else _variance(variance),
+        powers=() if powers is None else _powers(powers),
+        sparse=sparse,
+        as_published=as_published,
+    )
+    page = within(_SECONDS, lambda: chosen.build(request), None)
+    if page is None:
+        raise UndecidedError("time", f"the derivation did not end in {_SECONDS} s, the limit; try a lower --order")
+    page = replace(page, sections=_echo(request.formula) + page.sections, steps=page.steps if steps else [])
+    result = Derivation(topic, request.formula.text if request.formula else None, page, style, standalone)
+    if target:
+        write_text(target, f"{result}\n")
+    return result
+
+
+def _topic(name: object) -> _Topic:
+    if isinstance(name, str) and name in _TOPICS:
+        return _TOPICS[name]
+    near = difflib.get_close_matches(str(name).lower(), _TOPICS, n=1)
+    advice = f"did you mean {near[0]}?" if near else f"the topics are {', '.join(_TOPICS)}"
+    raise InputError("unknown-topic", f"there is no topic {str(name)[:40]!r}; {advice}")
+
+
+def _check_options(topic: str, options: dict[str, object]) -> None:
+    chosen = _TOPICS[topic]
+    for name, value in options.items():
+        if value is not None and name not in chosen.takes:
+            takes = ", ".join(f"--{option}" for option in chosen.takes)
+            raise InputError("option", f"{topic} takes no --{name}; it takes {takes}")
+    if chosen.needs and options[chosen.needs] is None:
+        example = "--powers 4,2" if chosen.needs == "powers" else "relu"
+        raise InputError("option", f"{topic} needs the {chosen.needs}, as in: derive {topic} {example}")
+
+
+def _format(name: str | None, standalone: bool, suffix: str) -> str:
+    if name is not None and name not in _FORMATS.values():
+        raise InputError("option", f"--format must be text, latex or python; got {str(name)[:40]!r}")
+    if standalone and name not in (None, "latex"):
+        raise InputError("option", f"--standalone makes a LaTeX document, so it cannot go with --format {name}")
+    if suffix == ".pdf":
+        raise InputError("output", "cannot write a PDF: write a .tex file with --standalone, and run pdflatex on it")
+    return name or ("latex" if standalone else _FORMATS.get(suffix, "text"))
+
+
+def _bias(source: Constant | None) -> sympy.Expr:
+    bias = read_bias(0 if source is None else source)
+    if bias == 1:
+        raise InputError("out-of-range", "--bias must be below 1 here: at 1 the kernel is constant")
+    return bias
+
+
+def _variance(source: object) -> sympy.Expr:
+    variance = read_number(source, "--variance")
+    if not variance > 0:
+        raise InputError("out-of-range", "--variance must be above 0")
+    return variance
+
+
+def _powers(source: object) -> tuple[int, ...]:
+    powers = tuple(
+        limits.whole_number("each of --powers", p, 0, _HIGHEST_DEGREE) for p in read_numbers(source, "--powers")
+    )
+    if len(powers) > _MOST_VARIABLES or sum(powers) > _HIGHEST_DEGREE:
+        raise InputError(
+            "out-of-range", f"--powers takes at most {_MOST_VARIABLES} numbers, of sum at most {_HIGHEST_DEGREE}"
+        )
+    return powers
+
+
+def _echo(formula: Formula | None) -> list[Section]:
+    return [Section("The activation is", [Equation("", "σ(x)", formula.expression)])] if formula else []

@@ -1,0 +1,121 @@
+"""The topic kernel: one layer in closed form, or else as a certified Hermite series."""
+
+from dataclasses import replace
+from math import factorial
+
+import sympy
+from sympy import Expr, S
+
+from eftsym.activation.activation import analyse
+from eftsym.activation.reading import Formula
+from eftsym.api.topics.request import Request, evaluated, refuse_reserved, with_values
+from eftsym.certify.balls import exact_scalar
+from eftsym.core.vocabulary import x
+from eftsym.render.derivation import Equation, Page, Section, Step
+from eftsym.render.ordering import InOrder
+from eftsym.symbolic.fractions import factored
+from eftsym.symbolic.pair_kernels import PairKernel, pair_kernel, q1, q2, u
+from eftsym.theory.dense.averages import has_finite_slope
+from eftsym.theory.dense.closed_form_checks import check_kernel
+from eftsym.theory.dense.symbolic_means import Hermite, Means
+
+_RULE_SECONDS = 30
+_TITLE = "The kernel of one layer"
+_NORMALISE = Step("Normalise at unit variance", "κ(u) = Γ_b + (1 − Γ_b) 𝔼 σ(X)σ(Y) / 𝔼 σ(Z)²")
+_PRICE = Step("Price's theorem", "∂_u 𝔼 σ(X)σ(Y) = √{q_1 q_2} 𝔼 σ′(X)σ′(Y)")
+
+
+def kernel(request: Request) -> Page:
+    formula = request.formula
+    assert formula is not None
+    refuse_reserved(formula, (u.name, q1.name, q2.name))
+    closed = pair_kernel(formula.expression, _RULE_SECONDS)
+    if closed is None:
+        return _series(formula, request)
+    check_kernel(formula.expression, closed)
+    slope = Equation("slope", "κ′(1)", (1 - request.bias) * closed.slope)
+    if slope.expression.is_number and slope.expression.is_finite:
+        slope = replace(slope, value=exact_scalar(slope.expression, request.digits))
+    pairs = [
+        Equation("pair", "𝔼 σ(X)σ(Y)", closed.pair),
+        Equation("derivative_pair", "𝔼 σ′(X)σ′(Y)", closed.derivative_pair),
+    ]
+    sentence = "For centred Gaussians $X$, $Y$ with variances $q_1$, $q_2$ and correlation $u$"
+    sentence += ", where the jump puts a Dirac mass into $σ′$:" if closed.slope is sympy.oo else ":"
+    sections = [
+        *([Section("Assume that", conditions=closed.assumptions)] if closed.assumptions else []),
+        Section(sentence, pairs),
+        Section(
+            "At unit variance:", [Equation("kappa", "κ(u)", request.bias + (1 - request.bias) * closed.kappa), slope]
+        ),
+        Section("Each formula has been checked against certified quadrature."),
+    ]
+    return Page(_TITLE, sections, _rules_used(closed))
+
+
+def _rules_used(closed: PairKernel) -> list[Step]:
+    shapes = list(closed.terms)
+    blurs = {gate.blur for shape in shapes for gate in shape.gates}
+    has_powers = any(shape.power for shape in shapes)
+    rules = [
+        (S.Zero in blurs, "Split at zero", "σ = (σ_+ + σ_−)/2 + sign(x) (σ_+ − σ_−)/2"),
+        (any(shape.linear.has(sympy.I) for shape in shapes), "Euler's formula", "e^{iy} = cos y + i sin y"),
+        (S.Half in blurs, "An erf is a blurred sign", "erf(y) = 𝔼 sign(y + Z/√{2})"),
+        (
+            any(shape.quadratic != 0 for shape in shapes),
+            "A Gaussian factor narrows the covariance",
+            "𝔼_C[e^{−z^T A z/2} F] = |I + CA|^{−1/2} 𝔼_{(C^{−1} + A)^{−1}}[F]",
+        ),
+        (
+            any(shape.linear != 0 for shape in shapes),
+            "An exponential shifts the mean",
+            "𝔼[e^{b^T z} F(z)] = e^{b^T C b/2} 𝔼 F(z + Cb)",
+        ),
+        (has_powers, "Stein's lemma removes each power", "𝔼[z_i F] = m_i 𝔼 F + Σ_j C_{ij} 𝔼 ∂_j F"),
+        (has_powers and blurs, "The derivative of a sign conditions the law", "𝔼[sign′(y) F] = 2 p_y(0) 𝔼[F | y = 0]"),
+        (closed.pair.has(sympy.erf), "The mean of one sign", "𝔼 sign(m + sZ) = erf(m/(s √{2}))"),
+        (blurs, "Sheppard's formula, at correlation $ρ$", "𝔼 sign(y_1) sign(y_2) = (2/π) arcsin ρ"),
+    ]
+    return [*(Step(rule, statement) for used, rule, statement in rules if used), _PRICE, _NORMALISE]
+
+
+def _series(formula: Formula, request: Request) -> Page:
+    reason = "the rules find no closed form for this kernel, and its Hermite series is computed as numbers"
+    activation = analyse(with_values(formula, reason))
+    means, damping = Means(activation, request.digits), 1 - request.bias
+    second = means.mean(lambda sigma: sigma**2)
+    slope = sympy.oo
+    if has_finite_slope(activation):
+        slope = factored(damping * means.mean(lambda sigma: sigma.diff(x) ** 2) / second)
+    h = [means.mean(Hermite(k)) for k in range(request.order + 1)]
+    weights: list[Expr] = [damping * mean**2 / factorial(k) / second for k, mean in enumerate(h)]
+    weights[0] += request.bias
+    terms = [means.in_decimals(weight) * u**k for k, weight in enumerate(weights)]
+    shown = InOrder(*(term for term in terms if not term.is_zero), evaluate=False)
+    series = Equation("kappa_series", "κ_N(u)", sympy.Add(*terms), kind="certified", shown=shown)
+    coefficients = [
+        Equation(f"hermite_{k}", f"h_{{{k}}}", factored(mean / sympy.sqrt(factorial(k)))) for k, mean in enumerate(h)
+    ]
+    constants = [
+        evaluated(Equation("remainder", "R_N", 1 - sympy.Add(*weights)), means, exactly=False),
+        evaluated(Equation("slope", "κ′(1)", slope), means),
+        evaluated(Equation("second_moment", "𝔼 σ(Z)²", second), means),
+    ]
+    sections = [
+        Section(
+            "The rules find no closed form for this kernel. Here is its Hermite series at unit variance to order"
+            f" $N = {request.order}$, with $|κ(u) − κ_N(u)| ≤ R_N |u|^{{N+1}}$.",
+            [series, *constants],
+        ),
+        Section(
+            "The coefficients of $σ$ in the orthonormal Hermite polynomials:",
+            [evaluated(equation, means) for equation in coefficients],
+        ),
+    ]
+    steps = [
+        Step("Certified quadrature", "h_k = 𝔼[σ(Z) He_k(Z)] / √{k!}"),
+        Step("Mehler's formula", "𝔼 σ(X)σ(Y) = Σ_k h_k² u^k"),
+        _NORMALISE,
+        Step("No coefficient is negative, and they sum to one", "R_N = 1 − κ_N(1)"),
+    ]
+    return Page(_TITLE, sections, steps)

@@ -1,0 +1,56 @@
+"""The command that derives closed forms."""
+
+from typing import Annotated
+
+from typer import Argument, Option
+
+import eftsym
+from eftsym.cli.options import Json, OptionalAct, Output, Set
+from eftsym.cli.output import show, warn
+from eftsym.core.errors import InputError
+from eftsym.core.limits import DOUBLE_DIGITS
+
+_TOPICS = "faa-di-bruno, depth, field-variance, moment-coefficients, gegenbauer, kernel, fno-series, wick or vertex."
+
+
+def derive(
+    topic: Annotated[str, Argument(metavar="TOPIC", help=_TOPICS)],
+    act: OptionalAct = None,
+    activation: Annotated[str | None, Option(metavar="ACT", help="The same as the argument ACT.")] = None,
+    order: Annotated[int | None, Option(metavar="N", help="The highest order; 4 by default.")] = None,
+    sparse: Annotated[bool, Option("--sparse", help="The case κ′(1) = 1.")] = False,
+    as_published: Annotated[bool, Option("--as-published", help="fno-series as printed, uncorrected.")] = False,
+    powers: Annotated[str | None, Option(metavar="P,P,…", help="The powers in a Wick moment.")] = None,
+    bias: Annotated[str | None, Option(metavar="NUMBER", help="Γb, for depth, field-variance and kernel.")] = None,
+    variance: Annotated[str | None, Option(metavar="NUMBER", help="For fno-series and vertex.")] = None,
+    set: Set = None,
+    digits: Annotated[int, Option(metavar="N", help="Digits of certified numbers, up to 100.")] = DOUBLE_DIGITS,
+    steps: Annotated[bool, Option("--steps", help="Show the rules used.")] = False,
+    format: Annotated[str | None, Option(metavar="text|latex|python", help="By default, as -o's name says.")] = None,
+    standalone: Annotated[bool, Option("--standalone", help="A whole LaTeX document.")] = False,
+    output: Output = None,
+    json: Json = False,
+) -> None:
+    """Derive closed forms, as text, LaTeX or Python."""
+    if act is not None and activation is not None:
+        raise InputError("usage", "the activation is given twice: as an argument, and with --activation")
+    result = eftsym.derive(
+        topic,
+        activation if act is None else act,
+        order=order,
+        sparse=sparse,
+        as_published=as_published,
+        powers=powers,
+        bias=bias,
+        variance=variance,
+        set=set,
+        digits=digits,
+        steps=steps,
+        format=format,
+        standalone=standalone,
+        output=output,
+    )
+    if output is None or json:
+        show(result, json)
+    else:
+        warn(f"wrote {output}")

@@ -1,0 +1,191 @@
+"""A derivation laid out as a page: sentences and equations, shown as text, LaTeX, Markdown or Python."""
+
+import textwrap
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import sympy
+from sympy import Expr
+from sympy.logic.boolalg import Boolean
+
+from eftsym.core.scalar import Kind, Scalar
+from eftsym.render import markup
+from eftsym.render.latex import Printer
+from eftsym.render.latex_lines import PAGE, broken
+from eftsym.render.latex_width import width
+from eftsym.render.source_code import PythonPrinter, TextPrinter
+
+_COLUMNS = 100
+_WIDEST_LABEL = 9.0
+_PREAMBLE = (
+    "\\documentclass{article}\n\\usepackage{amsmath,amssymb}\n\\allowdisplaybreaks\n\\begin{document}\n\\raggedright"
+)
+
+
+@dataclass(frozen=True)
+class Equation:
+    """`label` and `relation` are markup. Where `expression` is too long to read, `shown` stands for it on the page.
+
+    One without a `name` is only shown. `kind` is `certified` where its decimals are enclosures, right as printed.
+    """
+
+    name: str
+    label: str
+    expression: Expr
+    relation: str = "="
+    kind: Kind = "exact"
+    shown: Expr | None = None
+    value: Scalar | None = None
+
+    @property
+    def sides(self) -> list[tuple[str, Expr]]:
+        """What follows the label on the page: each relation, and the expression after it."""
+        visible = self.expression if self.shown is None else self.shown
+        sides = [("≈" if self.relation == "=" and visible.has(sympy.Float) else self.relation, visible)]
+        if self.value and not visible.is_Number:
+            sides.append(("≈", sympy.Float(self.value.text, max(len(self.value.text), 15))))
+        return sides
+
+    def text(self, printer: TextPrinter) -> str:
+        return markup.math_text(self.label) + "".join(f" {sign} {printer.doprint(side)}" for sign, side in self.sides)
+
+
+@dataclass(frozen=True)
+class Section:
+    """A sentence of markup, then equations. `identities` are markup too, and `conditions` are on the parameters.
+
+    `details` are formulas for programs, which the equations already show to people.
+    """
+
+    sentence: str
+    equations: list[Equation] = field(default_factory=list)
+    identities: tuple[str, ...] = ()
+    conditions: tuple[Boolean, ...] = ()
+    details: list[Equation] = field(default_factory=list)
+
+    @property
+    def formulas(self) -> list[Equation]:
+        return [equation for equation in self.equations + self.details if equation.name]
+
+
+@dataclass(frozen=True)
+class Step:
+    """A rule's name and its statement, in markup."""
+
+    rule: str
+    statement: str
+
+    @property
+    def sentence(self) -> str:
+        # Each clause is a formula of its own, so that a line may break between them.
+        return f"{self.rule}: ${self.statement.replace('; ', '$, $')}$."
+
+    @property
+    def text(self) -> str:
+        return markup.sentence_text(self.sentence)
+
+
+@dataclass(frozen=True)
+class Page:
+    title: str
+    sections: list[Section]
+    steps: list[Step]
+
+    @property
+    def formulas(self) -> list[Equation]:
+        return [equation for section in self.sections for equation in section.formulas]
+
+
+def as_text(page: Page) -> str:
+    printer, paragraphs = TextPrinter(), [page.title]
+    for section in page.sections:
+        lines = [markup.math_text(identity) for identity in section.identities]
+        lines += [printer.doprint(condition) for condition in section.conditions]
+        lines += [equation.text(printer) for equation in section.equations]
+        sentence = textwrap.fill(markup.sentence_text(section.sentence), _COLUMNS, break_on_hyphens=False)
+        paragraphs.append("\n".join([sentence, *map(_indented, lines)]))
+    if page.steps:
+        steps = (f"{n}. {step.text}" for n, step in enumerate(page.steps, 1))
+        paragraphs.append("\n".join(["Derivation", *(f"  {step}" for step in steps)]))
+    return "\n\n".join(paragraphs)
+
+
+def _indented(line: str) -> str:
+    wrapper = textwrap.TextWrapper(_COLUMNS, "  ", "      ", break_long_words=False, break_on_hyphens=False)
+    return wrapper.fill(line)
+
+
+def as_latex(page: Page, printer: Printer, standalone: bool) -> str:
+    blocks = [_PREAMBLE, rf"\section*{{{markup.sentence_latex(page.title)}}}"] if standalone else []
+    for section in page.sections:
+        displays = (f"\\begin{{align*}}\n{rows}\n\\end{{align*}}" for rows in _displays(section, printer))
+        blocks.append("\n".join([markup.sentence_latex(section.sentence), *displays]))
+    if page.steps:
+        items = (rf"\item {markup.sentence_latex(step.sentence)}" for step in page.steps)
+        blocks.append("\n".join([r"\paragraph{Derivation}", r"\begin{enumerate}", *items, r"\end{enumerate}"]))
+    return "\n\n".join([*blocks, r"\end{document}"] if standalone else blocks)
+
+
+def as_markdown(page: Page, printer: Printer) -> str:
+    blocks = [f"**{page.title}**"]
+    for section in page.sections:
+        blocks.append(markup.sentence_markdown(section.sentence))
+        blocks += [f"$$\\begin{{aligned}}\n{rows}\n\\end{{aligned}}$$" for rows in _displays(section, printer)]
+    blocks += [f"1. {markup.sentence_markdown(step.sentence)}" for step in page.steps]
+    return "\n\n".join(blocks)
+
+
+def equation_latex(equation: Equation, printer: Printer) -> str:
+    """The whole equation, for any math environment."""
+    rows = _rows([equation], printer)
+    return rows.replace("&", "", 1) if "\n" not in rows else f"\\begin{{aligned}}\n{rows}\n\\end{{aligned}}"
+
+
+def _displays(section: Section, printer: Printer) -> Iterator[str]:
+    statements = [*map(markup.math_latex, section.identities), *map(printer.flat, section.conditions)]
+    if statements:
+        yield " \\\\\n".join(f"&{statement}" for statement in statements)
+    if section.equations:
+        yield _rows(section.equations, printer)
+
+
+def _rows(equations: list[Equation], printer: Printer) -> str:
+    labels = [markup.math_latex(equation.label) for equation in equations]
+    margin = max(map(width, labels))
+    apart = margin > _WIDEST_LABEL
+    rows = []
+    for label, equation in zip(labels, equations, strict=True):
+        rows += [f"&{label}"] if apart else []
+        for index, (sign, side) in enumerate(equation.sides):
+            first, *others = broken(printer, side, PAGE - (1 if apart else margin) - width("="))
+            start = r"&\quad {}" if apart else "&" if index else f"{label} &"
+            rows += [f"{start}{markup.math_latex(sign).strip()} {first}", *(rf"&\qquad {{}}{line}" for line in others)]
+    return " \\\\\n".join(rows)
+
+
+def as_python(page: Page) -> str:
+    """A module with one function for each formula, of the symbols in it."""
+    printer = PythonPrinter()
+    blocks = [f'"""{page.title}, derived by eftsym."""\n\nimport math']
+    for section in page.sections:
+        remarks = [markup.sentence_text(section.sentence), *map(markup.math_text, section.identities)]
+        remarks += map(TextPrinter().doprint, section.conditions)
+        remarks += [equation.text(TextPrinter()) for equation in section.equations if not equation.name]
+        blocks.append("\n".join(f"# {line}" for remark in remarks for line in textwrap.wrap(remark, _COLUMNS)))
+        blocks += [_function(equation, printer) for equation in section.formulas]
+    steps = [f"# {step.text}" for step in page.steps]
+    return "\n\n\n".join([*blocks, "\n".join(steps)] if steps else blocks)
+
+
+def _function(equation: Equation, printer: PythonPrinter) -> str:
+    symbols = sorted(equation.expression.free_symbols, key=lambda symbol: _natural(symbol.name))
+    lines = textwrap.wrap(
+        printer.doprint(equation.expression), _COLUMNS, break_long_words=False, break_on_hyphens=False
+    )
+    body = lines[0] if len(lines) == 1 else "(\n" + "".join(f"        {line}\n" for line in lines) + "    )"
+    header = f"def {equation.name}({', '.join(map(printer.doprint, symbols))}):"
+    return f'{header}\n    """{markup.math_text(equation.label)}"""\n    return {body}'
+
+
+def _natural(name: str) -> tuple[str, int, str]:
+    return name.rstrip("0123456789").lower(), len(name), name

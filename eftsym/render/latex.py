@@ -1,0 +1,201 @@
+"""Expressions as LaTeX on one line, laid out as a person would."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import sympy
+from sympy import Expr, S
+from sympy.printing.latex import LatexPrinter, greek_letters_set
+
+from eftsym.render.latex_width import fits
+from eftsym.render.markup import Marked, math_latex
+from eftsym.render.ordering import is_negative, ordered_terms
+
+_WIDEST_NUMERATOR = 12.0
+_WIDEST_EXPONENT = 13.0
+_GREEK = (greek_letters_set - {"omicron"}) | {
+    "ell",
+    "Gamma",
+    "Delta",
+    "Theta",
+    "Lambda",
+    "Xi",
+    "Sigma",
+    "Phi",
+    "Psi",
+    "Omega",
+}
+_INDEXED = re.compile(r"([A-Za-z]+)_?([0-9]+(?:_[0-9]+)?|(?<=_)[A-Za-z])")
+
+
+def expression_latex(expression: sympy.Basic) -> str:
+    r"""
+    >>> print(expression_latex(2 * sympy.asin(sympy.Symbol("my_slope")) / sympy.pi))
+    \frac{2}{\pi} \arcsin \mathit{my\_slope}
+    """
+    return Printer().flat(expression)
+
+
+def name_latex(name: str) -> str:
+    """A symbol's name. Nothing in it can act as a command."""
+    if name in _GREEK:
+        return rf"\{name}"
+    if re.fullmatch("[A-Za-z]", name):
+        return name
+    if (match := _INDEXED.fullmatch(name)) and (len(match[1]) == 1 or match[1] in _GREEK):
+        indices = match[2].split("_")
+        return f"{name_latex(match[1])}_{{{(',' if max(map(len, indices)) > 1 else '').join(indices)}}}"
+    text = re.sub("[^A-Za-z0-9_]", lambda character: f"U{ord(character[0]):04X}", name)
+    return r"\mathit{" + text.replace("_", r"\_") + "}"
+
+
+@dataclass(frozen=True)
+class Product:
+    """(Π above / Π below) · Π after, without the sign."""
+
+    above: list[Expr]
+    below: list[Expr]
+    after: list[Expr]
+
+
+class Printer(LatexPrinter):
+    def __init__(self) -> None:
+        super().__init__({"ln_notation": True})
+        self._known: dict[sympy.Basic, str] = {}
+
+    def flat(self, node: sympy.Basic) -> str:
+        if node not in self._known:
+            self._known[node] = self._print(node)
+        return self._known[node]
+
+    def factor(self, node: Expr) -> str:
+        return _bracketed(self.flat(node)) if node.is_Add or is_negative(node) else self.flat(node)
+
+    def quotient(self, above: list[Expr], below: list[Expr]) -> str:
+        if not below:
+            return self._side_by_side(above)
+        top, bottom = (self.flat(side[0]) if len(side) == 1 else self._side_by_side(side) for side in (above, below))
+        return rf"\frac{{{top or 1}}}{{{bottom}}}"
+
+    def product(self, node: Expr) -> Product:
+        number, factors = node.as_coeff_mul(rational=False)
+        top, bottom = sympy.fraction(abs(number)) if number.is_Rational else (abs(number), S.One)
+        above, below = [top] if top != 1 else [], [bottom] if bottom != 1 else []
+        after: list[Expr] = []
+        for factor in sorted((factor for factor in factors if factor != -1), key=self._rank):
+            if factor.is_Pow and factor.exp.is_Rational and factor.exp < 0:
+                below.append(sympy.Pow(factor.base, -factor.exp))
+            else:
+                (after if self._stands_alone(factor) else above).append(factor)
+        if after and any(factor.has(sympy.Add, sympy.Function) for factor in below):
+            inside = [factor for factor in after if factor.is_Function or (factor.is_Add and self._is_flat(factor))]
+            above, after = above + inside, [factor for factor in after if factor not in inside]
+        return Product(above, below, after)
+
+    def signed_terms(self, total: Expr) -> list[tuple[str, Expr]]:
+        """Each term, with the sign that is written before it."""
+        return [
+            ("-" if is_negative(term) else "+" if index else "", term)
+            for index, term in enumerate(ordered_terms(total))
+        ]
+
+    def unsigned(self, term: Expr) -> str:
+        return _bracketed(self.flat(term)) if term.is_Add else self.flat(term).removeprefix("-").lstrip()
+
+    def _rank(self, factor: Expr) -> tuple[Any, ...]:
+        base = factor.base if factor.is_Pow else factor
+        is_root = factor.is_Pow and factor.exp.is_Rational and factor.exp.q == 2
+        kind = 4 if base.is_Function or isinstance(base, Marked) else 3 if base.is_Add else 1 if base.is_Symbol else 0
+        kind = 5 if factor.is_Pow and not factor.exp.is_number else kind
+        text = self.flat(base)
+        return kind + is_root / 2, text in ("x", "u"), len(text), text
+
+    def _is_flat(self, node: Expr) -> bool:
+        return r"\frac" not in self.flat(node)
+
+    def _stands_alone(self, factor: Expr) -> bool:
+        if factor.is_Function or isinstance(factor, Marked) or (factor.is_Pow and not factor.exp.is_number):
+            return True
+        return bool(factor.is_Add and not (self._is_flat(factor) and fits(self.flat(factor), _WIDEST_NUMERATOR)))
+
+    def _side_by_side(self, factors: list[Expr]) -> str:
+        roots = [factor for factor in factors if factor.is_Pow and factor.exp is S.Half]
+        texts = []
+        for factor in factors:
+            if len(roots) < 2 or factor not in roots:
+                texts.append(self.factor(factor))
+            elif factor is roots[-1]:
+                texts.append(rf"\sqrt{{{self._side_by_side([root.base for root in roots])}}}")
+        return joined(texts)
+
+    def _print_Symbol(self, symbol: sympy.Symbol, style: str = "plain") -> str:
+        return math_latex(symbol.name) if isinstance(symbol, Marked) else name_latex(symbol.name)
+
+    def _print_Add(self, total: Expr, order: str | None = None) -> str:
+        return " ".join(f"{sign} {self.unsigned(term)}".lstrip() for sign, term in self.signed_terms(total))
+
+    def _print_Mul(self, node: Expr) -> str:
+        product = self.product(node)
+        text = joined([self.quotient(product.above, product.below), *map(self.factor, product.after)]) or "1"
+        return f"- {text}" if is_negative(node) else text
+
+    def _print_Float(self, number: sympy.Float) -> str:
+        return re.sub(r"e\+?(-?[0-9]+)", r" \\times 10^{\1}", sympy.sstr(number, full_prec=False, min=-5))
+
+    def _print_Pow(self, power: Expr) -> str:
+        base, exponent = power.args
+        if exponent.is_Rational and exponent < 0:
+            return self.quotient([], [sympy.Pow(base, -exponent)])
+        if exponent is S.Half:
+            return rf"\sqrt{{{self.flat(base)}}}"
+        plain = base.is_Symbol or base is S.Pi or (base.is_Integer and base > 0)
+        return f"{self.flat(base) if plain else _bracketed(self.flat(base))}^{{{self.exponent(exponent)}}}"
+
+    def exponent(self, node: Expr) -> str:
+        """With a slash where a fraction would be too small to read."""
+        number, rest = node.as_coeff_Mul(rational=True)
+        if number.q == 1:
+            return self.flat(node)
+        top = sympy.Mul(number.p, rest, evaluate=not rest.is_Add or number.p == 1)
+        return f"{_bracketed(self.flat(top)) if top.is_Add else self.flat(top)}/{number.q}"
+
+    def _print_ExpBase(self, node: Expr, exp: str | None = None) -> str:
+        exponent = self.exponent(sympy.factor_terms(node.args[0]))
+        if r"\frac" in exponent or not fits(exponent, _WIDEST_EXPONENT):
+            return rf"\exp{_bracketed(self.flat(node.args[0]))}"
+        return f"e^{{{exponent}}}"
+
+    def _print_Function(self, node: Expr, exp: str | None = None) -> str:
+        arguments = ", ".join(map(self.flat, node.args))
+        bare = node.args[0].is_Symbol and len(node.args) == 1 and node.func.__name__.startswith("a")
+        return function_name(node) + (f" {arguments}" if bare else _bracketed(arguments))
+
+    _print_erfc = _print_Heaviside = _print_gamma = _print_Max = _print_Min = _print_log = _print_Function
+
+
+def function_name(node: Expr) -> str:
+    name = node.func.__name__
+    special = {
+        "asin": "arcsin",
+        "acos": "arccos",
+        "atan": "arctan",
+        "log": "ln",
+        "gamma": "Gamma",
+        "Heaviside": "theta",
+    }
+    if name in special or name.lower() in ("exp", "sin", "cos", "tan", "sinh", "cosh", "tanh", "max", "min"):
+        return "\\" + special.get(name, name.lower())
+    return rf"\operatorname{{{name}}}"
+
+
+def joined(factors: list[str]) -> str:
+    """Factors side by side, with a dot before one that starts with a digit."""
+    first, *others = [factor for factor in factors if factor] or [""]
+    return " ".join([first, *(rf"\cdot {factor}" if factor[0].isdigit() else factor for factor in others)])
+
+
+def _bracketed(text: str) -> str:
+    if r"\frac" in text or r"\begin" in text:
+        return rf"\left({text}\right)"
+    return rf"\bigl({text}\bigr)" if "(" in text or r"\sqrt" in text else f"({text})"

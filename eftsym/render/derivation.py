@@ -1,5 +1,6 @@
 """A derivation laid out as a page: sentences and equations, shown as text, LaTeX, Markdown or Python."""
 
+import re
 import textwrap
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -16,6 +17,7 @@ from eftsym.render.latex_width import width
 from eftsym.render.source_code import PythonPrinter, TextPrinter
 
 _COLUMNS = 100
+_SHORT_BRACKET = re.compile(r"\([^()]{,40}\)")
 _WIDEST_LABEL = 9.0
 _PREAMBLE = (
     "\\documentclass{article}\n\\usepackage{amsmath,amssymb}\n\\allowdisplaybreaks\n\\begin{document}\n\\raggedright"
@@ -112,7 +114,8 @@ def as_text(page: Page) -> str:
 
 def _indented(line: str) -> str:
     wrapper = textwrap.TextWrapper(_COLUMNS, "  ", "      ", break_long_words=False, break_on_hyphens=False)
-    return wrapper.fill(line)
+    unbreakable = _SHORT_BRACKET.sub(lambda bracket: bracket[0].replace(" ", "\N{NO-BREAK SPACE}"), line)
+    return wrapper.fill(unbreakable).replace("\N{NO-BREAK SPACE}", " ")
 
 
 def as_latex(page: Page, printer: Printer, standalone: bool) -> str:

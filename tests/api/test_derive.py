@@ -163,6 +163,7 @@ def test_any_parameter_name_reads_back(name):
         (["kernel", "sin(u*x)"], {}, "rename"),
         (["kernel", "exp(x**2)"], {}, "grows too fast"),
         (["fno-series", "relu"], {"as_published": True}, "analytic"),
+        (["fno-series"], {"as_published": True, "variance": 2}, "leave out --variance"),
         (["vertex", "relu"], {"variance": 0}, "above 0"),
         (["wick"], {"powers": "2,-1"}, "whole number"),
         (["wick"], {"powers": "1.5"}, "whole number"),

@@ -69,6 +69,8 @@ def _short(expression: Expr) -> Expr:
 
 def _published(request: Request) -> list[Section]:
     order = request.order
+    if request.variance is not None:
+        raise InputError("option", "the published series does not depend on the variance; leave out --variance")
     if request.formula:
         taylor, subject = _taylor(request.formula, order + 1), "for this activation"
     else:

@@ -8,7 +8,7 @@ from flint import arb
 from sympy import Expr, S
 
 from eftsym.activation.activation import Activation, analyse
-from eftsym.certify.balls import GUARD_BITS, ball, ball_scalar, bits_for, precision
+from eftsym.certify.balls import GUARD_BITS, ball, ball_scalar, bits_for, exact_scalar, precision
 from eftsym.core.errors import EftsymError, UndecidedError
 from eftsym.core.scalar import Scalar
 from eftsym.core.vocabulary import x
@@ -126,7 +126,9 @@ class Means:
         return value
 
     def scalar(self, constant: Expr) -> Scalar:
-        return ball_scalar(self.enclosure(constant), self.digits, "certified" if constant.has(Enclosed) else "exact")
+        if constant.has(Enclosed):
+            return ball_scalar(self.enclosure(constant), self.digits)
+        return exact_scalar(constant, self.digits)
 
     def in_decimals(self, formula: Expr) -> Expr:
         """The formula with each of its constants, short fractions aside, as a decimal whose digits are certified."""
@@ -134,7 +136,7 @@ class Means:
             return formula
         variables = [symbol for symbol in formula.free_symbols if not isinstance(symbol, Enclosed)]
         if not variables:
-            return sympy.Float(self.scalar(formula).text, self.digits)
+            return sympy.Float(ball_scalar(self.enclosure(formula), self.digits).text, self.digits)
         if formula.is_Mul:
             constant, rest = formula.as_independent(*variables)
             return sympy.Mul(self.in_decimals(constant), *map(self.in_decimals, sympy.Mul.make_args(rest)))

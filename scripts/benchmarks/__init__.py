@@ -1,0 +1,1 @@
+"""Benchmarks. Each module named in `__main__.GROUPS` has `rows()`, which yields one `harness.Row` for each target."""

@@ -1,0 +1,40 @@
+"""Prints each target beside its baseline, and says which are missed."""
+
+import argparse
+import platform
+from importlib import import_module
+
+from llvmlite import binding
+
+from eftsym.runtime.threads import thread_count
+
+GROUPS = (
+    "startup",
+    "dense",
+)
+
+
+def machine() -> str:
+    features = binding.get_host_cpu_features()
+    vectors = next((name for name in ("avx512f", "avx2", "avx", "sve", "neon") if features.get(name)), "no vectors")
+    processor = f"{binding.get_host_cpu_name()} ({vectors.upper()})"
+    return f"{processor}, {thread_count(None)} cores, {platform.system()}, Python {platform.python_version()}"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="scripts/benchmark", description=__doc__)
+    parser.add_argument("groups", nargs="*", metavar="GROUP", help=f"any of {', '.join(GROUPS)}; all by default")
+    groups = parser.parse_args().groups or GROUPS
+    if unknown := set(groups) - set(GROUPS):
+        parser.error(f"no such group: {', '.join(sorted(unknown))}")
+    print(f"{machine()}\n\n| Work | Measured | Beside | Target | Met |\n|---|---|---|---|---|", flush=True)
+    missed = []
+    for group in groups:
+        for row in import_module(f"benchmarks.{group}").rows():
+            cells = (row.work, row.measured, row.beside, row.target, "yes" if row.met else "MISSED")
+            print(f"| {' | '.join(cells)} |", flush=True)
+            missed += [] if row.met else [row.work]
+    print(f"\nMissed: {'; '.join(missed)}" if missed else "\nEvery target is met.")
+
+
+main()

@@ -10,9 +10,7 @@ from eftsym.codegen import binade_fit, layer_map
 from eftsym.codegen.formulas import Patch, activation_functions, derivative_functions
 from eftsym.codegen.lookup import lookup_kernel
 from eftsym.codegen.numba_printer import numba_definitions
-from eftsym.codegen.templates import render
-
-_WIDTH = 100
+from eftsym.codegen.templates import WIDTH, inert, render
 
 
 def activation_module(
@@ -24,7 +22,7 @@ def activation_module(
     fitting = inspect.getsource(binade_fit)
     return render(
         "activation.py.jinja",
-        text=_inert(text),
+        text=inert(text),
         definitions=numba_definitions(*functions, *kernels),
         fitting=fitting[fitting.index("Doubles = ") :].strip(),
         constants=pieces_of_kappa.constants().tolist(),
@@ -34,16 +32,5 @@ def activation_module(
     )
 
 
-def _inert(text: str) -> str:
-    """Printable ASCII that spells `text` inside a docstring, and cannot end it."""
-    lines = [""]
-    for character in text:
-        if len(lines[-1]) >= _WIDTH:
-            lines.append("")
-        lines[-1] += '\\"' if character == '"' else character.encode("unicode_escape").decode()
-    spelt = "\\\n".join(lines)
-    return spelt[:-1] + "\\x20" if spelt.endswith(" ") else spelt
-
-
 def _wrapped(numbers: Iterable[float]) -> str:
-    return "\n".join(textwrap.wrap(", ".join(map(repr, numbers)), _WIDTH, break_on_hyphens=False))
+    return "\n".join(textwrap.wrap(", ".join(map(repr, numbers)), WIDTH, break_on_hyphens=False))

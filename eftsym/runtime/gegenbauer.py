@@ -1,0 +1,56 @@
+"""The Gegenbauer polynomials G_{l,d} of the sphere S^d, d ≥ 1, each equal to 1 at u = 1."""
+
+from functools import cache
+from types import ModuleType
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from eftsym.codegen.binade_fit import Doubles
+from eftsym.codegen.gegenbauer import gegenbauer_module
+from eftsym.runtime.cache import load
+from eftsym.runtime.threads import run_chunks
+
+_CHUNK = 1 << 13
+
+
+@cache
+def _kernels() -> ModuleType:
+    return load(gegenbauer_module())
+
+
+def gegenbauer(lmax: int, dim: int, u: ArrayLike) -> Doubles:
+    """G_{l,dim}(u) for l = 0…lmax, of shape (lmax + 1, points).
+
+    >>> gegenbauer(2, 2, [0.5, -1]).tolist()
+    [[1.0, 1.0], [0.5, -1.0], [-0.125, 1.0]]
+    """
+    return _kernels().gegenbauer(lmax, dim, u)
+
+
+def project(
+    lmax: int, dim: int, t: ArrayLike, weights: ArrayLike, mirrored: ArrayLike = 0.0, threads: int | None = None
+) -> Doubles:
+    """Σ_i weights_i G_l(1 − t_i) + mirrored_i G_l(t_i − 1) for l = 0…lmax, with t = 1 − |u| in [0, 1].
+
+    No table is held. The error is absolute: about √lmax · 1e-16 of the sum of the weights' sizes.
+    """
+    columns = [column.ravel() for column in np.broadcast_arrays(t, weights, mirrored)]
+    parts: dict[int, Doubles] = {}
+
+    def work(chunk: slice) -> None:
+        parts[chunk.start] = _kernels().project(lmax, dim, *(column[chunk] for column in columns))
+
+    run_chunks("Projecting on the harmonics", columns[0].size, _CHUNK, work, threads)
+    return sum((parts[start] for start in sorted(parts)), np.zeros(lmax + 1))
+
+
+def from_powers(lmax: int, dim: int, coefficients: ArrayLike) -> Doubles:
+    """The coefficients of G_0, …, G_lmax in Σ_k coefficients_k u^k, in time quadratic in the number of powers.
+
+    If no coefficient is negative, each result above 1e-280 is accurate relative to itself, in any dimension.
+
+    >>> from_powers(2, 1, [0, 0, 1]).tolist()
+    [0.5, 0.0, 0.5]
+    """
+    return _kernels().from_powers(lmax, dim, coefficients)

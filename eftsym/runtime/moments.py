@@ -1,0 +1,31 @@
+"""κ_L^(n)(1) and the variances of the field's derivatives, for arrays of depths, in doubles."""
+
+from collections.abc import Sequence
+from functools import cache
+from types import ModuleType
+
+from numpy.typing import ArrayLike
+
+from eftsym.codegen.binade_fit import Doubles
+from eftsym.codegen.moments import moments_module
+from eftsym.runtime.cache import load
+
+
+@cache
+def _kernels(order: int) -> ModuleType:
+    return load(moments_module(order))
+
+
+def depth_moments(
+    one_layer: Sequence[float], depths: ArrayLike, dim: int, input_slope: float = 1.0
+) -> tuple[Doubles, Doubles]:
+    """κ_L^(n)(1) and E (X(X + dim − 1))^n, each of shape (depths, N), from c_1, …, c_N in `one_layer`.
+
+    `input_slope` is 1 − Γb. A c_n may be infinite, and a value past the range of a double is infinite too.
+    The relative error is about N·L·1e-16, whatever c_1 is. Each N is compiled once.
+
+    >>> depth_moments([1, 3], [10], 2)[0].tolist()
+    [[1.0, 30.0]]
+    """
+    derivatives, variances = _kernels(len(one_layer)).at_depths(one_layer, input_slope, depths, dim)
+    return derivatives, variances

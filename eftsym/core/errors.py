@@ -26,3 +26,7 @@ class UndecidedError(EftsymError, ArithmeticError):
     """The question is sound, but could not be decided within the stated limits."""
 
     exit_status = 3
+
+
+class InputWarning(UserWarning):
+    """The input could be read in two ways, and the message says which was taken."""

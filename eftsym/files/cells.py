@@ -1,0 +1,60 @@
+"""The cells of a line of text, and the numbers in them, as different programs and countries write them."""
+
+import csv
+import re
+from functools import cache
+
+SPACES = " "
+"""The delimiter that stands for any run of white space."""
+
+_SIGNS = "−–‐‑－"
+_GROUPERS = " \u00a0\u202f\u2009'’"
+_NOT_FINITE = re.compile(r"[-+]?(?:nan|inf|infinity|∞)|n/?a|null|none|<na>|\?|-+|#\S{2,}", re.IGNORECASE)
+
+
+def split(line: str, delimiter: str) -> list[str]:
+    """Without quotes, and without the empty cells at the end."""
+    if '"' in line:
+        text = " ".join(line.split()) if delimiter == SPACES else line
+        cells = next(csv.reader([text], delimiter=delimiter, skipinitialspace=True))
+    else:
+        cells = line.split(None if delimiter == SPACES else delimiter)
+    while cells and not cells[-1].strip():
+        cells.pop()
+    return cells
+
+
+def with_plain_signs(text: str) -> str:
+    for sign in _SIGNS:
+        text = text.replace(sign, "-")
+    return text
+
+
+def number(cell: str, decimal: str) -> float | None:
+    """What `cell` says where `decimal` is the decimal mark, or None if it is no number."""
+    match = _grammar(decimal).fullmatch(with_plain_signs(cell).strip().strip("='\"\u200b"))
+    if not match:
+        return None
+    whole = match["whole"].replace(match["grouper"], "") if match["grouper"] else match["whole"]
+    return float(f"{match['sign']}{whole}.{match['fraction'] or ''}e{match['exponent'] or 0}")
+
+
+def is_not_finite(cell: str) -> bool:
+    """Whether `cell` is a usual way to write an infinite or missing value."""
+    return bool(_NOT_FINITE.fullmatch(with_plain_signs(cell).strip()))
+
+
+def is_value(cell: str) -> bool:
+    """Whether `cell` belongs among data and not among titles."""
+    return number(cell, ".") is not None or number(cell, ",") is not None or is_not_finite(cell)
+
+
+@cache
+def _grammar(decimal: str) -> re.Pattern[str]:
+    groupers = _GROUPERS + ("," if decimal == "." else ".")
+    grouped = rf"[1-9]\d{{0,2}}(?P<grouper>[{groupers}])\d{{3}}(?:(?P=grouper)\d{{3}})*(?!.*[ed])"
+    fraction = r"\.(?P<fraction>\d*)" if decimal == "." else r",(?P<fraction>\d+)"
+    return re.compile(
+        rf"(?P<sign>[-+]?)(?=[{decimal}]?\d)(?P<whole>{grouped}|\d*)(?:{fraction})?(?:[ed](?P<exponent>[-+]?\d+))?",
+        re.IGNORECASE,
+    )

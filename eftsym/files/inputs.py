@@ -1,0 +1,32 @@
+"""Opening a user's data file: plain, gzipped, or a pipe."""
+
+import gzip
+import io
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from eftsym.core.errors import InputError
+
+_GZIP_MARK = b"\x1f\x8b"
+_BUFFER_BYTES = 1 << 16
+
+
+@contextmanager
+def reading(path: str) -> Iterator[io.BufferedReader]:
+    """The file's bytes. A failure to open it, or to read it inside the block, is an InputError."""
+    try:
+        file = io.FileIO(Path(path).expanduser())
+    except (OSError, ValueError, RuntimeError) as error:
+        raise _unreadable(path, error) from None
+    try:
+        with io.BufferedReader(file, _BUFFER_BYTES) as stream:
+            packed = stream.peek(len(_GZIP_MARK)).startswith(_GZIP_MARK)
+            yield io.BufferedReader(gzip.GzipFile(fileobj=stream), _BUFFER_BYTES) if packed else stream
+    except (OSError, EOFError, zlib.error) as error:
+        raise _unreadable(path, error) from None
+
+
+def _unreadable(path: str, error: Exception) -> InputError:
+    return InputError("unreadable-file", f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.")

@@ -1,0 +1,75 @@
+"""Reading .npy and .npz files block by block, so that a header is believed only as far as its data go."""
+
+import math
+import tokenize
+import zipfile
+from typing import IO, Any
+
+import numpy as np
+from numpy.lib import format as npy
+from numpy.typing import NDArray
+
+from eftsym.core.errors import InputError
+
+NPY_MARK = npy.MAGIC_PREFIX
+ZIP_MARK = b"PK\x03\x04"
+_BLOCK_VALUES = 1 << 20
+_NAMES_SHOWN = 20
+_SPARSE_MEMBERS = {"data", "format", "shape"}
+
+
+def read_npz(stream: IO[bytes], path: str, member: str | None) -> NDArray[np.float64]:
+    try:
+        with zipfile.ZipFile(stream) as archive:
+            names = [name.removesuffix(".npy") for name in archive.namelist() if name.endswith(".npy")]
+            chosen = _chosen(names, path, member)
+            with archive.open(f"{chosen}.npy") as inner:
+                return read_npy(inner, f"{path}:{chosen}")
+    except (zipfile.BadZipFile, RuntimeError) as error:
+        raise InputError("bad-array", f"{path} is damaged or cut short: {error}.") from None
+
+
+def _chosen(names: list[str], path: str, member: str | None) -> str:
+    if not names:
+        raise InputError(
+            "bad-array", f"{path} holds no NumPy array; save a workbook as CSV, and a tensor with numpy.save."
+        )
+    if member in names:
+        return str(member)
+    if member is None and len(names) == 1:
+        return names[0]
+    if _SPARSE_MEMBERS.issubset(names):
+        raise InputError("bad-array", f"{path} holds a sparse matrix; save its toarray() with numpy.save.")
+    listed = ", ".join(names[:_NAMES_SHOWN]) + (", …" if len(names) > _NAMES_SHOWN else "")
+    fault = "holds several arrays" if member is None else f"has no array named {member}"
+    raise InputError("which-array", f"{path} {fault}; choose one of {listed}, as in {path}:{names[0]}.")
+
+
+def read_npy(stream: IO[bytes], name: str) -> NDArray[np.float64]:
+    shape, by_columns, dtype = _header(stream, name)
+    doubles = bytearray()  # Grows in place, and only by what the file really holds.
+    count = math.prod(shape)
+    for start in range(0, count, _BLOCK_VALUES):
+        wanted = min(_BLOCK_VALUES, count - start) * dtype.itemsize
+        block = stream.read(wanted)
+        if len(block) < wanted:
+            raise InputError("bad-array", f"{name} is truncated: it has too few values for its shape {shape}.")
+        with np.errstate(over="ignore", invalid="ignore"):
+            doubles += np.frombuffer(block, dtype).astype(np.float64, copy=False).data.cast("B")
+    if stream.read(1):
+        raise InputError("bad-array", f"{name} has more data than its shape {shape}: it is damaged, or was added to.")
+    return np.asarray(np.frombuffer(doubles).reshape(shape, order="F" if by_columns else "C"), order="C")
+
+
+def _header(stream: IO[bytes], name: str) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
+    try:
+        major, _ = npy.read_magic(stream)
+        shape, by_columns, dtype = (npy.read_array_header_1_0 if major == 1 else npy.read_array_header_2_0)(stream)
+        np.broadcast_to(0.0, shape)  # Refuses a shape that no array can have, and takes no memory.
+    except (ValueError, TypeError, SyntaxError, OverflowError, tokenize.TokenError):
+        raise InputError("bad-array", f"{name} has a damaged or truncated header.") from None
+    if dtype.hasobject:
+        raise InputError("pickle", f"{name} holds pickled objects, which could run code; save it as plain numbers.")
+    if dtype.kind not in "biuf":
+        raise InputError("bad-array", f"{name} must hold real numbers, but holds {dtype.name} values.")
+    return shape, by_columns, dtype

@@ -1,0 +1,178 @@
+"""Working out from a table's first lines how it is written: delimiter, decimal mark, header and index."""
+
+import re
+import warnings
+from collections import Counter
+from dataclasses import dataclass
+from statistics import fmean
+from typing import NamedTuple
+
+from eftsym.core.errors import InputError, InputWarning
+from eftsym.files.cells import SPACES, is_value, number, split
+
+_DELIMITERS = ("\t", ";", "|", ",", SPACES)  # The earlier one wins a tie.
+_CELLS_JUDGED = 20
+_SURELY_NUMBERED = 8  # No data count 0, 1, 2, … this far by chance.
+_INDEX_TITLE = re.compile(r"|unnamed: ?0(\.\d+)?|#|index|id|row|rownames?", re.IGNORECASE)
+_LABEL_TITLE = re.compile(r"labels?|target|class", re.IGNORECASE)
+_STARTS_AS_NUMBER = re.compile(r"\W*\d")
+
+
+class Line(NamedTuple):
+    number: int
+    text: str
+
+
+class _Row(NamedTuple):
+    number: int
+    cells: list[str]
+
+
+@dataclass(frozen=True)
+class Layout:
+    """A row has `margin` empty cells, then its index if it has one, and numbers from cell `start` to `end`."""
+
+    delimiter: str
+    decimal: str
+    first_line: int
+    header: list[str]
+    margin: int
+    start: int
+    end: int
+
+
+def find_layout(sample: list[Line], delimiter: str | None, name: str) -> Layout:
+    """`delimiter` is the one that the file declares, if it does."""
+    delimiter = delimiter or max(_DELIMITERS, key=lambda candidate: _fit(sample, candidate))
+    rows = [_Row(line.number, [cell.strip() for cell in split(line.text, delimiter)]) for line in sample]
+    titles, data = _titles_and_data([row for row in rows if row.cells], name)
+    end = _usual_width(data)
+    margin = min(_margin(row.cells) for row in data)
+    header = _header(titles, data, delimiter)
+    start = margin + _index_columns(header[margin:], [row.cells[margin:] for row in data], end - margin, name)
+    _warn_of_columns(header, data, delimiter, start, name)
+    return Layout(delimiter, _decimal_mark(data, start, delimiter, name), data[0].number, header, margin, start, end)
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, InputWarning, stacklevel=2)
+
+
+def _fit(sample: list[Line], delimiter: str) -> float:
+    """How many lines' worth of numbers `delimiter` separates."""
+    rows = (split(line.text, delimiter)[:_CELLS_JUDGED] for line in sample if delimiter in line.text.strip(" "))
+    return sum(fmean(map(is_value, filled)) for cells in rows if (filled := [cell for cell in cells if cell.strip()]))
+
+
+def _margin(cells: list[str]) -> int:
+    return next(column for column, cell in enumerate(cells) if cell)
+
+
+def _usual_width(rows: list[_Row]) -> int:
+    return Counter(len(row.cells) for row in rows).most_common(1)[0][0]
+
+
+def _titles_and_data(rows: list[_Row], name: str) -> tuple[list[_Row], list[_Row]]:
+    numeric = [row for row in rows if any(map(is_value, row.cells))]
+    if not numeric:
+        raise InputError("empty", f"{name} holds no rows of numbers.")
+    width = _usual_width(numeric[::-1])  # In a tie, the later line is less likely to be a title.
+    first = next(index for index, row in enumerate(rows) if _is_data(row.cells, width))
+    for row in rows[:first]:
+        if all(_STARTS_AS_NUMBER.match(cell) for cell in row.cells if cell):
+            _warn(f"{name}, line {row.number}: taken as a title, since it does not consist of plain numbers.")
+    if _numbers_the_columns(rows[first], rows[first + 1 :], name):
+        first += 1
+    return rows[:first], rows[first:]
+
+
+def _is_data(cells: list[str], width: int) -> bool:
+    """A faulty first row must be refused as data, not dropped as a title."""
+    values = sum(map(is_value, cells))
+    return values > 0 and (len(cells) == width or 2 * values > sum(map(bool, cells)))
+
+
+def _counts(cells: list[str], first: int) -> bool:
+    return cells == [str(first + step) for step in range(len(cells))]
+
+
+def _numbers_the_columns(row: _Row, below: list[_Row], name: str) -> bool:
+    """Whether `row` is the header 0, 1, 2, … that pandas gives to columns without names."""
+    numbers = [cell for cell in row.cells if is_value(cell)]
+    if not below or not _counts(numbers, 0):
+        return False
+    if len(numbers) < len(row.cells):
+        return len(numbers) > 1 or (not row.cells[0] and bool(below[0].cells[0]))
+    if len(numbers) >= _SURELY_NUMBERED:
+        is_header = not _counts(below[0].cells, len(numbers))
+    else:
+        is_header = not any(cell.lstrip("-+").isdigit() for other in below for cell in other.cells)
+    if is_header:
+        _warn(f"{name}, line {row.number}: taken as column numbers and left out; if it is data, write 0 as 0.0.")
+    elif len(numbers) > 1:
+        _warn(f"{name}, line {row.number}: taken as data; if it only numbers the columns, delete it.")
+    return is_header
+
+
+def _header(titles: list[_Row], data: list[_Row], delimiter: str) -> list[str]:
+    """The first title that is as wide as the data, since units may follow; failing that, the last."""
+    width = _usual_width(data)
+    if delimiter == SPACES:  # Any sentence splits into cells.
+        titles = [row for row in titles[-1:] if len(row.cells) in (width, width - 1)]
+    return next((row.cells for row in titles if len(row.cells) == width), titles[-1].cells if titles else [])
+
+
+def _index_columns(header: list[str], data: list[list[str]], width: int, name: str) -> int:
+    """How many columns at the left name the rows."""
+    labels = [cells[0] for cells in data]
+    counting = _counts(labels, 0) or _counts(labels, 1)
+    if len(header) == width - 1 > 1 and (counting or not any(map(is_value, labels))):
+        _warn(f"{name}: the first column has no title, so it is taken as the index and left out.")
+        return 1
+    count = 0
+    while len(header) == width > count + 1 and _INDEX_TITLE.fullmatch(header[count]):
+        if header[count].isalpha():
+            _warn(f"{name}: the column {header[count]!r} is taken as the index and left out; rename it if it is data.")
+        count += 1
+    if not count and counting and width > 1 and len(data) >= _SURELY_NUMBERED:
+        _warn(f"{name}: the first column counts the rows, but is taken as data; delete it if it is an index.")
+    return count
+
+
+def _warn_of_columns(header: list[str], data: list[_Row], delimiter: str, start: int, name: str) -> None:
+    width = _usual_width(data)
+    if len(header) > 1 and len(header) not in (width, width - start):
+        _warn(f"{name}: the header has {len(header)} columns, but the rows have {width}, and are read so.")
+    pairs = (re.fullmatch(r"[-+]?\d+,\d+(e[-+]?\d+)?", ",".join(row.cells), re.IGNORECASE) for row in data)
+    if delimiter == "," and width == 2 != len(header) and all(pairs):
+        _warn(f"{name}: read as two columns; if the commas are decimal commas, put the line sep=; at the top.")
+    for title in filter(_LABEL_TITLE.fullmatch, header[start:]):
+        _warn(f"{name}: the column {title!r} is read as a feature like the others; delete it if it is not one.")
+
+
+def _decimal_mark(data: list[_Row], start: int, delimiter: str, name: str) -> str:
+    """1,5 and 1.234,5 can be read in one way only, and so they decide how 1,234 is read."""
+    votes: Counter[str] = Counter()
+    doubtful: dict[str, str] = {}
+    for row in data:
+        for column, cell in enumerate(row.cells[start:], start + 1):
+            if "," not in cell and "." not in cell:
+                continue
+            marks = [mark for mark in ".," if number(cell, mark) is not None]
+            if len(marks) == 2:
+                doubtful.setdefault("," if "," in cell else ".", f"{name}, line {row.number}, column {column}: {cell}")
+            else:
+                votes.update(marks)
+    if votes:
+        decimal = votes.most_common(1)[0][0]
+        for mark in doubtful.keys() - {decimal}:
+            _warn(f"{doubtful[mark]} is read as thousands, since other cells have the decimal mark {decimal!r}.")
+        return decimal
+    if "," not in doubtful:
+        return "."
+    if delimiter == ";" and "." not in doubtful:
+        _warn(f"{doubtful[',']} is read with a decimal comma, as is usual between semicolons.")
+        return ","
+    raise InputError(
+        "ambiguous", f"{doubtful[',']} may have a decimal comma or a thousands separator; save it with decimal points."
+    )

@@ -1,0 +1,220 @@
+"""Matrices of any size, computed tile by tile straight into a file, in a run that can be killed and resumed."""
+
+import errno
+import hashlib
+import math
+import os
+import shutil
+import time
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from eftsym.core import progress
+from eftsym.core.errors import EftsymError, InputError
+from eftsym.files.containers import Container
+from eftsym.files.drafts import RECORD_BYTES, Draft, companion, drafting, sole_writer
+from eftsym.files.matrices import source_file
+from eftsym.files.outputs import PathLike, destination
+
+Compute = Callable[[slice, slice], Sequence[NDArray[Any]]]
+Tile = tuple[slice, slice]
+
+TILE_SIDE = 2048
+_RECORD_SECONDS = 2.0
+_BAND_ROWS = 64
+_DELIMITERS = {".csv": ",", ".tsv": "\t"}
+_SUFFIXES = (".npy", ".npz", *_DELIMITERS)
+_TEXT_BYTES = {4: 16, 8: 25}  # The longest number of each size in bytes, with its delimiter.
+
+
+def fingerprint(*parts: object) -> str:
+    """A digest of arrays, by their values, and of settings, by their `repr`."""
+    digest = hashlib.sha256()
+    for part in parts:
+        if isinstance(part, np.ndarray):
+            digest.update(f"array {part.dtype.str} {part.shape}\0".encode())
+            digest.update(np.ascontiguousarray(part).reshape(-1).view(np.uint8).data)
+        elif isinstance(part, list | tuple):  # The `repr` of an array inside would leave values out.
+            digest.update(f"sequence {fingerprint(*part)}\0".encode())
+        else:
+            digest.update(f"setting {part!r}\0".encode())
+    return digest.hexdigest()
+
+
+def check_output(
+    path: PathLike,
+    names: Sequence[str],
+    shape: tuple[int, int] | None = None,
+    dtype: DTypeLike = np.float64,
+    inputs: Iterable[object] = (),
+) -> Path:
+    """Refuse an output that cannot be written. `inputs` are as the user gave them; without `shape`, any size fits."""
+    target = destination(path, _SUFFIXES)
+    if len(names) > 1 and target.suffix.lower() != ".npz":
+        raise InputError("output", f"cannot write {target}: it holds one matrix; for {' and '.join(names)}, use .npz")
+    for source in filter(None, map(source_file, inputs)):
+        if _is_same_file(source, target):
+            raise InputError("output", f"cannot write {target}: it is one of the inputs")
+    if not os.access(target.resolve().parent, os.W_OK | os.X_OK):
+        raise InputError("output", f"cannot write {target}: its folder does not allow writing")
+    if shape is not None:
+        _check_space(target, _container(target, names, shape, dtype))
+    return target
+
+
+def write_matrices(
+    path: PathLike,
+    names: Sequence[str],
+    shape: tuple[int, int],
+    dtype: DTypeLike,
+    fingerprint: str,
+    compute: Compute,
+    symmetric: bool,
+) -> int:
+    """Write the matrices whose tiles `compute(rows, columns)` gives, one for each name.
+
+    If they are `symmetric`, no tile below the diagonal is asked for, and one on it has `rows == columns`.
+    `fingerprint` must cover all that the values depend on. Returns how many tiles an earlier run had done.
+    """
+    named = check_output(path, names, shape, dtype)
+    target, container = named.resolve(), _container(named, names, shape, dtype)
+    unfinished = companion(target, "partial")
+    delimiter = _DELIMITERS.get(named.suffix.lower())
+    try:
+        with sole_writer(target):
+            try:
+                with drafting(unfinished, container.size, _job(fingerprint, container, symmetric)) as draft:
+                    resumed = draft.done
+                    _fill(draft, container, compute, symmetric)
+                    finished = _as_text(draft, container, delimiter, target) if delimiter else _framed(draft, container)
+                (finished or unfinished).replace(target)
+            except EftsymError:  # The same run would be refused again, so there is nothing to resume.
+                unfinished.unlink()
+                raise
+            unfinished.unlink(missing_ok=True)
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            message = (
+                f"cannot write {named}: the disk is full; make room and run again to resume, or delete {unfinished}"
+            )
+            raise InputError("disk-full", message) from None
+        raise InputError("output", f"cannot write {named}: {error.strerror or error}") from None
+    return resumed
+
+
+def _is_same_file(source: Path, target: Path) -> bool:
+    try:
+        return source.expanduser().samefile(target)
+    except (OSError, ValueError, RuntimeError):
+        return False
+
+
+def _container(target: Path, names: Sequence[str], shape: tuple[int, int], dtype: DTypeLike) -> Container:
+    return Container(tuple(names), (int(shape[0]), int(shape[1])), np.dtype(dtype), target.suffix.lower() == ".npz")
+
+
+def _job(given: str, container: Container, symmetric: bool) -> str:
+    return fingerprint(given, container.names, container.shape, container.dtype.str, symmetric, TILE_SIDE)
+
+
+def _check_space(target: Path, container: Container) -> None:
+    needed = container.size + 2 * RECORD_BYTES
+    if target.suffix.lower() in _DELIMITERS:
+        needed += math.prod(container.shape) * _TEXT_BYTES[container.dtype.itemsize]
+    real = target.resolve()
+    free = shutil.disk_usage(real.parent).free + sum(_occupied(companion(real, role)) for role in ("partial", "text"))
+    if needed > free:
+        raise InputError(
+            "disk-full",
+            f"cannot write {target}: it needs {needed / 1e6:,.0f} MB of disk space, and {free / 1e6:,.0f} MB are free",
+        )
+
+
+def _occupied(path: Path) -> int:
+    """What an earlier run's file takes of the disk, which this run gets back."""
+    try:
+        status = path.stat()
+    except OSError:
+        return 0
+    return 512 * status.st_blocks if hasattr(status, "st_blocks") else status.st_size
+
+
+def _tiles(shape: tuple[int, int], symmetric: bool) -> list[Tile]:
+    def cuts(start: int, stop: int) -> list[slice]:
+        return [slice(low, min(low + TILE_SIDE, stop)) for low in range(start, stop, TILE_SIDE)]
+
+    return [(rows, columns) for rows in cuts(0, shape[0]) for columns in cuts(rows.start * symmetric, shape[1])]
+
+
+def _fill(draft: Draft, container: Container, compute: Compute, symmetric: bool) -> None:
+    tiles = _tiles(container.shape, symmetric)
+    task = "tiles (resumed)" if draft.done else "tiles"
+    done, due = draft.done, 0.0
+    try:
+        for rows, columns in tiles[done:]:
+            progress.report(task, done, len(tiles))
+            with progress.muted():
+                _store(draft, container, (rows, columns), compute(rows, columns), symmetric)
+            done += 1
+            if time.monotonic() >= due:
+                draft.record(done)
+                due = time.monotonic() + _RECORD_SECONDS
+    finally:
+        draft.record(done)
+    progress.report(task, done, len(tiles))
+
+
+def _store(draft: Draft, container: Container, tile: Tile, matrices: Sequence[NDArray[Any]], symmetric: bool) -> None:
+    rows, columns = tile
+    for offset, values in zip(container.offsets, matrices, strict=True):
+        if values.shape != (rows.stop - rows.start, columns.stop - columns.start):
+            raise ValueError(f"the tile at {rows}, {columns} has shape {values.shape}")
+        _put(draft, container, offset, rows.start, columns.start, values)
+        if symmetric and rows != columns:
+            _put(draft, container, offset, columns.start, rows.start, values.T)
+
+
+def _put(draft: Draft, container: Container, offset: int, top: int, left: int, values: NDArray[Any]) -> None:
+    """By plain writes: the pages of a mapped file would count as the process's memory."""
+    width, itemsize = container.shape[1], container.dtype.itemsize
+    for start in range(0, len(values), _BAND_ROWS):
+        band = _converted(values[start : start + _BAND_ROWS], container.dtype)
+        runs = band.reshape(1, -1) if band.shape[1] == width else band
+        for row, run in enumerate(runs.view(np.uint8), top + start):
+            draft.write(offset + (row * width + left) * itemsize, run.data)
+
+
+def _converted(values: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
+    try:
+        with np.errstate(over="raise"):
+            # Gathering a transposed band first keeps its transposition within the processor's cache.
+            return np.ascontiguousarray(values.astype(dtype, order="K", copy=values.flags.c_contiguous is False))
+    except FloatingPointError:
+        raise InputError("overflow", f"a value is too large for {dtype.name}; store it as float64") from None
+
+
+def _framed(draft: Draft, container: Container) -> None:
+    for position, content in container.frame(draft.blocks):
+        draft.write(position, content)
+    draft.drop_record()
+
+
+def _as_text(draft: Draft, container: Container, delimiter: str, target: Path) -> Path:
+    """With digits enough to give every value back exactly."""
+    path, width = companion(target, "text"), container.shape[1]
+    line = delimiter.join(["%r" if container.dtype == np.float64 else "%.9g"] * width) + "\n"
+    try:
+        with path.open("wb") as file:
+            for block in draft.blocks(container.offsets[0], container.matrix_bytes, width * container.dtype.itemsize):
+                for row in np.frombuffer(block, container.dtype).reshape(-1, width):
+                    file.write((line % tuple(row.tolist())).encode())
+            file.flush()
+            os.fsync(file.fileno())
+    except BaseException:
+        path.unlink(missing_ok=True)
+        raise
+    return path

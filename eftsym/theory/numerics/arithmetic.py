@@ -54,7 +54,7 @@ class Arithmetic:
 
     def evaluator(self, expression: sympy.Expr) -> Callable[[Array], Array]:
         if self.is_double:
-            on_arrays = translate(_DoubleArrays(), [expression])
+            on_arrays = translate(DoubleArrays(), [expression])
 
             def evaluate(points: Array) -> Array:
                 with np.errstate(all="ignore"):
@@ -98,7 +98,7 @@ def _special(name: str) -> Operation:
     return apply
 
 
-class _DoubleArrays:
+class DoubleArrays:
     functions: dict[str, Operation] = {  # noqa: RUF012
         **{name: getattr(np, name) for name in ("exp", "expm1", "log", "log1p", "sin", "cos", "sinh", "cosh", "tanh")},
         **{name: getattr(np, name) for name in ("tan", "asin", "acos", "atan", "asinh", "acosh", "atanh")},

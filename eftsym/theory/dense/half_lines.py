@@ -1,0 +1,166 @@
+"""The real line cut at 0 and at every breakpoint, with σ, σ′ and σ″ as doubles at any distance from a cut."""
+
+import math
+from dataclasses import replace
+from functools import cached_property, lru_cache
+
+import numpy as np
+import sympy
+from flint import arb
+
+from eftsym.activation.activation import Activation
+from eftsym.activation.breakpoints import local_series
+from eftsym.activation.pieces import Piece
+from eftsym.certify.balls import precision
+from eftsym.certify.germs import Germ
+from eftsym.certify.points import Point
+from eftsym.certify.program import translate
+from eftsym.core.budget import within
+from eftsym.core.errors import UndecidedError
+from eftsym.core.vocabulary import x
+from eftsym.theory.numerics.arithmetic import Arithmetic, Array, DoubleArrays
+
+_WIDE = Arithmetic(256)
+_SERIES_BITS = 60
+_FACTORING_SECONDS = 0.5
+_PHASES_PER_HARMONIC = 32
+_MOST_HARMONICS = 32
+
+
+class _phase(sympy.Function):
+    """Stands for x inside a sine or cosine that is averaged over its period."""
+
+
+class Formulas:
+    """σ, σ′ and σ″ of one analytic expression."""
+
+    def __init__(self, stable: sympy.Expr) -> None:
+        slope = _uncancelled(stable.diff(x))
+        self.expressions = [stable, slope, _uncancelled(slope.diff(x))]
+        self._on_doubles = translate(DoubleArrays(), self.expressions)
+
+    def __call__(self, points: Array) -> Array:
+        values = np.array([row + np.zeros_like(points) for row in self._on_doubles(points)])
+        for row, expression in zip(values, self.expressions, strict=True):
+            if (lost := np.isnan(row)).any():  # Such as ∞/∞ on the way to a modest value.
+                with precision(_WIDE.working_bits):
+                    row[lost] = _WIDE.evaluator(expression)(points[lost]).astype(float)
+        return values
+
+    @cached_property
+    def _waves(self) -> dict[sympy.Expr, sympy.Expr]:
+        slopes = {wave: wave.args[0].diff(x) for part in self.expressions for wave in part.atoms(sympy.sin, sympy.cos)}
+        return {wave: abs(slope) for wave, slope in slopes.items() if slope.is_number and slope != 0}
+
+    @cached_property
+    def frequency(self) -> float:
+        """The fundamental of the sines and cosines of multiples of x; 0 if they have none."""
+        rates = list(self._waves.values())
+        if not rates or not all((rate / rates[0]).is_Rational for rate in rates):
+            return 0.0
+        fundamental = rates[0] * sympy.gcd_list([rate / rates[0] for rate in rates])
+        return float(fundamental) if max(rates) / fundamental <= _MOST_HARMONICS else 0.0
+
+    def at_all_phases(self, points: Array) -> Array:
+        """Of shape (3, phases, points): the waves run through a period while the rest of the formula stands still."""
+        count = _PHASES_PER_HARMONIC * round(float(max(self._waves.values())) / self.frequency)
+        phases = (np.arange(count)[:, None] + 0.5) * (2 * math.pi / self.frequency / count)
+        algebra = DoubleArrays()
+        algebra.functions = {**algebra.functions, _phase.__name__: lambda _: phases}
+        rows = translate(algebra, self._with_phases)(points)
+        return np.array([row + np.zeros((count, len(points))) for row in rows])
+
+    @cached_property
+    def _with_phases(self) -> list[sympy.Expr]:
+        swaps = {wave: wave.xreplace({x: _phase(x)}) for wave in self._waves}
+        return [part.xreplace(swaps) for part in self.expressions]
+
+
+def _uncancelled(derivative: sympy.Expr) -> sympy.Expr:
+    """Over one denominator, as the terms of a quotient's derivative cancel far from 0."""
+    if derivative.atoms(sympy.Function) or derivative.is_polynomial(x):
+        return derivative
+    return within(_FACTORING_SECONDS, lambda: sympy.factor(derivative), derivative)
+
+
+_formulas = lru_cache(maxsize=4096)(Formulas)
+
+
+class HalfLine:
+    """The half of a piece next to its end `base`, which runs in `direction` for `length`."""
+
+    def __init__(self, piece: Piece, direction: int, singular: bool) -> None:
+        self.piece, self.direction, self.singular = piece, direction, singular
+        self.base = float(piece.low if direction > 0 else piece.high)
+        self.length = piece.width / 2
+        self.formulas = _formulas(piece.stable)
+
+    @cached_property
+    def series(self) -> list[Germ]:
+        """Of σ, σ′ and σ″ in the distance from the base, where the formula itself may fail or cancel."""
+        if not (self.singular or self.base == 0):
+            return []
+        try:
+            return [local_series(part, self.piece, -self.direction, _SERIES_BITS) for part in self.formulas.expressions]
+        except UndecidedError:
+            if self.singular:
+                raise
+            return []
+
+    @cached_property
+    def _terms(self) -> list[list[tuple[float, int, float]]]:
+        return [
+            [(float(p), logs, float(c)) for (p, logs), c in germ.terms.items() if c != arb(0)] for germ in self.series
+        ]
+
+    def values(self, distances: Array) -> Array:
+        """σ, σ′ and σ″, of shape (3, distances)."""
+        near = distances < min((float(germ.reach) for germ in self.series), default=0.0)
+        values = np.zeros((3, len(distances)))
+        values[:, ~near] = self.formulas(self.base + self.direction * distances[~near])
+        if near.any():
+            values[:, near] = [_summed(terms, distances[near]) for terms in self._terms]
+        return values
+
+    @cached_property
+    def limits(self) -> Array:
+        """σ, σ′ and σ″ as x tends to the base."""
+        if not self.series:
+            return self.formulas(np.array([self.base]))[:, 0]
+        return np.array([_limit(terms) for terms in self._terms])
+
+
+def _summed(terms: list[tuple[float, int, float]], distances: Array) -> Array:
+    total = np.zeros_like(distances)
+    for power, logs, coefficient in reversed(terms):
+        total += coefficient * distances**power * ((-np.log(distances)) ** logs if logs else 1.0)
+    return total
+
+
+def _limit(terms: list[tuple[float, int, float]]) -> float:
+    power, logs, coefficient = terms[0] if terms else (1.0, 0, 0.0)
+    if power > 0:
+        return 0.0
+    return coefficient if (power, logs) == (0, 0) else math.copysign(math.inf, coefficient)
+
+
+@lru_cache(maxsize=64)
+def half_lines(activation: Activation) -> tuple[HalfLine, ...]:
+    """From left to right. They cover the resolved pieces."""
+    singular = {float(each.point) for each in activation.breakpoints if each.singular}
+    origin = Point(sympy.S.Zero)
+    pieces = [
+        part
+        for piece in activation.resolved
+        for part in (
+            (replace(piece, high=origin), replace(piece, low=origin))
+            if float(piece.low) < 0 < float(piece.high)
+            else (piece,)
+        )
+    ]
+    return tuple(
+        HalfLine(piece, direction, float(end) in singular)
+        for piece in pieces
+        for direction, end in ((1, piece.low), (-1, piece.high))
+        if not end.is_infinite
+    )

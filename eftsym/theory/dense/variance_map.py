@@ -1,0 +1,173 @@
+"""Gaussian averages of an activation as functions of the variance q, from interpolants that are built on demand."""
+
+import math
+from fractions import Fraction
+from functools import cached_property, lru_cache
+
+import numpy as np
+import sympy
+from numpy.polynomial import chebyshev
+from numpy.typing import ArrayLike
+
+from eftsym.activation.activation import Activation
+from eftsym.theory.dense.half_lines import half_lines
+from eftsym.theory.dense.variance_rule import FOURTH, MEAN, RATE, SECOND, SLOPE, VarianceRule
+from eftsym.theory.numerics.arithmetic import Array
+
+_TERMS = 28
+_ORDERS = np.arange(_TERMS)
+_NODES = chebyshev.chebpts1(_TERMS)
+_TO_COEFFICIENTS = np.linalg.inv(chebyshev.chebvander(_NODES, _TERMS - 1))
+_TOLERANCE = 4e-15
+_HALVINGS = 12
+_FAR_BITS, _LAW_STEP = 200, 16
+_MODEST = 2.0**30
+_TINIEST, _LARGEST = 2.0**-1022, 2.0**1022
+
+
+class _Block:
+    """The variances from `low` to `high`: an interpolant in log q where one fits, and else the rule itself."""
+
+    def __init__(self, activation: Activation, low: float, high: float, halvings: int = _HALVINGS) -> None:
+        self._activation, self._low, self._high, self._halvings = activation, low, high, halvings
+        self.rule = VarianceRule(activation, high)
+        self._middle, self._half_width = math.sqrt(low) * math.sqrt(high), math.log(high / low) / 2
+        values, sizes = self.rule(self._middle * np.exp(self._half_width * _NODES))
+        self._infinite = ~np.isfinite(sizes).all(axis=0)
+        values[:, self._infinite] = 0
+        self._centre = values[_TERMS // 2]
+        self._coefficients = _TO_COEFFICIENTS @ (values - self._centre)
+        tails, least = np.abs(self._coefficients[-2:]).max(axis=0), sizes.min(axis=0)
+        self._fits = bool(((tails <= _TOLERANCE * least) & (sizes.max(axis=0) <= 300 * least) | self._infinite).all())
+
+    @cached_property
+    def _halves(self) -> tuple["_Block", "_Block"] | None:
+        """Where an average turns infinite inside the block, smaller ones find the place."""
+        infinite = self._infinite
+        if not self._halvings or infinite.sum() <= (not self.rule.has_slope):
+            return None
+        _, sizes = VarianceRule(self._activation, self._low)(np.array([self._low]))
+        if not np.isfinite(sizes[0, infinite]).any():
+            return None
+        left = _Block(self._activation, self._low, self._middle, self._halvings - 1)
+        return left, _Block(self._activation, self._middle, self._high, self._halvings - 1)
+
+    def __call__(self, variances: Array) -> Array:
+        if self._halves:
+            values, lower = np.empty((len(variances), 5)), variances <= self._middle
+            for half, chosen in zip(self._halves, (lower, ~lower), strict=True):
+                if chosen.any():
+                    values[chosen] = half(variances[chosen])
+            return values
+        if not self._fits:
+            return self.rule(variances)[0]
+        angles = np.arccos(np.clip(np.log(variances / self._middle) / self._half_width, -1, 1))
+        return np.where(self._infinite, np.inf, self._centre + np.cos(angles[:, None] * _ORDERS) @ self._coefficients)
+
+
+class PowerLaw:
+    """Each average is `values`·(q/`start`)^`powers` beyond `start`."""
+
+    def __init__(self, start: float, values: Array, powers: Array) -> None:
+        self.start, self.values, self.powers = start, values, powers
+
+    def __call__(self, variances: Array) -> Array:
+        with np.errstate(all="ignore"):
+            root = (np.sqrt(variances) / math.sqrt(self.start))[:, None] ** self.powers
+            return np.where(self.powers == 0, self.values, self.values * root * root)
+
+
+class VarianceMap:
+    """Every method takes variances q ≥ 0 in any shape, and averages over X of variance q.
+
+    The error is about 1e-14 of the average of the integrand's absolute value, and `error` estimates the worst so far.
+    An average that diverges or overflows is inf. At q = 0 each is its limit.
+    """
+
+    def __init__(self, activation: Activation) -> None:
+        self.activation = activation
+        self._blocks: dict[int, _Block] = {}
+        self._laws: dict[int, PowerLaw | None] = {}
+
+    def mean(self, q: ArrayLike) -> Array:
+        """E σ."""
+        return self.averages(q)[..., MEAN]
+
+    def second_moment(self, q: ArrayLike) -> Array:
+        """E σ²."""
+        return self.averages(q)[..., SECOND]
+
+    def fourth_moment(self, q: ArrayLike) -> Array:
+        """E σ⁴."""
+        return self.averages(q)[..., FOURTH]
+
+    def squared_slope(self, q: ArrayLike) -> Array:
+        """E σ′², which is infinite where σ jumps."""
+        return self.averages(q)[..., SLOPE]
+
+    def variance_rate(self, q: ArrayLike) -> Array:
+        """d/dq E σ²."""
+        return self.averages(q)[..., RATE]
+
+    @property
+    def error(self) -> float:
+        return max([1e-14, *(block.rule.error for block in self._blocks.values())])
+
+    def averages(self, q: ArrayLike) -> Array:
+        """All five along a last axis: E σ, E σ², E σ⁴, E σ′² and d/dq E σ²."""
+        variances = np.asarray(q, dtype=float)
+        flat = variances.ravel()
+        if not (flat >= 0).all():
+            raise ValueError("a variance is negative or NaN")
+        indices = (np.frexp(np.clip(flat, _TINIEST, _LARGEST / 2))[1] + 1) // 2
+        if len(flat) == 1:
+            return self._in_block(int(indices[0]), flat).reshape(*variances.shape, 5)
+        values = np.empty((len(flat), 5))
+        for index in np.unique(indices):
+            chosen = indices == index
+            values[chosen] = self._in_block(int(index), flat[chosen])
+        return values.reshape(*variances.shape, 5)
+
+    def _in_block(self, index: int, variances: Array) -> Array:
+        if 2 * abs(index) <= _FAR_BITS:
+            return self._block(index)(variances)
+        if law := self.power_law(1 if index > 0 else -1):
+            values = law(variances)
+        else:
+            values = self._block(index)(np.clip(variances, _TINIEST, _LARGEST))
+        values[variances == 0, :SLOPE] = self._at_zero
+        return values
+
+    @cached_property
+    def _at_zero(self) -> Array:
+        with np.errstate(all="ignore"):
+            sides = np.array([line.limits[0] for line in half_lines(self.activation) if line.base == 0])
+            return np.array([np.mean(sides**power) for power in (1, 2, 4)])
+
+    def _block(self, index: int) -> _Block:
+        if index not in self._blocks:
+            self._blocks[index] = _Block(self.activation, 4.0 ** (index - 1), 4.0**index)
+        return self._blocks[index]
+
+    def power_law(self, side: int) -> PowerLaw | None:
+        """The law that all averages follow as q tends to ∞ (1) or to 0 (−1), if they follow one."""
+        if side not in self._laws:
+            self._laws[side] = self._find_law(side)
+        return self._laws[side]
+
+    def _find_law(self, side: int) -> PowerLaw | None:
+        numbers = self.activation.expression.atoms(sympy.Rational)
+        if not all(1 / _MODEST < abs(number) < _MODEST for number in numbers if number != 0):
+            return None
+        start, end = 2.0 ** (side * _FAR_BITS), 2.0 ** (side * (_FAR_BITS + _LAW_STEP))
+        first, second = (VarianceRule(self.activation, q)(np.array([q]))[0][0] for q in (start, end))
+        with np.errstate(all="ignore"):
+            measured = np.nan_to_num(np.log2(second / first) / (side * _LAW_STEP), nan=0, posinf=0, neginf=0)
+        powers = np.array([float(Fraction(power).limit_denominator(10_000)) for power in measured])
+        law = PowerLaw(start, first, powers)
+        return law if np.allclose(law(np.array([end]))[0], second, rtol=3e-14, atol=0) else None
+
+
+@lru_cache(maxsize=64)
+def variance_map(activation: Activation) -> VarianceMap:
+    return VarianceMap(activation)

@@ -1,6 +1,7 @@
 """The arguments that commands share, read and checked."""
 
 from collections.abc import Iterable, Mapping
+from typing import TypeAlias
 
 import sympy
 
@@ -9,13 +10,13 @@ from eftsym.activation.reading import read_formula, read_number
 from eftsym.core import limits
 from eftsym.core.errors import InputError
 
-Source = str | sympy.Expr
+Source: TypeAlias = str | sympy.Expr
 """A name, a formula as text, or a SymPy expression."""
 
 Settings = Mapping[str, object] | Iterable[str] | None
 """Values of parameters: {"a": 0.5}, or "a=0.5" as on the command line."""
 
-Constant = str | float | sympy.Expr
+Constant: TypeAlias = str | float | sympy.Expr
 """A number. A float counts as its shortest decimal, and text may be an expression such as "sqrt(2)"."""
 
 

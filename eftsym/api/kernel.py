@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
@@ -134,8 +134,8 @@ def kernel(
     >>> kernel("relu", depth=1, at=[0]).kappa.round(12)  # 1/π
     array([0.31830989])
 
-    Text and short lists are read as exact decimals. A NumPy array is read as the doubles that it holds, and a large
-    one runs on a compiled table.
+    Text and short lists are read as exact decimals. A NumPy array is read as the doubles that it holds and gives
+    doubles, so 1 − κ keeps its digits down to 1e-290 only; a large one runs on a compiled table.
     """
     depth, digits, exact_bias = read_depth(depth), read_digits(digits), read_bias(bias)
     points = _read_correlations(at, digits)
@@ -217,11 +217,12 @@ def _on_array(
         table = kernel_table(activation, bias, depth)
         if not ntk or table.holds_ntk:
             kappa, gap = table.kappa(points, threads)
-            tangents = table.ntk(points, threads)[1] if ntk else None
+            tangents = table.ntk(points, threads) if ntk else None
             return _Values(kappa, gap, tangents, "a compiled table", _table_accuracy(table, ntk))
     network = DepthKernel(activation, bias)
     values = [network.value(binary_correlation(u), depth) for u in tracked("Iterating", _checked(points).ravel())]
-    return _gathered(values, ntk, limits.DOUBLE_DIGITS, "quadrature", "estimated")
+    found = _gathered(values, ntk, limits.DOUBLE_DIGITS, "quadrature", "estimated")
+    return replace(found, kappa=found.kappa.astype(float), gap=found.gap.astype(float))
 
 
 @lru_cache(maxsize=32)

@@ -18,6 +18,12 @@ Order = tuple[sympy.Expr, int]
 _CONSTANT: Order = (sympy.S.Zero, 0)
 _LOGARITHM_ALLOWANCE = sympy.Rational(1, 16)
 _ANALYTIC = (sympy.sin, sympy.cos, sympy.atan, sympy.asinh, sympy.tanh, sympy.erf, sympy.erfc, sigmoid, softplus)
+_AT_INFINITY = {
+    sympy.atan: lambda sign: sign * sympy.pi / 2 - sympy.atan(1 / x),
+    sympy.tanh: lambda sign: sign * (2 / (1 + sympy.exp(-2 * sign * x)) - 1),
+    sigmoid: lambda sign: sympy.Rational(1 - sign, 2) + sign / (1 + sympy.exp(-sign * x)),
+}
+"""The same functions, in forms that can be expanded as the argument tends to sign·∞."""
 
 
 class NoExpansionError(ArithmeticError):
@@ -158,8 +164,18 @@ def _log(germ: Germ) -> Germ:
     return germ.monomial(value.log()) + germ.monomial(-ball(power), (sympy.S.Zero, 1)) + ratio.composed(sympy.log(x))
 
 
+def _diverges(germ: Germ) -> bool:
+    return bool(germ.terms) and _size(next(iter(germ.terms))[0]) < 0
+
+
+def _analytic(function: sympy.Expr, germ: Germ) -> Germ:
+    if not _diverges(germ) or function.func not in _AT_INFINITY:
+        return germ.composed(function)
+    return translate(_Germs(germ), [_AT_INFINITY[function.func](germ.sign())])(germ)[0]
+
+
 def _exp(germ: Germ) -> Germ:
-    if not germ.terms or _size(next(iter(germ.terms))[0]) >= 0:
+    if not _diverges(germ):
         return germ.composed(sympy.exp(x))
     (power, _), value, ratio = germ.factored()
     rate = -value * ratio.values()
@@ -172,16 +188,16 @@ def _exp(germ: Germ) -> Germ:
 
 class _Germs:
     functions: dict[str, Operation] = {  # noqa: RUF012
-        **{function.__name__: partial(Germ.composed, function=function(x)) for function in _ANALYTIC},
+        **{function.__name__: partial(_analytic, function(x)) for function in _ANALYTIC},
         "exp": _exp,
         "log": _log,
     }
 
-    def __init__(self, zero: Germ) -> None:
-        self.zero = zero
+    def __init__(self, model: Germ) -> None:
+        self.model = model
 
     def constant(self, number: sympy.Expr) -> Germ:
-        return self.zero.monomial(ball(number))
+        return self.model.monomial(ball(number))
 
     def power(self, exponent: sympy.Expr) -> Operation:
         return partial(_power, exponent)

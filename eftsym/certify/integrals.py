@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import count
 
 import sympy
 from flint import acb, arb, ctx
@@ -13,13 +14,15 @@ from eftsym.certify.points import Point, beside, coefficients_at, dyadic
 from eftsym.certify.program import translate
 from eftsym.certify.tails import NoBoundError, gaussian_tail, growth
 from eftsym.core.errors import UndecidedError
-from eftsym.core.progress import tracked
+from eftsym.core.progress import report
 from eftsym.core.vocabulary import x
 
 _DENSITY = sympy.exp(-(x**2) / 2) / sympy.sqrt(2 * sympy.pi)
 _NEAREST_TAIL = 8.0
 _TAIL_ATTEMPTS = 60
 _SCALE_SAMPLES = 48
+_SCALE_SLACK = 256
+_RESCALINGS = 4
 _MOST_EVALUATIONS = 400_000
 
 
@@ -43,11 +46,16 @@ class WindowTooNarrowError(ArithmeticError):
 def gaussian_integrals(stretches: Sequence[Stretch], bits: int) -> list[arb]:
     """Σ ∫ f(x) φ(x) dx over the stretches, for each integrand, to about `bits` bits of ∫ |f| φ."""
     with precision(bits + GUARD_BITS):
-        tolerances = [scale * arb(2) ** -bits for scale in _scales(stretches)]
-        totals = [arb(0)] * len(tolerances)
-        for stretch in tracked("Enclosing integrals", stretches):
-            totals = [total + part for total, part in zip(totals, _integrals(stretch, tolerances), strict=True)]
-        return totals
+        scales = _scales(stretches)
+        for _ in range(_RESCALINGS):
+            tolerances = [scale * arb(2) ** -bits for scale in scales]
+            parts = [_integrals(stretch, tolerances) for stretch in stretches]
+            sizes = [sum(abs(part) for part in column).lower() for column in zip(*parts, strict=True)]
+            # A narrow peak that the samples missed would drown the integral that rides with it.
+            if all(size < _SCALE_SLACK * scale for size, scale in zip(sizes, scales, strict=True)):
+                break
+            scales = [size.max(scale) for size, scale in zip(sizes, scales, strict=True)]
+        return [sum(column, arb(0)) for column in zip(*parts, strict=True)]
 
 
 def _scales(stretches: Sequence[Stretch]) -> list[arb]:
@@ -59,9 +67,9 @@ def _scales(stretches: Sequence[Stretch]) -> list[arb]:
         low, high = float(stretch.low), float(stretch.high)
         nearest = min(max(0.0, low), high)
         low, high = max(low, nearest - 40), min(high, nearest + 40)
-        count = max(3, math.ceil(_SCALE_SAMPLES * (high - low) / 80))
+        samples = max(3, math.ceil(_SCALE_SAMPLES * (high - low) / 80))
         run = translate(AnalyticBalls(), [integrand * _DENSITY for integrand in stretch.integrands])
-        places = [low + (high - low) * (index + 0.41) / count for index in range(count)]
+        places = [low + (high - low) * (index + 0.41) / samples for index in range(samples)]
         places += [place for side in (-1, 1) if low < (place := nearest + side * 0.3 / (1 + abs(nearest))) < high]
         for place in places:
             sizes = [value.abs_upper() * min(1.0, high - low) for value in run(acb(place))]
@@ -89,7 +97,11 @@ def _quadrature(integrands: list[sympy.Expr], tolerances: list[arb], low: Point,
     run = translate(AnalyticBalls(), integrands)
     weights = [unit / tolerance for unit, tolerance in zip((acb(1), acb(0, 1)), tolerances, strict=False)]
 
+    evaluations = count(1)
+
     def packed(z: acb, analytic: bool) -> acb:
+        if (done := next(evaluations)) % 1000 == 0:
+            report("Enclosing integrals", done, 0)
         values = run(z)
         return values[0] * weights[0] + values[1] * weights[1] if len(values) == 2 else values[0] * weights[0]
 

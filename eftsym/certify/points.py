@@ -43,7 +43,7 @@ class Point:
 
     def __float__(self) -> float:
         if self.is_infinite:
-            return math.inf if self.exact > 0 else -math.inf
+            return math.inf if self.exact == sympy.oo else -math.inf
         with precision(_LEAST_IDENTITY_BITS):
             return float(self.ball())
 

@@ -226,10 +226,11 @@ def _softplus(f: Growth) -> Growth:
 def _erfc(f: Growth) -> Growth:
     if f.sign < 0:
         return f.between(1, 1, 2)
-    # exp(−2y² − 1) ≤ erfc |y| ≤ exp(−y²)
+    # exp(−y² − 1)/(1 + |y|) ≤ erfc |y| ≤ exp(−y²)
     below, above = (f * f).as_curves()
     high = _times(below, -1) if f.sign > 0 else {0.0: arb(1)}
-    return Growth(1, _sum(_times(above, -2), {0.0: arb(-1)}), high, f.start)
+    divisor = _sum((_magnitude(f) + f.between(1, 1, 1)).high, {0.0: arb(1)})
+    return Growth(1, _times(_sum(above, divisor), -1), high, f.start)
 
 
 def _asinh(f: Growth) -> Growth:

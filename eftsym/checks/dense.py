@@ -188,8 +188,8 @@ class DenseExperiment:
                 self._check_curve(u, normalised, True)
         if len(normalised) <= depth:
             notes.append(
-                f"Layers past {len(normalised) - 1} are not checked: at width {self.design.width} their finite-width "
-                "effects are too large to extrapolate. Wider networks reach deeper."
+                f"The depth kernel is not checked from layer {len(normalised)} on: at width {self.design.width} the "
+                "finite-width effects there are too large to extrapolate. Wider networks reach deeper."
             )
 
     def _check_curve(self, u: float, expansions: list[float], normalised: bool) -> None:

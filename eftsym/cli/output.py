@@ -5,7 +5,7 @@ import sys
 import time
 from typing import Any, Protocol
 
-_QUIET_SECONDS = 1.5
+_QUIET_SECONDS = 2.5
 _TERMINAL_INTERVAL = 0.1
 _LOG_INTERVAL = 5.0
 
@@ -34,11 +34,11 @@ class ProgressLine:
         self._due = time.monotonic() + _QUIET_SECONDS
 
     def __call__(self, task: str, done: int, total: int) -> None:
-        if time.monotonic() < self._due:
+        if time.monotonic() < self._due or done in (0, total):
             return
         on_terminal = sys.stderr.isatty()
         self._due = time.monotonic() + (_TERMINAL_INTERVAL if on_terminal else _LOG_INTERVAL)
-        line = f"{task}: {done:,} of {total:,}" if total else f"{task}: step {done:,}"
+        line = f"{task}: {done:,} of {total:,}" if total else f"{task}: {done:,} so far"
         print(f"\r{line:{self._width}}" if on_terminal else f"{line}\n", end="", file=sys.stderr, flush=True)
         self._width = len(line) if on_terminal else 0
 

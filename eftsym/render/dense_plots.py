@@ -59,14 +59,14 @@ def verification_figure(title: str, grid: Array, kappa: Array, findings: "Findin
     for curve in findings.curves:
         means, errors = np.array([(point.mean, 2 * point.error) for point in curve.sampled]).T
         by_layer.plot(curve.theory, color=colours[curve.u], linewidth=1)
-        label = f"u = {curve.u:g}" + (", variance rescaled" if curve.normalised else "")
+        label = f"u = {curve.u:g}" + (", rescaled" if curve.normalised else "")
         style = {"fmt": "s", "markerfacecolor": "none", "markersize": 8} if curve.normalised else {"fmt": "."}
         by_layer.errorbar(range(len(means)), means, errors, color=colours[curve.u], label=label, **style)
     by_layer.set(xlabel="layer $l$", ylabel=r"$1 - \kappa_l(u)$", title="Depth: theory (lines), sampled (marks)")
     if findings.curves:
         by_layer.set_yscale("log")
         by_layer.xaxis.get_major_locator().set_params(integer=True)
-        by_layer.legend(fontsize="small")
+        by_layer.legend(fontsize="x-small", ncols=3, loc="upper center", bbox_to_anchor=(0.5, -0.14))
     else:
         by_layer.text(0.5, 0.5, "not checked at this width", ha="center", transform=by_layer.transAxes)
 

@@ -83,12 +83,17 @@ class DepthKernel:
             distance = u.gap.min(u.rise)
             u, slope, fresh = self.step(u)
             if slope.is_finite() and ntk.is_finite():
-                drift = (0 if self.is_flat else 4 * self.layer.error) + (error / distance if distance > 0 else 0)
+                drift = 0 if self.is_flat else 4 * self.layer.error + self._slope_drift(error, distance)
                 error = (abs(slope) * error + fresh).upper()
                 ntk = u.value + slope * arb(1, arb(drift).upper()) * ntk + arb(0, error)
             else:
                 error, ntk = fresh, slope.mid() * ntk.mid()
             yield u, error, ntk
+
+    def _slope_drift(self, error: arb, distance: arb) -> arb:
+        """How much an error in u changes κ′(u). Past a kink κ′ goes like √(1 − |u|) at worst."""
+        relative = error / distance if distance > 0 else error.sqrt()
+        return relative.min(error.sqrt()) if self._activation.roughness >= 1 else relative
 
 
 def _as_balls(u: Correlation, error: arb, ntk: arb) -> KernelValue:

@@ -6,6 +6,7 @@ from functools import cached_property, lru_cache
 import numpy as np
 import sympy
 from flint import arb
+from numpy.typing import ArrayLike
 
 from eftsym.activation.activation import Activation
 from eftsym.certify.balls import precision
@@ -68,8 +69,22 @@ class KernelTable:
         return CorrelationTable.fit(lambda t, negative: iterate(data, t, negative, self.depth))
 
     @cached_property
-    def ntk(self) -> CorrelationTable:
-        """The NTK is this table's second output."""
+    def _largest_ntk(self) -> float:
+        return float(DepthKernel(self.activation, self.bias).value(binary_correlation(1.0), self.depth).ntk)
+
+    @property
+    def holds_ntk(self) -> bool:
+        """The NTK is largest at u = 1, where it may pass the range of a double."""
+        return self._largest_ntk < 1e100
+
+    def ntk(self, u: ArrayLike, threads: int | None = None) -> Array:
+        values = self._scaled_ntk(u, threads)[1]
+        values *= self._largest_ntk
+        return values
+
+    @cached_property
+    def _scaled_ntk(self) -> CorrelationTable:
+        """A table holds nothing above 2."""
         kernel = DepthKernel(self.activation, self.bias)
 
         def values(distances: Array, negative: bool) -> Array:
@@ -77,12 +92,7 @@ class KernelTable:
                 starts = [_correlation(arb(distance), -1 if negative else 1) for distance in distances.ravel()]
             return np.reshape([float(kernel.value(start, self.depth).ntk) for start in starts], distances.shape)
 
-        return CorrelationTable.fit(values)
-
-    @cached_property
-    def holds_ntk(self) -> bool:
-        """The NTK is largest at u = 1, where it may pass the range of a double."""
-        return bool(DepthKernel(self.activation, self.bias).value(binary_correlation(1.0), self.depth).ntk < 1e290)
+        return CorrelationTable.fit(lambda t, negative: values(t, negative) / self._largest_ntk)
 
     def probes(self, ntk: bool) -> list[KernelValue]:
         """The table at a few points, as balls that also hold what the uncompiled map gives there."""
@@ -91,7 +101,7 @@ class KernelTable:
         for u, gap in zip(_PROBES, self.kappa(np.array(_PROBES))[1], strict=True):
             value = kernel.value(binary_correlation(u), self.depth)
             both = value.gap.union(arb(gap, gap * self.kappa.error)) if gap > SMALLEST_GAP else arb(0)
-            tangent = value.ntk.union(arb(float(self.ntk(u)[1]))) if ntk else value.ntk
+            tangent = value.ntk.union(arb(float(self.ntk(u)))) if ntk else value.ntk
             found.append(KernelValue(1 - both, both, tangent))
         return found
 

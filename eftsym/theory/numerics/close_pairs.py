@@ -11,6 +11,7 @@ from itertools import pairwise
 import numpy as np
 from flint import arb
 
+from eftsym.core.errors import UndecidedError
 from eftsym.core.progress import report
 from eftsym.theory.numerics.arithmetic import Array, Number
 from eftsym.theory.numerics.interpolation import Interpolant, fit
@@ -19,6 +20,7 @@ from eftsym.theory.numerics.profile import Profile
 WIDEST_GAP = 0.125
 """The largest r² that is served."""
 
+_MOST_NODES, _MOST_WIDE_NODES = 150_000_000, 8_000_000
 _STEEPEST = 1 / 14
 """At least tan²(θ/2) at the widest gap, so that every term of the series is positive."""
 
@@ -47,7 +49,8 @@ class ClosePairs:
     def _terms_needed(self) -> int:
         points, weights, values = self.first.measure(2.0)
         points = np.concatenate([points, self.first.cuts[1:-1]])
-        masses = np.concatenate([weights * np.abs(values) * (1 + np.abs(values)), 1 + 0 * self.first.cuts[1:-1]])
+        sizes = np.abs(values) * (1 if self.first.is_graded else 1 + np.abs(values))
+        masses = np.concatenate([weights * sizes, 1 + 0 * self.first.cuts[1:-1]])
         term = masses * np.exp(-(points**2) * (1 + _STEEPEST) / 2)
         total, count = term.sum(), 1
         while len(points) and term.sum() > total * self.arithmetic.epsilon / 4:
@@ -65,7 +68,12 @@ class ClosePairs:
                 edges.append(meeting)
         start = min(float(edges[-1]) / 2, 0.25) if self.first.is_graded else 0.0
         narrowest = float(edges[-1]) / 16
-        self._linear = fit(self._over_means, arithmetic.array([start, *edges[::-1]]), arithmetic, 1, narrowest)
+
+        def importance(low: float, high: float) -> float:
+            share = min(1.0, (high - low) / narrowest) if low > 0 and self.first.is_graded else 1.0
+            return share * min(1.0, 16 * math.exp(-(low**2) / WIDEST_GAP))
+
+        self._linear = fit(self._over_means, arithmetic.array([start, *edges[::-1]]), arithmetic, 1, importance)
         if start:
             top = arithmetic.number(arb(start).log())
 
@@ -85,8 +93,11 @@ class ClosePairs:
             rows.append(
                 forward + (forward if self.first is self.second else self._series(self.second, self.first, half))
             )
-        self._evaluated += 1
         report("Integrating over close pairs", self._evaluated, 0)
+        if self._evaluated > (_MOST_NODES if self.arithmetic.is_double else _MOST_WIDE_NODES):
+            raise UndecidedError(
+                "work", f"the kernel near u = ±1 is not resolved by {self._evaluated:,} nodes, the limit"
+            )
         return 2 * np.array(rows)
 
     def _series(self, f: Profile, g: Profile, half: Number) -> Array:
@@ -95,6 +106,7 @@ class ClosePairs:
         if not parts:
             return self.arithmetic.array([0] * self._terms)
         means, masses = (np.concatenate(column) for column in zip(*parts, strict=True))
+        self._evaluated += len(means)
         squares = means**2 / 2
         term, factor = masses * np.exp(-squares - squares * _STEEPEST), squares * _STEEPEST
         sums, factorial = [], arb(1)

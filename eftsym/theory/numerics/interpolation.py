@@ -16,6 +16,7 @@ from eftsym.theory.numerics.arithmetic import Arithmetic, Array, Number
 
 _MOST_PANELS = 6_000
 _TOLERANCE = 24
+_ROUNDING_CEILING = 2.0**7
 _NOISE_CEILING = 2.0**22
 
 
@@ -71,12 +72,11 @@ def fit(
     edges: Array,
     arithmetic: Arithmetic,
     scale: Number = 0,
-    negligible_width: float = 0.0,
+    importance: Callable[[float, float], float] = lambda low, high: 1.0,
 ) -> Interpolant:
     """Halve the panels until each is accurate relative to its own values, or to `scale` if that is larger.
 
-    For a function that will only be integrated, a panel narrower than `negligible_width` may be as much less
-    accurate as it is narrower.
+    `importance` scales the error of a panel, for a function that will only be integrated against a weight.
     """
     nodes, transform = _chebyshev(arithmetic)
     tolerance = _TOLERANCE * arithmetic.epsilon
@@ -87,10 +87,12 @@ def fit(
         middle = arithmetic.number((low + high) / 2)
         values = function(arithmetic.midpoints(middle + nodes * ((high - low) / 2))).reshape(len(nodes), -1)
         coefficients = arithmetic.midpoints(transform @ values)
-        error = _relative_tail(coefficients, scale)
-        if float(high - low) < negligible_width:
-            error *= float(high - low) / negligible_width
-        only_noise = parent_error / 3 < error < _NOISE_CEILING * tolerance
+        weight = importance(float(low), float(high))
+        error, earlier = (
+            weight * _relative_size(coefficients, part, scale) for part in (slice(-2, None), slice(-7, -5))
+        )
+        has_levelled = earlier / 8 < error < _ROUNDING_CEILING * tolerance
+        only_noise = has_levelled or parent_error / 1.5 < error < _NOISE_CEILING * tolerance
         if error <= tolerance or only_noise or not low < middle < high:
             accepted_edges.append(high)
             panels.append(coefficients)
@@ -102,10 +104,10 @@ def fit(
     return Interpolant(np.array(accepted_edges), np.array(panels), worst)
 
 
-def _relative_tail(coefficients: Array, scale: Number) -> float:
+def _relative_size(coefficients: Array, part: slice, scale: Number) -> float:
     sizes = np.abs(coefficients)
     reference = max(sizes.max(), scale)
-    error = float(sizes[-2:].max() / reference) if reference != 0 else 0.0
+    error = float(sizes[part].max() / reference) if reference != 0 else 0.0
     if not math.isfinite(error):
-        raise OverflowError
+        raise UndecidedError("range", "the formula overflows a double where it matters")
     return error

@@ -28,6 +28,7 @@ class _Segment:
     """One piece: its formula, and beside a singular end the series that stands in for it."""
 
     formula: Callable[[Array], Array]
+    primitive: Callable[[Array], Array]
     series: tuple[Germ | None, Germ | None]
     is_zero: bool
 
@@ -65,7 +66,8 @@ class Profile:
             local_series(piece.derivative, piece, side, self.arithmetic.bits) if wanted else None
             for side, wanted in zip((-1, 1), singular, strict=True)
         )
-        return _Segment(self.arithmetic.evaluator(piece.derivative), (low, high), piece.derivative == sympy.S.Zero)
+        formula, primitive = map(self.arithmetic.evaluator, (piece.derivative, piece.stable))
+        return _Segment(formula, primitive, (low, high), piece.derivative == sympy.S.Zero)
 
     def _jump(self, left: Piece, right: Piece, point: Point) -> Number:
         return (
@@ -134,7 +136,12 @@ class Profile:
             def weighted(points: Array, index: int = index) -> Array:
                 return self._on_segment(index, 0, points) * np.exp(-(points**2) / 4)
 
+            def weighted_primitive(points: Array, segment: _Segment = segment) -> Array:
+                return segment.primitive(points) * np.exp(-(points**2) / 4) * self._factor
+
+            # A narrow peak of σ′ can fall between the nodes, but the step that it makes in σ cannot.
             start = self.arithmetic.array(np.linspace(low, high, 1 + max(1, math.ceil((high - low) / _WIDEST_PANEL))))
+            start = fit(weighted_primitive, start, self.arithmetic, 1, lambda *_: self.arithmetic.epsilon**0.5).edges
             found = fit(weighted, start, self.arithmetic, scale=1).edges.astype(float)
             edges += list(found[int(segment.series[0] is None) : len(found) - int(segment.series[1] is None)])
         return np.array(edges)

@@ -1,0 +1,84 @@
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+import eftsym
+from eftsym.cli.program import COMMANDS, main
+
+
+@pytest.fixture
+def run(monkeypatch, capsys):
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["eftsym", *arguments])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return stop.value.code, *capsys.readouterr()
+
+    return run
+
+
+def test_every_command_is_a_public_function():
+    assert {command.__name__ for command in COMMANDS} == {name for name in eftsym.__all__ if name.islower()}
+
+
+def test_formulas_and_lists_may_start_with_a_minus(run):
+    status, printed, _ = run("kernel", "-log(cosh(x))", "--depth", "0", "--at", "-1,0", "--json")
+    assert (status, json.loads(printed)["kappa"]) == (0, [-1, 0])
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "word"),
+    [
+        (["classify"], 2, "required"),
+        (["classify", "gleu"], 2, "gelu"),
+        (["classify", "tanh", "--bias", "1.5"], 2, "--bias"),
+        (["classify", "tanh", "--digits", "1001"], 2, "1,000"),
+        (["classify", "tanh", "--set", "a"], 2, "NAME=VALUE"),
+        (["classify", "--from", "absent.txt"], 2, "absent.txt"),
+        (["clasify", "tanh"], 2, "classify"),
+        (["kernel", "relu"], 2, "--depth"),
+        (["kernel", "relu", "--depth", "many"], 2, "--depth"),
+        (["kernel", "relu", "--depth", "1", "--plot", "absent/kernel.png"], 2, "does not exist"),
+        (["kernel", "tanh", "--depth", "1", "--digits", "500"], 3, "100 digits"),
+        (["verify", "relu", "--claim", "chaos"], 2, "sparse"),
+    ],
+)
+def test_errors_are_json_with_a_cause(run, arguments, status, word):
+    found, printed, complaint = run(*arguments, "--json")
+    assert found == status
+    assert word in json.loads(printed)["error"]["message"]
+    assert word in complaint
+
+
+def test_a_false_claim_exits_1(run):
+    status, printed, _ = run("verify", "gelu", "--claim", "low-disorder", "--width", "128", "--samples", "100")
+    assert status == 1
+    assert printed.startswith("FAILED")
+
+
+def test_a_bad_row_is_a_warning(run, tmp_path):
+    (tmp_path / "list.txt").write_text("relu\nx*(\n")
+    status, printed, complaint = run("classify", "--from", str(tmp_path / "list.txt"))
+    assert status == 0
+    assert "sparse" in printed
+    assert "line 2" in complaint
+
+
+def test_help_loads_nothing_heavy():
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "eftsym", "--help"], capture_output=True, text=True
+    )
+    loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "classify" in done.stdout
+    assert "typer" in loaded
+    assert not loaded & {"numba", "matplotlib", "sympy", "numpy", "dask", "cupy"}
+
+
+def test_an_ascii_terminal_is_no_error():
+    environment = {**os.environ, "PYTHONIOENCODING": "ascii"}
+    done = subprocess.run([sys.executable, "-m", "eftsym", "classify", "relu"], capture_output=True, env=environment)
+    assert done.returncode == 0
+    assert b"sparse" in done.stdout

@@ -118,7 +118,7 @@ class ClosePairs:
     def _smooth_parts(self, f: Profile, g: Profile, half: Number) -> list[tuple[Array, Array]]:
         step = self.arithmetic.number(2 * half)
         cuts = sorted(
-            [*((cut, 0 * step) for cut in f.cuts), *((cut, -step) for cut in g.cuts)],
+            [*((cut, 0 * step) for cut in f.anchors), *((cut, -step) for cut in g.cuts)],
             key=lambda cut: (float(cut[0] + cut[1]), float(cut[1])),
         )
         parts = []

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 import sympy
@@ -82,6 +83,11 @@ class Profile:
     @property
     def cuts(self) -> Array:
         return self._direction * self._cuts[:: self._direction]
+
+    @property
+    def anchors(self) -> list[Number]:
+        """The cuts and the origin, where steep formulas mostly are: a position measured from afar is rounded."""
+        return sorted([*(cut for cut in self.cuts if cut != 0), self.arithmetic.number(0)], key=float)
 
     @property
     def mesh(self) -> Array:
@@ -169,7 +175,7 @@ class Profile:
         """Points, weights and values of σ′ for integrals against functions that are smooth over `widest`."""
         edges = np.concatenate([self.mesh, np.arange(-self.radius, self.radius, widest)])
         parts = [(self.arithmetic.array([]),) * 3]
-        for low, high in zip(self.cuts[:-1], self.cuts[1:], strict=True):
+        for low, high in pairwise(self.anchors):
             for base, inwards in ((low, 1), (high, -1)):
                 offsets, weights = self.rule((high - low) / 2, inwards * (edges - float(base)), math.inf)
                 values = self.values(base, inwards * offsets)

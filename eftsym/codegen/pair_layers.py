@@ -26,6 +26,7 @@ from eftsym.codegen.description import (
 from eftsym.codegen.random_numbers import direction, normal_radius, philox, uniform_pair
 
 CLOSE = 1e-5  # Inputs closer than this, relative to their size, lose too many digits in σ(b) − σ(a).
+AGREEMENT = 16 * sys.float_info.epsilon  # Within this, the slope and σ(b) − σ(a) differ by rounding alone.
 DEAD = 1e-290  # A smaller variance is a sum of squares that have underflowed.
 
 states, records = Array("states", 2), Array("records", 3)
@@ -82,7 +83,6 @@ def draw_kernel() -> Kernel:
 
 
 def refine_kernel() -> Kernel:
-    rounding = 16 * sys.float_info.epsilon
     body = _networks(
         *_read_state(std_a, std_b, excess, gap),
         Assign(stretch, (excess - gap * std_b) / std_a),
@@ -92,7 +92,7 @@ def refine_kernel() -> Kernel:
             Assign(linear, slopes[n, i] * (differences[n, i] + stretch * pre_a[n, i])),
             Assign(spread, op.absolute(a) + op.absolute(slopes[n, i] * pre_a[n, i])),
             Assign(difference, b - a),
-            Assign(agrees, op.at_most(op.absolute(linear - difference), rounding * spread)),
+            Assign(agrees, op.at_most(op.absolute(linear - difference), AGREEMENT * spread)),
             Assign(differences[n, i], op.select(agrees, linear, difference)),
         ),
     )

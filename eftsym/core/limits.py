@@ -23,6 +23,10 @@ WIDTH = 1_000_000
 SAMPLES = 10_000_000
 THREADS = 1_024
 
+FIELD_ROWS = 4_096
+FIELD_WEIGHTS = 250_000_000
+FIELD_PRODUCTS = 10**14
+
 
 def whole_number(flag: str, value: object, lowest: int, highest: int) -> int:
     """`value` as an int, or an error that names the flag and its range."""

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import os
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -26,6 +27,11 @@ def reading(path: str) -> Iterator[io.BufferedReader]:
             yield io.BufferedReader(gzip.GzipFile(fileobj=stream), _BUFFER_BYTES) if packed else stream
     except (OSError, EOFError, zlib.error) as error:
         raise _unreadable(path, error) from None
+
+
+def known_size(stream: io.BufferedReader) -> int | None:
+    """None for a pipe or a packed file, whose length shows only at its end."""
+    return os.fstat(stream.fileno()).st_size if isinstance(stream.raw, io.FileIO) and stream.seekable() else None
 
 
 def _unreadable(path: str, error: Exception) -> InputError:

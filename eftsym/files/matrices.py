@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eftsym.core.errors import InputError
-from eftsym.files.inputs import reading
+from eftsym.files.inputs import known_size, reading
 from eftsym.files.number_tables import read_table
 from eftsym.files.numpy_files import NPY_MARK, ZIP_MARK, read_npy, read_npz
 from eftsym.files.text import read_lines
@@ -77,7 +77,7 @@ def _from_file(name: str) -> NDArray[np.float64]:
         if start.startswith(ZIP_MARK):
             return read_npz(stream, path, member)
         if start.startswith(NPY_MARK):
-            return read_npy(stream, path)
+            return read_npy(stream, path, known_size(stream))
         if _PICKLE_MARK.match(start):
             raise InputError("pickle", f"{path} is a pickle, which could run code; save the array with numpy.save.")
         if path.lower().endswith((".npy", ".npz")):

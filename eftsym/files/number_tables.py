@@ -12,13 +12,13 @@ from numpy.typing import NDArray
 from eftsym.core import progress
 from eftsym.core.errors import InputError
 from eftsym.files.cells import is_not_finite, is_value, number, split, with_plain_signs
-from eftsym.files.table_layout import Layout, Line, find_layout
+from eftsym.files.table_layout import Layout, Line, decimal_mark, find_layout
 
 _SAMPLE_CHARACTERS = 50_000
 _SAMPLE_LINES = 40
 _BLOCK_CHARACTERS = 1 << 20
 _DECLARATION = re.compile(r'"?sep=(.)"?[,;\t]*', re.IGNORECASE)
-_BLANK = re.compile(r'[\s,;|"]*|[\s|:+]*[-=]{3}[-=\s|:+]*')
+_BLANK = re.compile(r'[\s,;|"]*|[\s|:+]*[-=]{3}[-=\s|:+]*|```\w*')
 # A spreadsheet's error value, and the title of a column of row numbers, start like comments.
 _HASH = r"#(?!N/?A\b|NV\b|[A-Z/0]+[!?]|#{2,}[,;\t]|[,;\t]+[^\s,;])"
 _COMMENT_LINE = re.compile(rf'\s*"?(?:{_HASH}|%|//)')
@@ -56,23 +56,25 @@ def _take(lines: Iterator[Line], characters: int, fewest: int = 1) -> list[Line]
 
 def _rows(lines: Iterator[Line], layout: Layout, name: str) -> NDArray[np.float64]:
     doubles = bytearray()  # Grows in place, where joining the blocks would need the memory twice.
+    decimal = None
     while block := _take(lines, _BLOCK_CHARACTERS):
-        values = _plain_block(block, layout)
+        decimal = decimal or decimal_mark(block, layout, name)
+        values = _plain_block(block, layout, decimal or ".")
         if values is None:
-            values = np.array([value for line in block for value in _row(line, layout, name)])
+            values = np.array([value for line in block for value in _row(line, layout, decimal or ".", name)])
         doubles += values.tobytes()
         progress.report(f"reading {name}", block[-1].number, 0)
     return np.frombuffer(doubles).reshape(-1, layout.end - layout.start)
 
 
-def _plain_block(block: list[Line], layout: Layout) -> NDArray[np.float64] | None:
+def _plain_block(block: list[Line], layout: Layout, decimal: str) -> NDArray[np.float64] | None:
     texts = []
     for line in block:
         cells = split(line.text, layout.delimiter)
         text = with_plain_signs(";".join(cells[layout.start :]))
         if len(cells) != layout.end or any(cells[: layout.margin]) or not text:
             return None
-        if ("," if layout.decimal == "." else ".") in text:
+        if ("," if decimal == "." else ".") in text:
             return None
         texts.append(text.replace(",", "."))
     try:
@@ -82,9 +84,9 @@ def _plain_block(block: list[Line], layout: Layout) -> NDArray[np.float64] | Non
     return values if values.shape == (len(block), layout.end - layout.start) and np.isfinite(values).all() else None
 
 
-def _row(line: Line, layout: Layout, name: str) -> list[float]:
+def _row(line: Line, layout: Layout, decimal: str, name: str) -> list[float]:
     cells = [cell.strip() for cell in split(line.text, layout.delimiter)]
-    if cells == layout.header and number(cells[-1], layout.decimal) is None:
+    if cells == layout.header and number(cells[-1], decimal) is None:
         return []  # The header again, where two files were joined.
     place = f"{name}, line {line.number}"
     if len(cells) != layout.end or any(cells[: layout.margin]):
@@ -97,7 +99,7 @@ def _row(line: Line, layout: Layout, name: str) -> list[float]:
             f"where others have {layout.end - layout.margin}.",
         )
     numbered = enumerate(cells[layout.start :], layout.start + 1)
-    return [_value(cell, layout.decimal, place, column) for column, cell in numbered]
+    return [_value(cell, decimal, place, column) for column, cell in numbered]
 
 
 def _value(cell: str, decimal: str, line: str, column: int) -> float:
@@ -111,4 +113,4 @@ def _value(cell: str, decimal: str, line: str, column: int) -> float:
         raise InputError("not-finite", f"{place}: {cell!r:.40} is not a finite number.")
     if is_value(cell):
         raise InputError("ambiguous", f"{place}: {cell!r:.40} does not have the decimal mark {decimal!r} of the rest.")
-    raise InputError("not-a-number", f"{place}: {cell!r:.40} is not a number.")
+    raise InputError("not-a-number", f"{place}: {cell!r:.40} is not a number; every column must be numeric.")

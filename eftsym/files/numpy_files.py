@@ -24,7 +24,7 @@ def read_npz(stream: IO[bytes], path: str, member: str | None) -> NDArray[np.flo
             names = [name.removesuffix(".npy") for name in archive.namelist() if name.endswith(".npy")]
             chosen = _chosen(names, path, member)
             with archive.open(f"{chosen}.npy") as inner:
-                return read_npy(inner, f"{path}:{chosen}")
+                return read_npy(inner, f"{path}:{chosen}", archive.getinfo(f"{chosen}.npy").file_size)
     except (zipfile.BadZipFile, RuntimeError) as error:
         raise InputError("bad-array", f"{path} is damaged or cut short: {error}.") from None
 
@@ -45,15 +45,19 @@ def _chosen(names: list[str], path: str, member: str | None) -> str:
     raise InputError("which-array", f"{path} {fault}; choose one of {listed}, as in {path}:{names[0]}.")
 
 
-def read_npy(stream: IO[bytes], name: str) -> NDArray[np.float64]:
+def read_npy(stream: IO[bytes], name: str, size: int | None) -> NDArray[np.float64]:
+    """`size` is the stream's length in bytes, where that is known."""
     shape, by_columns, dtype = _header(stream, name)
-    doubles = bytearray()  # Grows in place, and only by what the file really holds.
     count = math.prod(shape)
+    truncated = InputError("bad-array", f"{name} is truncated: it has too few values for its shape {shape}.")
+    if size is not None and count * dtype.itemsize > size:
+        raise truncated
+    doubles = bytearray()  # Grows in place, and only by what the stream really holds.
     for start in range(0, count, _BLOCK_VALUES):
         wanted = min(_BLOCK_VALUES, count - start) * dtype.itemsize
         block = stream.read(wanted)
         if len(block) < wanted:
-            raise InputError("bad-array", f"{name} is truncated: it has too few values for its shape {shape}.")
+            raise truncated
         with np.errstate(over="ignore", invalid="ignore"):
             doubles += np.frombuffer(block, dtype).astype(np.float64, copy=False).data.cast("B")
     if stream.read(1):

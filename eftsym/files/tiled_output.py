@@ -191,8 +191,8 @@ def _put(draft: Draft, container: Container, offset: int, top: int, left: int, v
 def _converted(values: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
     try:
         with np.errstate(over="raise"):
-            # Gathering a transposed band first keeps its transposition within the processor's cache.
-            return np.ascontiguousarray(values.astype(dtype, order="K", copy=values.flags.c_contiguous is False))
+            # A transposed band is gathered first, so that it is turned within the processor's cache.
+            return np.ascontiguousarray(values.astype(dtype, order="K"))
     except FloatingPointError:
         raise InputError("overflow", f"a value is too large for {dtype.name}; store it as float64") from None
 

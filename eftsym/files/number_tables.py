@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from eftsym.core import progress
 from eftsym.core.errors import InputError
-from eftsym.files.cells import is_not_finite, is_value, number, split, with_plain_signs
+from eftsym.files.cells import SPACES, is_not_finite, is_value, number, split, with_plain_signs
 from eftsym.files.table_layout import Layout, Line, decimal_mark, find_layout
 
 _SAMPLE_CHARACTERS = 50_000
@@ -68,20 +68,28 @@ def _rows(lines: Iterator[Line], layout: Layout, name: str) -> NDArray[np.float6
 
 
 def _plain_block(block: list[Line], layout: Layout, decimal: str) -> NDArray[np.float64] | None:
-    texts = []
-    for line in block:
-        cells = split(line.text, layout.delimiter)
-        text = with_plain_signs(";".join(cells[layout.start :]))
-        if len(cells) != layout.end or any(cells[: layout.margin]) or not text:
-            return None
-        if ("," if decimal == "." else ".") in text:
-            return None
-        texts.append(text.replace(",", "."))
+    texts = [_plain_text(line.text, layout, decimal) for line in block]
+    if not all(texts):
+        return None
     try:
         values = np.loadtxt(texts, delimiter=";", comments=None, ndmin=2)
     except ValueError:
         return None
     return values if values.shape == (len(block), layout.end - layout.start) and np.isfinite(values).all() else None
+
+
+def _plain_text(line: str, layout: Layout, decimal: str) -> str:
+    """The line's numbers between semicolons and with decimal points, or nothing where that might change them."""
+    if layout.delimiter != ";" and ";" in line:
+        return ""
+    if layout.start or layout.delimiter == SPACES or '"' in line:
+        cells = split(line, layout.delimiter)
+        if len(cells) != layout.end or any(cells[: layout.margin]):
+            return ""
+        text = ";".join(cells[layout.start :])
+    else:
+        text = line.replace(layout.delimiter, ";").rstrip("; ")
+    return "" if ("," if decimal == "." else ".") in text else with_plain_signs(text).replace(",", ".")
 
 
 def _row(line: Line, layout: Layout, decimal: str, name: str) -> list[float]:

@@ -1,7 +1,9 @@
 """Working out from a table's first lines how it is written: delimiter, decimal mark, header and index."""
 
+import inspect
 import itertools
 import re
+import traceback
 import warnings
 from collections import Counter
 from dataclasses import dataclass
@@ -56,7 +58,13 @@ def find_layout(sample: list[Line], delimiter: str | None, name: str) -> Layout:
 
 
 def _warn(message: str) -> None:
-    warnings.warn(message, InputWarning, stacklevel=2)
+    """In the name of the user's own line of code."""
+    packages = (
+        frame.f_globals.get("__name__", "").partition(".")[0]
+        for frame, _ in traceback.walk_stack(inspect.currentframe())
+    )
+    level = next((level for level, package in enumerate(packages, 1) if package != "eftsym"), 1)
+    warnings.warn(message, InputWarning, stacklevel=level)
 
 
 def _fit(sample: list[Line], delimiter: str) -> float:
@@ -115,6 +123,8 @@ def _numbers_the_columns(row: _Row, below: list[_Row], name: str) -> bool:
         return False
     if not row.cells[0] and below[0].cells[0]:  # The empty title of the index.
         return True
+    if len(row.cells) + 1 == len(below[0].cells) and len(below) > 2 and _counts([cells[0] for _, cells in below], 0):
+        return True  # Between spaces, that title leaves no trace.
     if len(numbers) < sum(map(bool, row.cells)):
         is_header = len(numbers) > 1
     elif len(numbers) >= _SURELY_NUMBERED:

@@ -82,6 +82,7 @@ def test_one_row_or_column(read, text, values):
         ("0,1,2\n3,4,5\n", [[0, 1, 2], [3, 4, 5]], "line 1: taken as data"),
         ("0,1,2,3,4,5,6,7\n0,0,0,9,9,0,0,0\n", [[0, 0, 0, 9, 9, 0, 0, 0]], "column numbers"),
         ("0\n0.5\n", [[0], [0.5]], "line 1: taken as data"),
+        ("   0   1\n0  5  6\n1  7  8\n2  9  9\n", [[5, 6], [7, 8], [9, 9]], "taken as the index"),
         ("1,5\n2,25\n", [[1, 5], [2, 25]], "decimal commas"),
         ("1,234;2\n", [[1.234, 2]], "read as a decimal"),
         ("1.234;2\n", [[1.234, 2]], "read as a decimal"),
@@ -95,8 +96,9 @@ def test_one_row_or_column(read, text, values):
     ],
 )
 def test_a_choice_between_readings_is_told(read, text, values, warning):
-    with pytest.warns(InputWarning, match=warning):
+    with pytest.warns(InputWarning, match=warning) as heard:
         assert read(text) == values
+    assert heard[0].filename == __file__
 
 
 @pytest.mark.parametrize(
@@ -118,6 +120,7 @@ def test_a_choice_between_readings_is_told(read, text, values, warning):
         ("1,2,3\nthe end\n4,5,6\n", "not-a-number", "line 2"),
         ('"1,234",5\n6,7\n', "ambiguous", "line 1, column 1"),
         ("0,5;1,5\n2.5;3\n", "ambiguous", "line 2, column 1"),
+        ("1,2,3\n4,5,6\n7;8,9\n", "ragged", "line 3"),
         ("a,b\n", "empty", "no rows"),
         ("", "empty", "no rows"),
         ("\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "not-text", "not a text file"),

@@ -1,7 +1,8 @@
 """The correlation map κ of one layer at unit variance, for any activation, accurate in 1 − |κ|.
 
 Only κ′ = E σ′σ′ is ever computed: by Mehler's series in the middle, and by quadrature near ±1. Integrating it from
-the nearest end gives 1 − κ with no cancellation. The two methods meet, and their mismatch measures the error.
+the nearest end gives 1 − κ with no cancellation. The two methods meet, and their mismatch measures the error. For a
+smooth activation the series may reach ±1 itself; the certified κ′(1) and κ(0) then measure its error.
 """
 
 import math
@@ -12,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 import sympy
 from flint import acb, arb
+from numpy.polynomial.polynomial import polyval
 
 from eftsym.activation.activation import Activation
 from eftsym.certify.balls import AnalyticBalls, ball, precision
@@ -20,7 +22,7 @@ from eftsym.core.errors import UndecidedError
 from eftsym.theory.dense.averages import MEAN, SECOND_MOMENT, SQUARED_SLOPE, averages_of, has_finite_slope
 from eftsym.theory.numerics.arithmetic import DOUBLES, Arithmetic, Array, Number
 from eftsym.theory.numerics.close_pairs import WIDEST_GAP, ClosePairs, doubling_edges
-from eftsym.theory.numerics.hermite import hermite_coefficients
+from eftsym.theory.numerics.hermite import converged_squares, hermite_coefficients, series_near_end
 from eftsym.theory.numerics.interpolation import Interpolant, fit
 from eftsym.theory.numerics.profile import Profile
 
@@ -105,26 +107,38 @@ class CorrelationMap:
     def _profile(self) -> Profile:
         return Profile(self.activation, self.arithmetic, self._radius, self._size)
 
+    def mehler_squares(self, count: int) -> Array:
+        """The coefficients of u, …, u^count in κ, in units of 1 − κ(0)."""
+        # A Hermite function of high order falls only like √φ, so it reaches farther than the quadrature of κ′.
+        profile = Profile(self.activation, self.arithmetic, math.ceil(math.sqrt(2) * self._radius) + 0.0625, self._size)
+        squares = hermite_coefficients(profile, count) ** 2
+        return squares / np.arange(1, count + 1).astype(squares.dtype)
+
+    @cached_property
+    def _leading_squares(self) -> Array:
+        """The Taylor coefficients of κ′ that matter in the middle."""
+        count = math.ceil(math.log(self.arithmetic.epsilon / 1024) / math.log1p(-WIDEST_GAP))
+        return hermite_coefficients(self._profile, count) ** 2
+
+    @cached_property
+    def _all_squares(self) -> Array | None:
+        """Enough of them to serve up to ±1, where a smooth activation allows that."""
+        if self._squared_slope is None or self.activation.roughness != sympy.oo or self._profile.is_graded:
+            return None
+        return converged_squares(self._profile, self._leading_squares, self._squared_slope / self._size**2)
+
     @cached_property
     def middle(self) -> Interpolant:
         """(κ(u) − κ(0))/u and κ′(u) for |u| ≤ 1 − WIDEST_GAP, in units of 1 − κ(0)."""
         arithmetic = self.arithmetic
-        count = math.ceil(math.log(arithmetic.epsilon / 1024) / math.log1p(-WIDEST_GAP))
-        squares = hermite_coefficients(self._profile, count) ** 2
-        series = np.stack([squares / np.arange(1, count + 1).astype(squares.dtype), squares], axis=1)
-
-        def summed(points: Array) -> Array:
-            total = np.zeros((len(points), 2), dtype=series.dtype)
-            for row in series[::-1]:
-                total = total * points[:, None] + row
-            return total
-
+        squares = self._leading_squares
+        series = np.stack([squares / np.arange(1, len(squares) + 1).astype(squares.dtype), squares], axis=1)
         edges = arithmetic.array(np.array([-1, -6 / 7, -4 / 7, 0, 4 / 7, 6 / 7, 1]) * (1 - WIDEST_GAP))
-        return fit(summed, edges, arithmetic, scale=1)
+        return fit(lambda points: polyval(points, series).T, edges, arithmetic, scale=1)
 
     @cached_property
     def upper(self) -> End:
-        end = self._end(self._profile)
+        end = self._end(1)
         change, density = end.at(arb(WIDEST_GAP).sqrt(), self.arithmetic)
         mismatches = [
             (1 - (1 - WIDEST_GAP) * self.middle.at(1 - WIDEST_GAP)[0]) / (change * self._edge_factor) - 1,
@@ -132,7 +146,8 @@ class CorrelationMap:
         ]
         if self._squared_slope is not None and not end.logarithmic:
             mismatches.append(end.at(arb(0), self.arithmetic)[0] * self._size**2 / self._squared_slope - 1)
-        error = max(end.error, *(abs(float(mismatch)) for mismatch in mismatches))
+        # A mismatch is one draw of the error, not its size.
+        error = max(end.error, *(2 * abs(float(mismatch)) for mismatch in mismatches))
         if not error < _WORST_ERROR:
             raise UndecidedError("resolution", f"two quadratures of the kernel disagree by {error:.1e}")
         return End(end.table, end.power, end.logarithmic, end.correction, error)
@@ -142,7 +157,7 @@ class CorrelationMap:
         if parity := self.activation.parity:
             upper = self.upper
             return End(upper.table, upper.power, upper.logarithmic, upper.correction, upper.error, -parity)
-        return self._end(self._profile.mirrored())
+        return self._end(-1)
 
     @cached_property
     def _edge_factor(self) -> Number:
@@ -164,15 +179,19 @@ class CorrelationMap:
         built = [vars(self)[name].error for name in ("middle", "upper", "lower") if name in vars(self)]
         return max([8 * self.arithmetic.epsilon, *built])
 
-    def _end(self, other: Profile) -> End:
+    def _end(self, side: int) -> End:
         arithmetic, power = self.arithmetic, self.power
         logarithmic = self._profile.is_graded
         finest = arithmetic.epsilon**2.2
-        pairs = ClosePairs(self._profile, other, power, finest * arithmetic.epsilon**0.75)
+        other = self._profile if side > 0 else self._profile.mirrored()
+        squares = self._all_squares
+        pairs = ClosePairs(self._profile, other, power, finest * arithmetic.epsilon**0.75) if squares is None else None
         widest = arithmetic.number(arb(WIDEST_GAP).sqrt().log() if logarithmic else arb(WIDEST_GAP).sqrt())
         edges = arithmetic.array(doubling_edges(math.log(finest), widest) if logarithmic else [0, widest / 2, widest])
 
         def densities(places: Array) -> Array:
+            if pairs is None:
+                return series_near_end(squares, places**2, side)
             return arithmetic.array(pairs.density(r) for r in (np.exp(places) if logarithmic else places))
 
         density = fit(densities, edges, arithmetic, scale=1)
@@ -184,7 +203,9 @@ class CorrelationMap:
         trusted = [edge for edge in density.edges if not logarithmic or edge > math.log(finest) * 0.6]
         table = fit(with_changes, arithmetic.array(trusted), arithmetic, scale=1)
         correction = min(1.0, abs(2 * float(min(self.activation.roughness, sympy.Integer(2))) - 1))
-        return End(table, power, logarithmic, correction, max(pairs.error, density.error, table.error))
+        return End(
+            table, power, logarithmic, correction, max(pairs.error if pairs else 0.0, density.error, table.error)
+        )
 
     def step(self, u: Correlation) -> Step:
         distance = u.gap if u.value > 0 else u.rise

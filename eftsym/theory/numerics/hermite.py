@@ -1,12 +1,15 @@
-"""Mehler's series of E σ′(X)σ′(Y), for correlations well inside (−1, 1)."""
+"""Mehler's series of E σ′(X)σ′(Y)."""
 
 import math
 
 import numpy as np
 from flint import arb
+from numpy.polynomial.polynomial import polyval
 
 from eftsym.theory.numerics.arithmetic import Array
 from eftsym.theory.numerics.profile import Profile
+
+_MOST_TERMS = 8_000
 
 
 def hermite_coefficients(profile: Profile, count: int) -> Array:
@@ -26,3 +29,26 @@ def hermite_coefficients(profile: Profile, count: int) -> Array:
         if order % 16 == 0:
             previous, current = arithmetic.midpoints(previous), arithmetic.midpoints(current)
     return arithmetic.array(coefficients)
+
+
+def converged_squares(profile: Profile, squares: Array, total: arb) -> Array | None:
+    """Lengthen the squared coefficients until they sum to `total`, as Parseval requires; None if too many."""
+    epsilon = profile.arithmetic.epsilon
+    while True:
+        missing, last = abs(float(1 - squares.sum() / total)), float(squares[-len(squares) // 8 :].sum() / total)
+        if missing < 1024 * epsilon and last < epsilon / 4:
+            return squares
+        # Poles off the real line make the squares fall like exp(−c√k).
+        growth = 1.2 * (math.log(epsilon / 4) / math.log(max(missing, last))) ** 2 if missing < 1e-3 else 4
+        count = math.ceil(max(growth, 1.25) * len(squares))
+        if count > _MOST_TERMS:
+            return None
+        squares = hermite_coefficients(profile, count) ** 2
+
+
+def series_near_end(coefficients: Array, distances: Array, side: int) -> Array:
+    """Σ c_k u^k at u = side·(1 − distance). In doubles, powers come from the distance: rounding u blurs it."""
+    if coefficients.dtype == object:
+        return polyval(side * (1 - distances), coefficients)
+    orders = np.arange(len(coefficients))
+    return np.exp(np.log1p(-distances)[:, None] * orders) @ (coefficients * side**orders)

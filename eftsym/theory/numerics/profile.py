@@ -19,7 +19,7 @@ from eftsym.certify.points import Point
 from eftsym.theory.numerics.arithmetic import Arithmetic, Array, Number
 from eftsym.theory.numerics.interpolation import fit
 
-_WIDEST_PANEL = 2.0
+_NODES_IN_A_UNIT = 10
 _LOG_PANEL = 2.5
 _LOWEST_LOG = -690.0
 
@@ -146,7 +146,9 @@ class Profile:
                 return segment.primitive(points) * np.exp(-(points**2) / 4) * self._factor
 
             # A narrow peak of σ′ can fall between the nodes, but the step that it makes in σ cannot.
-            start = self.arithmetic.array(np.linspace(low, high, 1 + max(1, math.ceil((high - low) / _WIDEST_PANEL))))
+            start = self.arithmetic.array(
+                np.linspace(low, high, 1 + max(1, math.ceil((high - low) * _NODES_IN_A_UNIT / self.arithmetic.nodes)))
+            )
             start = fit(weighted_primitive, start, self.arithmetic, 1, lambda *_: self.arithmetic.epsilon**0.5).edges
             found = fit(weighted, start, self.arithmetic, scale=1).edges.astype(float)
             edges += list(found[int(segment.series[0] is None) : len(found) - int(segment.series[1] is None)])

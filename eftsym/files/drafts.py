@@ -11,7 +11,7 @@ from typing import BinaryIO
 from filelock import FileLock, Timeout
 
 from eftsym.core import progress
-from eftsym.core.errors import InputError
+from eftsym.core.errors import EftsymError, InputError
 
 RECORD_VERSION = 1
 RECORD_BYTES = 512
@@ -92,5 +92,9 @@ class Draft:
 @contextmanager
 def drafting(path: Path, size: int, job: str) -> Iterator[Draft]:
     path.touch()
-    with path.open("r+b", buffering=0) as file:
-        yield Draft(file, size, job)
+    try:
+        with path.open("r+b", buffering=0) as file:
+            yield Draft(file, size, job)
+    except EftsymError:  # The same run would be refused again, so there is nothing to resume.
+        path.unlink()
+        raise

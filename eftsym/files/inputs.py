@@ -7,6 +7,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from eftsym.core.errors import InputError
 
@@ -15,7 +16,7 @@ _BUFFER_BYTES = 1 << 16
 
 
 @contextmanager
-def reading(path: str) -> Iterator[io.BufferedReader]:
+def reading(path: str) -> Iterator["io.BufferedReader[Any]"]:
     """The file's bytes. A failure to open it, or to read it inside the block, is an InputError."""
     try:
         file = io.FileIO(Path(path).expanduser())
@@ -23,8 +24,10 @@ def reading(path: str) -> Iterator[io.BufferedReader]:
         raise _unreadable(path, error) from None
     try:
         with io.BufferedReader(file, _BUFFER_BYTES) as stream:
-            packed = stream.peek(len(_GZIP_MARK)).startswith(_GZIP_MARK)
-            yield io.BufferedReader(gzip.GzipFile(fileobj=stream), _BUFFER_BYTES) if packed else stream
+            if stream.peek(len(_GZIP_MARK)).startswith(_GZIP_MARK):
+                yield io.BufferedReader(gzip.GzipFile(fileobj=stream), _BUFFER_BYTES)
+            else:
+                yield stream
     except (OSError, EOFError, zlib.error) as error:
         raise _unreadable(path, error) from None
 

@@ -6,7 +6,8 @@ import math
 import os
 import shutil
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from eftsym.core import progress
-from eftsym.core.errors import EftsymError, InputError
+from eftsym.core.errors import InputError
 from eftsym.files.containers import Container
 from eftsym.files.drafts import RECORD_BYTES, Draft, companion, drafting, sole_writer
 from eftsym.files.matrices import source_file
@@ -82,28 +83,30 @@ def write_matrices(
     """
     named = check_output(path, names, shape, dtype)
     target, container = named.resolve(), _container(named, names, shape, dtype)
-    unfinished = companion(target, "partial")
     delimiter = _DELIMITERS.get(named.suffix.lower())
+    unfinished = companion(target, "partial")
+    with _explained(named, unfinished), sole_writer(target):
+        with drafting(unfinished, container.size, _job(fingerprint, container, symmetric)) as draft:
+            resumed = draft.done
+            _fill(draft, container, compute, symmetric)
+            if delimiter:
+                _write_text(draft, container, delimiter, companion(target, "text"))
+            else:
+                _frame(draft, container)
+        (companion(target, "text") if delimiter else unfinished).replace(target)
+        unfinished.unlink(missing_ok=True)
+    return resumed
+
+
+@contextmanager
+def _explained(target: Path, unfinished: Path) -> Iterator[None]:
     try:
-        with sole_writer(target):
-            try:
-                with drafting(unfinished, container.size, _job(fingerprint, container, symmetric)) as draft:
-                    resumed = draft.done
-                    _fill(draft, container, compute, symmetric)
-                    finished = _as_text(draft, container, delimiter, target) if delimiter else _framed(draft, container)
-                (finished or unfinished).replace(target)
-            except EftsymError:  # The same run would be refused again, so there is nothing to resume.
-                unfinished.unlink()
-                raise
-            unfinished.unlink(missing_ok=True)
+        yield
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
-            message = (
-                f"cannot write {named}: the disk is full; make room and run again to resume, or delete {unfinished}"
-            )
-            raise InputError("disk-full", message) from None
-        raise InputError("output", f"cannot write {named}: {error.strerror or error}") from None
-    return resumed
+            cure = f"make room and run again to resume, or delete {unfinished}"
+            raise InputError("disk-full", f"cannot write {target}: the disk is full; {cure}") from None
+        raise InputError("output", f"cannot write {target}: {error.strerror or error}") from None
 
 
 def _is_same_file(source: Path, target: Path) -> bool:
@@ -197,15 +200,15 @@ def _converted(values: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
         raise InputError("overflow", f"a value is too large for {dtype.name}; store it as float64") from None
 
 
-def _framed(draft: Draft, container: Container) -> None:
+def _frame(draft: Draft, container: Container) -> None:
     for position, content in container.frame(draft.blocks):
         draft.write(position, content)
     draft.drop_record()
 
 
-def _as_text(draft: Draft, container: Container, delimiter: str, target: Path) -> Path:
+def _write_text(draft: Draft, container: Container, delimiter: str, path: Path) -> None:
     """With digits enough to give every value back exactly."""
-    path, width = companion(target, "text"), container.shape[1]
+    width = container.shape[1]
     line = delimiter.join(["%r" if container.dtype == np.float64 else "%.9g"] * width) + "\n"
     try:
         with path.open("wb") as file:
@@ -217,4 +220,3 @@ def _as_text(draft: Draft, container: Container, delimiter: str, target: Path) -
     except BaseException:
         path.unlink(missing_ok=True)
         raise
-    return path

@@ -1,0 +1,109 @@
+"""The one-layer map inside the complex unit disc, where κ is the generating function of Mehler's squares."""
+
+import math
+from functools import lru_cache
+
+import numpy as np
+from numpy.polynomial import chebyshev
+
+from eftsym.activation.activation import Activation
+from eftsym.certify.balls import precision
+from eftsym.theory.dense.correlation_map import correlation_map
+from eftsym.theory.numerics.arithmetic import Array
+from eftsym.theory.numerics.close_pairs import WIDEST_GAP
+from eftsym.theory.sphere.network import BITS, EPSILON
+
+_FEWEST_TERMS = 1 << 10
+_LONG_SERIES = 1 << 14
+_CHUNK = 1 << 11
+
+
+class DiscMap:
+    """Mehler's series to `terms` terms, and near z = 1, where that may converge slowly, the real table continued."""
+
+    def __init__(self, activation: Activation, terms: int) -> None:
+        self._layer = correlation_map(activation)
+        with precision(BITS):
+            self.squares = self._layer.mehler_squares(terms).astype(float)
+        self.gap_at_zero = float(self._layer.gap_at_zero)
+        missing = max(1 - math.fsum(self.squares), 0.0)
+        self.is_complete = bool(self.squares[terms // 2 :].sum() * terms < EPSILON and missing < 64 * EPSILON)
+        self._missing = 0.0 if self.is_complete else missing
+        tails = np.cumsum(self.squares[::-1])[::-1] + self._missing
+        self._tails = tails[tails > EPSILON / terms] if self.is_complete else tails
+
+    def __call__(self, t: Array) -> tuple[Array, Array]:
+        """1 − κ(1 − t), and the error beyond rounding, relative to it."""
+        z = 1 - t
+        radii = np.minimum(np.abs(z), 1)
+        if self.is_complete:
+            return self.gap_at_zero * t * self._series(z, radii), np.zeros(len(t))
+        quotients, errors = np.zeros_like(t), np.full(len(t), np.inf)
+        near = np.abs(t) < WIDEST_GAP
+        quotients[near], errors[near] = self._continued(t[near])
+        series_errors = (self._missing * radii ** len(self._tails) + EPSILON) / np.abs(t)
+        summed = series_errors < errors
+        quotients[summed] = self._series(z[summed], radii[summed])
+        return self.gap_at_zero * t * quotients, np.minimum(errors, series_errors)
+
+    def _series(self, z: Array, radii: Array) -> Array:
+        """Σ_k P(N > k) z^k, each point with about as many terms as it needs."""
+        needed = math.log(EPSILON / 64) / np.log(np.clip(radii, 0.1, 1 - EPSILON))
+        sides = 2 ** np.ceil(np.log2(np.minimum(needed, len(self._tails))) / 2).astype(int)
+        sums = np.empty_like(z)
+        for side in np.unique(sides).tolist():
+            head = self._tails[: side * side]
+            rows = np.pad(head, (0, -len(head) % side)).reshape(-1, side)
+            members = np.flatnonzero(sides == side)
+            for chunk in np.split(members, range(_CHUNK, len(members), _CHUNK)):
+                sums[chunk] = _blocked_horner(rows, z[chunk])
+        return sums
+
+    def _continued(self, t: Array) -> tuple[Array, Array]:
+        """(1 − κ)/t from the Chebyshev table in r = √t. Off the real line, errors grow with the Bernstein ellipse."""
+        with precision(BITS):
+            end = self._layer.upper
+        edges, r = end.table.edges.astype(float), np.sqrt(t)
+        places = np.log(r) if end.logarithmic else r
+        below = places.real < edges[0]
+        places = np.where(below, edges[0] + 1j * places.imag, places)
+        panels = np.searchsorted(edges[1:-1], places.real)
+        values, errors = np.empty_like(t), np.empty(len(t))
+        for panel in np.unique(panels):
+            members, series = panels == panel, end.table.coefficients[panel, :, 0].astype(float)
+            noise = 4 * EPSILON * np.abs(series).max()
+            series = chebyshev.chebtrim(series, noise)
+            y = (2 * places[members] - edges[panel] - edges[panel + 1]) / (edges[panel + 1] - edges[panel])
+            values[members] = chebyshev.chebval(y, series)
+            ellipse = np.abs(y + np.sqrt(y - 1) * np.sqrt(y + 1))
+            errors[members] = noise * ellipse ** len(series) / np.abs(values[members])
+        errors[below] += math.exp(end.correction * edges[0])
+        return values * r ** (float(end.power) - 2), errors
+
+
+def _blocked_horner(rows: Array, z: Array) -> Array:
+    """A polynomial whose coefficients fill `rows`, with most of the work in one matrix product."""
+    powers = np.ones((rows.shape[1], len(z)), dtype=complex)
+    for k in range(1, len(powers)):
+        np.multiply(powers[k - 1], z, out=powers[k])
+    stride, total = powers[-1] * z, np.zeros_like(z)
+    for part in (rows @ powers.view(float)).view(complex)[::-1]:
+        total = total * stride + part
+    return total
+
+
+_disc_map = lru_cache(maxsize=32)(DiscMap)
+
+
+def disc_map(activation: Activation, terms: int) -> DiscMap:
+    """With at least `terms` terms, and at least enough to meet the table, unless fewer hold the whole series."""
+    count, most = _FEWEST_TERMS, max(terms, _LONG_SERIES) if correlation_map(activation).arithmetic.is_double else 0
+    while not (found := _disc_map(activation, count)).is_complete and count < most:
+        count *= 4
+    return found
+
+
+def short_series(activation: Activation) -> DiscMap | None:
+    """The map of an activation so smooth that a thousand terms hold its series."""
+    found = None if activation.breakpoints and activation.roughness.is_finite else _disc_map(activation, _FEWEST_TERMS)
+    return found if found and found.is_complete else None

@@ -1,0 +1,129 @@
+"""The spectral law P(X_L = l) on S^d: chooses the routes, and keeps the most accurate number of each."""
+
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from itertools import accumulate
+
+import numpy as np
+from flint import arb
+
+from eftsym.certify.balls import ball, bits_for, precision, sharpened
+from eftsym.core import limits
+from eftsym.core.errors import UndecidedError
+from eftsym.theory.numerics.arithmetic import Array
+from eftsym.theory.sphere.estimate import Estimate
+from eftsym.theory.sphere.network import BITS, Network
+from eftsym.theory.sphere.powers import composed_law, power_counts, power_law
+from eftsym.theory.sphere.projection import HIGHEST_PROJECTED_DIM, projected_law
+from eftsym.theory.sphere.wide_law import wide_masses
+
+HIGHEST_WIDE_DEGREE = 1_000
+
+_GOOD_ERROR = 2e-12
+_WORST_ERROR = 1e-9
+_USELESS_ERROR = 1e-6
+_GOOD_RELATIVE_ERROR = 1e-10
+_SPARE_DIGITS = 6
+
+
+@dataclass(frozen=True)
+class Law:
+    """P(X = l) and P(X > l) for l = 0…lmax. Radii are estimated errors; a ball that holds 0 is centred there."""
+
+    masses: list[arb]
+    tails: list[arb]
+    method: str
+
+
+def spectral_law(network: Network, dim: int, lmax: int, digits: int = limits.DOUBLE_DIGITS) -> Law:
+    """The masses up to `lmax` and their tails, on S^dim.
+
+    >>> import sympy
+    >>> from eftsym.activation.activation import analyse
+    >>> from eftsym.core.vocabulary import x
+    >>> law = spectral_law(Network(analyse(x**2), sympy.S.Zero, 1), dim=1, lmax=2)
+    >>> [round(float(mass), 12) for mass in law.masses]
+    [0.666666666667, 0.0, 0.333333333333]
+    """
+    if network.is_affine:
+        return _affine_law(network, lmax, digits)
+    if digits > limits.DOUBLE_DIGITS:
+        return _law_in_digits(network, dim, lmax, digits)
+    found = estimate(network, dim, lmax)
+    if found.error > _WORST_ERROR and lmax <= HIGHEST_WIDE_DEGREE:
+        return wide_law(network, dim, lmax, limits.DOUBLE_DIGITS)
+    if found.error > _USELESS_ERROR:
+        raise UndecidedError(
+            "resolution", f"on S^{dim}, this law's masses up to {lmax:,} are beyond the limits of work; lower --lmax"
+        )
+    if (np.abs(found.masses) * _GOOD_RELATIVE_ERROR < found.mass_errors)[_allowed(network, lmax)].any():
+        found = found.merged(composed_law(network, dim, lmax))
+    found = with_drift(network, found)
+    with precision(BITS):
+        masses, tails = (
+            [arb(value, error) * network.scale for value, error in zip(values.tolist(), errors.tolist(), strict=True)]
+            for values, errors in ((found.masses, found.mass_errors), (found.tails, found.tail_errors))
+        )
+        return _cleaned(network, masses, tails, "quadrature and power series in doubles")
+
+
+@lru_cache(maxsize=32)
+def estimate(network: Network, dim: int, lmax: int, error: float = _GOOD_ERROR) -> Estimate:
+    """Refined until it has this `error`, or no affordable route would improve it."""
+    unknown = np.zeros(lmax + 1), np.full(lmax + 1, 2.0)
+    found = Estimate(*unknown, *unknown)
+    if dim <= HIGHEST_PROJECTED_DIM:
+        found = found.merged(projected_law(network, dim, lmax))
+    if found.error <= error or dim <= 2:
+        return found
+    for count in power_counts(network, lmax):
+        found = found.merged(power_law(network, dim, lmax, count))
+        if found.error <= error:
+            break
+    return found
+
+
+def with_drift(network: Network, found: Estimate) -> Estimate:
+    """The kernel's smooth error is that of a slightly different network, so it is relative to each number."""
+    drift = 4 * network.drift
+    return replace(
+        found,
+        mass_errors=found.mass_errors + drift * np.abs(found.masses),
+        tail_errors=found.tail_errors + drift * np.abs(found.tails),
+    )
+
+
+def wide_law(network: Network, dim: int, lmax: int, digits: int) -> Law:
+    """To `digits` digits of the network's scale."""
+    masses = wide_masses(network, dim, lmax, digits)
+    with precision(bits_for(2 * digits)):
+        return _cleaned(network, masses, [-total for total in accumulate(masses)], "quadrature in many digits")
+
+
+def _law_in_digits(network: Network, dim: int, lmax: int, digits: int) -> Law:
+    """Small masses need more digits of the scale. The law in doubles says how many."""
+    rough = estimate(network, dim, lmax, _WORST_ERROR).merged(composed_law(network, dim, lmax))
+    sizes = np.abs(np.append(rough.masses, rough.tails[-1]))
+    smallest = sizes[sizes > np.append(rough.mass_errors, rough.tail_errors[-1])].min(initial=1.0)
+    return wide_law(network, dim, lmax, digits + _SPARE_DIGITS - int(np.log10(smallest)))
+
+
+def _affine_law(network: Network, lmax: int, digits: int) -> Law:
+    bits, rest = bits_for(digits), 0 * network.bias if network.is_flat else 1 - network.bias
+    first = sharpened(lambda: ball(rest) ** (network.depth + 1), bits)
+    constant = sharpened(lambda: 1 - ball(rest) ** (network.depth + 1), bits)
+    zeros = [arb(0)] * lmax
+    return Law([constant, first, *zeros][: lmax + 1], [first, *zeros], "a closed form")
+
+
+def _allowed(network: Network, lmax: int) -> Array:
+    """The degrees that parity does not rule out."""
+    return (-1) ** np.arange(lmax + 1) != -network.parity
+
+
+def _cleaned(network: Network, masses: list[arb], tails: list[arb], method: str) -> Law:
+    def resolved(value: arb) -> arb:
+        return value if value > 0 else arb(0, value.abs_upper())
+
+    pairs = zip([1 + masses[0], *masses[1:]], _allowed(network, len(masses) - 1), strict=True)
+    return Law([resolved(mass) if allowed else arb(0) for mass, allowed in pairs], [*map(resolved, tails)], method)

@@ -1,0 +1,123 @@
+"""What every route to the spectral law needs to know about a calibrated network."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import sympy
+from flint import arb
+
+from eftsym.activation.activation import Activation
+from eftsym.certify.balls import GUARD_BITS, bits_for, precision, rational
+from eftsym.core import limits
+from eftsym.core.errors import UndecidedError
+from eftsym.runtime.layer_maps import iterate
+from eftsym.theory.dense.averages import averages_of, has_finite_slope
+from eftsym.theory.dense.depth_kernel import DepthKernel, arithmetic_for, binary_correlation, exact_correlation
+from eftsym.theory.dense.kernel_table import layer_map_data
+from eftsym.theory.dense.regime import slope
+from eftsym.theory.numerics.arithmetic import DOUBLES, Array
+
+BITS = 128
+EPSILON = DOUBLES.epsilon
+
+_SETTLED_DIGITS, _MOST_SETTLED_DIGITS = 40, 200
+
+
+@dataclass(frozen=True)
+class Network:
+    activation: Activation
+    bias: sympy.Expr
+    depth: int
+
+    @property
+    def is_flat(self) -> bool:
+        """Whether the field is a random constant."""
+        return bool(self.bias == 1) or (self.activation.is_constant and self.depth > 0)
+
+    @property
+    def is_affine(self) -> bool:
+        """Whether κ_L is of degree 1 at most, so that X_L is 0 or 1."""
+        return self.is_flat or self.depth == 0 or self.activation.is_linear
+
+    @property
+    def parity(self) -> int:
+        """1 if only even degrees have mass, −1 if only odd ones do, and 0 if that is not known."""
+        return 0 if self.bias != 0 else self.activation.parity if self.depth else -1
+
+    @cached_property
+    def finite_below(self) -> sympy.Expr:
+        """E X_L^p is finite exactly for p below this."""
+        if self.is_affine:
+            return sympy.oo
+        exponent = self.activation.roughness + sympy.S.Half
+        return 2 * (exponent if exponent >= 1 else exponent**self.depth)
+
+    @cached_property
+    def slope(self) -> arb:
+        """κ′(1) of one layer."""
+        if not has_finite_slope(self.activation):
+            return arb.pos_inf()
+        return averages_of(self.activation).sharp_enclosure(slope(self.bias), bits_for(20))
+
+    @cached_property
+    def settled(self) -> "Network":
+        """The first layers. Each one after them only rescales: 1 − κ if κ′(1) < 1, and the angle if κ′(1) > 1."""
+        if self.is_affine or not self.slope.is_finite():
+            return self
+        digits = min(_SETTLED_DIGITS / (2 * self._correction), _MOST_SETTLED_DIGITS)
+        with precision(BITS):
+            per_layer = abs(float(self.slope.log_base(10)))
+        return self if per_layer * self.depth <= digits else replace(self, depth=math.ceil(digits / per_layer))
+
+    @property
+    def settling_error(self) -> float:
+        return 0.0 if self.settled.depth == self.depth else 10.0 ** (-_MOST_SETTLED_DIGITS * self._correction)
+
+    @property
+    def _correction(self) -> float:
+        """Near u = 1, the one-layer map is linear up to a relative error of (1 − u) to this power."""
+        return min(float(self.activation.roughness) - 0.5, 0.5)
+
+    @cached_property
+    def shape(self) -> "Network":
+        """A network whose 1 − κ fits in doubles, and is proportional to this one's."""
+        return self.settled if not self.is_affine and self.slope < 1 else self
+
+    @cached_property
+    def scale(self) -> arb:
+        """1 − κ_L(0), which is at least half of every other 1 − κ_L(u)."""
+        return DepthKernel(self.activation, self.bias).value(binary_correlation(0.0), self.depth).gap.mid()
+
+    @property
+    def drift(self) -> float:
+        """The relative error of `gaps`. It is smooth in u, unlike the rounding errors."""
+        return (self.depth + 1) * DepthKernel(self.activation, self.bias).layer.error + self.settling_error
+
+    @property
+    def rounding(self) -> float:
+        return EPSILON * math.sqrt(1 + self.shape.depth)
+
+    def gaps(self, distances: Array, negative: bool) -> Array:
+        """1 − κ_L at u = ±(1 − distance), in units of `scale`."""
+        if not self.shape.scale > 1e-280:
+            raise UndecidedError("resolution", "one layer already brings κ within 1e-280 of 1; --digits goes further")
+        data = layer_map_data(self.activation, self.bias)
+        return iterate(data, distances, negative, self.shape.depth) / float(self.shape.scale)
+
+    def wide_gap(self, digits: int) -> Callable[[arb], arb]:
+        """From t to 1 − κ_L(1 − t), with `digits` digits of its own."""
+        from eftsym.theory.dense.closed_kernel import closed_kernel  # Loads the Gaussian rules.
+
+        if closed := closed_kernel(self.activation, self.bias):
+            bits = bits_for(digits) - GUARD_BITS
+            return lambda t: closed.value(1 - rational(t), self.depth, bits).gap
+        if digits > limits.QUADRATURE_DIGITS + _SETTLED_DIGITS // 2:
+            raise UndecidedError(
+                "digits",
+                f"this needs the kernel to {digits} digits. No rule gives it in closed form, and quadrature stops "
+                f"at about {limits.QUADRATURE_DIGITS}",
+            )
+        kernel = DepthKernel(self.activation, self.bias, arithmetic_for(digits, self.depth))
+        return lambda t: kernel.value(exact_correlation(1 - rational(t), kernel.bits), self.depth).gap

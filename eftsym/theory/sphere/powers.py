@@ -1,0 +1,106 @@
+"""The law from the Taylor coefficients of κ_L. Nothing cancels on the way to the harmonics, in any dimension.
+
+Those coefficients are the law of a branching process: κ generates the offspring, and κ_L a late generation.
+"""
+
+import math
+from collections.abc import Iterator
+from functools import lru_cache
+
+import numpy as np
+
+from eftsym.core.progress import tracked
+from eftsym.runtime.gegenbauer import from_powers
+from eftsym.theory.numerics.arithmetic import Array
+from eftsym.theory.sphere.disc import disc_map, short_series
+from eftsym.theory.sphere.estimate import Estimate
+from eftsym.theory.sphere.network import EPSILON, Network
+
+COMPOSED_POWERS = 256
+
+_POINTS_FOR_A_POWER = 6
+_FEWEST_POWERS, _MOST_ROUGH_POWERS, _MOST_POWERS = 1 << 8, 1 << 14, 1 << 18
+_MOST_WORK = 3e7
+_MOST_COMPOSED_LAYERS = 600
+
+
+def power_counts(network: Network, lmax: int) -> Iterator[int]:
+    """Rising numbers of coefficients that are worth trying, and affordable."""
+    most = _MOST_POWERS if disc_map(network.activation, 0).is_complete else _MOST_ROUGH_POWERS
+    count = _FEWEST_POWERS
+    while count <= min(most, _MOST_WORK / network.shape.depth):
+        if count > lmax or 4 * count > most:
+            yield count
+        count *= 4
+
+
+@lru_cache(maxsize=32)
+def power_law(network: Network, dim: int, lmax: int, count: int) -> Estimate:
+    coefficients, errors = _from_a_circle(network.shape, count)
+    beyond = abs(math.fsum(coefficients))
+    masses = from_powers(lmax, dim, coefficients)
+    # A higher power is no likelier to give a low degree than the first two that are left out.
+    spread = from_powers(lmax, dim, np.concatenate([errors, [beyond, beyond]]))
+    return Estimate.from_masses(masses, np.maximum.accumulate(spread), np.cumsum(spread))
+
+
+@lru_cache(maxsize=16)
+def _from_a_circle(network: Network, count: int) -> tuple[Array, Array]:
+    """The first Taylor coefficients of (κ_L − 1)/scale and their errors, by Cauchy's formula."""
+    layer, rest = disc_map(network.activation, 4 * count), float(1 - network.bias)
+    points = _POINTS_FOR_A_POWER * count
+    log_radius = math.log(8 * EPSILON) / points
+    t = -rest * np.expm1(log_radius - 2j * np.pi * np.arange(points // 2 + 1) / points)
+    errors = np.zeros(len(t))
+    for _ in tracked(f"Expanding the kernel in {count:,} powers", range(network.depth)):
+        image, fresh = layer(t)
+        t, errors = rest * image, errors + fresh
+    gaps = t / float(network.scale)
+    growth = np.exp(-log_radius * np.arange(count))
+    error = np.mean(np.abs(gaps) * errors) / math.sqrt(network.depth) + 8 * network.rounding / math.sqrt(points)
+    return -np.fft.irfft(gaps, points)[:count] * growth, error * growth
+
+
+@lru_cache(maxsize=8)
+def composed_law(network: Network, dim: int, lmax: int) -> Estimate | None:
+    """For a smooth, narrow law: sums of positive terms alone, so that even the tiniest masses keep their digits."""
+    layer, network = short_series(network.activation), network.shape
+    if layer is None or network.depth > _MOST_COMPOSED_LAYERS:
+        return None
+    squares = float(1 - network.bias) * layer.gap_at_zero * layer.squares
+    coefficients = _composed(squares, network)
+    if coefficients[COMPOSED_POWERS // 2 :].sum() > 1e-9 or abs(math.fsum(coefficients) - 1) > 1e-12:
+        return None
+    noisy = _composed((np.sqrt(squares) + 4 * EPSILON * math.sqrt(squares.sum())) ** 2, network)
+    beyond = coefficients[3 * COMPOSED_POWERS // 4 :].sum()
+    errors = np.concatenate([np.abs(noisy - coefficients) + 8 * network.rounding * coefficients, [beyond, beyond]])
+    masses, spread = (from_powers(max(lmax, len(errors)), dim, part) for part in (coefficients, errors))
+    spread[0] = spread.sum()
+    tails, tail_errors = (np.append(np.cumsum(part[:0:-1])[::-1], 0) for part in (masses, spread))
+    masses[0] = -tails[0]
+    return Estimate(*(part[: lmax + 1] for part in (masses, spread + beyond * EPSILON, tails, tail_errors + beyond)))
+
+
+def _composed(squares: Array, network: Network) -> Array:
+    """The coefficients of (κ_L(u) − κ_L(0))/scale. `squares` are those of κ, from the first power on."""
+    series, gap = np.eye(COMPOSED_POWERS)[1], float(1 - network.bias)
+    for _ in range(network.depth):
+        # The law of the number of offspring that still have descendants, given that there is one.
+        thinned = _thinned(squares, gap)
+        gap, outer = gap * thinned.sum(), thinned / thinned.sum()
+        total = np.zeros(COMPOSED_POWERS)
+        for coefficient in outer[: np.flatnonzero(outer > 1e-100)[-1] + 1][::-1]:
+            total[0] += coefficient
+            total = np.convolve(total, series)[:COMPOSED_POWERS]
+        series = np.where(total > 1e-150, total, 0)
+    return series
+
+
+def _thinned(squares: Array, gap: float) -> Array:
+    """The coefficients of w, w², … in κ(1 − gap + gap·w)/gap."""
+    from scipy.special import binom  # Slow to load.
+
+    offspring = np.arange(1, np.flatnonzero(squares)[-1] + 2)
+    kept = np.arange(1, COMPOSED_POWERS if gap > 1e-20 else 8)[:, None]
+    chances = binom(offspring, kept) * gap ** (kept - 1.0) * max(1 - gap, 0.0) ** np.maximum(offspring - kept, 0)
+    return chances @ squares[: len(offspring)]

@@ -1,0 +1,76 @@
+"""The law by quadrature in the angle. Rounding grows like √n_{l,d}, so this is the route for low dimensions."""
+
+import math
+from functools import lru_cache
+
+import numpy as np
+from flint import arb, arb_poly
+
+from eftsym.certify.balls import precision
+from eftsym.runtime.gegenbauer import project
+from eftsym.theory.numerics.arithmetic import DOUBLES, Array
+from eftsym.theory.sphere.estimate import Estimate
+from eftsym.theory.sphere.harmonics import angle_density, dimension, multiplicities
+from eftsym.theory.sphere.network import EPSILON, Network
+
+HIGHEST_PROJECTED_DIM = 64
+HIGHEST_FAR_DIM = 30
+LOWEST_FAR_DEGREE = 128
+
+_PHASE_IN_A_PANEL = 18
+_GRADING = 3.0
+_WINDOW_EDGE = 6.3  # The window, and its spectrum at degree n, fall to exp(−6.3²) = 6e-18.
+_SERIES_BITS = 340  # The kernel's series cancels by exp(4·6.3²).
+_SERIES_TERMS = 260
+
+
+def _rule(widest_angle: float, frequency: float, dim: int) -> tuple[Array, Array, Array]:
+    """Angles, 1 − cos of them, and weights. Panels shrink towards 0, where deep and rough kernels vary fastest."""
+    even = np.linspace(0, widest_angle, 1 + math.ceil(widest_angle * (frequency + dim + 32) / _PHASE_IN_A_PANEL))
+    levels = math.ceil(math.log(1024 / EPSILON) / dim / math.log(_GRADING))
+    angles, weights = DOUBLES.gauss(np.concatenate([[0], even[1] * _GRADING ** np.arange(-levels, 0), even[1:]]))
+    return angles, 2 * np.sin(angles / 2) ** 2, weights * angle_density(angles, dim)
+
+
+@lru_cache(maxsize=8)
+def projected_law(network: Network, dim: int, lmax: int) -> Estimate:
+    _, distances, weights = _rule(math.pi / 2, lmax, dim)
+    near, far = (weights * network.gaps(distances, negative) for negative in (False, True))
+    counts = multiplicities(lmax, dim)
+    masses = -counts * project(lmax, dim, distances, near, far)
+    # An angle's rounding shifts the phase of G_l by l times as much, but there are l angles to average over.
+    noise = (network.rounding + EPSILON * np.sqrt(np.arange(lmax + 1))) * 2
+    return Estimate.from_masses(masses, noise * np.sqrt(counts), noise * np.sqrt(np.cumsum(counts)))
+
+
+@lru_cache(maxsize=1024)
+def far_tail(network: Network, dim: int, degree: int) -> tuple[float, float]:
+    """P(X > degree) in units of the scale, and its error, at a cost that does not depend on the degree.
+
+    The tail is the mean of 1 − κ_L against the Christoffel–Darboux kernel. κ_L is analytic in the unit disc, so
+    only angles within about 160/degree of the two poles count, and a smooth window removes the others.
+    """
+    from scipy.special import erfc  # Slow to load.
+
+    width = 2 * _WINDOW_EDGE / degree
+    angles, distances, weights = _rule(2 * _WINDOW_EDGE * width, degree, dim)
+    weights = weights * erfc(angles / width - _WINDOW_EDGE) / 2
+    at_north, at_south = float(dimension(degree, dim)), (-1) ** degree * float(math.comb(degree + dim - 1, degree))
+    north = at_north * weights * _jacobi(degree, dim, dim / 2 + 1, distances)
+    south = at_south * weights * _jacobi(degree, dim, dim / 2, distances)
+    near, far = network.gaps(distances, False), network.gaps(distances, True)
+    terms = np.array([north * near, south * (far - far[0])])
+    noise = np.linalg.norm([north * near, south * far]) * network.rounding
+    noise += np.linalg.norm(terms * degree * angles) * EPSILON
+    tail = math.fsum(terms.flat)
+    return tail, 4 * (float(noise) + network.drift * abs(tail))
+
+
+def _jacobi(degree: int, dim: int, lower: float, distances: Array) -> Array:
+    """2F1(−n, n + d; lower; t/2), a Jacobi polynomial that is 1 at t = 0."""
+    with precision(_SERIES_BITS):
+        coefficients = [arb(1)]
+        for k in range(min(degree, _SERIES_TERMS)):
+            coefficients.append(coefficients[-1] * ((k - degree) * (k + degree + dim)) / (2 * (k + lower) * (k + 1)))
+        series = arb_poly(coefficients)
+        return np.array([float(series(arb(t))) for t in distances.tolist()])

@@ -27,6 +27,12 @@ FIELD_ROWS = 4_096
 FIELD_WEIGHTS = 250_000_000
 FIELD_PRODUCTS = 10**14
 
+GRID_POINTS = 2**24
+SPECTRUM_VALUES = 50_000_000
+COVARIANCE_POINTS = 2**14
+PUBLISHED_ORDER = 64
+OPERATOR_LAYER_VALUES = 2**26
+
 
 def whole_number(flag: str, value: object, lowest: int, highest: int) -> int:
     """`value` as an int, or an error that names the flag and its range."""

@@ -31,7 +31,8 @@ GRID_POINTS = 2**24
 SPECTRUM_VALUES = 50_000_000
 COVARIANCE_POINTS = 2**14
 PUBLISHED_ORDER = 64
-OPERATOR_LAYER_VALUES = 2**26
+OPERATOR_WIDTH = 2_048
+OPERATOR_LAYER_VALUES = 2**24
 
 
 def whole_number(flag: str, value: object, lowest: int, highest: int) -> int:

@@ -9,9 +9,10 @@ from itertools import pairwise
 import sympy
 from sympy.core.relational import Relational
 
+from eftsym.certify.blurring import without_switches
 from eftsym.certify.points import Point, between, coefficients_at, dyadic, sign_inside
 from eftsym.certify.roots import roots, too_many_breakpoints
-from eftsym.certify.tails import NoBoundError, growth, without_switches
+from eftsym.certify.tails import NoBoundError, growth
 from eftsym.core import limits
 from eftsym.core.errors import InputError
 from eftsym.core.stable_forms import stabilise

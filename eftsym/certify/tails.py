@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from functools import lru_cache, partial, reduce
+from functools import lru_cache, partial
 
 import sympy
 from flint import arb
@@ -10,7 +10,7 @@ from flint import arb
 from eftsym.certify.balls import ball, precision
 from eftsym.certify.program import Operation, translate
 from eftsym.core.budget import within
-from eftsym.core.vocabulary import STABLE, x
+from eftsym.core.vocabulary import STABLE
 
 Curve = dict[float, arb]
 """Σ c x^p, as {p: c}. The key `LOG` stands for log x, which lies between the constants and every power."""
@@ -22,32 +22,6 @@ _REWRITING_SECONDS = 0.3
 
 class NoBoundError(ArithmeticError):
     """A denominator, or the argument of a logarithm, could not be kept away from zero."""
-
-
-class either(sympy.Function):
-    """Some value between its two arguments: a switch whose state is unknown."""
-
-    def _eval_derivative(self, symbol: sympy.Symbol) -> sympy.Expr:
-        return _between(*(branch.diff(symbol) for branch in self.args))
-
-
-class varying(sympy.Function):
-    """1, as a function of x, so that `either` of two constants does not pass for a constant."""
-
-    def fdiff(self, argindex: int = 1) -> sympy.Expr:
-        return sympy.S.Zero
-
-
-def _between(first: sympy.Expr, second: sympy.Expr) -> sympy.Expr:
-    return first if first == second else either(first * varying(x), second * varying(x))
-
-
-class magnitude(sympy.Function):
-    """|y|, with a derivative that needs no sign."""
-
-    def _eval_derivative(self, symbol: sympy.Symbol) -> sympy.Expr:
-        slope = self.args[0].diff(symbol)
-        return _between(slope, -slope)
 
 
 def _sum(first: Curve | None, second: Curve | None) -> Curve | None:
@@ -281,30 +255,6 @@ class _Growths:
 
     def power(self, exponent: sympy.Expr) -> Operation:
         return partial(_power, exponent)
-
-
-def without_switches(expression: sympy.Expr) -> sympy.Expr:
-    """Replace every switch by the range of its branches. The result can be differentiated and bounded."""
-
-    def blurred(node: sympy.Expr) -> sympy.Expr:
-        if isinstance(node, sympy.Piecewise):
-            return reduce(_between, [blurred(branch) for branch, _ in node.args])
-        if not node.has(x) or node == x:
-            return node
-        parts = [blurred(part) for part in node.args]
-        if isinstance(node, sympy.Max) and any(part.is_nonnegative for part in node.args):
-            return magnitude(reduce(_between, parts))
-        if isinstance(node, sympy.Max | sympy.Min):
-            return reduce(_between, parts)
-        if isinstance(node, sympy.Abs):
-            return magnitude(*parts)
-        if isinstance(node, sympy.sign | sympy.Heaviside):
-            return _between(-1 if isinstance(node, sympy.sign) else 0, 1)
-        if isinstance(node, sympy.floor | sympy.ceiling):
-            return _between(parts[0] - 1, parts[0] + 1)
-        return node.func(*parts)
-
-    return blurred(expression)
 
 
 @lru_cache(maxsize=256)

@@ -14,9 +14,15 @@ if TYPE_CHECKING:
     from eftsym.api.activations import activations as activations
     from eftsym.api.classify import classify as classify
     from eftsym.api.derive import derive as derive
+    from eftsym.api.field import field as field
+    from eftsym.api.fno import fno as fno
     from eftsym.api.generate import generate as generate
+    from eftsym.api.init import init as init
     from eftsym.api.kernel import kernel as kernel
+    from eftsym.api.moments import moments as moments
     from eftsym.api.phases import phases as phases
+    from eftsym.api.propagate import propagate as propagate
+    from eftsym.api.spectrum import spectrum as spectrum
     from eftsym.api.verify import verify as verify
 
 __version__ = "0.1.0"
@@ -25,9 +31,15 @@ _COMMANDS = (
     "activations",
     "classify",
     "derive",
+    "field",
+    "fno",
     "generate",
+    "init",
     "kernel",
+    "moments",
     "phases",
+    "propagate",
+    "spectrum",
     "verify",
 )
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -23,8 +23,8 @@ from eftsym.api.inputs import (
     read_depth,
     read_digits,
 )
-from eftsym.api.result import OPTIONAL, Result, number_array, shown
-from eftsym.certify.balls import ball_scalar, bits_for
+from eftsym.api.result import OPTIONAL, Result, largest_error, number_array, shown
+from eftsym.certify.balls import bits_for
 from eftsym.core import limits
 from eftsym.core.errors import InputError, UndecidedError
 from eftsym.core.progress import tracked
@@ -236,12 +236,7 @@ def _gathered(values: list[KernelValue], ntk: bool, digits: int, method: str, ki
 
 
 def _accuracy(values: list[KernelValue], ntk: bool, digits: int, kind: Kind) -> KernelAccuracy:
-    rounding = arb(2) ** -53 if digits <= limits.DOUBLE_DIGITS else 5 * arb(10) ** -digits
-
-    def largest(errors: list[arb]) -> float | str:
-        worst = max((error.upper() for error in errors if error.is_finite()), default=arb(0))
-        return ball_scalar(arb(0, worst + rounding), 2).error
-
+    largest = partial(largest_error, digits=digits)
     return KernelAccuracy(
         kind,
         largest([value.kappa.rad() for value in values]),

@@ -1,14 +1,14 @@
 """What every result can do: become JSON, a report for a terminal, and a display in a notebook."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields, is_dataclass
 from typing import Any
 
 import numpy as np
 from flint import arb
 
-from eftsym.certify.balls import decimals
+from eftsym.certify.balls import ball_scalar, decimals
 from eftsym.core.limits import DOUBLE_DIGITS
 from eftsym.core.scalar import decimal_text, plain, rounded
 from eftsym.render.report import Block, as_html, as_text
@@ -66,6 +66,18 @@ def _entry(value: arb, digits: int) -> float | str | None:
     if digits > DOUBLE_DIGITS:
         return decimal_text(rounded(centre, error, digits))
     return plain(centre) if centre.copy_abs() > error else 0.0
+
+
+def largest_error(errors: Iterable[arb], digits: int) -> float | str:
+    """The largest of the finite errors, with the rounding of a number of size 1 to `digits` digits."""
+    rounding = arb(2) ** -53 if digits <= DOUBLE_DIGITS else 5 * arb(10) ** -digits
+    worst = max((error.upper() for error in errors if error.is_finite()), default=arb(0))
+    return ball_scalar(arb(0, worst + rounding), 2).error
+
+
+def relative_error(balls: Iterable[arb], digits: int) -> float | str:
+    """The largest among the entries of `number_array` that are finite and not 0."""
+    return largest_error((value.rad() / abs(value.mid()) for value in balls if not value.contains(0)), digits)
 
 
 def shown(entry: object, digits: int = 15) -> str:

@@ -11,7 +11,7 @@ from typing import Annotated, NoReturn
 import typer
 
 import eftsym
-from eftsym.cli import dense, derive, generate
+from eftsym.cli import dense, derive, field, fno, generate, initialization, sphere
 from eftsym.cli.output import progress_line, warn
 from eftsym.core import progress
 from eftsym.core.errors import EftsymError, InputError, UndecidedError
@@ -20,7 +20,13 @@ COMMANDS = (
     dense.classify,
     dense.phases,
     dense.kernel,
+    sphere.spectrum,
+    sphere.moments,
+    initialization.propagate,
+    initialization.init,
     dense.verify,
+    field.field,
+    fno.fno,
     derive.derive,
     generate.generate,
     dense.activations,

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import partial
 
 import sympy
 from sympy import Expr
@@ -16,11 +15,11 @@ from eftsym.render.derivation import Equation, Page, Section, Step
 from eftsym.render.markup import Marked
 from eftsym.render.ordering import InOrder
 from eftsym.symbolic import depth, sphere
-from eftsym.symbolic.bell import composition_derivatives, derivative, numbered
+from eftsym.symbolic.bell import composition_derivatives, numbered
 from eftsym.symbolic.depth import Growth
 from eftsym.symbolic.fractions import factored
 from eftsym.theory.dense.regime import decide
-from eftsym.theory.dense.symbolic_means import Means
+from eftsym.theory.dense.symbolic_means import Means, kernel_derivatives
 
 _HIGHEST_EXACT_ORDER = 6
 _HIGHEST_INLINE_ORDER = 3
@@ -181,9 +180,7 @@ def _put_in(formula: Formula, request: Request, solution: _Solution) -> str:
     if activation.is_constant:
         raise InputError("constant", "the formula is constant, so κ is 1 and all its derivatives vanish")
     means = solution.means = Means(activation, request.digits)
-    orders = [n for n in range(request.order + 1) if n < activation.roughness + sympy.S.Half]
-    second, *others = (means.mean(partial(_squared_derivative, n)) for n in orders)
-    values = [factored((1 - request.bias) * mean / second) for mean in others]
+    values = kernel_derivatives(means, request.bias, request.order)
     regime = decide(activation, request.bias, request.digits).regime.removesuffix("-disorder")
     if request.sparse and regime != "sparse":
         raise InputError("not-sparse", f"--sparse means κ′(1) = 1, but this activation is {regime}-disorder")
@@ -199,7 +196,3 @@ def _put_in(formula: Formula, request: Request, solution: _Solution) -> str:
     )
     solution.steps.insert(0, _PRICE)
     return regime
-
-
-def _squared_derivative(order: int, sigma: Expr) -> Expr:
-    return derivative(sigma, order) ** 2

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import sympy
 from flint import arb
@@ -12,7 +13,9 @@ from eftsym.certify.balls import GUARD_BITS, ball, ball_scalar, bits_for, exact_
 from eftsym.core.errors import EftsymError, UndecidedError
 from eftsym.core.scalar import Scalar
 from eftsym.core.vocabulary import x
+from eftsym.symbolic.bell import derivative
 from eftsym.symbolic.expectations import expectation
+from eftsym.symbolic.fractions import factored
 from eftsym.symbolic.sides import sample_values, sides
 from eftsym.symbolic.terms import NoRule
 
@@ -147,3 +150,14 @@ class Means:
             balls = enclose_all(self.activation, self._integrands.values(), bits)
             self._balls[bits] = dict(zip(self._integrands, balls, strict=True))
         return self._balls[bits]
+
+
+def kernel_derivatives(means: Means, bias: Expr, order: int) -> list[Expr]:
+    """Those of c_n = κ^(n)(1), n = 1…order, that are finite, by Price's theorem."""
+    orders = [n for n in range(order + 1) if n < means.activation.roughness + S.Half]
+    second, *others = (means.mean(partial(_squared_derivative, n)) for n in orders)
+    return [factored((1 - bias) * mean / second) for mean in others]
+
+
+def _squared_derivative(order: int, sigma: Expr) -> Expr:
+    return derivative(sigma, order) ** 2

@@ -1,0 +1,34 @@
+"""The arguments that the commands on the sphere share, read and checked."""
+
+import re
+from collections.abc import Iterable
+from numbers import Integral
+
+from eftsym.api.inputs import network_title, read_depth
+from eftsym.core import limits
+from eftsym.core.errors import InputError
+
+Depths = int | str | Iterable[int]
+"""One depth, or several: a sequence, or text such as "1,20,40"."""
+
+
+def read_depths(depth: Depths) -> int | list[int]:
+    """A sequence stays a list even if it holds one depth."""
+    if isinstance(depth, str):
+        items = [item.strip() for item in depth.strip().removesuffix(",").split(",")]
+        depths = [int(item) if re.fullmatch(r"[-+]?[0-9]{1,30}", item) else item for item in items]
+        return read_depths(depths) if len(depths) > 1 else read_depth(depths[0])  # type: ignore[arg-type]
+    if isinstance(depth, Integral) or not isinstance(depth, Iterable) or getattr(depth, "shape", None) == ():
+        return read_depth(depth)  # type: ignore[arg-type]
+    listed = [read_depth(each) for each in depth]
+    if not 0 < len(listed) <= limits.DEPTH_LIST:
+        raise InputError("out-of-range", f"--depth takes from 1 to {limits.DEPTH_LIST:,} depths; got {len(listed):,}")
+    return listed
+
+
+def read_dim(dim: int) -> int:
+    return limits.whole_number("--dim, the dimension of the sphere,", dim, 1, limits.SPHERE_DIM)
+
+
+def sphere_title(activation: str, bias: str, dim: int) -> str:
+    return f"{network_title(activation, bias)}, on S^{dim}"

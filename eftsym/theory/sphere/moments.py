@@ -1,0 +1,141 @@
+"""Derivatives of κ_L at 1, variances of the field's derivatives, and moments of X_L, as balls."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+import sympy
+from flint import arb, arb_poly
+
+from eftsym.activation.activation import Activation
+from eftsym.certify.balls import ball, bits_for, precision
+from eftsym.core import limits
+from eftsym.core.errors import UndecidedError
+from eftsym.symbolic import sphere
+from eftsym.theory.dense.symbolic_means import Means, kernel_derivatives
+from eftsym.theory.sphere.law import with_drift
+from eftsym.theory.sphere.network import Network
+from eftsym.theory.sphere.odd_moments import excess_means
+from eftsym.theory.sphere.powers import COMPOSED_POWERS, composed_law
+
+_SPARE_DIGITS = 7
+_GOOD_BITS, _FEWEST_BITS = 36, 27
+
+
+@dataclass(frozen=True)
+class MomentValues:
+    """The first two are enclosures. The radii of the `moments` are estimates."""
+
+    derivatives: list[arb]
+    field_variances: list[arb]
+    moments: list[arb]
+
+
+def moment_values(network: Network, dim: int, order: int, digits: int = limits.DOUBLE_DIGITS) -> MomentValues:
+    # The powers of X are sums of the means that are known, with terms up to dim^order times as large.
+    exact_digits = digits + _SPARE_DIGITS + math.ceil(order * math.log10(dim + order))
+    one_layer = one_layer_derivatives(network, order, exact_digits)
+    with precision(bits_for(exact_digits)):
+        derivatives = _depth_derivatives(network, one_layer)
+        rows = _variance_weights(order, dim)[: len(derivatives)]
+        variances = [sum(weight * value for weight, value in zip(row, derivatives, strict=False)) for row in rows]
+        if network.is_affine:
+            moments = [derivatives[0]] * (2 * order)
+        else:
+            moments = _moments(network, dim, order, one_layer, derivatives, digits)
+    lists = ((derivatives, order), (variances, order), (moments, 2 * order))
+    return MomentValues(*([*values, *[arb.pos_inf()] * (length - len(values))] for values, length in lists))
+
+
+def one_layer_derivatives(network: Network, order: int, digits: int) -> list[arb]:
+    """Those of κ′(1), κ″(1), … that are finite, or what stands for them where no layer bends the kernel."""
+    if network.is_affine:
+        with precision(bits_for(digits)):
+            return [arb(0) if network.is_flat else ball(1 - network.bias), *[arb(0)] * (order - 1)]
+    return _enclosed_derivatives(network.activation, network.bias, order, digits)
+
+
+@lru_cache(maxsize=32)
+def _enclosed_derivatives(activation: Activation, bias: sympy.Expr, order: int, digits: int) -> list[arb]:
+    means = Means(activation, digits)
+    return [means.enclosure(value) for value in kernel_derivatives(means, bias, order)]
+
+
+def _depth_derivatives(network: Network, one_layer: Sequence[arb]) -> list[arb]:
+    """By repeated squaring of the Taylor series. No term is negative, so κ′(1) near 1 cancels nothing."""
+    length = len(one_layer) + 1
+
+    def composed(outer: arb_poly, inner: arb_poly) -> arb_poly:
+        total = arb_poly([])
+        for coefficient in reversed(outer.coeffs()):
+            total = arb_poly((total * inner + coefficient).coeffs()[:length])
+        return total
+
+    layers = arb_poly([0, *(value / math.factorial(n) for n, value in enumerate(one_layer, 1))])
+    series, remaining = arb_poly([0, 0 if network.is_flat else ball(1 - network.bias)]), network.depth
+    while remaining:
+        series = composed(layers, series) if remaining % 2 else series
+        layers, remaining = composed(layers, layers), remaining // 2
+    return [series[n] * math.factorial(n) for n in range(1, length)]
+
+
+@lru_cache(maxsize=16)
+def _variance_weights(order: int, dim: int) -> list[list[int]]:
+    return [[_whole(weight, dim) for weight in row] for row in sphere.variance_weights(order)]
+
+
+def _whole(formula: sympy.Expr, dim: int) -> int:
+    return int(formula.xreplace({sphere.d: sympy.Integer(dim)}))
+
+
+def _moments(
+    network: Network, dim: int, order: int, one_layer: Sequence[arb], derivatives: Sequence[arb], digits: int
+) -> list[arb]:
+    """The finite ones: in doubles where they are accurate enough, and otherwise in more digits."""
+    count = sum(1 for power in range(1, 2 * order + 1) if power < network.finite_below)
+    if not count:
+        return []
+
+    def attempt(wide_digits: int | None) -> list[arb]:
+        excesses = excess_means(network, dim, one_layer[: (count - 1) // 2], wide_digits)
+        return _powers(dim, count, [arb(1), *derivatives], excesses)
+
+    def accuracy(values: Sequence[arb]) -> int:
+        return min(value.rel_accuracy_bits() for value in values)
+
+    if digits > limits.DOUBLE_DIGITS:
+        return attempt(digits + 2 + math.ceil(count // 2 * math.log10(dim)))
+    moments = attempt(None)
+    if accuracy(moments) < _GOOD_BITS and (summed := _summed_over_the_law(network, dim, count)):
+        moments = [min(pair, key=arb.rad) for pair in zip(moments, summed, strict=True)]
+    if accuracy(moments) < _FEWEST_BITS:
+        moments = attempt(limits.DOUBLE_DIGITS + math.ceil(count // 2 * math.log10(dim)))
+    if accuracy(moments) < _FEWEST_BITS // 2:
+        raise UndecidedError(
+            "resolution", "the law's tail is so close to making a moment infinite that it is not known"
+        )
+    return moments
+
+
+def _powers(dim: int, count: int, derivatives: Sequence[arb], excesses: Sequence[arb]) -> list[arb]:
+    """E X, …, E X^count, from the means of Newton's polynomials on the nodes 0, 1 − d, 1, −d, 2, …"""
+    nodes = [k // 2 if k % 2 == 0 else 1 - dim - k // 2 for k in range(count + 1)]
+    means = [
+        (excesses if k % 2 else derivatives)[k // 2] * _whole(sphere.derivative_weight(k // 2), dim)
+        for k in range(count + 1)
+    ]
+    row, moments = [1], []
+    for _ in range(count):
+        row = [before + node * same for before, same, node in zip([0, *row], [*row, 0], nodes, strict=False)]
+        moments.append(sum((weight * mean for weight, mean in zip(row, means, strict=False)), arb(0)))
+    return moments
+
+
+def _summed_over_the_law(network: Network, dim: int, count: int) -> list[arb] | None:
+    law = composed_law(network, dim, COMPOSED_POWERS + 1)
+    if law is None:
+        return None
+    law = with_drift(network, law)
+    masses = [arb(mass, error) for mass, error in zip(law.masses.tolist(), law.mass_errors.tolist(), strict=True)]
+    return [network.scale * sum(mass * n**power for n, mass in enumerate(masses)) for power in range(1, count + 1)]

@@ -11,6 +11,7 @@ from eftsym.runtime.threads import thread_count
 GROUPS = (
     "startup",
     "dense",
+    "fields",
 )
 
 

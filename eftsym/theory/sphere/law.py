@@ -35,8 +35,10 @@ class Law:
     method: str
 
 
-def spectral_law(network: Network, dim: int, lmax: int, digits: int = limits.DOUBLE_DIGITS) -> Law:
-    """The masses up to `lmax` and their tails, on S^dim.
+def spectral_law(
+    network: Network, dim: int, lmax: int, digits: int = limits.DOUBLE_DIGITS, *, tiny_masses: bool = True
+) -> Law:
+    """The masses up to `lmax` and their tails, on S^dim. `tiny_masses` spends time on those below the rounding.
 
     >>> import sympy
     >>> from eftsym.activation.activation import analyse
@@ -56,7 +58,7 @@ def spectral_law(network: Network, dim: int, lmax: int, digits: int = limits.DOU
         raise UndecidedError(
             "resolution", f"on S^{dim}, this law's masses up to {lmax:,} are beyond the limits of work; lower --lmax"
         )
-    if (np.abs(found.masses) * _GOOD_RELATIVE_ERROR < found.mass_errors)[_allowed(network, lmax)].any():
+    if tiny_masses and (np.abs(found.masses) * _GOOD_RELATIVE_ERROR < found.mass_errors)[_allowed(network, lmax)].any():
         found = found.merged(composed_law(network, dim, lmax))
     found = with_drift(network, found)
     with precision(BITS):

@@ -1,0 +1,47 @@
+"""A field on the sphere S², in Mollweide's equal-area projection."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from eftsym.codegen.binade_fit import Doubles
+from eftsym.core.sphere_grid import SphereField
+from eftsym.render.figures import new_figure
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_PIXEL_ROWS = 600
+_NEARLY_CONSTANT = 0.01
+
+
+def mollweide_figure(title: str, caption: str, field: SphereField) -> "Figure":
+    """The colours span the field's own range. A nearly constant field is drawn less its level, and labelled so."""
+    figure, (panel,) = new_figure(title)
+    panel.set_axis_off()
+    panel.set_title(caption, fontsize="medium")
+    spread = np.ptp(field.variation)
+    if not spread:
+        panel.imshow(projected(field.variation), cmap="Greys", vmin=-1, vmax=3)
+        panel.text(0.5, 0.5, f"T = {field.level:.6g} everywhere", ha="center", transform=panel.transAxes)
+        return figure
+    if spread < _NEARLY_CONSTANT * abs(field.level):
+        # Matplotlib takes a range as small as 1e-290 for none, so the unit goes in the label.
+        exponent = int(np.floor(np.log10(spread)))
+        values = field.variation / spread * 10 ** (np.log10(spread) - exponent)
+        label = f"nearly constant: T − c in units of 1e{exponent}, with c = {field.level:.6g}"
+    else:
+        values, label = field.level + field.variation, "T"
+    image = panel.imshow(projected(values), cmap="viridis", vmin=values.min(), vmax=values.max())
+    figure.colorbar(image, orientation="horizontal", shrink=0.7, aspect=35, label=label.replace("-", "−"))
+    return figure
+
+
+def projected(values: Doubles, height: int = _PIXEL_ROWS) -> "np.ma.MaskedArray":
+    """Each pixel of the ellipse takes its nearest grid point. North is up, and longitude grows to the right from −π."""
+    rows = len(values)
+    up, across = 1 - (np.arange(height)[:, None] + 0.5) * 2 / height, (np.arange(2 * height) + 0.5) / height - 1
+    angle = np.arcsin(up)
+    colatitude, longitude = np.arccos((2 * angle + np.sin(2 * angle)) / np.pi), np.pi * across / np.cos(angle)
+    row, column = np.floor(colatitude * rows / np.pi), np.rint(longitude * rows / np.pi)
+    return np.ma.masked_where(np.abs(longitude) > np.pi, values[row.astype(int), column.astype(int) % (2 * rows)])

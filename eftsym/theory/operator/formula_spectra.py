@@ -1,0 +1,56 @@
+"""A formula in f, at the lengths of integer wavenumbers."""
+
+import math
+
+import numpy as np
+import sympy
+
+from eftsym.certify.balls import ball, sharpened
+from eftsym.core.budget import within
+from eftsym.core.errors import UndecidedError
+from eftsym.core.vocabulary import x
+from eftsym.runtime.activations import compiled
+from eftsym.theory.numerics.arithmetic import Array
+
+_NUDGE = 2.0**-44
+_STEADY = 1e-9
+_EXACT_SECONDS = 30
+
+
+def at_lengths(expression: sympy.Expr, squares: Array) -> Array:
+    """The formula at f = √squares; NaN where it is undefined or not real.
+
+    Doubles serve wherever a nudge of f hardly moves the value. Elsewhere f sits on a comparison, a zero or a pole,
+    and the value is worked out exactly.
+    """
+    if expression.is_number:
+        return np.full(squares.shape, float(expression))
+    distinct, places = np.unique(squares, return_inverse=True)
+    # In the square, which is a whole number, a test such as f² == 5 is exact.
+    square = sympy.Dummy(nonnegative=True)
+    formula = compiled(expression.xreplace({x: sympy.sqrt(square)}).xreplace({square: x}))
+    below, values, above = formula.activation(np.outer([1 - _NUDGE, 1, 1 + _NUDGE], distinct), threads=1)
+    with np.errstate(all="ignore"):
+        steady = np.maximum(abs(below - values), abs(above - values)) <= _STEADY * abs(values) + np.finfo(float).tiny
+    overflows = np.isinf(below) & np.isinf(above) & (distinct > 0)
+    delicate = np.flatnonzero(~(steady | overflows | np.isnan(below) & np.isnan(above)) | (distinct == 0))
+    exact = within(_EXACT_SECONDS, lambda: [_exactly(expression, int(distinct[at])) for at in delicate], None)
+    if exact is None:
+        raise UndecidedError(
+            "time", f"the formula switches at {len(delicate):,} wavenumbers, too many to settle in {_EXACT_SECONDS} s"
+        )
+    values[delicate] = exact
+    return values[places].reshape(squares.shape)
+
+
+def _exactly(expression: sympy.Expr, square: int) -> float:
+    try:
+        value = expression.xreplace({x: sympy.sqrt(square)})
+    except (TypeError, ValueError):  # SymPy's answer to a comparison with a value that is not real.
+        return math.nan
+    if value.is_infinite:
+        return math.inf
+    if value.has(sympy.nan, sympy.zoo, sympy.AccumBounds) or value.is_extended_real is False:
+        return math.nan
+    enclosure = sharpened(lambda: ball(value), 60, 2048)
+    return 0.0 if enclosure.is_finite() and 0 in enclosure else float(enclosure)

@@ -1,0 +1,42 @@
+"""The layer z′ = R σ(z) + W σ(z) + b + √γ z, by the variances of its weights."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from eftsym.activation.activation import Activation
+from eftsym.theory.numerics.arithmetic import Array
+from eftsym.theory.operator.grid import Grid
+
+
+@dataclass(frozen=True, eq=False)
+class Operator:
+    """`cr` is C_R(f), which is zero past the cut-off, and `residual` is γ."""
+
+    activation: Activation
+    grid: Grid
+    kmax: int
+    cr: Array
+    cw: float = 0.0
+    cb: float = 0.0
+    residual: float = 0.0
+
+    @cached_property
+    def weights(self) -> Array:
+        """C(f)."""
+        return self.cr + self.cw
+
+    @cached_property
+    def band(self) -> Array:
+        """The modes within the cut-off."""
+        return self.grid.largest_components <= self.kmax
+
+    def scaled(self, scale: float) -> "Operator":
+        """The same operator with C_R multiplied by `scale`."""
+        return replace(self, cr=scale * self.cr)
+
+    def fresh_spectrum(self, reduced: Array) -> Array:
+        """What the weights and the bias add to the skip: C S + C_b δ_{f,0}."""
+        return self.weights * reduced + self.grid.at_origin(self.cb)
+
+    def next_kernel(self, kernel: Array, reduced: Array) -> Array:
+        return self.fresh_spectrum(reduced) + self.residual * kernel

@@ -1,0 +1,70 @@
+"""Inputs that are given functions. They are not stationary, so every pair of points has its own covariance."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from eftsym.core import progress
+from eftsym.theory.numerics.arithmetic import Array
+from eftsym.theory.operator import moments
+from eftsym.theory.operator.grid import Grid
+from eftsym.theory.operator.network import Operator
+from eftsym.theory.operator.response import ROUNDING, Response, Spectrum, from_lags
+
+_PAIRS_IN_A_BLOCK = 1 << 20
+
+
+@dataclass(frozen=True, eq=False)
+class Functions:
+    """`values` has the shape (channels, grid…), and layer 0 the covariance mean_a u_a(x) u_a(y)."""
+
+    values: Array
+
+    def spectrum(self, grid: Grid) -> Spectrum:
+        with np.errstate(over="ignore", under="ignore", invalid="ignore"):
+            power = np.mean(abs(grid.modes(self.values)) ** 2, axis=0)
+            noise = ROUNDING * math.sqrt(grid.total(power))
+            kept = np.where(np.sqrt(power) < noise, 0.0, power) if math.isfinite(noise) else power
+            return Spectrum(kept, 2 * noise * np.sqrt(kept))
+
+
+class Covariance:
+    """Σ(x, x + r), with one row for each lag r of the half layout; the other lags follow by symmetry."""
+
+    def __init__(self, grid: Grid, functions: Functions) -> None:
+        self._grid = grid
+        lags = math.prod(grid.half)
+        self._blocks = np.array_split(np.arange(lags), math.ceil(lags * grid.size / _PAIRS_IN_A_BLOCK))
+        self._rows = np.empty((lags, *grid.shape))
+        flat = functions.values.reshape(len(functions.values), -1)
+        places = np.arange(grid.size).reshape(grid.shape)
+        with np.errstate(over="ignore", under="ignore", invalid="ignore"):
+            for block in self._blocks:
+                partners = grid.shifted(places, block).reshape(len(block), -1)
+                products = sum(channel * channel[partners] for channel in flat)
+                self._rows[block] = np.reshape(products, (-1, *grid.shape)) / len(flat)
+
+    def step(self, operator: Operator) -> Response:
+        """The response, averaged over the grid. Σ becomes that of the next layer."""
+        grid, variances = self._grid, self._rows[0].copy()
+        means, error = np.empty((3, len(self._rows))), 0.0
+        for block in progress.tracked("Pairs of points", self._blocks):
+            partners = grid.shifted(variances, block)
+            correlations = _correlations(self._rows[block], variances, partners)
+            pairs = moments.at_any_variances(operator.activation, variances, partners, correlations)
+            means[:, block] = [each.mean(axis=grid.axes) for each in (pairs.values, pairs.scalings, pairs.slopes)]
+            self._rows[block] = operator.residual * self._rows[block] + operator.cw * pairs.values
+            error = max(error, pairs.error)
+        values, scalings, slopes = means.reshape(3, *grid.half)
+        response = from_lags(operator.activation, grid, moments.Moments(values, scalings, slopes, error))
+        stationary = grid.covariance(operator.cr * response.reduced.values) + operator.cb
+        self._rows += stationary.reshape(-1, *[1] * len(grid.shape))
+        return response
+
+
+def _correlations(covariances: Array, first: Array, second: Array) -> Array:
+    """Exactly ±1 where they are so to rounding, as for one input channel: a kink turns 1e-16 there into 1e-8."""
+    scales = np.sqrt(first) * np.sqrt(second)
+    correlations = np.divide(covariances, scales, out=np.ones_like(covariances), where=scales > 0)
+    return np.where(abs(correlations) >= 1 - ROUNDING, np.sign(correlations), correlations)

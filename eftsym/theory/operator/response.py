@@ -1,0 +1,112 @@
+"""What the activation makes of a Gaussian field: the spectra S, A and χ̃."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from eftsym.activation.activation import Activation
+from eftsym.runtime.operator_series import operator_series
+from eftsym.theory.dense.averages import has_finite_slope
+from eftsym.theory.numerics.arithmetic import Array
+from eftsym.theory.operator import moments
+from eftsym.theory.operator.grid import Grid
+from eftsym.theory.operator.taylor import derivatives_at_zero, polynomial_degree
+
+EPSILON = float(np.finfo(float).eps)
+ROUNDING = 4 * EPSILON
+"""Of a transform, relative to the largest value that goes into it."""
+
+_HIGHEST_SERIES = 12
+
+
+@dataclass(frozen=True, eq=False)
+class Spectrum:
+    """`error` estimates the absolute error of each entry: one number for all, or an array."""
+
+    values: Array
+    error: Array | float
+
+
+@dataclass(frozen=True, eq=False)
+class Response:
+    """`reduced` is S, `parallel` is A and `perpendicular` is χ̃, which is infinite where E σ′² is."""
+
+    reduced: Spectrum
+    parallel: Spectrum
+    perpendicular: Spectrum
+
+
+def respond(activation: Activation, grid: Grid, kernel: Spectrum) -> Response:
+    """The response to a stationary field. Raises OverflowError if a double cannot hold it."""
+    taylor = series_coefficients(activation)
+    if taylor is None:
+        return pair_response(activation, grid, kernel)
+    if len(taylor) <= 2:
+        return _affine_response(taylor, grid, kernel.values)
+    spectra = [each[..., : grid.half[-1]] for each in operator_series(taylor, grid.whole(kernel.values))]
+    sizes = [grid.total(abs(each)) for each in spectra]
+    errors = [len(taylor) * EPSILON * size for size in sizes]
+    return Response(*map(without_round_off, spectra, sizes, errors, (False, True, False)))
+
+
+def series_coefficients(activation: Activation) -> tuple[float, ...] | None:
+    """The derivatives at 0 of a polynomial that the multinomial series serves, and None for anything else."""
+    degree = polynomial_degree(activation)
+    return derivatives_at_zero(activation, degree) if degree is not None and degree <= _HIGHEST_SERIES else None
+
+
+def _affine_response(taylor: tuple[float, ...], grid: Grid, kernel: Array) -> Response:
+    """No transform is needed, so even the faintest mode keeps its digits."""
+    offset, gain = taylor[0] ** 2, sum(slope**2 for slope in taylor[1:])
+    spectra = gain * kernel + grid.at_origin(offset), gain * kernel, grid.at_origin(gain)
+    return Response(*(Spectrum(each, EPSILON * each) for each in spectra))
+
+
+def pair_response(activation: Activation, grid: Grid, kernel: Spectrum) -> Response:
+    """From the pair kernels at every lag, for any activation."""
+    variance, gaps = grid.total(kernel.values), correlation_gaps(grid, kernel.values)
+    averages = moments.at_one_variance(activation, variance, gaps)
+    response = from_lags(activation, grid, averages)
+    if not has_finite_slope(activation) or activation.roughness >= 1.5 or not variance:
+        return response
+    # At a kink, E σ′σ′ is steep in the correlation near ±1, and magnifies the error of the kernel.
+    varying = np.broadcast_to(kernel.error, grid.half) * (grid.squared_lengths > 0)
+    doubt, power = grid.total(varying) / variance + EPSILON, float(activation.roughness) - 0.5
+    nearness = np.minimum(gaps, 2 - gaps)
+    shifts = ((nearness + doubt) ** power - nearness**power) * ((grid.squared_lengths > 0) & varying.any())
+    error = response.perpendicular.error + averages.slopes.max() * grid.total(shifts) / grid.size
+    return Response(response.reduced, response.parallel, Spectrum(response.perpendicular.values, error))
+
+
+def correlation_gaps(grid: Grid, kernel: Array) -> Array:
+    """1 − c(r)/V. It is exactly 0 or 2 where it is so to rounding, since a kink turns 1e-16 there into 1e-8."""
+    variance = grid.total(kernel)
+    if not variance:
+        return np.zeros(grid.half)
+    varying = grid.covariance(np.where(grid.squared_lengths > 0, kernel / variance, 0))
+    share = varying[grid.origin]
+    gaps = share - varying
+    return np.where(gaps <= ROUNDING * share, 0.0, np.where(gaps >= 2 - 2 * ROUNDING, 2.0, gaps))
+
+
+def from_lags(activation: Activation, grid: Grid, averages: moments.Moments) -> Response:
+    """Transforms the averages at every lag."""
+
+    def transformed(by_lag: Array, signed: bool = False) -> Spectrum:
+        size, first = float(abs(by_lag).max()), by_lag[grid.origin]
+        if not math.isfinite(size):
+            raise OverflowError
+        if (by_lag == first).all():
+            return Spectrum(grid.at_origin(first), grid.at_origin(averages.error * size))
+        return without_round_off(grid.spectrum(by_lag), size, averages.error * size, signed)
+
+    infinite = Spectrum(np.full(grid.half, math.inf), 0.0)
+    perpendicular = transformed(averages.slopes) if has_finite_slope(activation) else infinite
+    return Response(transformed(averages.values), transformed(averages.scalings, signed=True), perpendicular)
+
+
+def without_round_off(spectrum: Array, size: float, error: float, signed: bool = False) -> Spectrum:
+    """Sets to zero what cannot be told from it. Unless `signed`, negative entries show how large the noise is."""
+    floor = max(ROUNDING * size, 0.0 if signed else -2 * float(spectrum.min()))
+    return Spectrum(np.where(abs(spectrum) > floor, spectrum, 0.0), floor + error)

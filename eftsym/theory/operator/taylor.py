@@ -1,0 +1,32 @@
+"""The derivatives of an activation at 0."""
+
+import math
+from functools import lru_cache
+
+import sympy
+
+from eftsym.activation.activation import Activation
+from eftsym.certify.points import coefficients_at, dyadic, sign_of
+from eftsym.core.vocabulary import x
+
+
+@lru_cache(maxsize=256)
+def polynomial_degree(activation: Activation) -> int | None:
+    """None if the activation is not a polynomial."""
+    expression = activation.pieces[0].expression
+    if activation.roughness != sympy.oo or not expression.is_polynomial(x):
+        return None
+    return int(sympy.degree(expression, x))
+
+
+@lru_cache(maxsize=256)
+def derivatives_at_zero(activation: Activation, order: int) -> tuple[float, ...] | None:
+    """σ(0), σ′(0), …, σ^(order)(0); None unless σ is one analytic formula that holds at 0."""
+    if activation.roughness != sympy.oo:
+        return None
+    piece = next(piece for piece in activation.resolved if float(piece.high) >= 0)
+    series = coefficients_at(piece.stable, dyadic(0), order + 1)
+    if series is None:
+        return None
+    derivatives = [float(term * math.factorial(k)) if sign_of(term) else 0.0 for k, term in enumerate(series)]
+    return (*derivatives, *[0.0] * (order + 1 - len(derivatives)))

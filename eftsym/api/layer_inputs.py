@@ -60,3 +60,29 @@ def _checked(value: sympy.Expr, flag: str) -> sympy.Expr:
     if value != 0 and not _SMALLEST <= float(value) <= _LARGEST:
         raise InputError("out-of-range", f"{flag} must be 0, or from 1e-300 to 1e300; got {sympy.N(value, 6)}")
     return value
+
+
+def read_steps(cw: PerLayer, cb: PerLayer, depth: int) -> LayerVariances:
+    """For the `depth` layers that follow layer 0, and at least one.
+
+    A list may be one longer, as `gram` takes it. Its first value then made layer 0, whose variance is given.
+    """
+
+    def steps(source: PerLayer, flag: str) -> tuple[sympy.Expr, ...]:
+        values = read_numbers(source, flag)
+        return _per_layer(values[1:] if len(values) == depth + 1 > 1 else values, flag, max(depth, 1))
+
+    return LayerVariances(steps(cw, "--cw"), steps(cb, "--cb"))
+
+
+def as_given(values: tuple[sympy.Expr, ...]) -> float | tuple[float, ...]:
+    """For a result to echo: one number if all layers share it."""
+    return float(values[0]) if len(set(values)) == 1 else tuple(map(float, values))
+
+
+def layers_title(activation: str, cw: float | tuple[float, ...], cb: float | tuple[float, ...]) -> str:
+    parts = (
+        f"{name} by layer" if isinstance(value, tuple) else f"{name} = {value:.8g} (√{name} = {value**0.5:.8g})"
+        for name, value in (("C_W", cw), ("C_b", cb))
+    )
+    return ", ".join([f"σ(x) = {activation}", *parts])

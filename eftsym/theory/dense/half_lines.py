@@ -164,3 +164,14 @@ def half_lines(activation: Activation) -> tuple[HalfLine, ...]:
         for direction, end in ((1, piece.low), (-1, piece.high))
         if not end.is_infinite
     )
+
+
+def values_at(activation: Activation, points: Array) -> Array:
+    """σ at any points; NaN beyond the resolved pieces."""
+    values = np.full(len(points), np.nan)
+    with np.errstate(all="ignore"):
+        for line in half_lines(activation):
+            distances = line.direction * (points - line.base)
+            inside = (distances >= 0) & (distances <= line.length)
+            values[inside] = line.values(distances[inside])[0]
+    return values

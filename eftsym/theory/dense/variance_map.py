@@ -21,6 +21,8 @@ _TO_COEFFICIENTS = np.linalg.inv(chebyshev.chebvander(_NODES, _TERMS - 1))
 _TOLERANCE = 4e-15
 _HALVINGS = 12
 _FAR_BITS, _LAW_STEP = 200, 16
+FAR = 2.0**_FAR_BITS
+"""A `PowerLaw` holds above this variance, or below its reciprocal."""
 _MODEST = 2.0**30
 _TINIEST, _LARGEST = 2.0**-1022, 2.0**1022
 
@@ -160,12 +162,22 @@ class VarianceMap:
         if not all(1 / _MODEST < abs(number) < _MODEST for number in numbers if number != 0):
             return None
         start, end = 2.0 ** (side * _FAR_BITS), 2.0 ** (side * (_FAR_BITS + _LAW_STEP))
-        first, second = (VarianceRule(self.activation, q)(np.array([q]))[0][0] for q in (start, end))
+        ends = np.array([start, end])
+        expected = np.array([self._directly(q) for q in ends])
+        # A pure power is anchored at 1, so that its high moments are known where they overflow at `start`.
+        for law in (self._measured_law(1.0, side), self._measured_law(start, side)):
+            if np.allclose(law(ends), expected, rtol=3e-14, atol=_TINIEST):
+                return law
+        return None
+
+    def _directly(self, variance: float) -> Array:
+        return VarianceRule(self.activation, variance)(np.array([variance]))[0][0]
+
+    def _measured_law(self, start: float, side: int) -> PowerLaw:
+        first, second = self._directly(start), self._directly(start * 2.0 ** (side * _LAW_STEP))
         with np.errstate(all="ignore"):
             measured = np.nan_to_num(np.log2(second / first) / (side * _LAW_STEP), nan=0, posinf=0, neginf=0)
-        powers = np.array([float(Fraction(power).limit_denominator(10_000)) for power in measured])
-        law = PowerLaw(start, first, powers)
-        return law if np.allclose(law(np.array([end]))[0], second, rtol=3e-14, atol=0) else None
+        return PowerLaw(start, first, np.array([float(Fraction(each).limit_denominator(10_000)) for each in measured]))
 
 
 @lru_cache(maxsize=64)

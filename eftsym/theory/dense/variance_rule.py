@@ -43,6 +43,7 @@ class VarianceRule:
         self._lines = [line for line in half_lines(self._activation) if abs(line.base) - line.length < self._reach]
         self._rough = {float(each.point): each for each in self._activation.breakpoints if each.roughness <= 1}
         has_heat = not any(each.singular and abs(place) < self._reach for place, each in self._rough.items())
+        has_heat &= not any(map(self._has_fast_waves, self._lines))
         self._used = np.ones(6, dtype=bool)
         self.has_slope = has_finite_slope(activation)
         self._used[[SLOPE, _HEAT]] = self.has_slope, has_heat
@@ -134,14 +135,16 @@ class VarianceRule:
         inside = edges[(edges >= nearest) & (edges <= length)]
         return np.unique(inside if line.singular else np.append(inside, 0.0))
 
+    def _has_fast_waves(self, line: HalfLine) -> bool:
+        return math.isinf(line.length) and line.formulas.frequency * self._deviation > _FAST_WAVE
+
     def _integrands(self, line: HalfLine, distances: Array) -> Array:
         points = line.base + line.direction * distances
         columns = self._columns(points, line.values(distances))
-        frequency = line.formulas.frequency
-        if math.isfinite(line.length) or frequency * self._deviation < _FAST_WAVE:
+        if not self._has_fast_waves(line):
             return columns
         # Far out a wave gives way to its average, so gradually that the integral cannot tell.
-        share = erfc(distances * frequency / _BLEND_WIDTH - _BLEND_CENTRE)[:, None] / 2
+        share = erfc(distances * line.formulas.frequency / _BLEND_WIDTH - _BLEND_CENTRE)[:, None] / 2
         by_phase = self._columns(points, line.formulas.at_all_phases(points))
         averaged = by_phase.mean(axis=0)
         averaged[np.abs(averaged) < 16 * _EPSILON * np.abs(by_phase).mean(axis=0)] = 0

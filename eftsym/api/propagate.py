@@ -1,0 +1,177 @@
+"""`propagate`: the variance, its susceptibilities and the four-point vertex of a dense network, layer by layer."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from decimal import Decimal
+from typing import TYPE_CHECKING
+
+import numpy as np
+import sympy
+
+from eftsym.activation.activation import Activation
+from eftsym.api.inputs import Constant, Settings, Source, read_activation, read_depth
+from eftsym.api.layer_inputs import LayerVariances, PerLayer, as_given, layers_title, read_steps, read_variance
+from eftsym.api.result import Result, shown
+from eftsym.core.errors import UndecidedError
+from eftsym.core.limits import DOUBLE_DIGITS
+from eftsym.core.scalar import Kind
+from eftsym.files.outputs import PathLike
+from eftsym.render.figures import picture_destination, saved
+from eftsym.render.initialization_plots import propagation_figure
+from eftsym.render.initialization_words import fate_in_words, fate_of, phase_of
+from eftsym.render.report import Block, Heading, Table
+from eftsym.theory.dense.fixed_points import FixedPoint, fixed_point
+from eftsym.theory.dense.propagation import Flow, flow
+from eftsym.theory.numerics.arithmetic import Array
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_LISTED_ROWS = 25
+_SHOWN_DIGITS = 10
+_DOUBLE_EXPONENTS = 308
+
+
+@dataclass(frozen=True)
+class PropagationAccuracy:
+    """The largest relative error in each array; for χ∥, relative to max(1, |χ∥|)."""
+
+    kind: Kind
+    variance: float
+    chi_parallel: float
+    chi_perp: float
+    vertex: float
+
+
+@dataclass(frozen=True, eq=False)
+class Propagation(Result):
+    """The arrays run over layers 0…depth. They hold objects if a value is undefined or past a double's range."""
+
+    activation: str
+    cw: float | tuple[float, ...]
+    cb: float | tuple[float, ...]
+    depth: int
+    variance: Array
+    chi_parallel: Array
+    chi_perp: Array
+    vertex: Array
+    fixed_point: FixedPoint | None
+    signals: str
+    phase: str | None
+    summary: str
+    accuracy: PropagationAccuracy
+    _flow: Flow = field(repr=False)
+
+    def plot(self, output: PathLike | None = None) -> "Figure":
+        """The variance, χ∥ and χ⊥, and the vertex relative to the squared variance, by layer."""
+        variance, vertex = (np.array([_log10(state[column]) for state in self._flow.states]) for column in (0, 3))
+        parallel, perpendicular = (np.array([float(state[column]) for state in self._flow.states]) for column in (1, 2))
+        title = layers_title(self.activation, self.cw, self.cb)
+        return saved(propagation_figure(title, variance, (parallel, perpendicular), vertex - 2 * variance), output)
+
+    def _report(self) -> list[Block]:
+        accuracy = self.accuracy
+        errors = accuracy.variance, accuracy.chi_parallel, accuracy.chi_perp, accuracy.vertex
+        layers = sorted({round(layer) for layer in np.linspace(0, self.depth, _LISTED_ROWS + 1).tolist()})
+        rows = [(layer, *map(_cell, self._flow.states[layer], self._flow.errors[layer])) for layer in layers]
+        blocks: list[Block] = [
+            Heading(layers_title(self.activation, self.cw, self.cb)),
+            self.summary,
+            Table(rows, ("layer", "variance K", "χ∥", "χ⊥", "vertex V")),
+        ]
+        if point := self.fixed_point:
+            labels = "fixed point K*", "χ∥ there", "χ⊥ there", "depth scale of χ∥", "depth scale of χ⊥"
+            blocks.append(Table(list(zip(labels, vars(point).values(), strict=True))))
+        how = (
+            "Exact, then rounded." if accuracy.kind == "exact" else f"The estimated error is {max(errors):.0e} at most."
+        )
+        return [*blocks, f"At width n, K varies between networks with variance V/n. {how}"]
+
+
+def propagate(
+    activation: Source,
+    *,
+    depth: int,
+    cw: PerLayer = 1,
+    cb: PerLayer = 0,
+    variance: Constant = 1,
+    set: Settings = None,
+    plot: PathLike | None = None,
+) -> Propagation:
+    """Follow a signal of this variance through `depth` layers, and on to where it ends up.
+
+    >>> propagate("relu", cw=2, depth=3).vertex
+    array([ 0.,  5., 10., 15.])
+    >>> result = propagate("tanh", cw=2.75, depth=3)
+    >>> result.signals, result.phase, f"{result.fixed_point.variance:.6f}"
+    ('survive', 'chaotic', '1.157793')
+    """
+    depth = read_depth(depth)
+    steps, start = read_steps(cw, cb, depth), read_variance(variance, "--variance")
+    picture_destination(plot)
+    text, analysed = read_activation(activation, set)
+    # The last layer's susceptibilities are those of one more layer like it.
+    found = flow(analysed, *((*values, values[-1])[: depth + 1] for values in (steps.cw, steps.cb)), start)
+    point, signals, summary = _outcome(analysed, steps, start, found)
+    columns, errors = (list(zip(*rows, strict=True)) for rows in (found.states, found.errors))
+    variances, parallel, perpendicular, vertices = map(_array, columns, errors)
+    result = Propagation(
+        activation=text,
+        cw=as_given(steps.cw),
+        cb=as_given(steps.cb),
+        depth=depth,
+        variance=variances,
+        chi_parallel=parallel,
+        chi_perp=perpendicular,
+        vertex=vertices,
+        fixed_point=point,
+        signals=signals,
+        phase=None if point is None else phase_of(point),
+        summary=summary,
+        accuracy=PropagationAccuracy(
+            "exact" if found.is_exact else "estimated", *(float(f"{max(column):.1e}") for column in errors)
+        ),
+        _flow=found,
+    )
+    if plot is not None:
+        result.plot(plot)
+    return result
+
+
+def _outcome(
+    activation: Activation, steps: LayerVariances, start: sympy.Expr, found: Flow
+) -> tuple[FixedPoint | None, str, str]:
+    preface = ""
+    if not steps.is_uniform:
+        last = min(max(found.states[-1].variance, Decimal("1e-300")), Decimal("1e300"))
+        start = sympy.Rational(f"{last:.17g}") if found.states[-1].variance else sympy.S.Zero
+        preface = "Suppose that the last layer repeats. "
+    try:
+        point = fixed_point(activation, steps.cw[-1], steps.cb[-1], start)
+    except UndecidedError as error:
+        return None, "undecided", f"{preface}Where the variance ends up is undecided: {error}."
+    return point, fate_of(point), preface + fate_in_words(point)
+
+
+def _array(values: Sequence[Decimal], errors: Sequence[Decimal]) -> Array:
+    entries = list(map(_entry, values, errors))
+    return np.array(entries, dtype=float if all(isinstance(entry, float) for entry in entries) else object)
+
+
+def _entry(value: Decimal, error: Decimal, most_digits: int = DOUBLE_DIGITS) -> float | str | None:
+    """Past a double's range, the digits that were earned; if there are none, inf or 0."""
+    if value.is_nan():
+        return None
+    digits = min(most_digits, -error.adjusted() - 1)
+    if not value or value.is_infinite() or abs(value.adjusted()) < _DOUBLE_EXPONENTS or digits < 1:
+        return float(value)
+    return f"{value:.{digits}g}"
+
+
+def _cell(value: Decimal, error: Decimal) -> str:
+    return shown(_entry(value, error, _SHOWN_DIGITS), min(_SHOWN_DIGITS, -error.adjusted() - 1))
+
+
+def _log10(value: Decimal) -> float:
+    return float(value.log10()) if value.is_finite() and value > 0 else math.nan

@@ -1,0 +1,44 @@
+"""Commands on dense networks at any initialization."""
+
+from typing import Annotated
+
+from typer import Option
+
+import eftsym
+from eftsym.cli.options import Act, Depth, Json, Plot, Set
+from eftsym.cli.output import show
+
+
+def propagate(
+    activation: Act,
+    depth: Depth,
+    cw: Annotated[str, Option(metavar="W[,W…]", help="C_W, the weights' variance times fan-in; or one a layer.")] = "1",
+    cb: Annotated[str, Option(metavar="B[,B…]", help="C_b, the biases' variance; or one a layer.")] = "0",
+    variance: Annotated[str, Option(metavar="K0", help="The variance of layer 0.")] = "1",
+    set: Set = None,
+    plot: Plot = None,
+    json: Json = False,
+) -> None:
+    """Follow the variance through the layers: do signals die, explode or survive?"""
+    show(eftsym.propagate(activation, depth=depth, cw=cw, cb=cb, variance=variance, set=set, plot=plot), json)
+
+
+def init(
+    activation: Act,
+    method: Annotated[
+        str, Option(metavar="edge|point|shape", help="The edge of chaos, the critical points, or kernel shaping.")
+    ] = "edge",
+    cb: Annotated[str | None, Option(metavar="B", help="For edge: the biases' variance C_b; 0 by default.")] = None,
+    depth: Annotated[int | None, Option(metavar="L", help="For shape: the number of activation layers.")] = None,
+    shaping: Annotated[str | None, Option(metavar="tat|dks", help="For shape; tat by default.")] = None,
+    tau: Annotated[str | None, Option(metavar="NUMBER", help="For tat: the network's κ″(1); 0.3 by default.")] = None,
+    zeta: Annotated[str | None, Option(metavar="NUMBER", help="For dks: the network's κ′(1); 1.5 by default.")] = None,
+    set: Set = None,
+    plot: Plot = None,
+    json: Json = False,
+) -> None:
+    """Find an initialization at which a deep network trains."""
+    result = eftsym.init(  # type: ignore[call-overload]
+        activation, method=method, cb=cb, depth=depth, shaping=shaping, tau=tau, zeta=zeta, set=set, plot=plot
+    )
+    show(result, json)

@@ -1,0 +1,101 @@
+"""Pictures of dense networks at any initialization."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from eftsym.checks.statistics import Check, Estimate
+from eftsym.render.figures import new_figure
+from eftsym.theory.numerics.arithmetic import Array
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_FEW_LAYERS = 40
+
+
+def propagation_figure(title: str, log_variance: Array, chis: tuple[Array, Array], log_noise: Array) -> "Figure":
+    """The logarithms are decimal, and `log_noise` is that of V/K²."""
+    figure, (variance, susceptibility, vertex) = new_figure(title, 3)
+    marker = "." if len(log_variance) <= _FEW_LAYERS else None
+    _plot_logarithms(variance, log_variance, "$K^l$", marker)
+    _plot_logarithms(vertex, log_noise, "$V^l/(K^l)^2$", marker)
+    for values, label, style in zip(chis, (r"$\chi_\parallel$", r"$\chi_\perp$"), ("-", "--"), strict=True):
+        suffix = " (infinite)" if np.isinf(values).all() else ""
+        susceptibility.plot(
+            np.where(np.abs(values) < 1e100, values, np.nan), style, marker=marker, label=label + suffix
+        )
+    susceptibility.axhline(1, color="0.5", linestyle=":")
+    susceptibility.legend()
+    names = "Variance", "Susceptibilities", "Finite-width noise: width × relative variance of $K$"
+    for panel, name in zip((variance, susceptibility, vertex), names, strict=True):
+        _by_layer(panel, name)
+    return figure
+
+
+def _by_layer(panel: Any, title: str) -> None:
+    panel.set(xlabel="layer $l$", title=title)
+    panel.xaxis.get_major_locator().set_params(integer=True)
+
+
+def _plot_logarithms(panel: Any, logarithms: Array, name: str, marker: str | None) -> None:
+    """As plain values, unless they span decades."""
+    known = logarithms[np.isfinite(logarithms)]
+    is_narrow = not len(known) or (np.ptp(known) < 2 and np.abs(known).max() < 100)
+    panel.plot(10**logarithms if is_narrow else logarithms, marker=marker)
+    panel.set_ylabel(name if is_narrow else rf"$\log_{{10}}$ {name}")
+
+
+def phase_diagram(title: str, curve: tuple[Array, Array, Array], marks: Sequence[tuple[float, float]]) -> "Figure":
+    """`curve` has C_b, C_W and χ∥ along the edge of chaos, and each mark is a pair (C_b, C_W)."""
+    figure, (panel,) = new_figure(title)
+    cb, cw, chi = curve
+    right = max([1.0, *(2 * bias for bias, _ in marks)])
+    shown = (cb >= -1e-12) & (cb <= right) & np.isfinite(cw)
+    top = 1.4 * max([1.0, *(weight for _, weight in marks), *np.percentile(cw[shown], [90] if shown.any() else [])])
+    for chosen, style, label in ((chi <= 1 + 1e-9, "-", "stable"), (chi > 1 + 1e-9, "--", "unstable")):
+        if (chosen & shown).any():
+            joined = chosen | np.roll(chosen, 1) & (np.arange(len(chi)) > 0)
+            panel.plot(np.where(joined, cb, np.nan), cw, style, color="black", label=f"edge of chaos, {label} variance")
+    if shown.any():
+        panel.text(
+            0.5, 0.95, r"chaotic or exploding", ha="center", va="top", color="tab:red", transform=panel.transAxes
+        )
+        panel.text(0.5, 0.04, r"ordered: $\chi_\perp < 1$", ha="center", color="tab:blue", transform=panel.transAxes)
+    else:
+        panel.text(0.5, 0.5, r"no fixed point here has $\chi_\perp = 1$", ha="center", transform=panel.transAxes)
+    if marks:
+        panel.plot(*zip(*marks, strict=True), "o", color="tab:green", label="solution", clip_on=False, zorder=3)
+    panel.set(xlabel="$C_b$", ylabel="$C_W$", xlim=(0, right), ylim=(0, top))
+    if marks or shown.any():
+        panel.legend(loc="lower right", bbox_to_anchor=(1, 0.1), fontsize="small")
+    return figure
+
+
+def shaping_figure(title: str, points: Array, original: Array, shaped: Array) -> "Figure":
+    figure, (panel,) = new_figure(title)
+    panel.plot(points, points, ":", color="0.6", label="identity")
+    panel.plot(points, original, label=r"$\sigma(x)$")
+    panel.plot(points, shaped, label=r"$\gamma(\sigma(\alpha x + \beta) + \delta)$")
+    panel.set(xlabel="$x$", ylim=(1.5 * points[0], 1.5 * points[-1]))
+    panel.legend()
+    return figure
+
+
+def layers_figure(
+    title: str, curves: Mapping[str, Sequence[tuple[float, Estimate]]], checks: Sequence[Check], limit: float
+) -> "Figure":
+    """Each curve has the theory and the sampled value at layers 1, 2, …"""
+    figure, (*panels, scores) = new_figure(title, len(curves) + 1)
+    for panel, (name, curve) in zip(panels, curves.items(), strict=True):
+        theory, means, errors = np.array([(value, each.mean, 2 * each.error) for value, each in curve]).T
+        layers = np.arange(1, len(curve) + 1)
+        panel.plot(layers, theory, marker="_", label="theory")
+        panel.errorbar(layers, means, errors, fmt=".", label="sampled, ±2 errors")
+        _by_layer(panel, name)
+        panel.legend()
+    scores.axhspan(-limit, limit, color="tab:green", alpha=0.12)
+    scores.plot(np.arange(len(checks)) + 1, [check.z for check in checks], "o")
+    scores.set(xlabel="row of the table", ylabel="z-score", title="Every check, and the accepted band")
+    return figure

@@ -1,0 +1,109 @@
+"""What an initialization does to signals, in words, and the lines that set it up in PyTorch."""
+
+import math
+
+import sympy
+
+from eftsym.activation.notation.printing import formula_text
+from eftsym.core.scalar import Scalar
+from eftsym.core.vocabulary import x
+from eftsym.theory.dense.criticality import Setting
+from eftsym.theory.dense.fixed_points import FixedPoint, side_of_one
+
+QUESTIONS = {
+    "edge": "Which C_W, at this C_b, lets gradients neither vanish nor explode once the variance has settled (χ⊥ = 1)?",
+    "point": "Which C_W and C_b keep small changes of both the variance and the direction (χ∥ = χ⊥ = 1)?",
+    "shape": "How must σ be scaled and shifted for a network of this depth to keep its inputs apart, yet be nonlinear?",
+}
+
+CLASSES = {
+    "scale-invariant": "Scale-invariant: every variance is a fixed point, so the inputs choose it; 1 is shown.",
+    "K*=0": "K* = 0: σ is linear near 0. If it is stable, the variance falls to 0 only as a power of the depth.",
+    "half-stable": "Half-stable: the variance approaches the point from one side, and drifts away on the other.",
+    "line": "A line: χ∥ = χ⊥ at every variance, so the whole edge of chaos is critical; variance 1 is shown.",
+}
+
+UNSTABLE = (
+    "This fixed point is unstable: any other variance moves away from it, and so will a finite network's. "
+    "--method point or --method shape may serve better."
+)
+
+RECTIFIER = (
+    "σ is scale-invariant, so only β/α matters and one condition cannot be met: β is set to ±1, and Q′(1) is left free."
+)
+
+
+def fate_of(point: FixedPoint | None) -> str:
+    if point is None:
+        return "explode"
+    return "die" if float(point.variance) == 0 and side_of_one(point.chi_parallel) else "survive"
+
+
+def phase_of(point: FixedPoint) -> str:
+    return ("ordered", "critical", "chaotic")[1 + side_of_one(point.chi_perp)]
+
+
+def fate_in_words(point: FixedPoint | None) -> str:
+    if point is None:
+        return "Signals explode: the variance grows without bound."
+    return f"{_variance_in_words(point)} {_gradients_in_words(point)}"
+
+
+def _variance_in_words(point: FixedPoint) -> str:
+    variance, side = float(point.variance), side_of_one(point.chi_parallel)
+    if side > 0:
+        return f"The variance sits on the unstable fixed point {variance:.6g}, and leaves it if it is disturbed."
+    if variance == 0 and side:
+        return f"Signals die: the variance falls to 0, {_pace(point.depth_scale_parallel)}."
+    if variance == 0:
+        return "Signals survive: the variance tends to 0, but more slowly than any exponential."
+    swing = ", from alternate sides" if float(point.chi_parallel) < -float(point.chi_parallel.error) else ""
+    return f"Signals survive: the variance settles at {variance:.6g}{swing}."
+
+
+def _gradients_in_words(point: FixedPoint) -> str:
+    phase, pace = phase_of(point), _pace(point.depth_scale_perp)
+    if phase == "critical":
+        return "The network is critical (χ⊥ = 1): gradients neither vanish nor explode exponentially."
+    if phase == "ordered":
+        return f"The network is ordered (χ⊥ < 1): nearby inputs merge, and squared gradients vanish {pace}."
+    return f"The network is chaotic (χ⊥ > 1): nearby inputs part, and squared gradients explode {pace}."
+
+
+def _pace(depth_scale: Scalar) -> str:
+    layers = float(depth_scale)
+    return f"by a factor e every {layers:.3g} layers" if layers else "faster than any exponential"
+
+
+def torch_line(cw: float, cb: float) -> str:
+    bias = f"nn.init.normal_(layer.bias, std={math.sqrt(cb):.12g})" if cb else "nn.init.zeros_(layer.bias)"
+    return f"nn.init.normal_(layer.weight, std={math.sqrt(cw):.12g} / layer.in_features**0.5); {bias}"
+
+
+def setting_rows(setting: Setting) -> list[tuple[str, object]]:
+    return [
+        ("C_W", f"{setting.cw}  (√C_W = {math.sqrt(float(setting.cw)):.10g})"),
+        ("C_b", f"{setting.cb}  (√C_b = {math.sqrt(float(setting.cb)):.10g})"),
+        ("variance K*", f"{setting.variance}  ({setting.stability})"),
+        ("χ∥", setting.chi_parallel),
+        ("χ⊥", setting.chi_perp),
+    ]
+
+
+def accuracy_in_words(*numbers: Scalar) -> str:
+    if all(number.kind == "exact" for number in numbers):
+        return "These values are exact."
+    return "By quadrature. Only digits that the estimated errors support are shown."
+
+
+def shaped_text(function: str, scale: float, shift: float, offset: float, gain: float) -> str:
+    def term(number: float) -> str:
+        return f"{'-' if number < 0 else '+'} {abs(number):.15g}"
+
+    return f"{gain:.15g} * ({function}({scale:.15g} * x {term(shift)}) {term(offset)})"
+
+
+def shaped_formula(expression: sympy.Expr, *numbers: float) -> str:
+    """The same as a formula that reads back."""
+    scale, shift, offset, gain = (sympy.Rational(f"{number:.15g}") for number in numbers)
+    return f"{formula_text(gain)}*({formula_text(expression.subs(x, scale * x + shift) + offset)})"

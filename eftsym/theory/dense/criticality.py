@@ -1,0 +1,175 @@
+"""Initializations with χ⊥ = 1 at a fixed point of the variance.
+
+Each variance K is one, with C_W = 1/E σ′² and C_b = K − E σ²/E σ′². The edge of chaos is that curve. The critical
+points are the places on it where χ∥ = 1 as well.
+"""
+
+import math
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import sympy
+
+from eftsym.activation.activation import Activation
+from eftsym.core.errors import UndecidedError
+from eftsym.core.scalar import Scalar
+from eftsym.theory.dense.averages import has_finite_slope
+from eftsym.theory.dense.fixed_points import Layer, exactly, side_of_one
+from eftsym.theory.dense.scale_invariance import Slopes, invariant_slopes
+from eftsym.theory.dense.variance_map import variance_map
+from eftsym.theory.dense.variance_roots import NOISE, Root, Scan
+from eftsym.theory.numerics.arithmetic import Array
+
+Universality = Literal["scale-invariant", "K*=0", "half-stable", "line"]
+Stability = Literal["stable", "unstable", "marginal", "stable from above", "stable from below"]
+
+_STABILITIES: dict[tuple[int, int], Stability] = {
+    (1, -1): "stable",
+    (-1, 1): "unstable",
+    (-1, -1): "stable from above",
+    (1, 1): "stable from below",
+}
+_FAINTEST = 1e-280
+
+
+@dataclass(frozen=True)
+class Setting:
+    """`stability` is that of the fixed point `variance`. `universality` is None unless χ∥ = 1."""
+
+    cw: Scalar
+    cb: Scalar
+    variance: Scalar
+    chi_parallel: Scalar
+    chi_perp: Scalar
+    stability: Stability
+    universality: Universality | None
+
+
+class EdgeCurve:
+    """The edge of chaos, with the fixed point's variance as its parameter."""
+
+    def __init__(self, activation: Activation) -> None:
+        self.averages = variance_map(activation)
+
+    def cw(self, variances: Array | float) -> Array:
+        slopes = self.averages.squared_slope(variances)
+        return 1 / np.where((slopes > _FAINTEST) & np.isfinite(slopes), slopes, np.nan)
+
+    def cb(self, variances: Array | float) -> Array:
+        return variances - self.averages.second_moment(variances) * self.cw(variances)
+
+    def chi_parallel(self, variances: Array | float) -> Array:
+        return self.averages.variance_rate(variances) * self.cw(variances)
+
+    def setting(self, root: Root, cb: Scalar | None = None, universality: Universality | None = None) -> Setting:
+        cb = root.measure(lambda q: max(float(self.cb(q)), 0), floor=root.variance) if cb is None else cb
+        cw = root.measure(lambda q: float(self.cw(q)))
+        chi = root.measure(lambda q: float(self.chi_parallel(q)), floor=1) if universality is None else exactly(1)
+        stability: Stability = "stable" if side_of_one(chi) < 0 else "unstable"
+        if not side_of_one(chi):
+            stability = _marginal_stability(Layer(self.averages, float(cw), float(cb)), root.variance)
+        return Setting(cw, cb, root.measure(float), chi, exactly(1), stability, universality)
+
+    def at_zero(self) -> list[Setting]:
+        """K* = 0 is critical where σ passes through the origin with a finite slope that is not 0."""
+        law = self.averages.power_law(-1)
+        slopes = self.averages.squared_slope(np.array([0, 1e-250]))
+        is_steady = 0 < slopes[0] < math.inf and math.isclose(*slopes, rel_tol=NOISE)
+        if self.averages.second_moment(0.0) != 0 or not is_steady or (law is not None and law.powers[1] != 1):
+            return []
+        return [self.setting(Root(0.0, 0.0), exactly(0), "K*=0")]
+
+
+def _marginal_stability(layer: Layer, variance: float) -> Stability:
+    """Where χ∥ = 1, the first visible motion on each side decides."""
+    if variance == 0:
+        above = Scan(layer.growth, 2.0**-48, 1).first_sign()
+        return _STABILITIES.get((-above, above), "marginal")
+    below, above = (Scan(layer.growth, variance * (1 + 0.02 * side), side).first_sign() for side in (-1, 1))
+    return _STABILITIES.get((below, above), "marginal")
+
+
+def _invariant_setting(slopes: Slopes) -> Setting:
+    one = exactly(1)
+    return Setting(exactly(1 / slopes.second_moment), exactly(0), one, one, one, "marginal", "scale-invariant")
+
+
+def obstacle(activation: Activation) -> str | None:
+    """Why χ⊥ is never 1, if it is not."""
+    if activation.is_constant:
+        return "σ is constant, so χ⊥ = 0 for every C_W"
+    if has_finite_slope(activation):
+        return None
+    place = min(activation.breakpoints, key=lambda each: each.roughness)
+    fault = "jumps" if place.roughness == 0 else "has a slope whose square is not integrable"
+    return f"σ {fault} at x = {place.point}, so χ⊥ is infinite for every C_W > 0"
+
+
+def edge_of_chaos(activation: Activation, cb: sympy.Expr) -> Setting:
+    """The solution of least variance among those that are not unstable, or else among all."""
+    if reason := obstacle(activation):
+        raise UndecidedError("no-solution", f"there is no edge of chaos: {reason}")
+    if slopes := invariant_slopes(activation):
+        if cb == 0:
+            return _invariant_setting(slopes)
+        raise UndecidedError(
+            "no-solution",
+            f"σ is scale-invariant, so χ⊥ = 1 only at C_W = {1 / slopes.second_moment}, where the variance grows by "
+            "C_b at every layer and has no fixed point; use --cb 0",
+        )
+    curve, bias = EdgeCurve(activation), float(cb)
+    scan = Scan(lambda variances: (curve.cb(variances) - bias) / variances, bias, 1)
+    unstable = []
+    for setting in _edge_settings(curve, scan, cb):
+        if setting.stability != "unstable":
+            return setting
+        unstable.append(setting)
+    if unstable:
+        return unstable[0]
+    raise UndecidedError(
+        "no-solution",
+        f"there is no edge of chaos at C_b = {bias:g}: whatever C_W is, no fixed point of the variance up to "
+        f"{scan.reached:.0e} has χ⊥ = 1. Try another --cb, or --method shape",
+    )
+
+
+def _edge_settings(curve: EdgeCurve, scan: Scan, cb: sympy.Expr) -> Iterator[Setting]:
+    yield from curve.at_zero() if cb == 0 else ()
+    yield from (curve.setting(root, exactly(cb)) for root in scan.roots())
+
+
+def critical_points(activation: Activation) -> tuple[list[Setting], list[str]]:
+    """By ascending variance, with notes on what is absent and why."""
+    if reason := obstacle(activation):
+        return [], [f"There is no critical point: {reason}."]
+    if slopes := invariant_slopes(activation):
+        return [_invariant_setting(slopes)], []
+    curve = EdgeCurve(activation)
+    scan = Scan(lambda variances: curve.chi_parallel(variances) - 1, 0.0, 1)
+    is_line = not scan.first_sign()
+    roots = [Root(1.0, 0.0)] if is_line else list(scan.roots())
+    allowed = [root for root in roots if curve.cb(root.variance) >= -(NOISE + root.error) * root.variance]
+    points = curve.at_zero() + [curve.setting(root, None, "line" if is_line else "half-stable") for root in allowed]
+    notes = [
+        f"χ∥ = χ⊥ = 1 at variance {root.variance:.6g} would need C_b = {float(curve.cb(root.variance)):.6g}, below 0."
+        for root in roots
+        if root not in allowed
+    ]
+    if not points and not roots:
+        notes.append("There is no critical point: χ∥ and χ⊥ differ at every variance. Try --method edge or shape.")
+    if scan.stopped:
+        notes.append(f"Variances above {scan.reached:.3g} were not searched: {scan.stopped}.")
+    return points, notes
+
+
+def sampled_edge(activation: Activation) -> tuple[Array, Array, Array]:
+    """C_b, C_W and χ∥ along the edge, for a picture."""
+    curve, rows = EdgeCurve(activation), [np.full((3, 1), np.nan)]
+    with suppress(UndecidedError), np.errstate(all="ignore"):
+        for variances in np.split(np.geomspace(1e-6, 1e6, 960), 24):
+            rows.append(np.array([curve.cb(variances), curve.cw(variances), curve.chi_parallel(variances)]))
+    cb, cw, chi = np.concatenate(rows, axis=1)
+    return cb, cw, chi

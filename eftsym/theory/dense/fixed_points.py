@@ -1,0 +1,150 @@
+"""Where the variance ends up under K ↦ C_b + C_W E σ².
+
+√K·E σ² never falls as K rises, so on logarithmic axes the map's slope is at least −1/2. It therefore has no cycle:
+every orbit converges, perhaps alternating, or leaves for 0 or ∞.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import sympy
+
+from eftsym.activation.activation import Activation
+from eftsym.certify.balls import exact_scalar
+from eftsym.core.errors import UndecidedError
+from eftsym.core.limits import DOUBLE_DIGITS
+from eftsym.core.scalar import INFINITE, Scalar, estimated
+from eftsym.symbolic.equality import is_zero
+from eftsym.theory.dense.averages import has_finite_slope
+from eftsym.theory.dense.scale_invariance import Slopes, invariant_slopes
+from eftsym.theory.dense.variance_map import VarianceMap, variance_map
+from eftsym.theory.dense.variance_roots import NOISE, Root, Scan
+from eftsym.theory.numerics.arithmetic import Array
+
+_MOST_STEPS = 10_000
+_LARGEST = 1e300
+
+
+@dataclass(frozen=True)
+class FixedPoint:
+    """A depth scale is 1/|ln|χ||: the layers over which a small change grows or shrinks by a factor e."""
+
+    variance: Scalar
+    chi_parallel: Scalar
+    chi_perp: Scalar
+    depth_scale_parallel: Scalar
+    depth_scale_perp: Scalar
+
+
+@dataclass(frozen=True)
+class Layer:
+    """One layer's map of the variance, in doubles."""
+
+    averages: VarianceMap
+    cw: float
+    cb: float
+
+    def image(self, variance: float) -> float:
+        return self.cb + self.cw * float(self.averages.second_moment(variance))
+
+    def growth(self, variances: Array) -> Array:
+        """K′/K − 1."""
+        return self.cb / variances + self.cw * (self.averages.second_moment(variances) / variances) - 1
+
+    def chi_parallel(self, variance: float) -> float:
+        return self.cw * float(self.averages.variance_rate(variance))
+
+    def chi_perp(self, variance: float) -> float:
+        return self.cw * float(self.averages.squared_slope(variance))
+
+
+def side_of_one(chi: Scalar) -> int:
+    """The sign of |χ| − 1; 0 where its error cannot tell."""
+    excess = abs(float(chi)) - 1
+    return 0 if abs(excess) <= float(chi.error) else 1 if excess > 0 else -1
+
+
+def exactly(value: sympy.Expr | int) -> Scalar:
+    return exact_scalar(sympy.S(value), DOUBLE_DIGITS)
+
+
+def fixed_point(activation: Activation, cw: sympy.Expr, cb: sympy.Expr, start: sympy.Expr) -> FixedPoint | None:
+    """The limit of the orbit of `start`, or None if it diverges."""
+    if cw == 0:
+        return _with_scales(exactly(cb), exactly(0), exactly(0))
+    if slopes := invariant_slopes(activation):
+        return _of_straight_lines(slopes, cw, cb, start)
+    layer = Layer(variance_map(activation), float(cw), float(cb))
+    root = _limit(layer, float(start))
+    if root is None:
+        return None
+    perpendicular = root.measure(layer.chi_perp) if has_finite_slope(activation) else INFINITE
+    return _with_scales(root.measure(float), root.measure(layer.chi_parallel, floor=1), perpendicular)
+
+
+def _of_straight_lines(slopes: Slopes, cw: sympy.Expr, cb: sympy.Expr, start: sympy.Expr) -> FixedPoint | None:
+    chi = sympy.S.One if is_zero(cw * slopes.second_moment - 1) else cw * slopes.second_moment
+    if chi < 1:
+        return _with_scales(exactly(cb / (1 - chi)), exactly(chi), exactly(chi))
+    if cb == 0 and (chi == 1 or start == 0):
+        return _with_scales(exactly(start), exactly(chi), exactly(chi))
+    return None
+
+
+def _with_scales(variance: Scalar, parallel: Scalar, perpendicular: Scalar) -> FixedPoint:
+    return FixedPoint(variance, parallel, perpendicular, _depth_scale(parallel), _depth_scale(perpendicular))
+
+
+def _depth_scale(chi: Scalar) -> Scalar:
+    size = abs(float(chi))
+    if size in (0, math.inf):
+        return estimated(0, 0)
+    if not side_of_one(chi):
+        return Scalar(math.inf, "inf", chi.kind, 0.0)
+    scale = 1 / abs(math.log(size))
+    return estimated(scale, scale**2 * (float(chi.error) / size + 2.0**-52))
+
+
+def _limit(layer: Layer, variance: float) -> Root | None:
+    """Find the next root in the direction of travel, and step on for as long as the orbit could jump over it."""
+    for _ in range(_MOST_STEPS):
+        image = layer.image(variance)
+        if image > _LARGEST:
+            return None
+        if variance == 0 or image == 0:
+            if variance == image:
+                return Root(0.0, 0.0)
+            variance = image
+            continue
+        direction = _direction(layer, variance)
+        if not direction:
+            return Root(variance, NOISE / max(abs(1 - layer.chi_parallel(variance)), math.sqrt(NOISE)))
+        scan = Scan(layer.growth, variance, direction)
+        root = next(scan.roots(), None)
+        if root is None:
+            if scan.stopped:
+                raise UndecidedError("resolution", f"it is still moving at {scan.reached:.3g}, and {scan.stopped}")
+            return None if direction > 0 else Root(0.0, 0.0)
+        if abs(variance / root.variance - 1) < 1e-3 or not _overshoots(layer, variance, root.variance):
+            return root
+        variance = image
+    raise UndecidedError("time", f"it has not settled after {_MOST_STEPS:,} layers")
+
+
+def _direction(layer: Layer, variance: float) -> int:
+    """Which way the variance moves. Where the motion is below rounding, the nearest visible motion decides."""
+    with np.errstate(all="ignore"):
+        below, here, above = layer.growth(variance * np.array([0.99, 1, 1.01]))
+    if abs(here) > NOISE:
+        return 1 if here > 0 else -1
+    if min(abs(below), abs(above)) > 100 * NOISE:
+        return 0
+    return int(np.sign(sum(Scan(layer.growth, variance, direction).first_sign() for direction in (-1, 1))))
+
+
+def _overshoots(layer: Layer, variance: float, root: float) -> bool:
+    between = np.geomspace(variance, root, 64, endpoint=False)
+    with np.errstate(all="ignore"):
+        images = layer.cb + layer.cw * layer.averages.second_moment(between)
+        return bool((np.sign(root - variance) * (images / root - 1) > 1e-9).any())

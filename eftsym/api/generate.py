@@ -1,26 +1,48 @@
 """`generate`: a stand-alone module of compiled kernels."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from eftsym.api.inputs import Constant, Settings, Source, read_activation, read_bias
+import sympy
+
+from eftsym.activation.activation import analyse
+from eftsym.activation.reading import Formula, read_formula
+from eftsym.api.inputs import Constant, Settings, Source, read_bias, read_settings
 from eftsym.api.result import OPTIONAL, Result
+from eftsym.api.topics.operators import derivatives_at_zero
+from eftsym.certify.balls import ball_scalar, exact_scalar
+from eftsym.codegen.gegenbauer import gegenbauer_module
 from eftsym.codegen.modules import activation_module
+from eftsym.codegen.moments import moments_module
+from eftsym.codegen.operator_series import series_module
 from eftsym.codegen.patches import patches_for
-from eftsym.core.errors import InputError
+from eftsym.core import limits
+from eftsym.core.budget import within
+from eftsym.core.errors import InputError, UndecidedError
+from eftsym.core.scalar import Scalar
+from eftsym.core.vocabulary import x
 from eftsym.files.outputs import PathLike, destination, write_text
 from eftsym.render.report import Block, Code
 from eftsym.theory.dense.kernel_table import layer_map_data
+from eftsym.theory.sphere.moments import one_layer_derivatives
+from eftsym.theory.sphere.network import Network
 
 _TARGETS = ("numba",)
+_DEFAULT_ORDER = 4
+_CONSTANT_DIGITS = 25
+_SECONDS = 120
 
 
 @dataclass(frozen=True, eq=False)
 class GeneratedModule(Result):
     """`source` is the module's text, and `output` the file that now holds it."""
 
-    activation: str
+    activation: str | None
+    what: str
     target: str
     functions: tuple[str, ...]
+    notes: tuple[str, ...]
     output: str | None = field(metadata=OPTIONAL)
     source: str = field(repr=False)
 
@@ -30,12 +52,83 @@ class GeneratedModule(Result):
     def _report(self) -> list[Block]:
         if self.output is None:
             return [Code(self.source)]
-        return [f"Wrote {self.output}, which defines {', '.join(self.functions)}."]
+        return [f"Wrote {self.output}, which defines {', '.join(self.functions)}.", *self.notes]
+
+
+class _Written(NamedTuple):
+    source: str
+    notes: tuple[str, ...] = ()
+
+
+def _activation(formula: Formula, bias: sympy.Expr, order: int) -> _Written:
+    analysed = analyse(formula.expression)
+    return _Written(
+        activation_module(analysed.expression, formula.text, layer_map_data(analysed, bias), patches_for(analysed))
+    )
+
+
+def _moments(formula: Formula, bias: sympy.Expr, order: int) -> _Written:
+    enclosures = one_layer_derivatives(Network(analyse(formula.expression), bias, 1), order, _CONSTANT_DIGITS)
+    one_layer = [_double(ball_scalar(value, _CONSTANT_DIGITS)) for value in enclosures]
+    finite = len(one_layer)
+    source = moments_module(order, formula.text, one_layer + [float("inf")] * (order - finite), float(1 - bias))
+    if finite == order:
+        return _Written(source)
+    reason = f"σ's derivative of order {finite + 1} is not square-integrable"
+    return _Written(source, (f"From order {finite + 1} on, the values are inf at every depth but 0: {reason}.",))
+
+
+def _series(formula: Formula, bias: sympy.Expr, order: int) -> _Written:
+    exact = derivatives_at_zero(formula, order, "--what fno-series")
+    source = series_module(order, formula.text, [_double(exact_scalar(value, _CONSTANT_DIGITS)) for value in exact])
+    polynomial = analyse(formula.expression).pieces[0].expression.as_poly(x)
+    if polynomial is not None and polynomial.degree() <= order:
+        return _Written(source)
+    warning = f"σ is replaced by its Taylor polynomial of degree {order}, so the series holds at small variance only."
+    return _Written(source, (f"{warning} `eftsym fno` holds at any variance.",))
+
+
+def _double(constant: Scalar) -> float:
+    if isinstance(constant.value, str):
+        raise InputError("out-of-range", f"the module needs the constant {constant.value}, which no double can hold")
+    return constant.value
+
+
+@dataclass(frozen=True)
+class _Kind:
+    """`write` is None for the module that needs no activation."""
+
+    write: Callable[[Formula, sympy.Expr, int], _Written] | None
+    functions: tuple[str, ...]
+    takes: tuple[str, ...] = ()
+    orders: tuple[int, int] = (0, 0)
+
+
+_KINDS = {
+    "activation": _Kind(_activation, ("activation(x)", "derivative(x)", "kappa(u, depth)"), ("--bias",)),
+    "moments": _Kind(
+        _moments,
+        ("field_variances(depths, dim)", "kernel_derivatives(depths)"),
+        ("--bias", "--order"),
+        (1, 12),
+    ),
+    "gegenbauer": _Kind(
+        None, ("gegenbauer(lmax, dim, u)", "project(lmax, dim, t, weights)", "from_powers(lmax, dim, coefficients)")
+    ),
+    "fno-series": _Kind(
+        _series,
+        ("reduced(spectrum)", "parallel(spectrum)", "perpendicular(spectrum)"),
+        ("--order",),
+        (0, 30),
+    ),
+}
 
 
 def generate(
-    activation: Source,
+    activation: Source | None = None,
     *,
+    what: str = "activation",
+    order: int | None = None,
     target: str = "numba",
     output: PathLike | None = None,
     set: Settings = None,
@@ -43,16 +136,43 @@ def generate(
 ) -> GeneratedModule:
     """Write a readable module that needs NumPy and Numba, and not eftsym.
 
+    `what` is activation, moments, gegenbauer or fno-series. `order` is 4 unless given.
+
     >>> "def kappa(" in generate("softplus").source
     True
+    >>> generate("x + x^2", what="fno-series", order=2).functions[0]
+    'reduced(spectrum)'
     """
     if target not in _TARGETS:
         raise InputError("usage", f"--target takes {' or '.join(_TARGETS)}; got {str(target)[:40]!r}")
     exact_bias = read_bias(bias)
+    kind = _kind(what, {"ACT": activation is not None, "--bias": exact_bias != 0, "--order": order is not None})
+    degree = _DEFAULT_ORDER if order is None else limits.whole_number(f"--order of {what}", order, *kind.orders)
     path = None if output is None else destination(output)
-    text, analysed = read_activation(activation, set)
-    source = activation_module(analysed.expression, text, layer_map_data(analysed, exact_bias), patches_for(analysed))
+    formula = None if activation is None else read_formula(activation, read_settings(set))
+    written = _write(kind, formula, exact_bias, degree)
     if path is not None:
-        write_text(path, source)
-    functions = ("activation(x)", "derivative(x)", "kappa(u, depth)")
-    return GeneratedModule(text, target, functions, None if path is None else str(path), source)
+        write_text(path, written.source)
+    text, name = formula.text if formula else None, str(path) if path else None
+    return GeneratedModule(text, what, target, kind.functions, written.notes, name, written.source)
+
+
+def _kind(what: object, given: dict[str, bool]) -> _Kind:
+    if not isinstance(what, str) or what not in _KINDS:
+        raise InputError("usage", f"--what takes {', '.join(_KINDS)}; got {str(what)[:40]!r}")
+    kind = _KINDS[what]
+    if kind.write and not given["ACT"]:
+        raise InputError("usage", f"--what {what} needs an activation, as in: generate tanh --what {what}")
+    for flag in ("--bias", "--order"):
+        if given[flag] and flag not in kind.takes:
+            raise InputError("option", f"--what {what} takes no {flag}")
+    return kind
+
+
+def _write(kind: _Kind, formula: Formula | None, bias: sympy.Expr, order: int) -> _Written:
+    if (write := kind.write) is None or formula is None:
+        return _Written(gegenbauer_module())
+    written = within(_SECONDS, lambda: write(formula, bias, order), None)
+    if written is None:
+        raise UndecidedError("time", f"the module was not derived in {_SECONDS} s, the limit; try a lower --order")
+    return written

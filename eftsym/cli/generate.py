@@ -5,12 +5,14 @@ from typing import Annotated
 from typer import Option
 
 import eftsym
-from eftsym.cli.options import Act, Bias, Json, Output, Set
-from eftsym.cli.output import show
+from eftsym.cli.options import Bias, Json, OptionalAct, Output, Set
+from eftsym.cli.output import show, warn
 
 
 def generate(
-    activation: Act,
+    activation: OptionalAct = None,
+    what: Annotated[str, Option(metavar="KIND", help="activation, moments, gegenbauer or fno-series.")] = "activation",
+    order: Annotated[int | None, Option(metavar="N", help="Of moments and fno-series; 4 by default.")] = None,
     target: Annotated[str, Option(metavar="numba", help="What compiles the module.")] = "numba",
     output: Output = None,
     set: Set = None,
@@ -18,4 +20,7 @@ def generate(
     json: Json = False,
 ) -> None:
     """Write a stand-alone module of compiled kernels."""
-    show(eftsym.generate(activation, target=target, output=output, set=set, bias=bias), json)
+    module = eftsym.generate(activation, what=what, order=order, target=target, output=output, set=set, bias=bias)
+    for note in module.notes if output is None else ():
+        warn(note)
+    show(module, json)

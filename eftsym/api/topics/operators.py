@@ -72,7 +72,7 @@ def _published(request: Request) -> list[Section]:
     if request.variance is not None:
         raise InputError("option", "the published series does not depend on the variance; leave out --variance")
     if request.formula:
-        taylor, subject = _taylor(request.formula, order + 1), "for this activation"
+        taylor, subject = derivatives_at_zero(request.formula, order + 1, "--as-published"), "for this activation"
     else:
         taylor, subject = [*numbered("s", order, first=0), sympy.S.Zero], f"for {_polynomial(order)}"
     warning = Section(
@@ -82,14 +82,15 @@ def _published(request: Request) -> list[Section]:
     return [*_sections(series.published_series(taylor), f"At width $n$, {subject}", None), warning]
 
 
-def _taylor(formula: Formula, order: int) -> list[Expr]:
+def derivatives_at_zero(formula: Formula, order: int, flag: str) -> list[Expr]:
+    """σ(0), σ′(0), …; or a refusal that names the flag which wants them."""
     expression = formula.expression
     if expression.has(*SWITCHES):
         activation = analyse(with_values(formula, "whether the activation is analytic depends on its parameters"))
         expression = activation.pieces[0].expression if activation.roughness is sympy.oo else sympy.nan
     values = [derivative(expression, k).xreplace({x: sympy.S.Zero}) for k in range(order + 1)]
     if any(value.has(sympy.nan, sympy.zoo, sympy.oo) for value in values):
-        raise InputError("not-analytic", "--as-published needs an analytic formula, with no kink and no 0/0 at x = 0")
+        raise InputError("not-analytic", f"{flag} needs an analytic formula, with no kink and no 0/0 at x = 0")
     return [factored(value) for value in values]
 
 

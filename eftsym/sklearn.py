@@ -1,0 +1,114 @@
+"""The kernel of an infinitely wide network, for scikit-learn. Needs the extra `sklearn`."""
+
+from numbers import Real
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from eftsym.api.gram import gram
+from eftsym.api.inputs import Constant, Settings, Source
+from eftsym.api.layer_inputs import PerLayer
+from eftsym.core.errors import InputError
+from eftsym.files.matrices import read_matrix
+
+try:
+    from sklearn.gaussian_process.kernels import Hyperparameter, Kernel
+except ImportError as error:
+    raise ImportError("eftsym.sklearn needs scikit-learn: pip install 'eftsym[sklearn]'") from error
+
+__all__ = ["NetworkKernel"]
+
+_Bounds = tuple[float, float] | Literal["fixed"]
+_DIAGONAL_ROWS = 256
+_LOG_STEP = 1e-4  # Balances the error of a central difference against that of the kernel's values.
+
+
+class NetworkKernel(Kernel):
+    """The NNGP kernel of `eftsym.gram`, or with `ntk` its neural tangent kernel.
+
+    It serves as `kernel=` in `KernelRidge`, `SVC` and the Gaussian processes, which all ask for whole matrices.
+    A Gaussian process fits `cw` and `cb` if they are given bounds.
+
+    >>> from sklearn.kernel_ridge import KernelRidge
+    >>> kernel = NetworkKernel("relu", depth=3, cw=2, cb=0.1, ntk=True)
+    >>> model = KernelRidge(kernel=kernel, alpha=1e-8).fit([[1, 1], [1, -1], [-1, 1], [-1, -1]], [1, -1, -1, 1])
+    >>> model.predict([[1, 1], [1, -1]]).round(3).tolist()
+    [1.0, -1.0]
+    """
+
+    def __init__(
+        self,
+        activation: Source = "relu",
+        *,
+        depth: int = 1,
+        cw: PerLayer | None = None,
+        cb: PerLayer | None = None,
+        ntk: bool = False,
+        calibrate: bool = False,
+        bias: Constant | None = None,
+        set: Settings = None,
+        cw_bounds: _Bounds = "fixed",
+        cb_bounds: _Bounds = "fixed",
+    ) -> None:
+        self.activation = activation
+        self.depth = depth
+        self.cw = cw
+        self.cb = cb
+        self.ntk = ntk
+        self.calibrate = calibrate
+        self.bias = bias
+        self.set = set
+        self.cw_bounds = cw_bounds
+        self.cb_bounds = cb_bounds
+
+    @property
+    def hyperparameter_cb(self) -> Hyperparameter:
+        return self._hyperparameter("cb", self.cb_bounds)
+
+    @property
+    def hyperparameter_cw(self) -> Hyperparameter:
+        return self._hyperparameter("cw", self.cw_bounds)
+
+    def _hyperparameter(self, name: str, bounds: _Bounds) -> Hyperparameter:
+        hyperparameter, start = Hyperparameter(name, "numeric", bounds), getattr(self, name)
+        if not hyperparameter.fixed and not (isinstance(start, Real) and float(start) > 0):
+            raise InputError("out-of-range", f"with {name}_bounds, {name} must start as one positive number")
+        return hyperparameter
+
+    def __call__(self, X: Any, Y: Any = None, eval_gradient: bool = False) -> Any:
+        """With `eval_gradient`, also the derivatives by `theta`, estimated by central differences."""
+        if not eval_gradient:
+            return self._matrix(X, None if Y is X else Y)
+        if Y is not None:
+            raise InputError("usage", "the gradient is defined only where Y is None")
+        matrix = self._matrix(X)
+        gradient = np.empty((*matrix.shape, self.n_dims))
+        for index, step in enumerate(_LOG_STEP * np.eye(self.n_dims)):
+            above, below = (self.clone_with_theta(self.theta + shift)(X) for shift in (step, -step))
+            gradient[..., index] = (above - below) / (2 * _LOG_STEP)
+        return matrix, gradient
+
+    def diag(self, X: Any) -> NDArray[np.float64]:
+        """Block by block, so that the cost grows with the number of rows and not with its square."""
+        rows = read_matrix(X, "X")
+        blocks = (rows[start : start + _DIAGONAL_ROWS] for start in range(0, len(rows), _DIAGONAL_ROWS))
+        return np.concatenate([self._matrix(block).diagonal().copy() for block in blocks])
+
+    def is_stationary(self) -> bool:
+        return False
+
+    def __repr__(self) -> str:
+        defaults = NetworkKernel().get_params()
+        changed = {name: value for name, value in self.get_params().items() if repr(value) != repr(defaults[name])}
+        shown = (
+            f"{name}={value:.3g}" if isinstance(value, float) else f"{name}={value!r}"
+            for name, value in changed.items()
+        )
+        return f"{type(self).__name__}({', '.join(shown)})"
+
+    def _matrix(self, X: Any, Y: Any = None) -> NDArray[np.float64]:
+        network = {name: value for name, value in self.get_params().items() if not name.endswith("_bounds")}
+        result = gram(x=X, y=Y, **network)
+        # The estimators add to the diagonal in place.
+        return np.require(result.ntk if self.ntk else result.nngp, requirements="CW")

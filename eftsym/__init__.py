@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from eftsym.api.fno import fno as fno
     from eftsym.api.generate import generate as generate
     from eftsym.api.init import init as init
+    from eftsym.api.gram import gram as gram
     from eftsym.api.kernel import kernel as kernel
     from eftsym.api.moments import moments as moments
     from eftsym.api.phases import phases as phases
@@ -34,6 +35,7 @@ _COMMANDS = (
     "field",
     "fno",
     "generate",
+    "gram",
     "init",
     "kernel",
     "moments",

@@ -11,7 +11,7 @@ from typing import Annotated, NoReturn
 import typer
 
 import eftsym
-from eftsym.cli import dense, derive, field, fno, generate, initialization, sphere
+from eftsym.cli import dense, derive, field, fno, generate, gram, initialization, sphere
 from eftsym.cli.output import progress_line, warn
 from eftsym.core import progress
 from eftsym.core.errors import EftsymError, InputError, UndecidedError
@@ -25,6 +25,7 @@ COMMANDS = (
     initialization.propagate,
     initialization.init,
     dense.verify,
+    gram.gram,
     field.field,
     fno.fno,
     derive.derive,

@@ -14,6 +14,8 @@ from typing import Any, TypeAlias
 import sympy
 from sympy.core.symbol import Str
 
+PACK = 8
+
 
 def reals(names: str) -> tuple[sympy.Symbol, ...]:
     # Not `real=True`: a double may be infinite or NaN, and SymPy must not simplify as if it could not.
@@ -50,6 +52,10 @@ class Element(Named):
     """An element of an `Array` or a `Table`: a load in an expression, a store as the target of `Assign`."""
 
 
+class Pack(Named):
+    """`PACK` consecutive elements of an `Array` as one value, for a loop that keeps a tile in registers."""
+
+
 class Extent(Named):
     """The length of an array along one axis."""
 
@@ -68,6 +74,9 @@ class Array:
     def __getitem__(self, index: Any) -> sympy.Expr:
         return Element.of(self.name, *(index if isinstance(index, tuple) else (index,)))
 
+    def pack(self, *index: Any) -> sympy.Expr:
+        return Pack.of(self.name, *index)
+
     def extent(self, axis: int = 0) -> sympy.Expr:
         return Extent.of(self.name, axis)
 
@@ -81,7 +90,7 @@ class Table(Array):
 
 @dataclass(frozen=True)
 class Assign:
-    """Sets a symbol, an `Element`, or one symbol for each result of a `Call`."""
+    """Sets a symbol, an `Element`, a `Pack`, or one symbol for each result of a `Call`."""
 
     target: sympy.Expr | tuple[sympy.Symbol, ...]
     value: Any

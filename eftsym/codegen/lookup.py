@@ -26,9 +26,18 @@ _BELOW_EVERY_T = 2.0 ** -(BINADES + 1)
 @routine(rows, piece_bits, u)
 def tabulated_gap() -> list[Statement]:
     """1 - kappa(u) from the flattened table. A u outside [-1, 1], or a NaN, is read as the nearer end."""
+    return [Assign(t, 1.0 - op.absolute(u)), *_table_row()]
+
+
+@routine(rows, piece_bits, u)
+def tabulated_by_gap() -> list[Statement]:
+    """The same table, at a u that holds t with the sign of the correlation."""
+    return [Assign(t, op.absolute(u)), *_table_row()]
+
+
+def _table_row() -> list[Statement]:
     rows_of_a_sign = op.shift_left(BINADES + 1, piece_bits) + 1
     return [
-        Assign(t, 1.0 - op.absolute(u)),
         Assign(t, op.select(op.less(_BELOW_EVERY_T, t), t, _BELOW_EVERY_T)),
         Assign(shift, op.MANTISSA_BITS - piece_bits),
         Assign(piece, op.shift_right(op.bits(t), shift)),

@@ -45,6 +45,8 @@ def numba_definitions(*functions: described.Function) -> str:
     }
     tables = {table.name: table for function in linked for table in function.tables}
     blocks = [render("primitives.py.jinja", used=used).strip(), *map(_table, tables.values()), *map(_function, linked)]
+    if "spread" in used:
+        blocks.insert(1, render("packs.py.jinja", width=described.PACK).strip())
     return "\n\n\n".join(blocks)
 
 
@@ -94,6 +96,9 @@ class _Expressions(StrPrinter):
         indices = [self._print(each) if each.is_Atom else f"np.uint64({self._print(each)})" for each in node.operands]
         return f"{node.name}[{', '.join(indices)}]"
 
+    def _print_Pack(self, node: described.Pack) -> str:
+        return f"load_pack({_place(node)})"
+
     def _print_Extent(self, node: described.Extent) -> str:
         return f"{node.name}.shape[{node.operands[0]}]"
 
@@ -102,6 +107,10 @@ def _text(value: Any) -> str:
     if isinstance(value, tuple):
         return ", ".join(map(_text, value))
     return _Expressions().doprint(sympy.S(value))
+
+
+def _place(pack: described.Pack) -> str:
+    return f"{pack.name}, ({_text(pack.operands)},)"
 
 
 def _table(table: described.Table) -> str:
@@ -119,6 +128,8 @@ def _function(function: described.Function) -> str:
 def _lines(body: list[described.Statement]) -> Iterator[str]:
     for statement in body:
         match statement:
+            case described.Assign(described.Pack() as target, value):
+                yield f"store_pack({_place(target)}, {_text(value)})"
             case described.Assign(target, value, note):
                 if note:
                     yield f"# {note}"

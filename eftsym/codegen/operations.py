@@ -35,6 +35,11 @@ shift_right = partial(Operation.of, "shift_right")  # Keeps the sign.
 high_word = partial(Operation.of, "high_word")  # The top 32 bits, unsigned.
 wide_product = partial(Operation.of, "wide_product")  # All 64 bits of the product of two unsigned 32-bit words.
 
+spread = partial(Operation.of, "spread")  # A pack of equal doubles. Packs have no other arithmetic than this:
+pack_fma = partial(Operation.of, "pack_fma")
+pack_product = partial(Operation.of, "pack_product")
+pack_difference = partial(Operation.of, "pack_difference")
+
 MANTISSA_BITS = 52
 
 

@@ -45,8 +45,8 @@ def one_pair(sigma: Integrand, s1: float, s2: float, gap: float, negative: bool)
     sums = np.zeros(3)
     for a, b, weights in pair_rule(*axes, gap if s1 and s2 else 0.0, negative):
         x, y = s1 * a, s2 * b
-        right, slopes = weights * sigma.values(y), _finite(sigma.slopes(x))
-        sums += sigma.values(x) @ right, slopes @ (weights * _finite(sigma.slopes(y))), (x * slopes) @ right
+        right, slopes = weights * sigma.values(y), sigma.slopes(x)
+        sums += sigma.values(x) @ right, slopes @ (weights * sigma.slopes(y)), (x * slopes) @ right
     if s1 and s2:
         return sums + _singular_parts(sigma, (s1, s2), axes, gap, negative)
     mean_slope = sigma.slope_at_zero if s1 == s2 else _mean_slope(sigma, s1 + s2)
@@ -55,14 +55,9 @@ def one_pair(sigma: Integrand, s1: float, s2: float, gap: float, negative: bool)
     return sums
 
 
-def _finite(slopes: Array) -> Array:
-    """A node that rounds onto a cusp has no weight."""
-    return slopes if math.isfinite(slopes.sum()) else np.nan_to_num(slopes, posinf=0, neginf=0)
-
-
 def _mean_slope(sigma: Integrand, scale: float) -> float:
     axis = sigma.axis(scale)
-    smooth = _given(lambda x: _finite(sigma.slopes(x)), scale, axis, 0.0, 1.0)
+    smooth = _given(sigma.slopes, scale, axis, 0.0, 1.0)
     return smooth + sum(mass for _, mass in _masses(sigma, scale, axis))
 
 
@@ -95,7 +90,7 @@ def _singular_parts(
     for own, other in ((0, 1), (1, 0)):
         for place, mass in _masses(sigma, scales[own], axes[own]):
             law = scales[other], axes[other], u * place / scales[own], sine
-            parts[1] += mass * _given(lambda x: _finite(sigma.slopes(x)), *law)
+            parts[1] += mass * _given(sigma.slopes, *law)
             if own == 0:
                 parts[2] += mass * place * _given(sigma.values, *law)
                 for facing, height in sigma.jumps(scales[1] * axes[1].radius):

@@ -36,14 +36,16 @@ class Integrand:
     def __init__(self, activation: Activation) -> None:
         self.activation = activation
         self._compiled = compiled(activation.expression, patches_for(activation))
+        self._has_singular_points = any(corner.singular for corner in activation.breakpoints)
         self._meshes: dict[float, Array] = {}
 
     def values(self, points: Array) -> Array:
         return _filled(self._compiled.fill_activation, points)
 
     def slopes(self, points: Array) -> Array:
-        """σ′ almost everywhere."""
-        return _filled(self._compiled.fill_derivative, points)
+        """σ′ almost everywhere. It is 0 at a point that rounds onto a cusp, which has no weight."""
+        slopes = _filled(self._compiled.fill_derivative, points)
+        return np.nan_to_num(slopes, copy=False, posinf=0, neginf=0) if self._has_singular_points else slopes
 
     @cached_property
     def slope_at_zero(self) -> float:

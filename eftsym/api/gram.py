@@ -1,0 +1,182 @@
+"""`gram`: the NNGP and NTK matrices between the rows of two arrays."""
+
+import math
+import os
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from eftsym.activation.activation import Activation
+from eftsym.api.inputs import Constant, Settings, Source, read_activation, read_bias, read_depth
+from eftsym.api.layer_inputs import PerLayer, read_layer_variances
+from eftsym.api.result import OPTIONAL, Result, jsonable
+from eftsym.core.errors import InputError
+from eftsym.core.scalar import Kind
+from eftsym.files.matrices import read_matrix
+from eftsym.files.outputs import PathLike
+from eftsym.files.tiled_output import check_output, fingerprint, write_matrices
+from eftsym.render.report import Block, Heading, Table
+from eftsym.runtime.threads import thread_count
+from eftsym.theory.dense.gram.network import Network
+from eftsym.theory.dense.gram.plan import Plan
+from eftsym.theory.dense.gram.spot_check import Spot, errors, spots
+from eftsym.theory.numerics.arithmetic import Array
+
+_SHOWN = 6
+
+
+@dataclass(frozen=True)
+class GramAccuracy:
+    """The error of an entry (i, j), over the geometric mean of that kernel at (i, i) and at (j, j)."""
+
+    kind: Kind
+    entries_checked: int
+    nngp: float
+    ntk: float | None = field(default=None, metadata=OPTIONAL)
+
+
+@dataclass(frozen=True, eq=False)
+class Gram(Result):
+    """The matrices are None where they were written to `output`."""
+
+    activation: str
+    depth: int
+    shape: tuple[int, int]
+    dtype: str
+    method: str
+    nngp: Array | None = field(metadata=OPTIONAL)
+    ntk: Array | None = field(metadata=OPTIONAL)
+    output: str | None = field(metadata=OPTIONAL)
+    _network: Network = field(repr=False)
+    _spots: list[Spot] = field(repr=False)
+
+    @cached_property
+    def accuracy(self) -> GramAccuracy:
+        """A few entries are computed again by quadrature, when this is first asked for."""
+        rounding = float(np.finfo(self.dtype).eps)
+        found = [max(error, float(f"{rounding:.1e}")) for error in errors(self._network, self._spots)]
+        return GramAccuracy("estimated", len(self._spots), *found)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {**super().to_dict(), "accuracy": jsonable(self.accuracy)}
+
+    def _report(self) -> list[Block]:
+        blocks: list[Block] = [Heading(f"σ(x) = {self.activation}, depth {self.depth}, {_setting(self._network)}")]
+        size = f"{self.shape[0]:,} × {self.shape[1]:,}"
+        for name, matrix in (("NNGP", self.nngp), ("NTK", self.ntk)):
+            if matrix is not None:
+                corner = [[f"{value:.7g}" for value in row] for row in matrix[:_SHOWN, :_SHOWN]]
+                blocks += [
+                    f"{name}, {size}" + (", its first corner:" if max(self.shape) > _SHOWN else ":"),
+                    Table(corner),
+                ]
+        if self.output:
+            blocks.append(f"Wrote the {size} NNGP{' and NTK' * self._network.ntk} to {self.output}, as {self.dtype}.")
+        error = max(self.accuracy.nngp, self.accuracy.ntk or 0)
+        return [
+            *blocks,
+            f"By {self.method}. The estimated error is {error:g} of the diagonal's size, from "
+            f"{self.accuracy.entries_checked} entries computed again.",
+        ]
+
+
+def gram(
+    activation: Source,
+    x: ArrayLike | PathLike,
+    y: ArrayLike | PathLike | None = None,
+    *,
+    depth: int,
+    set: Settings = None,
+    cw: PerLayer | None = None,
+    cb: PerLayer | None = None,
+    ntk: bool = False,
+    calibrate: bool = False,
+    bias: Constant | None = None,
+    dtype: DTypeLike = "float64",
+    output: PathLike | None = None,
+    threads: int | None = None,
+) -> Gram:
+    """The kernels of an infinitely wide dense network, between the rows of `x` and those of `y` (by default, `x`).
+
+    `cw` and `cb` default to 1 and 0. `calibrate` replaces them by the unit-variance network with the bias `bias`.
+
+    >>> result = gram("relu", [[1, 1], [1, -1], [0, 0]], depth=1, cw=2, ntk=True)
+    >>> result.nngp.round(6).tolist()
+    [[2.0, 0.63662, 0.0], [0.63662, 2.0, 0.0], [0.0, 0.0, 0.0]]
+    >>> result.ntk.diagonal().round(6).tolist()
+    [4.0, 4.0, 0.0]
+    """
+    text, analysed = read_activation(activation, set)
+    network = read_network(analysed, read_depth(depth), cw, cb, ntk, calibrate, bias)
+    stored, workers = _read_dtype(dtype), thread_count(threads)
+    if output is not None:
+        check_output(output, network.names, inputs=(x, y))
+    first, second = read_matrix(x, "X"), None if y is None else read_matrix(y, "Y")
+    if second is not None and first.shape[1] != second.shape[1]:
+        raise InputError("shape", f"X has {first.shape[1]:,} columns and Y has {second.shape[1]:,}; they must agree")
+    plan = Plan(network, first, second)
+    if plan.largest > float(np.finfo(stored).max):
+        raise InputError("overflow", f"the matrix reaches {plan.largest:.3g}, too large for {stored.name}; use float64")
+    matrices = _in_memory(plan, stored, workers) if output is None else None
+    if output is not None:
+        job = fingerprint(version("eftsym"), analysed.expression, network.cw, network.cb, calibrate, first, second)
+        compute = partial(plan.tile, dtype=stored, threads=workers)
+        write_matrices(output, network.names, plan.shape, stored, job, compute, plan.symmetric)
+    nngp, tangent = (*(matrices or ()), None, None)[:2]
+    written = None if output is None else str(output)
+    sample = spots(plan, matrices if stored == np.float64 else None)
+    return Gram(text, network.depth, plan.shape, stored.name, plan.method.name, nngp, tangent, written, network, sample)
+
+
+def read_network(
+    activation: Activation,
+    depth: int,
+    cw: PerLayer | None,
+    cb: PerLayer | None,
+    ntk: bool,
+    calibrate: bool,
+    bias: Constant | None,
+) -> Network:
+    if calibrate:
+        if cw is not None or cb is not None:
+            raise InputError("conflict", "--calibrate chooses C_W and C_b itself; give it --bias, not --cw or --cb")
+        return Network.at_unit_variance(activation, float(read_bias(0 if bias is None else bias)), depth, bool(ntk))
+    if bias is not None:
+        raise InputError("conflict", "--bias belongs to --calibrate; without it, give the bias's variance with --cb")
+    weights, biases = read_layer_variances(1 if cw is None else cw, 0 if cb is None else cb, depth + 1).floats()
+    return Network(activation, tuple(weights), tuple(biases), bool(ntk))
+
+
+def _read_dtype(dtype: DTypeLike) -> np.dtype[Any]:
+    with suppress(TypeError, ValueError, SyntaxError):
+        if (found := np.dtype(dtype)) in (np.float64, np.float32):
+            return found
+    raise InputError("bad-choice", f"--dtype must be float64 or float32; got {str(dtype)[:40]}")
+
+
+def _in_memory(plan: Plan, dtype: np.dtype[Any], threads: int) -> tuple[Array, ...]:
+    needed = plan.shape[0] * plan.shape[1] * dtype.itemsize * len(plan.network.names)
+    with suppress(MemoryError):
+        if needed <= _physical_memory():
+            return plan.tile(slice(None), slice(None), dtype, threads)
+    raise InputError("too-large", f"the result needs {needed / 1e9:,.1f} GB of memory; write it to a file with -o")
+
+
+def _physical_memory() -> float:
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else math.inf
+
+
+def _setting(network: Network) -> str:
+    if network.calibrated:
+        return f"unit variance with the bias Γb = {network.cb[0]:g}"
+    return ", ".join(
+        f"{name} = {values[0]:g} (√{name} = {math.sqrt(values[0]):.6g})"
+        if min(values) == max(values)
+        else f"{name} by layer"
+        for name, values in (("C_W", network.cw), ("C_b", network.cb))
+    )

@@ -1,0 +1,147 @@
+"""Kernels on a tile of pairs that serve every activation.
+
+A pair's state is its gap g = 1 − u, which keeps its digits as two inputs approach each other. A negative gap −t stands
+for u = t − 1, which does the same for opposite inputs. Features are packed as (inputs / PACK, features, PACK).
+"""
+
+import math
+from collections.abc import Callable
+
+import sympy
+
+from eftsym.codegen import operations as op
+from eftsym.codegen.description import PACK, Array, Assign, Kernel, Loop, Schedule, Statement, integers, reals
+from eftsym.codegen.elementary.polynomials import mp, polynomial
+from eftsym.codegen.lookup import tabulated_by_gap
+
+_HEIGHT = 4  # Rows whose sums stay in registers together.
+
+left, right, sums, positions = Array("left", 3), Array("right", 3), Array("sums", 2), Array("positions", 2)
+gaps, angles, tangents, ranks = Array("gaps"), Array("angles"), Array("tangents"), Array("ranks")
+strip, group, own, lane, term, power, step, start, count, i, j = integers(
+    "strip group own lane term power step start count i j"
+)
+g, t, theta, column, part, low, high = reals("g t theta column part low high")
+totals, abscissas = reals(f"total0:{_HEIGHT}"), reals(f"x0:{_HEIGHT}")
+
+is_obtuse = op.either(op.less(op.copysign(1.0, g), 0.0), op.less(1.0, g))
+distance_from_end = op.no_more_than(op.absolute(g), 2.0 - op.absolute(g))
+
+
+def _over_register_tiles(body: list[Statement], result: Callable[[sympy.Symbol], sympy.Expr]) -> list[Statement]:
+    inner: list[Statement] = [
+        Assign(own, op.shift_right(group, 1)),
+        Assign(lane, _HEIGHT * op.bit_and(group, 1)),
+        *(Assign(total, op.spread(0.0)) for total in totals),
+        *body,
+        *(Assign(sums.pack(_HEIGHT * group + row, PACK * strip), result(total)) for row, total in enumerate(totals)),
+    ]
+    groups = Loop(group, (PACK // _HEIGHT) * left.extent(), Schedule.PARALLEL, inner)
+    return [Loop(strip, right.extent(), Schedule.PARALLEL, [groups])]
+
+
+def distance_kernel() -> Kernel:
+    body: list[Statement] = [Assign(column, right.pack(strip, term, 0))]
+    for row, total in enumerate(totals):
+        body += [
+            Assign(part, op.pack_difference(op.spread(left[own, term, lane + row]), column)),
+            Assign(total, op.pack_fma(part, part, total)),
+        ]
+    return Kernel(
+        "half_squared_distances",
+        "Half the squared distance over the first `count` features: for unit vectors, the gap, with no cancellation.",
+        (left, right, count, sums),
+        _over_register_tiles(
+            [Loop(term, count, Schedule.SEQUENTIAL, body)], lambda total: op.pack_product(total, op.spread(0.5))
+        ),
+    )
+
+
+def series_kernel() -> Kernel:
+    centre, scale = reals("centre scale")
+    products: list[Statement] = [
+        Assign(column, right.pack(strip, term, 0)),
+        *(
+            Assign(total, op.pack_fma(op.spread(left[own, term, lane + row]), column, total))
+            for row, total in enumerate(totals)
+        ),
+        Assign(term, term + 1),
+    ]
+    horner: list[Statement] = [
+        *(Assign(total, op.pack_product(total, x)) for total, x in zip(totals, abscissas, strict=True)),
+        Loop(step, op.truncate(ranks[power]), Schedule.SEQUENTIAL, products),
+    ]
+    offsets = (positions.pack(_HEIGHT * group + row, PACK * strip) for row in range(_HEIGHT))
+    body: list[Statement] = [
+        *(
+            Assign(x, op.pack_product(op.pack_difference(offset, op.spread(centre)), op.spread(scale)))
+            for x, offset in zip(abscissas, offsets, strict=True)
+        ),
+        Assign(term, start),
+        Loop(power, ranks.extent(), Schedule.SEQUENTIAL, horner),
+    ]
+    return Kernel(
+        "sum_series",
+        "A polynomial in (position - centre) scale, whose falling coefficients are products of `ranks` features each.",
+        (left, right, start, ranks, positions, centre, scale, sums),
+        _over_register_tiles(body, lambda total: total),
+    )
+
+
+def angle_kernel() -> Kernel:
+    body: list[Statement] = [
+        Assign(g, gaps[i]),
+        Assign(t, distance_from_end),
+        *polynomial(theta, t, lambda t: mp.acos(1 - t) / mp.sqrt(t), (0, 1), 19),
+        Assign(theta, theta * op.sqrt(t)),
+        Assign(angles[i], op.select(is_obtuse, math.pi - theta, theta)),
+    ]
+    return Kernel(
+        "fill_angles", "The angle of each gap.", (gaps, angles), [Loop(i, gaps.extent(), Schedule.LANES, body)]
+    )
+
+
+def merge_kernel(*, ntk: bool) -> Kernel:
+    offsets, growths, slopes = Array("offsets"), Array("growths"), Array("slopes")
+    linear, quadratic = reals("linear quadratic")
+    inside = op.both(op.at_most(low, theta), op.less(theta, high))
+    body: list[Statement] = [
+        Assign(theta, angles[i]),
+        Assign(g, offsets[i] + theta * (linear + quadratic * theta) * growths[i]),
+        Assign(g, op.no_more_than(op.select(op.less(0.0, g), g, 0.0), 2.0)),
+        Assign(gaps[i], op.select(inside, g, gaps[i])),
+    ]
+    if ntk:
+        body.append(Assign(tangents[i], op.select(inside, 1.0 - g + slopes[i] * tangents[i], tangents[i])))
+    return Kernel(
+        "merge_with_tangents" if ntk else "merge",
+        "Moves the pairs whose angle is in [low, high) to the next layer.",
+        (angles, low, high, linear, quadratic, offsets, growths, gaps, *((slopes, tangents) if ntk else ())),
+        [Loop(i, gaps.extent(), Schedule.LANES, body)],
+    )
+
+
+def table_kernel() -> Kernel:
+    rows, values, (piece_bits,), (shift,) = Array("rows"), Array("values"), integers("piece_bits"), reals("shift")
+    body: list[Statement] = [
+        Assign(g, gaps[i]),
+        Assign(t, distance_from_end),
+        Assign(values[i], tabulated_by_gap(rows, piece_bits, op.select(is_obtuse, -t, t)) - shift),
+    ]
+    return Kernel(
+        "read_table",
+        "A table of the whole network at each gap, less `shift`.",
+        (rows, piece_bits, shift, gaps, values),
+        [Loop(i, gaps.extent(), Schedule.LANES, body)],
+    )
+
+
+def scaling_kernel() -> Kernel:
+    first, second, (level, sign) = Array("first"), Array("second"), reals("level sign")
+    body: list[Statement] = [Assign(sums[i, j], (level + sign * sums[i, j]) * (first[i] * second[j]))]
+    return Kernel(
+        "rescale",
+        "Turns each value v into (level + sign v) times the deviations of its two inputs.",
+        (level, sign, first, second, sums),
+        [Loop(i, sums.extent(), Schedule.PARALLEL, [Loop(j, sums.extent(1), Schedule.LANES, body)])],
+    )

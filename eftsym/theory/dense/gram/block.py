@@ -1,0 +1,62 @@
+"""The pairs of two blocks of inputs, on their way through the layers."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from eftsym.runtime.gram import half_squared_distances
+from eftsym.theory.dense.gram.inputs import BLOCK, Inputs
+from eftsym.theory.numerics.arithmetic import Array
+
+_NEARLY_OPPOSITE = 2 - 2.0**-10
+
+
+@dataclass
+class Block:
+    """`gaps` are those of `codegen.gram_tiles`, and `tangents` the NTK over the two deviations.
+
+    Only the first `shape` pairs are wanted, and on the diagonal only their upper triangle.
+    """
+
+    first: Inputs
+    second: Inputs
+    row: int
+    column: int
+    gaps: Array
+    tangents: Array | None = None
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return min(BLOCK, len(self.first) - BLOCK * self.row), min(BLOCK, len(self.second) - BLOCK * self.column)
+
+    @property
+    def is_diagonal(self) -> bool:
+        return self.first is self.second and self.row == self.column
+
+
+class Method(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    def advance(self, block: Block) -> Iterator[None]:
+        """Takes the block from layer 0 to the last, and yields wherever the work may be abandoned."""
+
+
+def first_gaps(left: Array, right: Array) -> Array:
+    """From distances and not from products, so that equal rows give exactly 0, and close ones keep their digits."""
+    gaps = half_squared_distances(left, right, left.shape[1])
+    if gaps.max() > _NEARLY_OPPOSITE:
+        np.copyto(gaps, -half_squared_distances(left, -right, left.shape[1]), where=gaps > _NEARLY_OPPOSITE)
+    return gaps
+
+
+def correlations(gaps: Array) -> Array:
+    values = 1 - np.abs(gaps)
+    return np.negative(values, out=values, where=np.signbit(gaps)) if gaps.min() <= 0 else values
+
+
+def nearer_end(gap: float) -> tuple[float, bool]:
+    """1 − |u|, and whether u is negative."""
+    return max(min(abs(gap), 2 - abs(gap)), 0.0), bool(np.signbit(gap) or gap > 1)

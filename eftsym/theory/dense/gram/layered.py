@@ -1,0 +1,204 @@
+"""Any activation and any norms, one layer at a time.
+
+A block's pairs are covered by cells, which are fitted on first use. Pairs too few to be worth a cell are computed one
+by one. Every choice depends on the block and the plan alone, and never on what happens to be cached.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from eftsym.codegen.gram_tiles import angle_kernel
+from eftsym.runtime.gram import compiled_kernel, padding
+from eftsym.theory.dense.gram.block import Block
+from eftsym.theory.dense.gram.cells import ANGLE_NODES, Cell, Span, Unresolved, fit_cell
+from eftsym.theory.dense.gram.inputs import SET_UP
+from eftsym.theory.dense.gram.layer import Layer
+from eftsym.theory.dense.gram.network import Network
+from eftsym.theory.dense.gram.samples import LEAST_SERIES_ANGLE
+from eftsym.theory.dense.pairs.closed import closed_pairs
+from eftsym.theory.dense.pairs.integrand import integrand
+from eftsym.theory.numerics.arithmetic import Array
+
+_NODES = (8, 16, 24, 32)
+_WIDEST_SPAN = 3.0
+_FINEST_GRID = 0.125
+_SAME_SCALE = 2.0**-48
+_SERIES_COST = 60  # Of a cell, in single pairs.
+
+# Bands of angles start and end at marks: two to an octave, closing in on both ends.
+_LAST_MARK, _END_MARK, _WIDEST_BAND = 100, 8, 8
+_ACUTE_MARKS = np.append(0, math.pi / 2 * 2 ** (np.arange(1 - _LAST_MARK, 0) / 2))
+_MARKS = np.concatenate([_ACUTE_MARKS, [math.pi / 2], math.pi - _ACUTE_MARKS[::-1]])
+_LOW_END, _HIGH_END, _TOP = _LAST_MARK - _END_MARK, _LAST_MARK + _END_MARK, 2 * _LAST_MARK
+
+
+@dataclass(frozen=True)
+class _Sheet:
+    """Pairs about to cross a layer. Those whose angle is NaN are left alone. `state` is written in place."""
+
+    layer: Layer
+    spans: tuple[Span, Span]
+    variances: tuple[Array, Array]
+    angles: Array
+    state: list[Array]
+
+
+class Layered:
+    def __init__(self, network: Network, ranges: Array, pairs: int, blocks: int) -> None:
+        self._network, self._blocks = network, blocks
+        self._is_free = integrand(network.activation).scales_freely
+        self._layers = [
+            Layer(network.activation, cw, cb, network.ntk)
+            for cw, cb in zip(network.cw[1:], network.cb[1:], strict=True)
+        ]
+        self._spans = [self._spans_of(*extremes) for extremes in ranges[:-1].tolist()]
+        self._reuse = 1 + network.depth / 8 if self._is_free else 1
+        single = "the closed form" if closed_pairs(network.activation) else "quadrature"
+        is_few = pairs * self._reuse < _SERIES_COST
+        self.name = f"{single}, pair by pair" if is_few else f"low-rank series in the angle, checked against {single}"
+
+    def _spans_of(self, least: float, largest: float) -> list[Span]:
+        """Spans that cover the positive variances of a layer. They lie on a grid, so that layers can share cells."""
+        if not largest:
+            return []
+        low, high = math.log2(least) / 2, math.log2(largest) / 2
+        if high - low <= _SAME_SCALE and not self._is_free:
+            return [Span(low, low)]
+        grid = 2.0 ** math.floor(math.log2(max((high - low) / 3, _FINEST_GRID if self._is_free else 0)))
+        start, end = grid * math.floor(low / grid), grid * (math.floor(high / grid) + 1)
+        if end - start <= _WIDEST_SPAN:
+            return [Span(start, end)]
+        steps = range(math.floor(low / _WIDEST_SPAN), math.floor(high / _WIDEST_SPAN) + 1)
+        return [Span(_WIDEST_SPAN * step, _WIDEST_SPAN * (step + 1)) for step in steps]
+
+    def advance(self, block: Block) -> Iterator[None]:
+        rows, columns = block.first.variances(block.row), block.second.variances(block.column)
+        gaps, (height, width) = block.gaps, block.shape
+        equal = np.nonzero((gaps == 0) & ~np.signbit(gaps) & (rows[0][:, None] == columns[0]))
+        gaps[equal] = gaps[height:] = gaps[:, width:] = np.nan
+        if block.is_diagonal:
+            gaps[np.tri(len(gaps), dtype=bool)] = np.nan
+        yield from self.through(rows, columns, [gaps] if block.tangents is None else [gaps, block.tangents])
+        gaps[equal] = 0
+        if block.tangents is not None:
+            block.tangents[equal] = block.first.tangents[block.first.members(block.row)[equal[0]]]
+
+    def through(self, rows: Array, columns: Array, state: list[Array]) -> Iterator[None]:
+        """`rows` and `columns` hold variances for each layer. Pairs whose gap is NaN are left alone."""
+        angles = np.empty_like(state[0])
+        for layer, spans, *variances in zip(self._layers, self._spans, rows, columns, strict=False):
+            compiled_kernel(angle_kernel)(state[0].ravel(), angles.ravel())
+            nowhere = Span(-math.inf, -math.inf)
+            sheet = _Sheet(layer, (nowhere, nowhere), (variances[0], variances[1]), angles, state)
+            yield from self._by_spans(sheet, (spans, spans), 0, _TOP)
+
+    def _by_spans(self, sheet: _Sheet, spans: tuple[list[Span], list[Span]], low: int, high: int) -> Iterator[None]:
+        row_groups, column_groups = map(_grouped, sheet.variances, spans)
+        for row_span, rows in row_groups:
+            for column_span, columns in column_groups:
+                if len(row_groups) == len(column_groups) == 1:
+                    yield from self._by_bands(replace(sheet, spans=(row_span, column_span)), low, high)
+                    continue
+                padded = np.ix_(rows[padding(len(rows))], columns[padding(len(columns))])
+                angles, state = sheet.angles[padded], [part[padded] for part in sheet.state]
+                angles[len(rows) :] = angles[:, len(columns) :] = np.nan
+                variances = sheet.variances[0][padded[0].ravel()], sheet.variances[1][padded[1].ravel()]
+                yield from self._by_bands(
+                    _Sheet(sheet.layer, (row_span, column_span), variances, angles, state), low, high
+                )
+                for whole, part in zip(sheet.state, state, strict=True):
+                    whole[np.ix_(rows, columns)] = part[: len(rows), : len(columns)]
+
+    def _by_bands(self, sheet: _Sheet, low: int, high: int) -> Iterator[None]:
+        """Moves the pairs whose angles lie between two marks."""
+        limits = float(_MARKS[low]), float(_MARKS[high]) if high < _TOP else math.inf
+        is_whole = high - low == _TOP
+        inside = sheet.angles >= 0 if is_whole else (limits[0] <= sheet.angles) & (sheet.angles < limits[1])
+        if not (count := int(np.count_nonzero(inside))):
+            return
+        budget = count * self._blocks * self._reuse
+        if budget < _SERIES_COST:
+            yield from _one_by_one(sheet, inside)
+            return
+        angles = sheet.angles if is_whole else sheet.angles[inside]
+        extremes = np.fmin.reduce(angles, axis=None), np.fmax.reduce(angles, axis=None)
+        low, high = (min(int(mark), _TOP) for mark in np.searchsorted(_MARKS, extremes, "right"))
+        low -= 1
+        cell = self._cell(sheet, low, high, budget)
+        if isinstance(cell, Cell):
+            cell.apply(sheet.variances, sheet.angles, limits, sheet.state)
+            yield
+        elif high - low > (3 if cell is Unresolved.SCALES else 1):
+            middle = next((mark for mark in (_LOW_END, _HIGH_END) if low < mark < high), (low + high) // 2)
+            yield from self._by_bands(sheet, low, middle)
+            yield from self._by_bands(sheet, middle, high)
+        elif cell is Unresolved.SCALES and not all(span.is_point for span in sheet.spans) and _can_halve(sheet.spans):
+            yield from self._by_spans(sheet, (_halves(sheet.spans[0]), _halves(sheet.spans[1])), low, high)
+        else:
+            yield from _one_by_one(sheet, inside)
+
+    def _cell(self, sheet: _Sheet, low: int, high: int, budget: float) -> Cell | Unresolved | None:
+        """A cell that covers the marks; else why the last attempt failed, or None if none was worth making."""
+        found: Cell | Unresolved | None = None
+        is_point = all(span.is_point for span in sheet.spans)
+        for first, last in _bands(low, high, self._is_free or is_point):
+            band = float(_MARKS[first]), float(_MARKS[last])
+            for nodes in (1,) if is_point else _NODES:
+                if band[0] >= band[1] or budget < self._cost(band, nodes):
+                    break
+                with SET_UP:
+                    found = fit_cell(sheet.layer, sheet.spans, band, nodes)
+                if found is not Unresolved.SCALES:
+                    break
+            if isinstance(found, Cell):
+                break
+        return found
+
+    def _cost(self, band: tuple[float, float], nodes: int) -> float:
+        if min(band[0], math.pi - band[1]) >= LEAST_SERIES_ANGLE:
+            return _SERIES_COST
+        return ANGLE_NODES * nodes * (1 if self._is_free else nodes)
+
+
+def _bands(low: int, high: int, to_the_ends: bool) -> Iterator[tuple[int, int]]:
+    """Bands that cover the marks, the most widely useful first."""
+    if to_the_ends and high <= _LOW_END:
+        yield from ((0, end) for end in range(_LOW_END, high - 1, -_WIDEST_BAND // 2) if end > _LOW_END - 64)
+    if to_the_ends and low >= _HIGH_END:
+        yield from ((end, _TOP) for end in range(_HIGH_END, low + 1, _WIDEST_BAND // 2) if end < _HIGH_END + 64)
+    if high - low <= _WIDEST_BAND and low > 0 and high < _TOP:
+        yield low, high
+
+
+def _can_halve(spans: tuple[Span, Span]) -> bool:
+    """Where the variances are all but equal, a failure has another cause."""
+    return any(span.high - span.low > 2.0**-40 for span in spans)
+
+
+def _halves(span: Span) -> list[Span]:
+    middle = (span.low + span.high) / 2
+    return [span] if span.is_point else [Span(span.low, middle), Span(middle, span.high)]
+
+
+def _grouped(variances: Array, spans: list[Span]) -> list[tuple[Span, Array]]:
+    """The inputs in each span. Those of variance zero have a span of their own."""
+    if len(spans) == 1 and variances.all():
+        return [(spans[0], np.arange(len(variances)))]
+    places = np.searchsorted([0.0, *((2.0**span.low) ** 2 for span in spans[1:])], variances)
+    every = [Span(-math.inf, -math.inf), *spans]
+    return [(every[place], np.flatnonzero(places == place)) for place in np.unique(places)]
+
+
+def _one_by_one(sheet: _Sheet, chosen: Array) -> Iterator[None]:
+    gaps, *tangents = sheet.state
+    for i, j in np.argwhere(chosen):
+        with SET_UP:
+            gaps[i, j], slope = sheet.layer.step(
+                float(sheet.variances[0][i]), float(sheet.variances[1][j]), float(gaps[i, j])
+            )
+        for part in tangents:
+            part[i, j] = 1 - gaps[i, j] + slope * part[i, j]
+        yield

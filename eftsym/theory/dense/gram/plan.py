@@ -1,0 +1,121 @@
+"""The choice of a method, made once from the inputs' norms, and the tiles that it computes."""
+
+import math
+from collections.abc import Iterator
+from itertools import product
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from eftsym.codegen.gram_tiles import scaling_kernel
+from eftsym.runtime.gram import compiled_kernel
+from eftsym.runtime.threads import run_chunks
+from eftsym.theory.dense.gram.block import Block, Method, correlations, first_gaps
+from eftsym.theory.dense.gram.inputs import BLOCK, Inputs
+from eftsym.theory.dense.gram.layered import Layered
+from eftsym.theory.dense.gram.network import Network, two_slopes
+from eftsym.theory.dense.gram.tabulated import tabulated
+from eftsym.theory.dense.gram.two_slopes import TwoSlopes
+from eftsym.theory.numerics.arithmetic import Array
+
+_EQUAL_NORMS = 2e-14
+_PAIRS_WORTH_A_TABLE = 20_000
+_DEPTH_WORTH_A_TABLE = 16  # For two slopes, whose layers are cheap.
+
+
+class _NoLayers:
+    name = "the products of the inputs"
+
+    def advance(self, block: Block) -> Iterator[None]:
+        block.gaps = 1 - correlations(block.gaps)
+        yield
+
+
+class Plan:
+    """The kernels between the rows of `first` and `second`, or of `first` alone."""
+
+    def __init__(self, network: Network, first: Array, second: Array | None = None) -> None:
+        self.network, self.symmetric = network, second is None
+        self.first = Inputs(network, first)
+        self.second = self.first if second is None else Inputs(network, second)
+        self.shape = len(self.first), len(self.second)
+        self.method = self._method()
+
+    @property
+    def largest(self) -> float:
+        """A bound on every entry."""
+        return math.prod(math.sqrt((inputs.last * inputs.tangents).max()) for inputs in (self.first, self.second))
+
+    def _method(self) -> Method:
+        network, (height, width) = self.network, self.shape
+        if not network.depth:
+            return _NoLayers()
+        ranges = np.stack(
+            [
+                np.minimum(self.first.ranges, self.second.ranges)[:, 0],
+                np.maximum(self.first.ranges, self.second.ranges)[:, 1],
+            ],
+            1,
+        )
+        pairs = height * (height - 1) // 2 if self.symmetric else height * width
+        slopes, variances = two_slopes(network.activation), np.append(self.first.first, self.second.first)
+        is_long = pairs >= _PAIRS_WORTH_A_TABLE and (not slopes or network.depth >= _DEPTH_WORTH_A_TABLE)
+        if is_long and np.ptp(variances) < _EQUAL_NORMS * variances.min():
+            return tabulated(network, float(np.median(variances)))
+        if slopes:
+            return TwoSlopes(network, slopes, {self.first, self.second}, ranges)
+        return Layered(network, ranges, pairs, len(self._blocks(slice(0, height), slice(0, width))))
+
+    def tile(
+        self, rows: slice, columns: slice, dtype: DTypeLike = np.float64, threads: int | None = None
+    ) -> tuple[Array, ...]:
+        """One matrix for each of the network's `names`. An entry has the same bits in every tile, on any number of threads."""
+        rows, columns = (slice(*part.indices(size)[:2]) for part, size in zip((rows, columns), self.shape, strict=True))
+        outputs = tuple(
+            np.empty((rows.stop - rows.start, columns.stop - columns.start), dtype) for _ in self.network.names
+        )
+        blocks = self._blocks(rows, columns)
+
+        def work(chunk: slice) -> Iterator[None]:
+            row, column = blocks[chunk.start]
+            matrices: list[Array] = []
+            yield from self._compute(row, column, matrices)
+            for output, matrix in zip(outputs, matrices, strict=True):
+                _paste(output, rows.start, columns.start, matrix, BLOCK * row, BLOCK * column)
+                if self.symmetric and row != column:
+                    _paste(output, rows.start, columns.start, matrix.T, BLOCK * column, BLOCK * row)
+
+        run_chunks("Blocks of the Gram matrix", len(blocks), 1, work, threads)
+        return outputs
+
+    def _blocks(self, rows: slice, columns: slice) -> list[tuple[int, int]]:
+        met = product(*(range(part.start // BLOCK, -(-part.stop // BLOCK)) for part in (rows, columns)))
+        return sorted({(min(pair), max(pair)) if self.symmetric else (pair[0], pair[1]) for pair in met})
+
+    def _compute(self, row: int, column: int, matrices: list[Array]) -> Iterator[None]:
+        gaps = first_gaps(self.first.directions(row), self.second.directions(column))
+        # A parity takes obtuse pairs to acute ones. Else opposite rows would meet, or stay opposite, only to rounding.
+        parity = self.network.parity
+        signs = np.where(np.signbit(gaps) | (gaps > 1), -1.0, 1.0) if parity < 0 else None
+        if parity:
+            gaps = np.minimum(np.abs(gaps), 2 - np.abs(gaps))
+        block = Block(self.first, self.second, row, column, gaps, correlations(gaps) if self.network.ntk else None)
+        yield from self.method.advance(block)
+        deviations = [
+            np.sqrt(inputs.last[inputs.members(at)]) for inputs, at in ((self.first, row), (self.second, column))
+        ]
+        for values, level, sign in ((block.gaps, 1.0, -1.0), (block.tangents, 0.0, 1.0)):
+            if values is not None:
+                compiled_kernel(scaling_kernel)(level, sign, *deviations, values)
+                matrix = (values if signs is None else values * signs + 0.0)[: block.shape[0], : block.shape[1]]
+                matrices.append(
+                    np.where(np.tri(len(matrix), dtype=bool), matrix.T, matrix) if block.is_diagonal else matrix
+                )
+
+
+def _paste(output: Array, top: int, left: int, matrix: Array, row: int, column: int) -> None:
+    """Copies what overlaps, given the first row and column of each in the whole matrix."""
+    target = output[max(row - top, 0) :, max(column - left, 0) :]
+    source = matrix[max(top - row, 0) :, max(left - column, 0) :]
+    height, width = map(min, target.shape, source.shape)
+    target[:height, :width] = source[:height, :width]

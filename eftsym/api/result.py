@@ -44,6 +44,8 @@ def jsonable(value: Any) -> Any:
     if isinstance(value, Mapping):
         return {key: jsonable(item) for key, item in value.items()}
     if isinstance(value, np.ndarray | np.generic):
+        if value.dtype.kind == "f" and not np.isinf(value).any() and np.isnan(value).any():
+            return np.where(np.isnan(value), np.array(None), value).tolist()
         is_plain = value.dtype != object and (value.dtype.kind != "f" or np.isfinite(value).all())
         return value.tolist() if is_plain else jsonable(value.tolist())
     if isinstance(value, list | tuple):

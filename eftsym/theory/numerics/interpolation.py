@@ -15,6 +15,7 @@ from eftsym.core.errors import UndecidedError
 from eftsym.theory.numerics.arithmetic import Arithmetic, Array, Number
 
 _MOST_PANELS = 6_000
+_CROWDED_PANEL = 1_000  # With this many points to a panel, one matrix product for each is quicker.
 _TOLERANCE = 24
 _ROUNDING_CEILING = 2.0**7
 _NOISE_CEILING = 2.0**22
@@ -40,7 +41,14 @@ class Interpolant:
         """Values of shape (points, components)."""
         panels = np.searchsorted(self._inner_edges, points.astype(float), side="right")
         low, high = self.edges[panels], self.edges[panels + 1]
-        return _clenshaw(self.coefficients[panels].swapaxes(0, 1), ((2 * points - low - high) / (high - low))[:, None])
+        positions = (2 * points - low - high) / (high - low)
+        if len(points) < _CROWDED_PANEL * len(self.coefficients) or self.coefficients.dtype == object:
+            return _clenshaw(self.coefficients[panels].swapaxes(0, 1), positions[:, None])
+        values = np.empty((len(points), self.coefficients.shape[2]))
+        for panel, coefficients in enumerate(self.coefficients):
+            inside = np.flatnonzero(panels == panel)
+            values[inside] = np.polynomial.chebyshev.chebvander(positions[inside], len(coefficients) - 1) @ coefficients
+        return values
 
     def at(self, point: Number) -> list[Number]:
         """The same at one point, without NumPy's overhead."""

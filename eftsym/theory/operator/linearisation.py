@@ -18,7 +18,7 @@ class Linearisation:
         if has_finite_slope(operator.activation):
             self._by_covariance = grid.covariance(layer.response.perpendicular.values)
         else:  # Infinite only at the correlations ±1, which no change of the kernel moves.
-            slopes = moments.at_one_variance(operator.activation, layer.variance, gaps).slopes
+            slopes = moments.at_one_variance(operator.activation, layer.variance, 1 - gaps).slopes
             self._by_covariance = np.where(np.isfinite(slopes), slopes, 0)
         scalings = grid.covariance(layer.response.parallel.values) / (layer.variance or 1)
         self._by_variance = scalings - self._by_covariance * (1 - gaps)

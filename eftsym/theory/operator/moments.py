@@ -1,23 +1,25 @@
-"""The three averages over a Gaussian pair that a layer needs, at every lag or for every pair of points."""
+"""The three averages over a Gaussian pair that a layer needs, at every lag of a stationary field."""
 
 from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
+import sympy
 
 from eftsym.activation.activation import Activation
 from eftsym.certify.points import sign_inside
+from eftsym.core.errors import InputError
 from eftsym.core.vocabulary import x
-from eftsym.theory.dense.pairs.expectations import pair_curve, pair_expectations
+from eftsym.theory.dense.pairs.expectations import pair_curve
+from eftsym.theory.dense.pairs.integrand import integrand
 from eftsym.theory.dense.variance_map import variance_map
 from eftsym.theory.numerics.arithmetic import Array
-
-_QUADRATURE_ERROR = 1e-14
+from eftsym.theory.operator import mehler
 
 
 @dataclass(frozen=True, eq=False)
 class Moments:
-    """E σ(X)σ(Y); E Xσ′(X)σ(Y), averaged with its mirror image; and E σ′(X)σ′(Y). `error` is relative to the largest."""
+    """E σ(X)σ(Y); E Xσ′(X)σ(Y), averaged with its mirror; and E σ′(X)σ′(Y). `error` is relative to the largest."""
 
     values: Array
     scalings: Array
@@ -28,28 +30,30 @@ class Moments:
 @lru_cache(maxsize=256)
 def is_scale_invariant(activation: Activation) -> bool:
     """Whether σ(ax) = aσ(x) for every a > 0."""
-    return (
-        activation.is_complete
-        and all(
-            not sign_inside(piece.stable - x * piece.derivative, piece.low, piece.high) for piece in activation.pieces
-        )
-        and activation.roughness >= 1
-    )
+    if not (activation.is_complete and activation.roughness >= 1):
+        return False
+    return not any(sign_inside(each.stable - x * each.derivative, each.low, each.high) for each in activation.pieces)
 
 
-def at_one_variance(activation: Activation, variance: float, gaps: Array) -> Moments:
-    """At the correlations 1 − gaps."""
+def smooth_coefficients(activation: Activation, variances: Array) -> Array | None:
+    return mehler.hermite_coefficients(activation, variances) if activation.roughness == sympy.oo else None
+
+
+def at_one_variance(activation: Activation, variance: float, correlations: Array) -> Moments:
+    """Raises OverflowError where a double cannot hold them."""
     if not variance:
         # A perturbation of a zero field meets both sides of a kink at 0, each half of the time.
-        averages, flat = variance_map(activation), np.ones_like(gaps)
-        value = pair_expectations(activation, 0.0, 0.0, 1.0).values
-        return Moments(value * flat, 0 * flat, averages.squared_slope(0.0) * flat, averages.error)
+        averages, flat = variance_map(activation), np.ones_like(correlations)
+        value = integrand(activation).values(np.zeros(1))[0]
+        return Moments(value**2 * flat, 0 * flat, averages.squared_slope(0.0) * flat, averages.error)
+    if (coefficients := smooth_coefficients(activation, np.array([variance]))) is not None:
+        plain, scaled, slope = coefficients[..., 0]
+        values, scalings, slopes = mehler.power_series(np.stack([plain**2, plain * scaled, slope**2]), correlations)
+        return Moments(values, scalings, slopes, mehler.ERROR)
     unit = variance if is_scale_invariant(activation) else 1.0
     curve = pair_curve(activation, variance / unit)
-    found = curve(1 - gaps)
+    try:
+        found = curve(correlations)
+    except InputError as error:
+        raise OverflowError if error.cause == "overflow" else error from None
     return Moments(unit * found.values, unit * found.mixed, found.slopes, curve.error)
-
-
-def at_any_variances(activation: Activation, first: Array, second: Array, correlations: Array) -> Moments:
-    forth, back = (pair_expectations(activation, *pair, correlations) for pair in ((first, second), (second, first)))
-    return Moments(forth.values, (forth.mixed + back.mixed) / 2, forth.slopes, _QUADRATURE_ERROR)

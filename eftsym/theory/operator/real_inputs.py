@@ -7,10 +7,11 @@ import numpy as np
 
 from eftsym.core import progress
 from eftsym.theory.numerics.arithmetic import Array
-from eftsym.theory.operator import moments
 from eftsym.theory.operator.grid import Grid
+from eftsym.theory.operator.moments import Moments
 from eftsym.theory.operator.network import Operator
 from eftsym.theory.operator.response import ROUNDING, Response, Spectrum, from_lags
+from eftsym.theory.operator.uneven_moments import pair_moments
 
 _PAIRS_IN_A_BLOCK = 1 << 20
 
@@ -36,35 +37,40 @@ class Covariance:
         self._grid = grid
         lags = math.prod(grid.half)
         self._blocks = np.array_split(np.arange(lags), math.ceil(lags * grid.size / _PAIRS_IN_A_BLOCK))
-        self._rows = np.empty((lags, *grid.shape))
-        flat = functions.values.reshape(len(functions.values), -1)
-        places = np.arange(grid.size).reshape(grid.shape)
+        self._rows = np.empty((lags, grid.size))
+        channels = functions.values.reshape(len(functions.values), -1)
         with np.errstate(over="ignore", under="ignore", invalid="ignore"):
             for block in self._blocks:
-                partners = grid.shifted(places, block).reshape(len(block), -1)
-                products = sum(channel * channel[partners] for channel in flat)
-                self._rows[block] = np.reshape(products, (-1, *grid.shape)) / len(flat)
+                partners = self._partners(block)
+                self._rows[block] = sum(channel * channel[partners] for channel in channels) / len(channels)
+
+    def _partners(self, lags: Array) -> Array:
+        """The flat index of x + r."""
+        grid = self._grid
+        return grid.shifted(np.arange(grid.size).reshape(grid.shape), lags).reshape(len(lags), -1)
 
     def step(self, operator: Operator) -> Response:
         """The response, averaged over the grid. Σ becomes that of the next layer."""
-        grid, variances = self._grid, self._rows[0].copy()
+        grid, variances = self._grid, np.maximum(self._rows[0], 0)
+        moments, scales = pair_moments(operator.activation, variances), np.sqrt(variances)
         means, error = np.empty((3, len(self._rows))), 0.0
         for block in progress.tracked("Pairs of points", self._blocks):
-            partners = grid.shifted(variances, block)
-            correlations = _correlations(self._rows[block], variances, partners)
-            pairs = moments.at_any_variances(operator.activation, variances, partners, correlations)
-            means[:, block] = [each.mean(axis=grid.axes) for each in (pairs.values, pairs.scalings, pairs.slopes)]
+            partners = self._partners(block)
+            pairs = moments(partners, _correlations(self._rows[block], scales, scales[partners]))
+            means[:, block] = [each.mean(axis=1) for each in (pairs.values, pairs.scalings, pairs.slopes)]
             self._rows[block] = operator.residual * self._rows[block] + operator.cw * pairs.values
             error = max(error, pairs.error)
         values, scalings, slopes = means.reshape(3, *grid.half)
-        response = from_lags(operator.activation, grid, moments.Moments(values, scalings, slopes, error))
-        stationary = grid.covariance(operator.cr * response.reduced.values) + operator.cb
-        self._rows += stationary.reshape(-1, *[1] * len(grid.shape))
+        response = from_lags(operator.activation, grid, Moments(values, scalings, slopes, error))
+        self._rows += grid.covariance(operator.cr * response.reduced.values).reshape(-1, 1) + operator.cb
         return response
 
 
 def _correlations(covariances: Array, first: Array, second: Array) -> Array:
-    """Exactly ±1 where they are so to rounding, as for one input channel: a kink turns 1e-16 there into 1e-8."""
-    scales = np.sqrt(first) * np.sqrt(second)
-    correlations = np.divide(covariances, scales, out=np.ones_like(covariances), where=scales > 0)
+    """Exactly ±1 where they are so to rounding, as for one input channel: a kink turns 1e-16 there into 1e-8.
+
+    Two points where the field is zero are alike, and one such point is uncorrelated with the rest.
+    """
+    scales = first * second
+    correlations = np.divide(covariances, scales, out=(first == second).astype(float), where=scales > 0)
     return np.where(abs(correlations) >= 1 - ROUNDING, np.sign(correlations), correlations)

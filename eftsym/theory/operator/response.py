@@ -66,13 +66,13 @@ def _affine_response(taylor: tuple[float, ...], grid: Grid, kernel: Array) -> Re
 def pair_response(activation: Activation, grid: Grid, kernel: Spectrum) -> Response:
     """From the pair kernels at every lag, for any activation."""
     variance, gaps = grid.total(kernel.values), correlation_gaps(grid, kernel.values)
-    averages = moments.at_one_variance(activation, variance, gaps)
+    averages = moments.at_one_variance(activation, variance, 1 - gaps)
     response = from_lags(activation, grid, averages)
     if not has_finite_slope(activation) or activation.roughness >= 1.5 or not variance:
         return response
     # At a kink, E σ′σ′ is steep in the correlation near ±1, and magnifies the error of the kernel.
     varying = np.broadcast_to(kernel.error, grid.half) * (grid.squared_lengths > 0)
-    doubt, power = grid.total(varying) / variance + EPSILON, float(activation.roughness) - 0.5
+    doubt, power = varying.max() / variance + EPSILON * math.sqrt(grid.size), float(activation.roughness) - 0.5
     nearness = np.minimum(gaps, 2 - gaps)
     shifts = ((nearness + doubt) ** power - nearness**power) * ((grid.squared_lengths > 0) & varying.any())
     error = response.perpendicular.error + averages.slopes.max() * grid.total(shifts) / grid.size

@@ -16,7 +16,7 @@ from eftsym.theory.operator.response import ROUNDING
 
 _LARGEST_DENSE = 100
 _TOLERANCES = (1e-11, 1e-7, 1e-4)
-_RESTARTS = 40
+_BASIS, _RESTARTS = 12, 120
 
 
 def carried(operator: Operator, perpendicular: Array, perturbation: Array) -> Array:
@@ -55,14 +55,17 @@ def _cropped(grid: Grid, weights: Array, perpendicular: Array) -> tuple[Grid, Ar
 
 def _largest_eigenvalue(grid: Grid, weights: Array, perpendicular: Array) -> tuple[float, float]:
     """The leading eigenvector is even, so half the modes suffice, each weighted by the root of its multiplicity."""
-    support = weights > 0
-    slopes, roots, counts = grid.covariance(perpendicular), np.sqrt(weights[support]), grid.multiplicity[support]
+    support = np.flatnonzero(weights)
+    slopes = grid.covariance(perpendicular) / grid.size
+    roots, counts = np.sqrt(weights.ravel()[support]), grid.multiplicity.ravel()[support]
     inward, outward = roots / np.sqrt(counts), roots * np.sqrt(counts)
+    places = slice(None) if len(support) == weights.size else support
 
     def apply(vectors: Array) -> Array:
-        spectra = np.zeros((*vectors.shape[:-1], *grid.half))
-        spectra[..., support] = inward * vectors
-        return outward * grid.spectrum(slopes * grid.covariance(spectra))[..., support]
+        spectra = np.zeros((*vectors.shape[:-1], weights.size))
+        spectra[..., places] = inward * vectors
+        mixed = grid.covariance(slopes * grid.covariance(spectra.reshape(-1, *grid.half)))
+        return outward * mixed.reshape(spectra.shape)[..., places]
 
     if len(roots) <= _LARGEST_DENSE:
         return float(np.linalg.eigvalsh(apply(np.eye(len(roots))))[-1]), ROUNDING * math.sqrt(len(roots))
@@ -74,6 +77,6 @@ def _lanczos(apply: Callable[[Array], Array], start: Array) -> tuple[float, floa
     matrix = LinearOperator((len(start), len(start)), lambda vector: apply(vector.ravel()), dtype=float)
     for tolerance in _TOLERANCES:
         with suppress(ArpackNoConvergence):
-            (value,), vectors = eigsh(matrix, 1, which="LA", v0=start, tol=tolerance, maxiter=_RESTARTS)
+            (value,), vectors = eigsh(matrix, 1, which="LA", v0=start, ncv=_BASIS, tol=tolerance, maxiter=_RESTARTS)
             return float(value), float(np.linalg.norm(apply(vectors[:, 0]) - value * vectors[:, 0]))
     raise UndecidedError("eigenvalue", "the largest eigenvalue of the layer's transfer map did not settle")

@@ -17,7 +17,7 @@ from eftsym.sklearn import NetworkKernel
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("activation", nargs="?", default="max(x, 0) + sin(x)/2")
+    parser.add_argument("activation", nargs="?", default="x*tanh(x) + x/2")
     parser.add_argument("--depth", type=int, default=3)
     parser.add_argument("--images", type=int, help="use only this many of the 1,797")
     options = parser.parse_args()

@@ -1,8 +1,10 @@
 """Formulas and numbers, from text or from Python. Text is parsed by a grammar and never run."""
 
-from collections.abc import Collection, Iterable, Mapping
+import sys
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from numbers import Number, Rational
+from typing import Any
 
 import sympy
 
@@ -43,13 +45,13 @@ class Formula:
 
 
 def read_formula(
-    source: str | sympy.Expr,
+    source: str | sympy.Expr | Callable[..., Any],
     values: Values | None = None,
     *,
     free: Collection[str] | bool = (),
     variable: str = "x",
 ) -> Formula:
-    r"""Read a name, a formula in Python, mathematics or LaTeX, or a SymPy expression.
+    r"""Read a name, a formula in Python, mathematics or LaTeX, a SymPy expression, or a PyTorch activation.
 
     Every parameter needs a value, unless `free` names it or is True.
 
@@ -58,8 +60,12 @@ def read_formula(
     >>> read_formula("nn.LeakyReLU(0.2)").text
     'x if x >= 0 else x/5'
     """
+    if callable(source) and not isinstance(source, sympy.Basic) and sys.modules.get("torch"):
+        from eftsym.activation.notation.tracing import traced  # It imports PyTorch, which the caller has loaded.
+
+        source = traced(source)
     if not isinstance(source, str | sympy.Basic):
-        raise InputError("not-a-formula", f"Expected text or a SymPy expression; got {type(source).__name__}.")
+        raise InputError("not-a-formula", f"Expected text, a SymPy expression or a PyTorch activation; got {type(source).__name__}.")
     if isinstance(source, sympy.Lambda) and len(source.variables) == 1:
         source, variable = source.expr, parameter_name(source.variables[0].name)
     numbers = _read_values(values or {})

@@ -2,13 +2,18 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, overload
 
 import numpy as np
+import sympy
 
+from eftsym.activation.activation import Activation
 from eftsym.api.inputs import Constant, Settings, Source, network_title, read_activation, read_bias, read_depth
+from eftsym.api.layer_inputs import LayerVariances, PerLayer, as_given, layers_title, read_steps, read_variance
 from eftsym.api.result import OPTIONAL, Result
-from eftsym.checks.dense import WIDENING, DenseExperiment, Design, Findings
+from eftsym.checks.dense import WIDENING, Design, Findings
+from eftsym.checks.layers import LayerExperiment, LayerFindings
+from eftsym.checks.sphere import SphereExperiment
 from eftsym.checks.statistics import FALSE_ALARM_RATE, Check, all_hold, z_limit
 from eftsym.core import limits
 from eftsym.core.errors import InputError
@@ -16,9 +21,11 @@ from eftsym.files.outputs import PathLike
 from eftsym.render.check_table import check_table
 from eftsym.render.dense_plots import verification_figure
 from eftsym.render.figures import picture_destination, saved
+from eftsym.render.initialization_plots import layers_figure
 from eftsym.render.report import Block, Heading
 from eftsym.runtime.threads import thread_count
 from eftsym.theory.dense.depth_kernel import DepthKernel
+from eftsym.theory.dense.propagation import flow
 from eftsym.theory.dense.regime import REGIMES, Regime, decide
 
 if TYPE_CHECKING:
@@ -61,18 +68,87 @@ class Verification(Result):
         return [
             Heading(f"{'PASSED' if self.passed else 'FAILED'}: {network_title(self.activation, self.bias)}"),
             f"The regime is proven {self.regime}; the samples {seen}.{claim}",
-            check_table(self.checks, self.z_limit),
-            f"{self.samples:,} networks of widths {self.width} and {WIDENING * self.width}, seed {self.seed}. A check "
-            f"fails past |z| = {self.z_limit:.2f}, so a right theory fails at most {self.false_alarm_rate:.1%} of runs.",
-            *self.notes,
+            *_evidence(self),
         ]
 
 
+@dataclass(frozen=True, eq=False)
+class LayerVerification(Result):
+    """The same at a given C_W and C_b. A regime belongs to unit variance, so there is none here."""
+
+    activation: str
+    cw: float | tuple[float, ...]
+    cb: float | tuple[float, ...]
+    variance: float
+    passed: bool
+    checks: tuple[Check, ...]
+    z_limit: float
+    false_alarm_rate: float
+    width: int
+    samples: int
+    depth: int
+    seed: int
+    notes: tuple[str, ...]
+    _findings: LayerFindings = field(repr=False)
+
+    def plot(self, output: PathLike | None = None) -> "Figure":
+        """Theory over samples by layer, and every z-score."""
+        title = layers_title(self.activation, self.cw, self.cb)
+        return saved(layers_figure(title, self._findings.curves, self.checks, self.z_limit), output)
+
+    def _report(self) -> list[Block]:
+        title = layers_title(self.activation, self.cw, self.cb)
+        return [Heading(f"{'PASSED' if self.passed else 'FAILED'}: {title}"), *_evidence(self)]
+
+
+def _evidence(run: Verification | LayerVerification) -> list[Block]:
+    return [
+        check_table(run.checks, run.z_limit),
+        f"{run.samples:,} networks of widths {run.width} and {WIDENING * run.width}, seed {run.seed}. A check fails "
+        f"past |z| = {run.z_limit:.2f}, so a right theory fails at most {run.false_alarm_rate:.1%} of runs.",
+        *run.notes,
+    ]
+
+
+@overload
+def verify(
+    activation: Source,
+    *,
+    set: Settings = ...,
+    bias: Constant = ...,
+    width: int = ...,
+    samples: int = ...,
+    depth: int = ...,
+    seed: int = ...,
+    claim: str | None = ...,
+    plot: PathLike | None = ...,
+    threads: int | None = ...,
+) -> Verification: ...
+@overload
+def verify(
+    activation: Source,
+    *,
+    set: Settings = ...,
+    bias: Constant = ...,
+    cw: PerLayer | None = ...,
+    cb: PerLayer | None = ...,
+    variance: Constant | None = ...,
+    width: int = ...,
+    samples: int = ...,
+    depth: int = ...,
+    seed: int = ...,
+    claim: str | None = ...,
+    plot: PathLike | None = ...,
+    threads: int | None = ...,
+) -> Verification | LayerVerification: ...
 def verify(
     activation: Source,
     *,
     set: Settings = None,
     bias: Constant = 0,
+    cw: PerLayer | None = None,
+    cb: PerLayer | None = None,
+    variance: Constant | None = None,
     width: int = 512,
     samples: int = 1000,
     depth: int = 8,
@@ -80,8 +156,11 @@ def verify(
     claim: str | None = None,
     plot: PathLike | None = None,
     threads: int | None = None,
-) -> Verification:
+) -> Verification | LayerVerification:
     """Sample finite networks, and compare the one-step map, the depth kernel, the slope and the regime with them.
+
+    With `cw`, `cb` or `variance`, the networks have that initialization, and the variance, the kernel and the vertex
+    are compared.
 
     >>> verify("tanh", width=128, samples=200, depth=4).passed
     True
@@ -99,9 +178,50 @@ def verify(
         raise InputError("usage", f"--claim takes {', '.join(REGIMES)}; got {str(claim)[:40]!r}")
     exact_bias = read_bias(bias)
     picture_destination(plot)
-    text, analysed = read_activation(activation, set)
+    result: Verification | LayerVerification
+    if cw is None and cb is None and variance is None:
+        result = _at_unit_variance(*read_activation(activation, set), exact_bias, claim, design)
+    elif claim is not None or exact_bias != 0:
+        raise InputError("usage", "--bias and --claim belong to unit variance, and not with --cw, --cb or --variance")
+    else:
+        steps = read_steps(1 if cw is None else cw, 0 if cb is None else cb, design.depth)
+        start = read_variance(1 if variance is None else variance, "--variance")
+        result = _at_initialization(*read_activation(activation, set), steps, start, design)
+    if plot is not None:
+        result.plot(plot)
+    return result
+
+
+def _at_initialization(
+    text: str, analysed: Activation, steps: LayerVariances, start: sympy.Expr, design: Design
+) -> LayerVerification:
+    findings = LayerExperiment(
+        analysed, *steps.floats(), flow(analysed, steps.cw, steps.cb, start).states, design
+    ).run()
+    limit = z_limit(len(findings.checks), design.networks)
+    return LayerVerification(
+        activation=text,
+        cw=as_given(steps.cw),
+        cb=as_given(steps.cb),
+        variance=float(start),
+        passed=all_hold(findings.checks, limit),
+        checks=tuple(findings.checks),
+        z_limit=limit,
+        false_alarm_rate=FALSE_ALARM_RATE,
+        width=design.width,
+        samples=design.networks,
+        depth=design.depth,
+        seed=design.seed,
+        notes=tuple(findings.notes),
+        _findings=findings,
+    )
+
+
+def _at_unit_variance(
+    text: str, analysed: Activation, exact_bias: sympy.Expr, claim: str | None, design: Design
+) -> Verification:
     regime, kernel = decide(analysed, exact_bias).regime, DepthKernel(analysed, exact_bias)
-    experiment = DenseExperiment(analysed, exact_bias, kernel, design)
+    experiment = SphereExperiment(analysed, exact_bias, kernel, design)
     findings, slope = experiment.run()
     limit = z_limit(len(findings.checks), design.networks)
     excess = (slope.sampled - 1) / slope.error if slope.error else math.copysign(math.inf, slope.sampled - 1)
@@ -111,7 +231,7 @@ def verify(
         against = {"low-disorder": max(excess, 0), "sparse": excess, "high-disorder": min(excess, 0)}[claim]
         z = max(against, 0) if experiment.slope_is_secant else against
         findings.checks.append(Check(f"claim: {claim}", 1.0, slope.sampled, slope.error, float(z)))
-    result = Verification(
+    return Verification(
         activation=text,
         bias=str(exact_bias),
         passed=all_hold(findings.checks, limit) and claim in (None, regime),
@@ -129,6 +249,3 @@ def verify(
         _findings=findings,
         _kernel=kernel,
     )
-    if plot is not None:
-        result.plot(plot)
-    return result

@@ -25,15 +25,15 @@ from eftsym.theory.dense.fluctuations import slope_noise, value_noise
 ONE_STEP_CORRELATIONS = (-0.95, -0.5, 0.0, 0.5, 0.8, 0.95)
 DEPTH_CORRELATIONS = (-0.5, 0.5, 0.95)
 WIDENING = 4
+SLOPE_GAP = 1e-14
 
 _ONE_LAYER_REPEATS = 3
-_SLOPE_GAP = 1e-14
 _SECANT_GAP = 2.0**-8
-_MOST_SKEW = 0.08
-_MOST_EXPANSION = 0.15
-_SMALLEST_GAP = 1e-18
+MOST_SKEW = 0.08
+MOST_EXPANSION = 0.15
+SMALLEST_GAP = 1e-18
 _RESIDUAL_LAYERS = 8
-_SECANT_NOISE = 30.0
+SECANT_NOISE = 30.0
 
 
 @dataclass(frozen=True)
@@ -99,7 +99,7 @@ class DenseExperiment:
     def _is_heavy_tailed(self) -> bool:
         neurons = WIDENING * self.design.width * _ONE_LAYER_REPEATS * self.design.networks
         skewness = max(self._values.skewness, 0 if self.slope_is_secant else self._slopes.skewness)
-        return skewness / math.sqrt(neurons) > _MOST_SKEW
+        return skewness / math.sqrt(neurons) > MOST_SKEW
 
     def _sample(self, gap: float, width: int, depth: int, networks: int, normalise: bool = False) -> PairSamples:
         return sample_pairs(
@@ -123,7 +123,7 @@ class DenseExperiment:
         design, width = self.design, WIDENING * self.design.width
         if not self._is_heavy_tailed:
             samples = self._sample(gap, width, 1, _ONE_LAYER_REPEATS * design.networks)
-            return estimate(samples.variance_a[:, 1]), estimate(_distances(samples)[:, 1])
+            return estimate(samples.variance_a[:, 1]), estimate(half_squared_distances(samples)[:, 1])
         squares, distances = reweighted_layers(
             compiled(self.activation.expression, self.patches),
             gap=gap,
@@ -157,19 +157,19 @@ class DenseExperiment:
             theory = self.kernel.gap_after(gap) / gap
             self._findings.notes.append("σ′ is too singular for κ′(1) to be sampled; a chord, which is less steep, is.")
         else:
-            gap, name, theory = _SLOPE_GAP, "slope at u = 1", self._number(regime.slope(self.bias))
+            gap, name, theory = SLOPE_GAP, "slope at u = 1", self._number(regime.slope(self.bias))
         distance = self._one_layer(gap)[1]
         return self._add(name, theory, Estimate(distance.mean / gap, distance.error / gap))
 
     def _expansions(self, normalised: bool) -> list[float]:
         """The size of 1/width effects at layers 0, 1, …, for as long as they are small."""
         value = float(1 - self.bias) ** 2 * self._values.variance
-        slope = _SECANT_NOISE if self.slope_is_secant else self._slopes.variance
+        slope = SECANT_NOISE if self.slope_is_secant else self._slopes.variance
         sizes, vertex = [0.0], 0.0
         for layer in range(1, self.design.depth + 1):
             vertex = value + (0 if normalised else self._chi**2 * vertex)
             size = max(vertex, layer * (value + slope) / 2) / self.design.width
-            if not size <= _MOST_EXPANSION:
+            if not size <= MOST_EXPANSION:
                 break
             sizes.append(size)
         return sizes
@@ -195,7 +195,7 @@ class DenseExperiment:
     def _check_curve(self, u: float, expansions: list[float], normalised: bool) -> None:
         design = self.design
         theory = [float(value.gap) for value in self.kernel.orbit(binary_correlation(u), len(expansions) - 1)]
-        theory = theory[: next((layer for layer, gap in enumerate(theory) if gap < _SMALLEST_GAP), len(theory))]
+        theory = theory[: next((layer for layer, gap in enumerate(theory) if gap < SMALLEST_GAP), len(theory))]
         depth = len(theory) - 1
         if depth < 1:
             return
@@ -215,7 +215,7 @@ class DenseExperiment:
             self._add("one step, along the depth: sampled/predicted", 1.0, _residuals(wide, self.kernel.gap_after))
 
 
-def _distances(samples: PairSamples) -> Doubles:
+def half_squared_distances(samples: PairSamples) -> Doubles:
     first, second = np.sqrt(samples.variance_a), np.sqrt(samples.variance_b)
     return (first - second) ** 2 / 2 + first * second * samples.gap
 
@@ -224,5 +224,5 @@ def _residuals(samples: PairSamples, gap_after: Callable[[float], float]) -> Est
     """Each layer against the map of the one before it: the ratio has mean 1 at every width."""
     before = samples.gap[:, :-1][:, -_RESIDUAL_LAYERS:]
     predicted = np.vectorize(gap_after)(before)
-    distances = _distances(samples)[:, 1:][:, -_RESIDUAL_LAYERS:]
+    distances = half_squared_distances(samples)[:, 1:][:, -_RESIDUAL_LAYERS:]
     return estimate(np.divide(distances, predicted, out=np.ones_like(predicted), where=predicted > 0).mean(axis=1))

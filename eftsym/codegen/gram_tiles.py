@@ -10,7 +10,19 @@ from collections.abc import Callable
 import sympy
 
 from eftsym.codegen import operations as op
-from eftsym.codegen.description import PACK, Array, Assign, Kernel, Loop, Schedule, Statement, integers, reals
+from eftsym.codegen.description import (
+    PACK,
+    Accumulate,
+    Array,
+    Assign,
+    Kernel,
+    Loop,
+    Return,
+    Schedule,
+    Statement,
+    integers,
+    reals,
+)
 from eftsym.codegen.elementary.polynomials import mp, polynomial
 from eftsym.codegen.lookup import tabulated_by_gap
 
@@ -25,6 +37,7 @@ g, t, theta, column, part, low, high = reals("g t theta column part low high")
 totals, abscissas = reals(f"total0:{_HEIGHT}"), reals(f"x0:{_HEIGHT}")
 
 is_obtuse = op.either(op.less(op.copysign(1.0, g), 0.0), op.less(1.0, g))
+_is_inside = op.both(op.at_most(low, theta), op.less(theta, high))
 distance_from_end = op.no_more_than(op.absolute(g), 2.0 - op.absolute(g))
 
 
@@ -88,6 +101,55 @@ def series_kernel() -> Kernel:
     )
 
 
+def feature_kernel() -> Kernel:
+    series, places, basis = Array("series", 2), Array("places"), Array("basis", 2)
+    x, current, previous = reals("x current previous")
+    recurrence: list[Statement] = [
+        Assign(basis.pack(step, 0), current),
+        Assign(part, op.pack_difference(op.pack_product(op.pack_product(x, op.spread(2.0)), current), previous)),
+        Assign(previous, current),
+        Assign(current, part),
+    ]
+    product = Assign(part, op.pack_fma(op.spread(series[term, step]), basis.pack(step, 0), part))
+    one_feature: list[Statement] = [
+        Assign(part, op.spread(0.0)),
+        Loop(step, series.extent(1), Schedule.SEQUENTIAL, [product]),
+        Assign(left.pack(strip, term, 0), part),
+    ]
+    body: list[Statement] = [
+        Assign(x, places.pack(PACK * strip)),
+        Assign(current, op.spread(1.0)),
+        Assign(previous, x),
+        Loop(step, series.extent(1), Schedule.SEQUENTIAL, recurrence),
+        Loop(term, series.extent(), Schedule.SEQUENTIAL, one_feature),
+    ]
+    return Kernel(
+        "fill_features",
+        "Each row of Chebyshev coefficients at every place, packed. `basis` is scratch.",
+        (series, places, basis, left),
+        [Loop(strip, left.extent(), Schedule.SEQUENTIAL, body)],
+    )
+
+
+def survey_kernel() -> Kernel:
+    least, largest, (found,) = Array("least"), Array("largest"), reals("found")
+    body: list[Statement] = [
+        Assign(theta, positions[i, j]),
+        Assign(part, op.select(_is_inside, theta, math.inf)),
+        Assign(least[j], op.no_more_than(part, least[j])),
+        Assign(part, op.select(_is_inside, theta, 0.0)),
+        Assign(largest[j], op.no_less_than(part, largest[j])),
+        Accumulate(found, op.select(_is_inside, 1.0, 0.0)),
+    ]
+    rows = Loop(i, positions.extent(), Schedule.SEQUENTIAL, [Loop(j, positions.extent(1), Schedule.LANES, body)])
+    return Kernel(
+        "survey",
+        "Counts the angles in [low, high), and widens each column's extremes to hold them.",
+        (positions, low, high, least, largest),
+        [Assign(found, 0.0), rows, Return(found)],
+    )
+
+
 def angle_kernel() -> Kernel:
     body: list[Statement] = [
         Assign(g, gaps[i]),
@@ -104,15 +166,14 @@ def angle_kernel() -> Kernel:
 def merge_kernel(*, ntk: bool) -> Kernel:
     offsets, growths, slopes = Array("offsets"), Array("growths"), Array("slopes")
     linear, quadratic = reals("linear quadratic")
-    inside = op.both(op.at_most(low, theta), op.less(theta, high))
     body: list[Statement] = [
         Assign(theta, angles[i]),
         Assign(g, offsets[i] + theta * (linear + quadratic * theta) * growths[i]),
         Assign(g, op.no_more_than(op.select(op.less(0.0, g), g, 0.0), 2.0)),
-        Assign(gaps[i], op.select(inside, g, gaps[i])),
+        Assign(gaps[i], op.select(_is_inside, g, gaps[i])),
     ]
     if ntk:
-        body.append(Assign(tangents[i], op.select(inside, 1.0 - g + slopes[i] * tangents[i], tangents[i])))
+        body.append(Assign(tangents[i], op.select(_is_inside, 1.0 - g + slopes[i] * tangents[i], tangents[i])))
     return Kernel(
         "merge_with_tangents" if ntk else "merge",
         "Moves the pairs whose angle is in [low, high) to the next layer.",

@@ -8,13 +8,13 @@ import numpy as np
 
 from eftsym.codegen.binade_fit import Doubles
 from eftsym.codegen.description import PACK, Kernel
-from eftsym.codegen.gram_tiles import distance_kernel
+from eftsym.codegen.gram_tiles import distance_kernel, feature_kernel, survey_kernel
 from eftsym.codegen.numba_printer import numba_source
 from eftsym.runtime.cache import load
 
 
 @cache
-def compiled_kernel(describe: Callable[..., Kernel], **options: Any) -> Callable[..., None]:
+def compiled_kernel(describe: Callable[..., Kernel], **options: Any) -> Callable[..., Any]:
     kernel = describe(**options)
     return getattr(load(numba_source("A step of a Gram matrix.", kernel)), kernel.name)
 
@@ -33,3 +33,15 @@ def half_squared_distances(left: Doubles, right: Doubles, features: int) -> Doub
     sums = np.empty((PACK * len(left), PACK * len(right)))
     compiled_kernel(distance_kernel)(left, right, features, sums)
     return sums
+
+
+def chebyshev_features(series: Doubles, places: Doubles) -> Doubles:
+    features = np.empty((len(places) // PACK, len(series), PACK))
+    compiled_kernel(feature_kernel)(series, places, np.empty((series.shape[1], PACK)), features)
+    return features
+
+
+def survey(angles: Doubles, low: float, high: float) -> tuple[int, float, float]:
+    """How many angles lie in [low, high), and the least and the largest of them."""
+    least, largest = np.full(angles.shape[1], np.inf), np.zeros(angles.shape[1])
+    return int(compiled_kernel(survey_kernel)(angles, low, high, least, largest)), least.min(), largest.max()

@@ -15,7 +15,7 @@ from numpy.polynomial import chebyshev
 from eftsym.codegen.description import PACK
 from eftsym.codegen.gram_tiles import merge_kernel, series_kernel
 from eftsym.core.errors import EftsymError
-from eftsym.runtime.gram import compiled_kernel, half_squared_distances
+from eftsym.runtime.gram import chebyshev_features, compiled_kernel, half_squared_distances
 from eftsym.theory.dense.gram.layer import Layer
 from eftsym.theory.dense.gram.samples import Samples, signed_gap
 from eftsym.theory.dense.pairs.families import Family
@@ -46,12 +46,11 @@ class Span:
             return np.full_like(positions, 2.0**self.low)
         return 2.0**self.low * np.exp2((1 + positions) * ((self.high - self.low) / 2))
 
-    def basis(self, variances: Array, count: int) -> Array:
-        """Chebyshev polynomials at the variances, packed."""
+    def positions(self, variances: Array) -> Array:
+        """The inverse of `scales`, from variances."""
         if self.is_point:
-            return np.ones((len(variances) // PACK, 1, PACK))
-        positions = np.log2(variances / (2.0**self.low) ** 2) / (self.high - self.low) - 1
-        return np.cos(np.arccos(positions.clip(-1, 1)).reshape(-1, 1, PACK) * np.arange(count)[:, None])
+            return np.zeros(len(variances))
+        return np.log2(variances / (2.0**self.low) ** 2) / (self.high - self.low) - 1
 
 
 class Unresolved(Enum):
@@ -79,7 +78,7 @@ class Cell:
     ) -> None:
         """Moves the pairs whose angle is within `limits`. `state` holds their gaps, and their tangents if any."""
         left, right = (
-            series @ span.basis(part, series.shape[1])
+            chebyshev_features(series, span.positions(part))
             for series, span, part in zip((self.left, self.right), self.spans, variances, strict=True)
         )
         centre, scale = sum(self.band) / 2, 2 / (self.band[1] - self.band[0])

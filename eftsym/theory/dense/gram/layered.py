@@ -5,13 +5,14 @@ by one. Every choice depends on the block and the plan alone, and never on what 
 """
 
 import math
+from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from eftsym.codegen.gram_tiles import angle_kernel
-from eftsym.runtime.gram import compiled_kernel, padding
+from eftsym.runtime.gram import compiled_kernel, padding, survey
 from eftsym.theory.dense.gram.block import Block
 from eftsym.theory.dense.gram.cells import ANGLE_NODES, Cell, Span, Unresolved, fit_cell
 from eftsym.theory.dense.gram.inputs import SET_UP
@@ -31,7 +32,7 @@ _SERIES_COST = 60  # Of a cell, in single pairs.
 # Bands of angles start and end at marks: two to an octave, closing in on both ends.
 _LAST_MARK, _END_MARK, _WIDEST_BAND = 100, 8, 8
 _ACUTE_MARKS = np.append(0, math.pi / 2 * 2 ** (np.arange(1 - _LAST_MARK, 0) / 2))
-_MARKS = np.concatenate([_ACUTE_MARKS, [math.pi / 2], math.pi - _ACUTE_MARKS[::-1]])
+_MARKS = np.concatenate([_ACUTE_MARKS, [math.pi / 2], math.pi - _ACUTE_MARKS[::-1]]).tolist()
 _LOW_END, _HIGH_END, _TOP = _LAST_MARK - _END_MARK, _LAST_MARK + _END_MARK, 2 * _LAST_MARK
 
 
@@ -77,7 +78,8 @@ class Layered:
     def advance(self, block: Block) -> Iterator[None]:
         rows, columns = block.first.variances(block.row), block.second.variances(block.column)
         gaps, (height, width) = block.gaps, block.shape
-        equal = np.nonzero((gaps == 0) & ~np.signbit(gaps) & (rows[0][:, None] == columns[0]))
+        i, j = np.divmod(np.flatnonzero(gaps.view(np.int64) == 0), gaps.shape[1])  # Not −0, which is opposite.
+        equal = i[rows[0, i] == columns[0, j]], j[rows[0, i] == columns[0, j]]
         gaps[equal] = gaps[height:] = gaps[:, width:] = np.nan
         if block.is_diagonal:
             gaps[np.tri(len(gaps), dtype=bool)] = np.nan
@@ -114,19 +116,12 @@ class Layered:
 
     def _by_bands(self, sheet: _Sheet, low: int, high: int) -> Iterator[None]:
         """Moves the pairs whose angles lie between two marks."""
-        limits = float(_MARKS[low]), float(_MARKS[high]) if high < _TOP else math.inf
-        is_whole = high - low == _TOP
-        inside = sheet.angles >= 0 if is_whole else (limits[0] <= sheet.angles) & (sheet.angles < limits[1])
-        if not (count := int(np.count_nonzero(inside))):
+        limits = _MARKS[low], _MARKS[high] if high < _TOP else math.inf
+        count, least, largest = survey(sheet.angles, *limits)
+        if (budget := count * self._blocks * self._reuse) < _SERIES_COST:
+            yield from _one_by_one(sheet, limits)
             return
-        budget = count * self._blocks * self._reuse
-        if budget < _SERIES_COST:
-            yield from _one_by_one(sheet, inside)
-            return
-        angles = sheet.angles if is_whole else sheet.angles[inside]
-        extremes = np.fmin.reduce(angles, axis=None), np.fmax.reduce(angles, axis=None)
-        low, high = (min(int(mark), _TOP) for mark in np.searchsorted(_MARKS, extremes, "right"))
-        low -= 1
+        low, high = min(bisect_right(_MARKS, least), _TOP) - 1, min(bisect_right(_MARKS, largest), _TOP)
         cell = self._cell(sheet, low, high, budget)
         if isinstance(cell, Cell):
             cell.apply(sheet.variances, sheet.angles, limits, sheet.state)
@@ -138,14 +133,14 @@ class Layered:
         elif cell is Unresolved.SCALES and not all(span.is_point for span in sheet.spans) and _can_halve(sheet.spans):
             yield from self._by_spans(sheet, (_halves(sheet.spans[0]), _halves(sheet.spans[1])), low, high)
         else:
-            yield from _one_by_one(sheet, inside)
+            yield from _one_by_one(sheet, limits)
 
     def _cell(self, sheet: _Sheet, low: int, high: int, budget: float) -> Cell | Unresolved | None:
         """A cell that covers the marks; else why the last attempt failed, or None if none was worth making."""
         found: Cell | Unresolved | None = None
         is_point = all(span.is_point for span in sheet.spans)
         for first, last in _bands(low, high, self._is_free or is_point):
-            band = float(_MARKS[first]), float(_MARKS[last])
+            band = _MARKS[first], _MARKS[last]
             for nodes in (1,) if is_point else _NODES:
                 if band[0] >= band[1] or budget < self._cost(band, nodes):
                     break
@@ -192,9 +187,9 @@ def _grouped(variances: Array, spans: list[Span]) -> list[tuple[Span, Array]]:
     return [(every[place], np.flatnonzero(places == place)) for place in np.unique(places)]
 
 
-def _one_by_one(sheet: _Sheet, chosen: Array) -> Iterator[None]:
+def _one_by_one(sheet: _Sheet, limits: tuple[float, float]) -> Iterator[None]:
     gaps, *tangents = sheet.state
-    for i, j in np.argwhere(chosen):
+    for i, j in np.argwhere((limits[0] <= sheet.angles) & (sheet.angles < limits[1])):
         with SET_UP:
             gaps[i, j], slope = sheet.layer.step(
                 float(sheet.variances[0][i]), float(sheet.variances[1][j]), float(gaps[i, j])

@@ -1,0 +1,128 @@
+"""The spectral law on S², and the variance of the field's gradient, against sampled finite networks."""
+
+from functools import lru_cache
+
+import numpy as np
+from numpy.polynomial import legendre
+
+from eftsym.checks.dense import SLOPE_GAP, WIDENING, DenseExperiment, Findings, half_squared_distances
+from eftsym.checks.statistics import Check, Estimate, compare, estimate, extrapolated
+from eftsym.codegen.binade_fit import Doubles
+from eftsym.core.errors import UndecidedError
+from eftsym.ensemble.dense import PairSamples
+from eftsym.symbolic import sphere
+from eftsym.theory.dense import regime
+from eftsym.theory.dense.depth_kernel import DepthKernel, binary_correlation
+from eftsym.theory.sphere.law import spectral_law, wide_law
+from eftsym.theory.sphere.network import Network
+
+_DIM = 2
+_HIGHEST_DEGREE = 3
+_SPECTRUM_DEPTH, _GRADIENT_DEPTH = 2, 4
+_SAMPLED_NODES, _FINE_NODES = 8, 20
+_LAW_DIGITS = 5
+_FEWEST_NETWORKS = 100
+_SMALLEST_GAP = 1e-24
+
+
+class SphereExperiment(DenseExperiment):
+    """The dense checks, and then the spectral ones on the same kind of networks."""
+
+    def run(self) -> tuple[Findings, Check]:
+        findings, slope = super().run()
+        self.check_sphere()
+        return findings, slope
+
+    def check_sphere(self) -> Findings:
+        expansions = [0.0] if self._is_heavy_tailed else self._expansions(normalised=False)
+        if self.kernel.is_flat:
+            self._leave_out("spectrum and the gradient are", "the field is constant")
+        elif len(expansions) == 1:
+            self._leave_out("spectrum and the gradient are", "one layer is too noisy at this width")
+        else:
+            self._check_spectrum(expansions[: _SPECTRUM_DEPTH + 1])
+            self._check_gradient(expansions[: _GRADIENT_DEPTH + 1])
+        return self._findings
+
+    def _leave_out(self, subject: str, reason: str) -> None:
+        self._findings.notes.append(f"The {subject} not checked on the sphere: {reason}.")
+
+    def _both_widths(self, gap: float, depth: int) -> list[PairSamples]:
+        """For two points of the sphere whose inner product is 1 − gap."""
+        design = self.design
+        networks = max(design.networks // 4, min(design.networks, _FEWEST_NETWORKS))
+        first = float(1 - self.bias) * gap
+        return [self._sample(first, factor * design.width, depth, networks) for factor in (1, WIDENING)]
+
+    def _check_spectrum(self, expansions: list[float]) -> None:
+        depth = len(expansions) - 1
+        network = Network(self.activation, self.bias, depth)
+        if not network.scale > _SMALLEST_GAP:
+            return self._leave_out("spectrum is", "the field varies by less than the sampler's rounding")
+        try:
+            masses, rule_errors = exact_masses(network), _rule_errors(network)
+        except UndecidedError as error:
+            return self._leave_out("spectrum is", error.message)
+        nodes, weights = legendre.leggauss(_SAMPLED_NODES)
+        gaps = np.array([[samples.gap[:, depth] for samples in self._both_widths(1 - u, depth)] for u in nodes])
+        for degree, (narrow, wide) in enumerate(_projected(nodes, weights, gaps)):
+            name = f"P(X_{depth} = {degree})" if degree else f"P(X_{depth} > 0)"
+            sampled = extrapolated(estimate(narrow), estimate(wide), WIDENING, expansions[depth])
+            self._findings.checks.append(
+                compare(f"spectrum on S²: {name}", masses[degree], sampled, rule_errors[degree])
+            )
+        return None
+
+    def _check_gradient(self, expansions: list[float]) -> None:
+        if self.slope_is_secant:
+            return self._leave_out("gradient is", "its variance is infinite, or too heavy-tailed to sample")
+        slopes = float(1 - self.bias) * self._number(regime.slope(self.bias)) ** np.arange(len(expansions))
+        depth = int(np.count_nonzero(slopes * SLOPE_GAP > _SMALLEST_GAP)) - 1
+        if depth < 1:
+            return self._leave_out("gradient is", "it is below the sampler's rounding")
+        # Half the squared difference over 1 − cos θ ≈ θ²/2 is the squared derivative along one of the directions.
+        narrow, wide = (_mean_gradient(samples, depth) for samples in self._both_widths(SLOPE_GAP, depth))
+        sampled = extrapolated(narrow, wide, WIDENING, expansions[depth])
+        self._add(f"gradient on S²: E|∇T_{depth}|²", gradient_variance(float(slopes[depth])), sampled)
+        return None
+
+
+def gradient_variance(slope: float) -> float:
+    """From κ_L′(1), by Proposition A.1 of *Spectral Complexity of Deep Neural Networks*."""
+    ((weight,),) = sphere.variance_weights(1)
+    return float(weight.subs(sphere.d, _DIM)) * slope
+
+
+def _mean_gradient(samples: PairSamples, depth: int) -> Estimate:
+    return estimate(_DIM * half_squared_distances(samples)[:, depth] / SLOPE_GAP)
+
+
+@lru_cache(maxsize=32)
+def exact_masses(network: Network) -> list[float]:
+    """P(X > 0), then P(X = 1), P(X = 2), …. A few digits in balls are quicker than compiling the route in doubles."""
+    law = (spectral_law if network.is_affine else wide_law)(network, _DIM, _HIGHEST_DEGREE, _LAW_DIGITS)
+    return [float(value) for value in (law.tails[0], *law.masses[1:])]
+
+
+def _projected(nodes: Doubles, weights: Doubles, gaps: Doubles) -> Doubles:
+    """What `exact_masses` lists, by a rule on [−1, 1], from 1 − κ at its nodes along the first axis."""
+    factors = -(np.arange(_HIGHEST_DEGREE + 1) + 0.5)
+    factors[0] *= -1
+    return np.einsum("l,i,il,i...->l...", factors, weights, legendre.legvander(nodes, _HIGHEST_DEGREE), gaps)
+
+
+@lru_cache(maxsize=32)
+def _rule_errors(network: Network) -> list[float]:
+    """The error of the sampled rule, against one in the angle. The masses play no part, so it cannot excuse them."""
+    kernel = DepthKernel(network.activation, network.bias)
+
+    def gap(u: float) -> float:
+        return float(kernel.value(binary_correlation(u), network.depth).gap)
+
+    places, weights = legendre.leggauss(_FINE_NODES)
+    angles = np.pi / 2 * (1 + places)
+    coarse, fine = (
+        _projected(nodes, shares, np.array([gap(u) for u in nodes]))
+        for nodes, shares in (legendre.leggauss(_SAMPLED_NODES), (np.cos(angles), np.pi / 2 * weights * np.sin(angles)))
+    )
+    return (2 * np.abs(coarse - fine) + 10.0**-_LAW_DIGITS * fine[0]).tolist()

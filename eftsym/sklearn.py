@@ -110,5 +110,4 @@ class NetworkKernel(Kernel):
     def _matrix(self, X: Any, Y: Any = None) -> NDArray[np.float64]:
         network = {name: value for name, value in self.get_params().items() if not name.endswith("_bounds")}
         result = gram(x=X, y=Y, **network)
-        # The estimators add to the diagonal in place.
-        return np.require(result.ntk if self.ntk else result.nngp, requirements="CW")
+        return np.asarray(result.ntk if self.ntk else result.nngp)

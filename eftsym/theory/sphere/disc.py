@@ -14,7 +14,7 @@ from eftsym.theory.numerics.close_pairs import WIDEST_GAP
 from eftsym.theory.sphere.network import BITS, EPSILON
 
 _FEWEST_TERMS = 1 << 10
-_LONG_SERIES = 1 << 14
+_LONG_SERIES, _LONGEST_SERIES = 1 << 14, 1 << 16
 _CHUNK = 1 << 11
 
 
@@ -41,9 +41,12 @@ class DiscMap:
         quotients, errors = np.zeros_like(t), np.full(len(t), np.inf)
         near = np.abs(t) < WIDEST_GAP
         quotients[near], errors[near] = self._continued(t[near])
-        series_errors = (self._missing * radii ** len(self._tails) + EPSILON) / np.abs(t)
+        # The powers that are left out turn with z, and nearly cancel, except beside ±1.
+        terms, distances = len(self._tails), np.minimum(np.abs(t), np.abs(1 + z))
+        left_out = np.minimum(self._missing, 2 * self.squares[-terms // 8 :].max() / np.maximum(distances, 1e-300))
+        series_errors = (left_out * radii**terms + EPSILON) / np.abs(t)
         summed = series_errors < errors
-        quotients[summed] = self._series(z[summed], radii[summed])
+        quotients[summed] = self._series(z[summed], radii[summed]) + self._missing * z[summed] ** terms / t[summed]
         return self.gap_at_zero * t * quotients, np.minimum(errors, series_errors)
 
     def _series(self, z: Array, radii: Array) -> Array:
@@ -96,8 +99,10 @@ _disc_map = lru_cache(maxsize=32)(DiscMap)
 
 
 def disc_map(activation: Activation, terms: int) -> DiscMap:
-    """With at least `terms` terms, and at least enough to meet the table, unless fewer hold the whole series."""
-    count, most = _FEWEST_TERMS, max(terms, _LONG_SERIES) if correlation_map(activation).arithmetic.is_double else 0
+    """With about `terms` terms, and at least enough to meet the table, unless fewer hold the whole series."""
+    count, most = _FEWEST_TERMS, min(max(terms, _LONG_SERIES), _LONGEST_SERIES)
+    if not correlation_map(activation).arithmetic.is_double:
+        return _disc_map(activation, count)
     while not (found := _disc_map(activation, count)).is_complete and count < most:
         count *= 4
     return found
@@ -105,5 +110,5 @@ def disc_map(activation: Activation, terms: int) -> DiscMap:
 
 def short_series(activation: Activation) -> DiscMap | None:
     """The map of an activation so smooth that a thousand terms hold its series."""
-    found = None if activation.breakpoints and activation.roughness.is_finite else _disc_map(activation, _FEWEST_TERMS)
+    found = None if activation.roughness.is_finite else _disc_map(activation, _FEWEST_TERMS)
     return found if found and found.is_complete else None

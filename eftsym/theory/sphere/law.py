@@ -20,9 +20,11 @@ from eftsym.theory.sphere.wide_law import wide_masses
 HIGHEST_WIDE_DEGREE = 1_000
 
 _GOOD_ERROR = 2e-12
+_FAIR_ERROR = 1e-10
 _WORST_ERROR = 1e-9
 _USELESS_ERROR = 1e-6
 _GOOD_RELATIVE_ERROR = 1e-10
+_CHEAP_WORK = 2e5
 _SPARE_DIGITS = 6
 
 
@@ -80,7 +82,7 @@ def estimate(network: Network, dim: int, lmax: int, error: float = _GOOD_ERROR) 
         return found
     for count in power_counts(network, lmax):
         found = found.merged(power_law(network, dim, lmax, count))
-        if found.error <= error:
+        if found.error <= (error if count * network.shape.depth < _CHEAP_WORK else max(error, _FAIR_ERROR)):
             break
     return found
 

@@ -20,7 +20,7 @@ from eftsym.theory.sphere.odd_moments import excess_means
 from eftsym.theory.sphere.powers import COMPOSED_POWERS, composed_law
 
 _SPARE_DIGITS = 7
-_GOOD_BITS, _FEWEST_BITS = 36, 27
+_GOOD_BITS, _FEWEST_BITS = 33, 24
 
 
 @dataclass(frozen=True)
@@ -107,8 +107,9 @@ def _moments(
     if digits > limits.DOUBLE_DIGITS:
         return attempt(digits + 2 + math.ceil(count // 2 * math.log10(dim)))
     moments = attempt(None)
-    if accuracy(moments) < _GOOD_BITS and (summed := _summed_over_the_law(network, dim, count)):
-        moments = [min(pair, key=arb.rad) for pair in zip(moments, summed, strict=True)]
+    for powers in (COMPOSED_POWERS, 4 * COMPOSED_POWERS):
+        if accuracy(moments) < _GOOD_BITS and (summed := _summed_over_the_law(network, dim, count, powers)):
+            moments = [min(pair, key=arb.rad) for pair in zip(moments, summed, strict=True)]
     if accuracy(moments) < _FEWEST_BITS:
         moments = attempt(limits.DOUBLE_DIGITS + math.ceil(count // 2 * math.log10(dim)))
     if accuracy(moments) < _FEWEST_BITS // 2:
@@ -132,8 +133,8 @@ def _powers(dim: int, count: int, derivatives: Sequence[arb], excesses: Sequence
     return moments
 
 
-def _summed_over_the_law(network: Network, dim: int, count: int) -> list[arb] | None:
-    law = composed_law(network, dim, COMPOSED_POWERS + 1)
+def _summed_over_the_law(network: Network, dim: int, count: int, powers: int) -> list[arb] | None:
+    law = composed_law(network, dim, powers + 1, powers)
     if law is None:
         return None
     law = with_drift(network, law)

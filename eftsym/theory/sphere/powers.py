@@ -19,9 +19,10 @@ from eftsym.theory.sphere.network import EPSILON, Network
 COMPOSED_POWERS = 256
 
 _POINTS_FOR_A_POWER = 6
-_FEWEST_POWERS, _MOST_ROUGH_POWERS, _MOST_POWERS = 1 << 8, 1 << 14, 1 << 18
-_MOST_WORK = 3e7
-_MOST_COMPOSED_LAYERS = 600
+_NEGLIGIBLE = 1e-100  # Subnormal products are a hundred times slower.
+_FEWEST_POWERS, _MOST_ROUGH_POWERS, _MOST_POWERS = 1 << 8, 1 << 16, 1 << 18
+_MOST_WORK = 2e7
+_MOST_COMPOSING_WORK = 2e10
 
 
 def power_counts(network: Network, lmax: int) -> Iterator[int]:
@@ -47,7 +48,7 @@ def power_law(network: Network, dim: int, lmax: int, count: int) -> Estimate:
 @lru_cache(maxsize=16)
 def _from_a_circle(network: Network, count: int) -> tuple[Array, Array]:
     """The first Taylor coefficients of (κ_L − 1)/scale and their errors, by Cauchy's formula."""
-    layer, rest = disc_map(network.activation, 4 * count), float(1 - network.bias)
+    layer, rest = disc_map(network.activation, 2 * count), float(1 - network.bias)
     points = _POINTS_FOR_A_POWER * count
     log_radius = math.log(8 * EPSILON) / points
     t = -rest * np.expm1(log_radius - 2j * np.pi * np.arange(points // 2 + 1) / points)
@@ -62,17 +63,17 @@ def _from_a_circle(network: Network, count: int) -> tuple[Array, Array]:
 
 
 @lru_cache(maxsize=8)
-def composed_law(network: Network, dim: int, lmax: int) -> Estimate | None:
+def composed_law(network: Network, dim: int, lmax: int, count: int = COMPOSED_POWERS) -> Estimate | None:
     """For a smooth, narrow law: sums of positive terms alone, so that even the tiniest masses keep their digits."""
     layer, network = short_series(network.activation), network.shape
-    if layer is None or network.depth > _MOST_COMPOSED_LAYERS:
+    if layer is None or network.depth * count**3 > _MOST_COMPOSING_WORK:
         return None
     squares = float(1 - network.bias) * layer.gap_at_zero * layer.squares
-    coefficients = _composed(squares, network)
-    if coefficients[COMPOSED_POWERS // 2 :].sum() > 1e-9 or abs(math.fsum(coefficients) - 1) > 1e-12:
+    coefficients = _composed(squares, network, count)
+    if not _is_whole(coefficients):
         return None
-    noisy = _composed((np.sqrt(squares) + 4 * EPSILON * math.sqrt(squares.sum())) ** 2, network)
-    beyond = coefficients[3 * COMPOSED_POWERS // 4 :].sum()
+    noisy = _composed((np.sqrt(squares) + 4 * EPSILON * math.sqrt(squares.sum())) ** 2, network, count)
+    beyond = coefficients[3 * count // 4 :].sum()
     errors = np.concatenate([np.abs(noisy - coefficients) + 8 * network.rounding * coefficients, [beyond, beyond]])
     masses, spread = (from_powers(max(lmax, len(errors)), dim, part) for part in (coefficients, errors))
     spread[0] = spread.sum()
@@ -81,26 +82,38 @@ def composed_law(network: Network, dim: int, lmax: int) -> Estimate | None:
     return Estimate(*(part[: lmax + 1] for part in (masses, spread + beyond * EPSILON, tails, tail_errors + beyond)))
 
 
-def _composed(squares: Array, network: Network) -> Array:
+def _composed(squares: Array, network: Network, count: int) -> Array:
     """The coefficients of (κ_L(u) − κ_L(0))/scale. `squares` are those of κ, from the first power on."""
-    series, gap = np.eye(COMPOSED_POWERS)[1], float(1 - network.bias)
+    series, gap = np.eye(1, count, 1)[0], float(1 - network.bias)
     for _ in range(network.depth):
         # The law of the number of offspring that still have descendants, given that there is one.
-        thinned = _thinned(squares, gap)
+        thinned = _thinned(squares, gap, count)
         gap, outer = gap * thinned.sum(), thinned / thinned.sum()
-        total = np.zeros(COMPOSED_POWERS)
-        for coefficient in outer[: np.flatnonzero(outer > 1e-100)[-1] + 1][::-1]:
+        total = np.zeros(count)
+        for coefficient in outer[: np.flatnonzero(outer > _NEGLIGIBLE)[-1] + 1][::-1]:
             total[0] += coefficient
-            total = np.convolve(total, series)[:COMPOSED_POWERS]
-        series = np.where(total > 1e-150, total, 0)
+            total = np.convolve(total, series)[:count]
+        series = np.where(total > _NEGLIGIBLE, total, 0)
+        if not _is_whole(series):
+            break
     return series
 
 
-def _thinned(squares: Array, gap: float) -> Array:
+def _is_whole(series: Array) -> bool:
+    return abs(math.fsum(series) - 1) < 1e-12
+
+
+def _thinned(squares: Array, gap: float, count: int) -> Array:
     """The coefficients of w, w², … in κ(1 − gap + gap·w)/gap."""
+    rows = count - 1 if gap > 1e-20 else 8
+    lost, ways = (part[:rows] for part in _choices(count - 1, len(squares)))
+    return (ways * (max(1 - gap, 0.0) ** np.arange(len(squares)))[lost]) @ squares * gap ** np.arange(rows)
+
+
+@lru_cache(maxsize=2)
+def _choices(rows: int, columns: int) -> tuple[Array, Array]:
+    """For each number kept and each number of offspring, both from 1: how many are lost, and in how many ways."""
     from scipy.special import binom  # Slow to load.
 
-    offspring = np.arange(1, np.flatnonzero(squares)[-1] + 2)
-    kept = np.arange(1, COMPOSED_POWERS if gap > 1e-20 else 8)[:, None]
-    chances = binom(offspring, kept) * gap ** (kept - 1.0) * max(1 - gap, 0.0) ** np.maximum(offspring - kept, 0)
-    return chances @ squares[: len(offspring)]
+    kept, offspring = np.ogrid[1 : rows + 1, 1 : columns + 1]
+    return np.maximum(offspring - kept, 0), binom(offspring, kept)

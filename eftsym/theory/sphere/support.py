@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from decimal import Decimal
 
@@ -29,6 +30,7 @@ from eftsym.theory.sphere.projection import (
 
 _TIE = 2  # Parity makes two neighbouring tails equal, so one tie leaves up to three candidates.
 _STRIDE = 16
+_ROUNDING = 1e-11
 _TIE_DIGITS = 10
 _ANCHOR_DIGITS = 6
 
@@ -84,15 +86,16 @@ def _brackets(network: Network, dim: int, level: float) -> Iterator[Bracket]:
         yield (near := bracket(projected_law(network, dim, LOWEST_FAR_DEGREE)))
         if near.high > LOWEST_FAR_DEGREE and dim <= HIGHEST_FAR_DIM:
             yield (near := near & _far_bracket(network, dim, level))
-        if near.high - near.low <= _TIE and dim <= 2:
-            return
-    for count in power_counts(network, 0):
-        if dim > 2:
-            yield (found := bracket(power_law(network, dim, min(count, 4 * math.isqrt(count * dim)), count)))
-            if found.high - found.low <= _TIE and 4 * found.high < math.sqrt(count):
-                return
-    if composed := composed_law(network, dim, COMPOSED_POWERS):
-        yield bracket(composed)
+    for count in power_counts(network, 0) if dim > 2 else ():
+        law = power_law(network, dim, min(count, 4 * math.isqrt(count * dim)), count)
+        yield (found := bracket(law))
+        # More powers help only while the ones left out, and not rounding, are what blurs the tail.
+        deciding = int(min(found.high, len(law.tails) - 1))
+        if law.tail_errors[deciding] < _ROUNDING and (found.high < math.inf or law.tails[-1] < _ROUNDING):
+            break
+    for count in (COMPOSED_POWERS, 4 * COMPOSED_POWERS):
+        if composed := composed_law(network, dim, count, count):
+            yield bracket(composed)
 
 
 def _far_bracket(network: Network, dim: int, level: float) -> Bracket:
@@ -141,16 +144,12 @@ def _in_many_digits(network: Network, dim: int, alpha: sympy.Expr, found: Bracke
     with precision(BITS):
         digits = max(digits, _TIE_DIGITS + math.ceil(float((network.scale / ball(alpha)).log_base(10))))
     lmax = found.low
-    while found.high - found.low > _TIE or lmax == found.low < found.high:
-        if lmax >= HIGHEST_WIDE_DEGREE:
-            break
-        lmax = int(min(2 * lmax + 32, found.high, HIGHEST_WIDE_DEGREE))
-        try:
+    with suppress(UndecidedError):
+        while True:
+            lmax = int(min(2 * lmax + 32, found.high, HIGHEST_WIDE_DEGREE))
             found &= _bracket_of(wide_law(network, dim, lmax, digits), alpha, digits)
-        except UndecidedError:
-            break
-        if lmax >= found.high:
-            break
+            if lmax >= min(found.high, HIGHEST_WIDE_DEGREE):
+                break
     return found
 
 
@@ -162,7 +161,7 @@ def _bracket_of(law: Law, alpha: sympy.Expr, digits: int) -> Bracket:
 
 
 def _undecided(network: Network, dim: int, alpha: sympy.Expr, found: Bracket) -> UndecidedError:
-    subject = f"at depth {network.depth}, the support for α = {alpha.evalf(6):g}"
+    subject = f"at depth {network.depth}, the support for α = {_alpha_text(alpha)}"
     if found.high < math.inf:
         message = f"{subject} is from {found.low:,} to {found.high:,}: the tails there are within their error of α"
         return UndecidedError("resolution", message)
@@ -170,13 +169,18 @@ def _undecided(network: Network, dim: int, alpha: sympy.Expr, found: Bracket) ->
     reason = f"beyond the limit of {limits.SUPPORT:,}" if beyond else f"past what can be resolved on S^{dim}"
     message = f"{subject} is at least {found.low:,}, {reason}"
     if (logarithm := _asymptotic_log(network, dim, alpha, found.low)) is not None:
-        size = f"{Decimal(10) ** Decimal(float(logarithm)):.1e}" if logarithm < 1e4 else f"10^({_short(logarithm)})"
-        message += f"; the asymptotic estimate is {size}"
+        message += f"; the asymptotic estimate is {_power_of_ten(logarithm)}"
     return UndecidedError("support", message)
 
 
-def _short(value: arb) -> str:
-    return value.mid().str(2, radius=False)
+def _alpha_text(alpha: sympy.Expr) -> str:
+    return f"{Decimal(str(alpha.evalf(6))).normalize():g}"
+
+
+def _power_of_ten(logarithm: arb) -> str:
+    if logarithm < 1e4:
+        return f"{Decimal(10) ** Decimal(float(logarithm)):.1e}"
+    return f"10^({logarithm.mid().str(2, radius=False)})"
 
 
 def _asymptotic_log(network: Network, dim: int, alpha: sympy.Expr, low: int) -> arb | None:
@@ -188,10 +192,8 @@ def _asymptotic_log(network: Network, dim: int, alpha: sympy.Expr, low: int) -> 
         if per_layer * network.depth > _ANCHOR_DIGITS:
             # Each layer stretches the law by √κ′(1), and the support of a wide law grows like √d.
             anchor = replace(network, depth=max(1, int(_ANCHOR_DIGITS / 2 / float(per_layer))))
-            if (known := _in_doubles(anchor, min(dim, 3), _level(anchor, alpha)).low) and dim <= 3:
-                return arb(known).log_base(10) + per_layer * (network.depth - anchor.depth)
-            if known:
-                return (known * (arb(dim) / 3).sqrt()).log_base(10) + per_layer * (network.depth - anchor.depth)
+            if known := _in_doubles(anchor, min(dim, 3), _level(anchor, alpha)).low:
+                return (known * arb(max(dim / 3, 1)).sqrt()).log_base(10) + per_layer * (network.depth - anchor.depth)
         if network.finite_below.is_finite and low > 1:
             degree = min(low - 1, LOWEST_FAR_DEGREE)
             if (tail := spectral_law(network, dim, degree).tails[-1]) > 0:

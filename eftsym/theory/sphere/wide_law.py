@@ -31,7 +31,9 @@ def wide_masses(network: Network, dim: int, lmax: int, digits: int) -> list[arb]
         counts = [multiplicity(degree, dim) for degree in range(lmax + 1)]
         floors = [network.scale * arb(count).sqrt() * arb(10) ** -needed for count in counts]
         # With u = tanh y the density is c·sech^d y dy, and y = sinh(τ)/√d makes it fall doubly exponentially.
-        reach = math.asinh(float((arb(10) ** (arb(needed + 3) / dim)).acosh()) * math.sqrt(dim))
+        # G_l is far above its typical size 1/√n out there, so the lost digits count twice.
+        fall = arb(10) ** (arb(needed + lost_digits(dim, lmax) + 3) / dim)
+        reach = math.asinh(float(fall.acosh()) * math.sqrt(dim))
         sums, previous, changes = [arb(0)] * (lmax + 1), [], []
         for level in range(1, _MOST_HALVINGS):
             indices = range(level > 1, math.ceil(reach * 2**level) + 1, 1 + (level > 1))

@@ -10,7 +10,9 @@ from eftsym.runtime.threads import thread_count
 
 GROUPS = (
     "startup",
+    "gram",
     "dense",
+    "sphere",
     "fields",
 )
 

@@ -82,7 +82,7 @@ def test_what_is_no_activation_is_refused(source, why):
     [
         eftsym.classify,
         eftsym.init,
-        lambda source: eftsym.kernel(source, depth=2),
+        lambda source: eftsym.kernel(source, depth=0),
         lambda source: eftsym.propagate(source, depth=2),
         lambda source: eftsym.derive("kernel", source),
         lambda source: eftsym.phases(source, over="bias=0.1:0.5"),

@@ -65,7 +65,9 @@ def read_formula(
 
         source = traced(source)
     if not isinstance(source, str | sympy.Basic):
-        raise InputError("not-a-formula", f"Expected text, a SymPy expression or a PyTorch activation; got {type(source).__name__}.")
+        raise InputError(
+            "not-a-formula", f"Expected text, a SymPy expression or a PyTorch activation; got {type(source).__name__}."
+        )
     if isinstance(source, sympy.Lambda) and len(source.variables) == 1:
         source, variable = source.expr, parameter_name(source.variables[0].name)
     numbers = _read_values(values or {})

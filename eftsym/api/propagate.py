@@ -111,8 +111,7 @@ def propagate(
     steps, start = read_steps(cw, cb, depth), read_variance(variance, "--variance")
     picture_destination(plot)
     text, analysed = read_activation(activation, set)
-    # The last layer's susceptibilities are those of one more layer like it.
-    found = flow(analysed, *((*values, values[-1])[: depth + 1] for values in (steps.cw, steps.cb)), start)
+    found = flow(analysed, steps.cw, steps.cb, start).up_to(depth)
     point, signals, summary = _outcome(analysed, steps, start, found)
     columns, errors = (list(zip(*rows, strict=True)) for rows in (found.states, found.errors))
     variances, parallel, perpendicular, vertices = map(_array, columns, errors)

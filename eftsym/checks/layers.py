@@ -210,8 +210,8 @@ class LayerExperiment:
         design, layers = self.design, list(self._trusted_layers())
         if len(layers) < design.depth:
             self._findings.notes.append(
-                f"Nothing is checked by depth from layer {len(layers) + 1} on: at width {design.width} the variance has "
-                "drifted, or the tails are too heavy, for the finite-width effects to be extrapolated."
+                f"Nothing is checked by depth from layer {len(layers) + 1} on: at width {design.width} the variance "
+                "has drifted, or the tails are too heavy, for the finite-width effects to be extrapolated."
             )
         if not layers:
             return

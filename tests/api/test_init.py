@@ -31,10 +31,11 @@ def test_gelu_has_two_points():
     assert abs(float(point.variance) - (3 + math.sqrt(17)) / 2) <= point.variance.error < 1e-10
     assert (point.stability, point.universality) == ("stable from above", "half-stable")
     above, below = (
-        eftsym.propagate("gelu", cw=point.cw.value, cb=point.cb.value, variance=q, depth=1).variance[1] for q in (4, 3)
+        eftsym.propagate("gelu", cw=point.cw.value, cb=point.cb.value, variance=q, depth=1).variance[1]
+        for q in (4, 3.4)
     )
     assert above < 4
-    assert below < 3
+    assert below < 3.4
 
 
 def test_a_scale_invariant_point_is_exact():

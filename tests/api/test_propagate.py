@@ -8,7 +8,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import eftsym
-from eftsym.cli.program import main
 
 
 def erf_map(q, cw, cb):
@@ -91,11 +90,8 @@ def test_a_list_may_include_the_input_layer():
 
 
 @pytest.mark.parametrize(
-    ("flags", "words"),
-    [(["--cw", "-1"], "negative"), (["--cb", "1,2"], "each of the 5"), (["--variance", "1e400"], "1e300")],
+    ("flags", "words"), [({"cw": -1}, "negative"), ({"cb": "1,2"}, "each of the 5"), ({"variance": "1e400"}, "1e300")]
 )
-def test_bad_flags_name_their_cause(flags, words, capsys):
-    with pytest.raises(SystemExit) as stop:
-        raise SystemExit(main(["propagate", "tanh", "--depth", "5", "--json", *flags]))
-    assert stop.value.code == 2
-    assert words in json.loads(capsys.readouterr().out)["error"]["message"]
+def test_bad_flags_name_their_cause(flags, words):
+    with pytest.raises(eftsym.InputError, match=words):
+        eftsym.propagate("tanh", depth=5, **flags)

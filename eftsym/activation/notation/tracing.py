@@ -16,17 +16,19 @@ from eftsym.core.errors import InputError
 from eftsym.core.vocabulary import x
 
 _INFIX = {
-    "add": "+", "sub": "-", "mul": "*", "truediv": "/", "pow": "**",
-
-        "gt": ">",
-        "ge": ">=",
-        "lt": "<",
-        "le": "<=",
-        "and": "and",
-        "or": "or",
-        "logical_and": "and",
-        "logical_or": "or"
-    ,
+    "add": "+",
+    "sub": "-",
+    "mul": "*",
+    "truediv": "/",
+    "pow": "**",
+    "gt": ">",
+    "ge": ">=",
+    "lt": "<",
+    "le": "<=",
+    "and": "and",
+    "or": "or",
+    "logical_and": "and",
+    "logical_or": "or",
 }
 _UNCHANGED = {"to", "type", "type_as", "float", "double", "clone", "contiguous", "pos"}
 _DROPOUTS = {"dropout", "alpha_dropout", "dropout1d", "dropout2d", "dropout3d"}

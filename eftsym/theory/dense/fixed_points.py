@@ -6,6 +6,7 @@ every orbit converges, perhaps alternating, or leaves for 0 or ∞.
 
 import math
 from dataclasses import dataclass
+from decimal import Decimal
 
 import numpy as np
 import sympy
@@ -61,8 +62,12 @@ class Layer:
 
 def side_of_one(chi: Scalar) -> int:
     """The sign of |χ| − 1; 0 where its error cannot tell."""
-    excess = abs(float(chi)) - 1
+    excess = _excess(chi)
     return 0 if abs(excess) <= float(chi.error) else 1 if excess > 0 else -1
+
+
+def _excess(chi: Scalar) -> float:
+    return float(Decimal(chi.text).copy_abs() - 1) if chi.kind == "exact" else abs(float(chi)) - 1
 
 
 def exactly(value: sympy.Expr | int) -> Scalar:
@@ -85,10 +90,13 @@ def fixed_point(activation: Activation, cw: sympy.Expr, cb: sympy.Expr, start: s
 
 def _of_straight_lines(slopes: Slopes, cw: sympy.Expr, cb: sympy.Expr, start: sympy.Expr) -> FixedPoint | None:
     chi = sympy.S.One if is_zero(cw * slopes.second_moment - 1) else cw * slopes.second_moment
+    # A χ very near 1 keeps the digits that tell it from 1.
+    shared_digits = 0 if chi == 1 else max(0, -int(sympy.log(abs(chi - 1), 10).evalf()))
+    shown = exact_scalar(chi, DOUBLE_DIGITS + shared_digits)
     if chi < 1:
-        return _with_scales(exactly(cb / (1 - chi)), exactly(chi), exactly(chi))
+        return _with_scales(exactly(cb / (1 - chi)), shown, shown)
     if cb == 0 and (chi == 1 or start == 0):
-        return _with_scales(exactly(start), exactly(chi), exactly(chi))
+        return _with_scales(exactly(start), shown, shown)
     return None
 
 
@@ -102,8 +110,8 @@ def _depth_scale(chi: Scalar) -> Scalar:
         return estimated(0, 0)
     if not side_of_one(chi):
         return Scalar(math.inf, "inf", chi.kind, 0.0)
-    scale = 1 / abs(math.log(size))
-    return estimated(scale, scale**2 * (float(chi.error) / size + 2.0**-52))
+    scale = 1 / abs(math.log1p(_excess(chi)) if size > 0.5 else math.log(size))
+    return estimated(scale, scale * (scale * float(chi.error) / size + 2.0**-50))
 
 
 def _limit(layer: Layer, variance: float) -> Root | None:

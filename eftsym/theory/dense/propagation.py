@@ -47,12 +47,16 @@ class Flow:
     errors: list[State]
     is_exact: bool
 
+    def up_to(self, layer: int) -> "Flow":
+        return Flow(self.states[: layer + 1], self.errors[: layer + 1], self.is_exact)
+
 
 def flow(activation: Activation, cw: Sequence[sympy.Expr], cb: Sequence[sympy.Expr], start: sympy.Expr) -> Flow:
-    """One state for each pair of `cw` and `cb`, which describes the step out of that layer."""
+    """Layer 0, and one more for each C_W and C_b. The last susceptibilities suppose that the last step repeats."""
     with localcontext(_CONTEXT):
         decimal = cache(_decimal)
         steps = [(decimal(weight), decimal(bias)) for weight, bias in zip(cw, cb, strict=True)]
+        steps.append(steps[-1])
         if slopes := invariant_slopes(activation):
             second, fourth = decimal(slopes.second_moment), decimal(slopes.fourth_moment)
             states = _orbit(lambda q: _Moments(second * q, fourth * q * q, second, second), steps, decimal(start))

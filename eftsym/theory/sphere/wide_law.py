@@ -34,7 +34,8 @@ def wide_masses(network: Network, dim: int, lmax: int, digits: int) -> list[arb]
         # G_l is far above its typical size 1/√n out there, so the lost digits count twice.
         fall = arb(10) ** (arb(needed + lost_digits(dim, lmax) + 3) / dim)
         reach = math.asinh(float(fall.acosh()) * math.sqrt(dim))
-        sums, previous, changes = [arb(0)] * (lmax + 1), [], []
+        sums, changes = [arb(0)] * (lmax + 1), []
+        previous: list[arb] = []
         for level in range(1, _MOST_HALVINGS):
             indices = range(level > 1, math.ceil(reach * 2**level) + 1, 1 + (level > 1))
             if len(indices) * (lmax + 30 * network.depth) > _MOST_WORK:

@@ -16,7 +16,7 @@ from eftsym.theory.sphere.harmonics import dimension, multiplicities, multiplici
 from eftsym.theory.sphere.law import spectral_law, wide_law
 from eftsym.theory.sphere.network import Network
 from eftsym.theory.sphere.powers import composed_law, power_law
-from eftsym.theory.sphere.projection import far_tail, projected_law
+from eftsym.theory.sphere.projection import far_tail, projected_law, whole_sphere_law
 from eftsym.theory.sphere.support import Bracket, support
 
 
@@ -120,7 +120,19 @@ def test_far_tail_of_a_jump(degree):
 @pytest.mark.parametrize("dim", [2, 3, 6])
 def test_far_tail_is_what_the_masses_leave(dim):
     deep = network("tanh", 50, 0.01)
-    assert far_tail(deep, dim, 301)[0] == pytest.approx(projected_law(deep, dim, 301).tails[-1], abs=1e-9)
+    assert far_tail(deep, dim, 301)[0] == pytest.approx(whole_sphere_law(deep, dim, 301).tails[-1], abs=1e-9)
+
+
+@pytest.mark.parametrize("dim", [1, 2, 5])
+def test_high_degrees_of_a_jump_lie_within_their_errors(dim):
+    """κ = 1 − θ/π has, at odd l, the mass n_l (Γ((d+1)/2) Γ(l/2) / (π Γ((l+d+1)/2)))² / 2."""
+    law = spectral_law(network("step", 1), dim, 20_000)
+    for degree in (255, 257, 515, 4999, 19_999):
+        with mpmath.workdps(30):
+            ratio = mpmath.beta((dim + 1) / 2, degree / 2) / mpmath.pi
+        mass = law.masses[degree]
+        assert abs(mass.mid() - multiplicity(degree, dim) * float(ratio) ** 2 / 2) <= mass.rad() < 1e-3 * mass
+    assert math.fsum(floats(law.masses)) + float(law.tails[-1]) == pytest.approx(1, abs=1e-9 if dim > 2 else 1e-13)
 
 
 @settings(max_examples=6)

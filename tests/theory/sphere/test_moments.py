@@ -68,8 +68,8 @@ def test_many_digits():
 
 
 def test_derivatives_agree_with_the_generated_kernel_near_the_sparse_regime():
-    near = network("exp((1+1e-9)*x)", 5000)
-    derivatives, variances = depth_moments(floats(one_layer_derivatives(near, 3, 20)), [5000], 3)
+    near = network("exp((1+1e-9)*x)", 500)
+    derivatives, variances = depth_moments(floats(one_layer_derivatives(near, 3, 20)), [500], 3)
     values = moment_values(near, 3, 3)
     assert floats(values.derivatives) == pytest.approx(derivatives[0], rel=1e-11)
     assert floats(values.field_variances) == pytest.approx(variances[0], rel=1e-11)

@@ -14,6 +14,7 @@ GROUPS = (
     "dense",
     "sphere",
     "fields",
+    "operators",
 )
 
 

@@ -10,6 +10,9 @@ from eftsym.runtime.gram import half_squared_distances
 from eftsym.theory.dense.gram.inputs import BLOCK, Inputs
 from eftsym.theory.numerics.arithmetic import Array
 
+LAYERS_AT_ONCE = 32
+"""A fused kernel takes this many, so that their data stay in the processor's cache."""
+
 _NEARLY_OPPOSITE = 2 - 2.0**-10
 
 
@@ -34,6 +37,23 @@ class Block:
     @property
     def is_diagonal(self) -> bool:
         return self.first is self.second and self.row == self.column
+
+    @property
+    def state(self) -> list[Array]:
+        return [self.gaps] if self.tangents is None else [self.gaps, self.tangents]
+
+    def equal_pairs(self) -> tuple[Array, Array]:
+        """At layer 0, where the two inputs are the same."""
+        i, j = np.divmod(
+            np.flatnonzero(self.gaps.view(np.int64) == 0), self.gaps.shape[1]
+        )  # Not −0, which is opposite.
+        same = self.first.variances(self.row)[0, i] == self.second.variances(self.column)[0, j]
+        return i[same], j[same]
+
+    def finish_equal_pairs(self, equal: tuple[Array, Array]) -> None:
+        self.gaps[equal] = 0
+        if self.tangents is not None:
+            self.tangents[equal] = self.first.tangents[self.first.members(self.row)[equal[0]]]
 
 
 class Method(Protocol):

@@ -116,27 +116,34 @@ def fit_cell(layer: Layer, spans: tuple[Span, Span], band: tuple[float, float], 
         return Unresolved.SCALES
 
 
-def _fit(layer: Layer, spans: tuple[Span, Span], band: tuple[float, float], samples: Samples) -> Cell | Unresolved:
+def _sampled(layer: Layer, band: tuple[float, float], samples: Samples) -> tuple[int, list[tuple[Array, float]]]:
+    """The power of θ taken out of the growth; and the growth and the slope, each with the error that it may have."""
     angles = _angles(band, chebyshev.chebpts1(ANGLE_NODES))
-    growths, slopes = map(np.array, zip(*map(samples.at, angles), strict=True))
-    # An offset of its own keeps the gap's digits near θ = 0, but is smooth only if no breakpoint moves.
-    features = samples.features
+    growths, slopes, noise = samples.at(angles)
     if not integrand(layer.activation).scales_freely:
-        growths, features = growths + samples.offsets, (features[0][:, :0], features[1][:, :0])
-    power = 1 if band[0] == 0 and layer.activation.roughness == 0 else 2
-    growths = growths / angles[:, None, None] ** power
+        growths = growths + samples.offsets
+    power = 1 if noise or layer.activation.roughness == 0 else 2
+    growths, divisor = growths / angles[:, None, None] ** power, band[1] ** power
     # A difference of two values of σ has their rounding, which a small gap shows as noise of the order of its root.
-    size = float(np.abs(growths).max())
-    noise = math.sqrt(size * band[1] ** power) / band[1] ** power / 8
-    parts = [(growths, size + noise)]
-    if layer.ntk:
-        parts.append((slopes, (size := float(np.abs(slopes).max())) + math.sqrt(size) / 8))
-    series = [(np.tensordot(_to_series(ANGLE_NODES), values, 1), TOLERANCE * size) for values, size in parts]
+    size, steepest = float(np.abs(growths).max()), float(np.abs(slopes).max())
+    parts = [
+        (growths, TOLERANCE * (size + math.sqrt(size / divisor) / 8) + noise / angles[0]),
+        (slopes, TOLERANCE * (steepest + math.sqrt(steepest) / 8) + noise),
+    ]
+    return power, parts[: 1 + layer.ntk]
+
+
+def _fit(layer: Layer, spans: tuple[Span, Span], band: tuple[float, float], samples: Samples) -> Cell | Unresolved:
+    power, parts = _sampled(layer, band, samples)
+    series = [(np.tensordot(_to_series(ANGLE_NODES), values, 1), tolerance) for values, tolerance in parts]
     if not all(np.abs(terms[-2:]).max() <= tolerance for terms, tolerance in series):
         return Unresolved.ANGLES
-    offsets = samples.offsets[None] if features[0].size else np.zeros((1, 1, 1))
-    checks = [*((values, TOLERANCE * size) for values, size in parts), (offsets, TOLERANCE * math.sqrt(offsets.max()))]
-    if not all(_tail_in_scale(values) <= tolerance + 1e-30 for values, tolerance in checks):
+    features = np.empty((len(samples.offsets), 0)), np.empty((len(samples.offsets.T), 0))
+    # An offset of its own keeps the gap's digits near θ = 0, but is smooth only if no breakpoint moves.
+    if integrand(layer.activation).scales_freely:
+        features = samples.features
+        parts.append((samples.offsets[None], TOLERANCE * math.sqrt(samples.offsets.max()) + 1e-30))
+    if not all(_tail_in_scale(values) <= tolerance for values, tolerance in parts):
         return Unresolved.SCALES
     lefts, rights, ranks = [features[0]], [features[1]], []
     for terms, tolerance in series:

@@ -25,7 +25,7 @@ from eftsym.theory.numerics.arithmetic import Array
 
 _NODES = (8, 16, 24, 32)
 _WIDEST_SPAN = 3.0
-_FINEST_GRID = 0.125
+_FINEST_GRID = 0.25
 _SAME_SCALE = 2.0**-48
 _SERIES_COST = 60  # Of a cell, in single pairs.
 
@@ -78,15 +78,12 @@ class Layered:
     def advance(self, block: Block) -> Iterator[None]:
         rows, columns = block.first.variances(block.row), block.second.variances(block.column)
         gaps, (height, width) = block.gaps, block.shape
-        i, j = np.divmod(np.flatnonzero(gaps.view(np.int64) == 0), gaps.shape[1])  # Not −0, which is opposite.
-        equal = i[rows[0, i] == columns[0, j]], j[rows[0, i] == columns[0, j]]
+        equal = block.equal_pairs()
         gaps[equal] = gaps[height:] = gaps[:, width:] = np.nan
         if block.is_diagonal:
             gaps[np.tri(len(gaps), dtype=bool)] = np.nan
-        yield from self.through(rows, columns, [gaps] if block.tangents is None else [gaps, block.tangents])
-        gaps[equal] = 0
-        if block.tangents is not None:
-            block.tangents[equal] = block.first.tangents[block.first.members(block.row)[equal[0]]]
+        yield from self.through(rows, columns, block.state)
+        block.finish_equal_pairs(equal)
 
     def through(self, rows: Array, columns: Array, state: list[Array]) -> Iterator[None]:
         """`rows` and `columns` hold variances for each layer. Pairs whose gap is NaN are left alone."""

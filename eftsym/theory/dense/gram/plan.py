@@ -11,6 +11,7 @@ from eftsym.codegen.gram_tiles import scaling_kernel
 from eftsym.runtime.gram import compiled_kernel
 from eftsym.runtime.threads import run_chunks
 from eftsym.theory.dense.gram.block import Block, Method, correlations, first_gaps
+from eftsym.theory.dense.gram.closed_form import closed_form
 from eftsym.theory.dense.gram.inputs import BLOCK, Inputs
 from eftsym.theory.dense.gram.layered import Layered
 from eftsym.theory.dense.gram.network import Network, two_slopes
@@ -20,6 +21,7 @@ from eftsym.theory.numerics.arithmetic import Array
 
 _EQUAL_NORMS = 2e-14
 _PAIRS_WORTH_A_TABLE = 20_000
+_PAIRS_WORTH_COMPILING = 2_000
 _DEPTH_WORTH_A_TABLE = 16  # For two slopes, whose layers are cheap.
 
 
@@ -64,7 +66,10 @@ class Plan:
             return tabulated(network, float(np.median(variances)))
         if slopes:
             return TwoSlopes(network, slopes, {self.first, self.second}, ranges)
-        return Layered(network, ranges, pairs, len(self._blocks(slice(0, height), slice(0, width))))
+        if pairs >= _PAIRS_WORTH_COMPILING and (closed := closed_form(network, (self.first, self.second), ranges)):
+            return closed
+        blocks = math.ceil(height / BLOCK) * math.ceil(width / BLOCK)
+        return Layered(network, ranges, pairs, (blocks + 1) // 2 if self.symmetric else blocks)
 
     def tile(
         self, rows: slice, columns: slice, dtype: DTypeLike = np.float64, threads: int | None = None

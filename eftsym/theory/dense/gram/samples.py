@@ -12,6 +12,7 @@ from eftsym.theory.numerics.arithmetic import Array
 
 _LENGTHS = (256, 1024, 4096, 16384)
 _DECAY = 34.0
+_SERIES_NOISE = 2e-15
 _NEGLIGIBLE_FEATURE = 1e-9  # It counts by its square.
 
 LEAST_SERIES_ANGLE = math.sqrt(2 * _DECAY / _LENGTHS[-1])
@@ -51,12 +52,19 @@ class Samples:
     def offsets(self) -> Array:
         return np.array([np.square(self._vectors[1] - vector).sum(axis=1) / 2 for vector in self._vectors[0]])
 
-    def at(self, angle: float) -> tuple[Array, Array]:
-        """The growth of the gap, and the slope, for every pair."""
-        needed = _DECAY / -math.log(min(max(abs(math.cos(angle)), 0.1), 1 - 1e-16))
-        if length := self._whole_length or next((length for length in _LENGTHS if length >= needed), 0):
-            return self._by_series(angle, length)
-        return self._by_shared_rule(angle) if self._families[0].sigma.scales_freely else self._pair_by_pair(angle)
+    def at(self, angles: Array) -> tuple[Array, Array, float]:
+        """The growth of the gap and the slope for every angle and pair, and the growth's absolute noise."""
+        noise = 0.0
+        if self._whole_length:
+            found = [self._by_series(angle, self._whole_length) for angle in angles]
+        elif min(angles.min(), math.pi - angles.max()) >= LEAST_SERIES_ANGLE:
+            length = next(length for length in _LENGTHS if np.abs(np.cos(angles)).max() ** length <= math.exp(-_DECAY))
+            found, noise = [self._by_series(angle, length) for angle in angles], _SERIES_NOISE
+        else:
+            found = list(
+                map(self._by_shared_rule if self._families[0].sigma.scales_freely else self._pair_by_pair, angles)
+            )
+        return np.array([growths for growths, _ in found]), np.array([slopes for _, slopes in found]), noise
 
     @cached_property
     def _whole_length(self) -> int:

@@ -12,7 +12,8 @@ from eftsym.runtime.gram import compiled_kernel, padding
 from eftsym.runtime.tables import CorrelationTable
 from eftsym.theory.dense.gram.block import Block, correlations
 from eftsym.theory.dense.gram.layered import Layered
-from eftsym.theory.dense.gram.network import Network
+from eftsym.theory.dense.gram.network import Network, two_slopes
+from eftsym.theory.dense.gram.two_slopes import TwoSlopes
 from eftsym.theory.numerics.arithmetic import Array
 
 _ANY_EFFORT = 1 << 20
@@ -24,7 +25,10 @@ class Tabulated:
     def __init__(self, network: Network, variance: float) -> None:
         orbit = list(network.orbit(np.array([variance])))
         self._network, self._variances, self._diagonal = network, np.array([q for q, _ in orbit]), orbit[-1][1][0]
-        self._layered = Layered(network, np.repeat(self._variances, 2, axis=1), _ANY_EFFORT, _ANY_EFFORT)
+        ranges, slopes = np.repeat(self._variances, 2, axis=1), two_slopes(network.activation)
+        self._layers = (
+            TwoSlopes(network, slopes, set(), ranges) if slopes else Layered(network, ranges, _ANY_EFFORT, _ANY_EFFORT)
+        )
         # A table is accurate relative to its values, so they are lifted clear of zero.
         lowest = [
             part.min() for part in self._along(np.array([-0.0, -0.01, -0.5, 1.0]) if not network.parity else np.ones(1))
@@ -60,7 +64,7 @@ class Tabulated:
         state, equal = [gaps, correlations(gaps)][: 1 + self._network.ntk], (gaps[0] == 0) & ~np.signbit(gaps[0])
         gaps[1:] = gaps[0, equal] = np.nan
         rows, columns = (np.broadcast_to(self._variances, (len(self._variances), size)) for size in gaps.shape)
-        for _ in self._layered.through(rows, columns, state):
+        for _ in self._layers.through(rows, columns, state):
             pass
         return [
             np.where(equal, end, part[0])[: len(starts)]

@@ -9,12 +9,11 @@ import numpy as np
 
 from eftsym.codegen.gram_two_slopes import REACHES, two_slope_kernel
 from eftsym.runtime.gram import compiled_kernel
-from eftsym.theory.dense.gram.block import Block
+from eftsym.theory.dense.gram.block import LAYERS_AT_ONCE, Block
 from eftsym.theory.dense.gram.inputs import Inputs, remembered
 from eftsym.theory.dense.gram.network import Network
 from eftsym.theory.numerics.arithmetic import Array
 
-_LAYERS_AT_ONCE = 32
 _LAYERS_WORTH_A_KERNEL = 8
 
 
@@ -28,12 +27,18 @@ class TwoSlopes:
         self._shares = {
             inputs: remembered(partial(self._block_shares, inputs), 2 * network.depth + 1) for inputs in sets
         }
-        has_zero = any(not inputs.first.all() for inputs in sets) or not np.isfinite(ranges).all()
+        has_zero = any(not inputs.first.all() for inputs in sets) or not (ranges[:, 0] <= ranges[:, 1]).all()
         self._stages = list(_stages(self._reaches(ranges, has_zero)))
 
     def advance(self, block: Block) -> Iterator[None]:
         rows, columns = self._shares[block.first](block.row), self._shares[block.second](block.column)
-        state = [block.gaps] if block.tangents is None else [block.gaps, block.tangents]
+        return self._by_shares(rows, columns, block.state)
+
+    def through(self, rows: Array, columns: Array, state: list[Array]) -> Iterator[None]:
+        """`rows` and `columns` hold variances for each layer."""
+        return self._by_shares(self._shares_of(rows[:-1]), self._shares_of(columns[:-1]), state)
+
+    def _by_shares(self, rows: Array, columns: Array, state: list[Array]) -> Iterator[None]:
         for layers, reach in self._stages:
             kernel = compiled_kernel(two_slope_kernel, reach=reach, ntk=self._network.ntk)
             kernel(self._bend, rows[0, layers], rows[1, layers], columns[0, layers], columns[1, layers], *state)
@@ -66,6 +71,6 @@ def _stages(reaches: list[float]) -> Iterator[tuple[slice, float]]:
     start, counts = 0, Counter(reaches)
     for reach, run in groupby(each if counts[each] >= _LAYERS_WORTH_A_KERNEL else max(each, 1.0) for each in reaches):
         stop = start + len(list(run))
-        for low in range(start, stop, _LAYERS_AT_ONCE):
-            yield slice(low, min(low + _LAYERS_AT_ONCE, stop)), reach
+        for low in range(start, stop, LAYERS_AT_ONCE):
+            yield slice(low, min(low + LAYERS_AT_ONCE, stop)), reach
         start = stop

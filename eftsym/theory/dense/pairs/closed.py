@@ -18,7 +18,7 @@ _DIGIT_STEP = 64
 
 class ClosedPairs:
     def __init__(self, form: PairKernel) -> None:
-        self._form = form
+        self.form = form
         self._evaluators: dict[int, tuple[Any, Callable[..., Any]]] = {}
 
     def __call__(self, first: float, second: float, gap: float, negative: bool) -> tuple[Any, Any, Any, Any]:
@@ -34,7 +34,7 @@ class ClosedPairs:
             context = mpmath.mp.clone()
             context.dps = digits
             names = {name: getattr(context, name) for name in dir(context) if not name.startswith("_")}
-            parts = [self._form.pair, self._form.derivative_pair]
+            parts = [self.form.pair, self.form.derivative_pair]
             self._evaluators[digits] = context, sympy.lambdify((q1, q2, u), parts, [names, "mpmath"], cse=True)
         return self._evaluators[digits]
 

@@ -1,7 +1,7 @@
 """What every picture shares. Figures are made without pyplot, so no window opens and no state is kept."""
 
 import textwrap
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 from eftsym.files.outputs import PathLike, destination, writing
 
@@ -31,5 +31,9 @@ def saved(figure: "Figure", path: PathLike | None) -> "Figure":
     if path is not None:
         suffix = destination(path, PICTURE_SUFFIXES).suffix
         with writing(path) as stream:
-            figure.savefig(stream, format=suffix[1:].lower(), dpi=130)
+            write_figure(figure, stream, suffix[1:].lower())
     return figure
+
+
+def write_figure(figure: "Figure", stream: BinaryIO, format: str) -> None:
+    figure.savefig(stream, format=format, dpi=130)

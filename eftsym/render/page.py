@@ -1,0 +1,52 @@
+"""One HTML page that needs no network, from sections of report blocks and pictures."""
+
+import base64
+import io
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import jinja2
+
+import eftsym
+from eftsym.render.figures import write_figure
+from eftsym.render.report import Block
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True)
+class Picture:
+    """`source` is a data address, or the path of a file relative to the page."""
+
+    source: str
+    caption: str
+    alt: str
+
+    @classmethod
+    def embedded(cls, figure: "Figure", caption: str, alt: str) -> "Picture":
+        stream = io.BytesIO()
+        write_figure(figure, stream, "png")
+        return cls("data:image/png;base64," + base64.b64encode(stream.getvalue()).decode(), caption, alt)
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    parts: Sequence[Block | Picture]
+
+
+def page(title: str, sections: Sequence[Section], lead: Sequence[Block | Picture] = ()) -> str:
+    """`lead` stands between the title and the list of contents. All text is escaped."""
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("eftsym.render"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters["kind"] = lambda part: type(part).__name__
+    template = environment.get_template("page.html.jinja")
+    return template.render(title=title, lead=lead, sections=sections, version=eftsym.__version__)

@@ -20,7 +20,7 @@ i, j, layer = integers("i j layer")
 
 @dataclass(frozen=True)
 class Separated:
-    """`parts` are in the correlation and in symbols that stand for `features`: each side's functions of its variance x."""
+    """`parts` are in the correlation and in symbols for `features`: each side's functions of its variance x."""
 
     parts: tuple[sympy.Expr, ...]
     features: tuple[tuple[sympy.Expr, ...], ...]

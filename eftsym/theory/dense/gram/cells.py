@@ -62,7 +62,7 @@ class Unresolved(Enum):
 class Cell:
     """The new gap is the offset plus θ^`power` times the growth.
 
-    `left` and `right` hold each feature's Chebyshev series: `offsets` of them, then `ranks` for the growth and the slope.
+    `left` and `right` hold the features' Chebyshev series: `offsets` of them, then `ranks` for growth and slope.
     """
 
     spans: tuple[Span, Span]

@@ -150,8 +150,8 @@ class Layered:
         return found
 
     def _cost(self, band: tuple[float, float], nodes: int) -> float:
-        if min(band[0], math.pi - band[1]) >= LEAST_SERIES_ANGLE:
-            return _SERIES_COST
+        if (margin := min(band[0], math.pi - band[1])) >= LEAST_SERIES_ANGLE:
+            return _SERIES_COST + nodes / (2 * margin) ** 2  # Mehler's series lengthens like 1/θ².
         return ANGLE_NODES * nodes * (1 if self._is_free else nodes)
 
 

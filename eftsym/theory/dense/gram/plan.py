@@ -34,7 +34,7 @@ class _NoLayers:
 
 
 class Plan:
-    """The kernels between the rows of `first` and `second`, or of `first` alone."""
+    """The kernels between the rows of `first` and those of `second`, or among those of `first`."""
 
     def __init__(self, network: Network, first: Array, second: Array | None = None) -> None:
         self.network, self.symmetric = network, second is None
@@ -74,7 +74,7 @@ class Plan:
     def tile(
         self, rows: slice, columns: slice, dtype: DTypeLike = np.float64, threads: int | None = None
     ) -> tuple[Array, ...]:
-        """One matrix for each of the network's `names`. An entry has the same bits in every tile, on any number of threads."""
+        """The matrices that the network `names`. An entry has the same bits in every tile, on any threads."""
         rows, columns = (slice(*part.indices(size)[:2]) for part, size in zip((rows, columns), self.shape, strict=True))
         outputs = tuple(
             np.empty((rows.stop - rows.start, columns.stop - columns.start), dtype) for _ in self.network.names

@@ -30,7 +30,7 @@ class Spot:
 
 
 def spots(plan: Plan, matrices: tuple[Array, ...] | None) -> list[Spot]:
-    """Pairs among the longest, the shortest and the typical inputs. Without `matrices`, the plan computes them again."""
+    """Pairs of the longest, shortest and typical inputs. Without `matrices`, the plan computes them again."""
     orders = [np.argsort(inputs.first, kind="stable") for inputs in (plan.first, plan.second)]
     ranks = [(-1, -2), (0, -1), (len(orders[0]) // 2, len(orders[1]) // 3), (0, 1), (-2, len(orders[1]) // 2), (1, 2)]
     pairs = dict.fromkeys((int(orders[0].take(a, mode="wrap")), int(orders[1].take(b, mode="wrap"))) for a, b in ranks)

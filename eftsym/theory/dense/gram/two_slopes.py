@@ -48,7 +48,7 @@ class TwoSlopes:
         return self._shares_of(inputs.variances(block)[:-1])
 
     def _shares_of(self, variances: Array) -> Array:
-        """The roots of the shares that weights and bias have in the next variance. A dead input counts as all weight."""
+        """The roots of the shares of weights and bias in the next variance. A dead input counts as all weight."""
         weights, biases = self._gains[:, None] * variances, np.array(self._network.cb[1:])[:, None] + 0 * variances
         weights[weights + biases == 0] = 1.0
         return np.sqrt(np.array([weights, biases]) / (weights + biases))

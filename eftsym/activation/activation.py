@@ -36,6 +36,9 @@ class Activation:
         if self._vanishes(lambda piece: piece.stable):
             raise InputError("zero", "the formula is identically zero, so no network can be normalised with it")
 
+    def __reduce__(self) -> tuple[object, ...]:
+        return analyse, (self.expression, self.window)
+
     def _vanishes(self, part: Callable[[Piece], sympy.Expr]) -> bool:
         return not any(sign_inside(part(piece), piece.low, piece.high) for piece in self.resolved)
 

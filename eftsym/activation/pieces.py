@@ -59,7 +59,8 @@ def analytic_form(expression: sympy.Expr) -> sympy.Expr:
 def find_pieces(expression: sympy.Expr, window: float) -> tuple[Piece, ...]:
     """The pieces from left to right. Where the kinks never end, they are resolved for |x| < `window`."""
     pieces: list[Piece] = []
-    for piece in _resolved(Piece(expression, Point(-sympy.oo), Point(sympy.oo)), frozenset(), window):
+    unfolded = expression.replace(lambda node: isinstance(node, sympy.asin | sympy.acos), _triangle_wave)
+    for piece in _resolved(Piece(unfolded, Point(-sympy.oo), Point(sympy.oo)), frozenset(), window):
         if pieces and _continues(pieces[-1], piece):
             pieces[-1] = replace(pieces[-1], high=piece.high)
         else:
@@ -67,6 +68,18 @@ def find_pieces(expression: sympy.Expr, window: float) -> tuple[Piece, ...]:
         if len(pieces) > limits.BREAKPOINTS:
             raise too_many_breakpoints()
     return tuple(pieces)
+
+
+def _triangle_wave(node: sympy.Expr) -> sympy.Expr:
+    """asin(sin y) and its kin, as switches: as they stand, their slope is 0/0 at every kink, out to infinity."""
+    inner = node.args[0]
+    sign, inner = (-1, -inner) if inner.could_extract_minus_sign() else (1, inner)
+    if not isinstance(inner, sympy.sin | sympy.cos):
+        return node
+    angle = inner.args[0] - (sympy.pi / 2 if isinstance(inner, sympy.sin) else 0)
+    turns = sympy.floor(angle / (2 * sympy.pi) + sympy.S.Half)
+    arcsine = sign * (sympy.pi / 2 - sympy.Abs(angle - 2 * sympy.pi * turns))
+    return arcsine if isinstance(node, sympy.asin) else sympy.pi / 2 - arcsine
 
 
 def _continues(left: Piece, right: Piece) -> bool:

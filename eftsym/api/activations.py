@@ -1,11 +1,14 @@
 """`activations`: the catalogue of names."""
 
+import textwrap
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 from eftsym.activation.catalogue import entries
 from eftsym.api.result import Result
-from eftsym.render.report import Block, Table
+from eftsym.render.report import Block, Code
+
+_NAME_WIDTH, _LINE_WIDTH = 18, 76
 
 
 @dataclass(frozen=True)
@@ -24,16 +27,16 @@ class Catalogue(Result):
     activations: tuple[NamedActivation, ...]
 
     def _report(self) -> list[Block]:
-        rows = [(_call(entry), entry.formula) for entry in self.activations]
         return [
-            Table(rows, ("name", "formula")),
+            Code("\n".join(map(_lines, self.activations))),
             "Defaults are PyTorch's, unless another library is named (jax.nn.gelu). Any other formula in x works too.",
         ]
 
 
-def _call(entry: NamedActivation) -> str:
-    parameters = [name if value is None else f"{name}={value}" for name, value in entry.parameters.items()]
-    return entry.name + (f"({', '.join(parameters)})" if parameters else "")
+def _lines(entry: NamedActivation) -> str:
+    parameters = [f"{name}={value or '…'}" for name, value in entry.parameters.items()]
+    definition = entry.formula + (f",  where {', '.join(parameters)}" if parameters else "")
+    return textwrap.fill(f"{entry.name:{_NAME_WIDTH}}{definition}", _LINE_WIDTH, subsequent_indent=" " * _NAME_WIDTH)
 
 
 def activations() -> Catalogue:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import sympy
@@ -23,7 +23,7 @@ from eftsym.api.inputs import (
     read_depth,
     read_digits,
 )
-from eftsym.api.result import OPTIONAL, Result, largest_error, number_array, shown
+from eftsym.api.result import OPTIONAL, Computed, largest_error, number_array, shown
 from eftsym.certify.balls import bits_for
 from eftsym.core import limits
 from eftsym.core.errors import InputError, UndecidedError
@@ -33,6 +33,7 @@ from eftsym.files.outputs import PathLike
 from eftsym.render.dense_plots import kernel_figure
 from eftsym.render.figures import picture_destination, saved
 from eftsym.render.report import Block, Heading, Table
+from eftsym.runtime import backends
 from eftsym.theory.dense.depth_kernel import (
     DepthKernel,
     KernelValue,
@@ -64,7 +65,7 @@ class KernelAccuracy:
 
 
 @dataclass(frozen=True, eq=False)
-class Kernel(Result):
+class Kernel(Computed):
     """κ_L at the correlations `at`. The arrays have the shape of `at`."""
 
     activation: str
@@ -77,6 +78,7 @@ class Kernel(Result):
     method: str
     accuracy: KernelAccuracy
     _activation: Activation = field(repr=False)
+    _labels: list[str] = field(repr=False)
 
     def plot(self, output: PathLike | None = None) -> "Figure":
         """κ at several depths up to this one, and how 1 − κ moves from layer to layer."""
@@ -96,8 +98,10 @@ class Kernel(Result):
         error = max(float(self.accuracy.one_minus_kappa), float(self.accuracy.ntk or 0), 1e-16)
         digits = math.floor(-math.log10(min(error, 1)))
         rows = [
-            (repr(float(u)), *(shown(entry, digits) for entry in entries))
-            for u, *entries in zip(*(part.flat[:_LISTED_ROWS] for part in (self.at, *columns)), strict=True)
+            (label, *(shown(entry, digits) for entry in entries))
+            for label, *entries in zip(
+                self._labels, *(backends.on_host(part.reshape(-1)[:_LISTED_ROWS]) for part in columns), strict=True
+            )
         ]
         return [
             Heading(f"{network_title(self.activation, self.bias)}, depth {self.depth}"),
@@ -117,6 +121,7 @@ class _Values:
     accuracy: KernelAccuracy
 
 
+@backends.with_backend
 def kernel(
     activation: Source,
     *,
@@ -128,6 +133,7 @@ def kernel(
     digits: int = 17,
     plot: PathLike | None = None,
     threads: int | None = None,
+    backend: str = "auto",
 ) -> Kernel:
     """The kernel κ_L of the unit-variance network, and 1 − κ_L accurate relative to itself.
 
@@ -135,9 +141,12 @@ def kernel(
     array([0.31830989])
 
     Text and short lists are read as exact decimals. A NumPy array is read as the doubles that it holds and gives
-    doubles, so 1 − κ keeps its digits down to 1e-290 only; a large one runs on a compiled table.
+    doubles, so 1 − κ keeps its digits down to 1e-290 only; a large one runs on a compiled table. A CuPy array
+    gives CuPy arrays.
     """
     depth, digits, exact_bias = read_depth(depth), read_digits(digits), read_bias(bias)
+    if isinstance(at, list | tuple) and at and isinstance(at[0], list | tuple):
+        at = np.array(at, dtype=object)
     points = _read_correlations(at, digits)
     picture_destination(plot)
     if threads is not None:
@@ -147,25 +156,44 @@ def kernel(
         values = _at_exact_points(analysed, exact_bias, depth, points, ntk, digits)
     else:
         values = _on_array(analysed, exact_bias, depth, points, ntk, threads)
-    shape = np.shape(at) if isinstance(at, np.ndarray) else np.shape(points)
+    shape, xp = np.shape(at) if isinstance(at, np.ndarray) else np.shape(points), backends.arrays_like(at)
+    listed = points if isinstance(points, list) else points.flat
     result = Kernel(
         activation=text,
         bias=str(exact_bias),
         depth=depth,
-        at=np.asarray(points, dtype=float).reshape(shape),
-        kappa=values.kappa.reshape(shape),
-        one_minus_kappa=values.gap.reshape(shape),
-        ntk=None if values.ntk is None else values.ntk.reshape(shape),
+        at=_echo(points, digits).reshape(shape),
+        kappa=xp.asarray(values.kappa).reshape(shape),
+        one_minus_kappa=xp.asarray(values.gap).reshape(shape),
+        ntk=None if values.ntk is None else xp.asarray(values.ntk).reshape(shape),
         method=values.method,
         accuracy=values.accuracy,
         _activation=analysed,
+        _labels=[_label(u) for u in listed[:_LISTED_ROWS]],
     )
     if plot is not None:
         result.plot(plot)
     return result
 
 
-def _read_correlations(at: object, digits: int) -> list[sympy.Expr] | Array:
+def _echo(points: list[sympy.Expr] | Array, digits: int) -> Array:
+    if digits <= limits.DOUBLE_DIGITS:
+        return np.asarray(points, dtype=float)
+    return np.array([exact_scalar(u, digits).text for u in points], dtype=object)
+
+
+def _label(u: sympy.Expr | float) -> str:
+    """Inputs too near ±1 for a double are told apart by their distance from it."""
+    if isinstance(u, float) or not 0 < 1 - abs(u) < 1e-14:
+        return repr(float(u))
+    return f"{'1 − ' if u > 0 else '−1 + '}{exact_scalar(1 - abs(u), 3)}"
+
+
+def _read_correlations(at: Any, digits: int) -> list[sympy.Expr] | Array:
+    if backends.is_on_card(at):
+        if at.dtype.kind not in "fiu" or digits > limits.DOUBLE_DIGITS:
+            raise InputError("usage", "a CuPy array must hold real numbers, and gives doubles only; pass at.get()")
+        return backends.arrays_like(at).asarray(at, dtype=float)
     if isinstance(at, list | tuple) and len(at) > _LONGEST_EXACT_LIST and all(isinstance(u, float) for u in at):
         at = np.array(at)
     if isinstance(at, np.ndarray) and at.dtype.kind in "fiu":
@@ -178,8 +206,9 @@ def _read_correlations(at: object, digits: int) -> list[sympy.Expr] | Array:
     return points
 
 
-def _outside(u: object) -> InputError:
-    return InputError("out-of-range", f"--at takes correlations from -1 to 1; got {str(u)[:40]}")
+def _outside(u: sympy.Expr | float) -> InputError:
+    advice = "; clip rounding errors first" if abs(u) < 1 + 1e-6 else ""
+    return InputError("out-of-range", f"--at takes correlations from -1 to 1; got {str(u)[:40]}{advice}")
 
 
 def _checked(points: Array) -> Array:
@@ -211,7 +240,7 @@ def _on_array(
     activation: Activation, bias: sympy.Expr, depth: int, points: Array, ntk: bool, threads: int | None
 ) -> _Values:
     worth_a_table = points.size * max(depth, 20) > _STEPS_WORTH_A_TABLE and points.size > 100
-    if worth_a_table:
+    if worth_a_table or backends.wanted() == "cupy":
         from eftsym.theory.dense.kernel_table import kernel_table  # Loads the code generator.
 
         table = kernel_table(activation, bias, depth)
@@ -220,14 +249,18 @@ def _on_array(
             tangents = table.ntk(points, threads) if ntk else None
             return _Values(kappa, gap, tangents, "a compiled table", _table_accuracy(table, ntk))
     network = DepthKernel(activation, bias)
-    values = [network.value(binary_correlation(u), depth) for u in tracked("Iterating", _checked(points).ravel())]
+    values = [
+        network.value(binary_correlation(u), depth)
+        for u in tracked("Iterating", _checked(backends.on_host(points)).ravel())
+    ]
     found = _gathered(values, ntk, limits.DOUBLE_DIGITS, "quadrature", "estimated")
     return replace(found, kappa=found.kappa.astype(float), gap=found.gap.astype(float))
 
 
 @lru_cache(maxsize=32)
 def _table_accuracy(table: "KernelTable", ntk: bool) -> KernelAccuracy:
-    return _accuracy(table.probes(ntk), ntk, limits.DOUBLE_DIGITS, "estimated")
+    with backends.chosen("numba"):
+        return _accuracy(table.probes(ntk), ntk, limits.DOUBLE_DIGITS, "estimated")
 
 
 def _gathered(values: list[KernelValue], ntk: bool, digits: int, method: str, kind: Kind) -> _Values:

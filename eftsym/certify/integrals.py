@@ -44,7 +44,10 @@ class WindowTooNarrowError(ArithmeticError):
 
 
 def gaussian_integrals(stretches: Sequence[Stretch], bits: int) -> list[arb]:
-    """Σ ∫ f(x) φ(x) dx over the stretches, for each integrand, to about `bits` bits of ∫ |f| φ."""
+    """Σ ∫ f(x) φ(x) dx over the stretches, for each integrand, to about `bits` bits of ∫ |f| φ.
+
+    An integrand that oscillates too fast for the limit on evaluations gets a wider ball.
+    """
     with precision(bits + GUARD_BITS):
         scales = _scales(stretches)
         for _ in range(_RESCALINGS):
@@ -106,7 +109,7 @@ def _quadrature(integrands: list[sympy.Expr], tolerances: list[arb], low: Point,
         return values[0] * weights[0] + values[1] * weights[1] if len(values) == 2 else values[0] * weights[0]
 
     limit = _MOST_EVALUATIONS + ctx.prec**2 // 16
-    value = acb.integral(packed, low.ball(), high.ball(), abs_tol=arb(1), eval_limit=limit)
+    value = acb.integral(packed, low.ball(), high.ball(), abs_tol=arb(1), eval_limit=limit, use_heap=True)
     if not value.is_finite():
         raise UndecidedError("integral", f"the formula varies too fast to be integrated in {limit:,} evaluations")
     return value

@@ -16,6 +16,7 @@ from eftsym.core.errors import UndecidedError
 Value = TypeVar("Value")
 
 _LEAST_IDENTITY_BITS = 400
+_INNER_BITS = 40
 _GERM_HALVINGS = (3, 6, 12, 24, 48, 96, 192, 384)
 _GENERIC_FRACTIONS = (0.3183098861837907, 0.5772156649015329, 0.915965594177219)
 
@@ -52,7 +53,7 @@ class Point:
         return self.exact in (sympy.oo, -sympy.oo)
 
     def __str__(self) -> str:
-        return str(self.exact) if self.exact is not None else f"{float(self):.12g}"
+        return str(self.exact) if self.exact is not None and len(str(self.exact)) < 30 else f"{float(self):.12g}"
 
     def __repr__(self) -> str:
         return f"Point({self})"
@@ -74,13 +75,18 @@ def coefficients_at(expression: sympy.Expr, point: Point, terms: int) -> list[ar
 
 
 def between(low: Point, high: Point, fraction: float = 0.5) -> Point:
-    """A rational point inside a finite or infinite interval."""
+    """A rational point inside a finite or infinite interval.
+
+    It has few bits: the true middle of two roots can lie too near a third to be told from it.
+    """
     with precision(_LEAST_IDENTITY_BITS):
         if low.is_infinite and high.is_infinite:
             return dyadic(2 * fraction - 0.5)
         if low.is_infinite or high.is_infinite:
             return dyadic(high.ball() - 1 + fraction if low.is_infinite else low.ball() + fraction)
-        return dyadic(low.ball() + (high.ball() - low.ball()) * fraction)
+        width = high.ball() - low.ball()
+        grain = arb(2) ** (math.floor(float(width.log_base(2))) - _INNER_BITS)
+        return dyadic(((low.ball() + width * fraction) / grain).mid().floor() * grain)
 
 
 def sign_inside(expression: sympy.Expr, low: Point, high: Point) -> int:

@@ -15,25 +15,34 @@ _LONGEST_CLOSED_FORM = 70
 def regime_meaning(regime: Regime, slope: Scalar, limit: Scalar | None) -> str:
     if regime == "low-disorder":
         return (
-            f"Each layer multiplies the squared distance between close inputs by {slope:.4g}, so a deep network "
-            "forgets its input exponentially fast and tends to a constant."
+            f"Each layer multiplies the squared distance between close inputs by {_beside_one(slope, 'under')}, so a "
+            "deep network forgets its input exponentially fast and tends to a constant." + _slowness(slope)
         )
     if regime == "sparse":
         return (
             "Close inputs neither merge nor part exponentially: the edge of chaos. A deep network keeps its power "
             "in low frequencies, while its derivatives do not die."
         )
-    rate = "without bound" if math.isinf(float(slope)) else f"by {_beside_one(slope)}"
-    ending = "" if limit is None else f" Any two inputs end at the correlation {limit:.4g}."
+    rate = "without bound" if math.isinf(float(slope)) else f"by {_beside_one(slope, 'over')}"
+    ending = "" if limit is None else f" Any two inputs end at the correlation {_beside_one(limit, 'under')}."
     return (
         f"Each layer multiplies the squared distance between close inputs {rate}, so a deep network is a rough "
-        f"function whose frequencies grow exponentially.{ending}"
+        f"function whose frequencies grow exponentially.{ending}{_slowness(slope)}"
     )
 
 
-def _beside_one(value: Scalar) -> str:
+def _beside_one(value: Scalar, side: str) -> str:
     excess = float(value) - 1
-    return f"{value:.4g}" if abs(excess) > 1e-3 else f"1 + {excess:.2g}" if excess else "just over 1"
+    if abs(excess) > 1e-3:
+        return f"{value:.4g}"
+    return f"1 {'+' if excess > 0 else '−'} {abs(excess):.2g}" if abs(excess) > 1e-14 else f"just {side} 1"
+
+
+def _slowness(slope: Scalar) -> str:
+    excess = max(abs(float(slope) - 1), 1e-15)
+    if excess > 1e-3:
+        return ""
+    return f" But κ′(1) is so near 1 that the network acts as a sparse one for {1 / excess:.0e} layers or more."
 
 
 def variance_meaning(chi: Scalar) -> str:

@@ -91,3 +91,14 @@ def test_a_list_keeps_bad_rows_in_place_and_names_as_text(tmp_path):
     assert [row.get("regime") for row in rows] == ["high-disorder", None, "sparse"]
     assert rows[1]["error"]["cause"] == "not-real"
     assert "<b>" not in result._repr_html_()
+
+
+@pytest.mark.parametrize("formula", ["asin(sin(x))", "acos(-sin(x)) - pi/2"])
+def test_the_triangle_wave(formula):
+    squares = math.pi**2 / 12 + sum((-1) ** k * math.exp(-2 * k * k) / k**2 for k in range(1, 8))
+    assert float(eftsym.classify(formula).slope) == pytest.approx(1 / squares, rel=1e-14)
+
+
+def test_a_slope_next_to_one_is_not_worded_as_one():
+    assert "1 + 1.9e-09" in str(eftsym.classify("relu6")).replace("\n", " ")
+    assert "1 − 1.6e-07" in str(eftsym.classify("relu(x) + 1e-7")).replace("\n", " ")

@@ -1,5 +1,6 @@
 import json
 import math
+import pickle
 
 import mpmath
 import numpy as np
@@ -150,3 +151,16 @@ def test_bad_correlations(at):
 def test_the_plot_is_written(tmp_path):
     eftsym.kernel("sigmoid", depth=20, plot=tmp_path / "kernel.svg")
     assert "<svg" in (tmp_path / "kernel.svg").read_text()
+
+
+def test_results_survive_pickling():
+    for result in (
+        eftsym.kernel("tanh", depth=2, at=[[0.5, 1], [1, 0.5]]),
+        eftsym.verify("relu", width=32, samples=20),
+    ):
+        assert pickle.loads(pickle.dumps(result)).to_dict() == result.to_dict()
+
+
+def test_inputs_closer_to_one_than_a_double_are_echoed_apart():
+    assert "1 − 1.00e-18" in str(eftsym.kernel("relu", depth=1, at="0.999999999999999999,1"))
+    assert eftsym.kernel("relu", depth=1, at="1-1e-18", digits=20).at[0] == "0.99999999999999999900"

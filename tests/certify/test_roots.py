@@ -25,6 +25,11 @@ def test_double_roots_at_irrational_places():
     assert [float(root) for root in roots(1 + sympy.cos(x), LOW, HIGH)] == pytest.approx([-math.pi, math.pi])
 
 
+def test_a_root_midway_between_two_others_is_found_once():
+    low, high = roots(1 - sympy.sin(x), LOW, HIGH)[:2]
+    assert len(roots(1 + sympy.sin(x), low, high)) == 1
+
+
 def test_roots_closer_than_a_double_can_tell():
     assert len(roots(sympy.expand((x - 1) ** 2) - sympy.Rational(1, 10**60), LOW, HIGH)) == 2
 

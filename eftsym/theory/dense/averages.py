@@ -59,8 +59,14 @@ class Averages:
         self._enclosed: dict[sympy.Symbol, arb] = {}
         self._enclosed_bits = 0
 
+    @property
+    def _is_at_work_limit(self) -> bool:
+        """Whether the integrator gave up short of its goal, so that asking for more bits is of no use."""
+        reached = [self._enclosed[symbol] for symbol in (SECOND_MOMENT, SQUARED_SLOPE) if symbol in self._enclosed]
+        return bool(reached) and all(value.rel_accuracy_bits() < self._enclosed_bits // 2 for value in reached)
+
     def _enclosures(self, bits: int) -> dict[sympy.Symbol, arb]:
-        if bits > self._enclosed_bits:
+        if bits > self._enclosed_bits and not self._is_at_work_limit:
             averages = self._wanted.values()
             values = self.activation.enclose(lambda *piece: [average.integrand(*piece) for average in averages], bits)
             self._enclosed, self._enclosed_bits = {MEAN: arb(0), **dict(zip(self._wanted, values, strict=True))}, bits

@@ -60,6 +60,10 @@ def decide(activation: Activation, bias: sympy.Expr, digits: int = limits.DOUBLE
     while exact is None and not sign_of(excess) and bits < most:
         bits = min(3 * bits, most)
         excess = averages.enclosure(slope(bias) - 1, bits)
+    if not excess.is_finite():
+        raise UndecidedError(
+            "work", "the formula oscillates too fast for κ′(1) to be enclosed within the limit on work"
+        )
     if not sign_of(excess):
         raise UndecidedError(
             "regime",

@@ -6,6 +6,7 @@ import numpy as np
 from flint import arb
 from numpy.polynomial.polynomial import polyval
 
+from eftsym.core.progress import tracked
 from eftsym.theory.numerics.arithmetic import Array
 from eftsym.theory.numerics.profile import Profile
 
@@ -22,7 +23,7 @@ def hermite_coefficients(profile: Profile, count: int) -> Array:
     current = np.exp(-(points**2) / 4)
     masses = masses * current / arithmetic.number((2 * arb.pi()).sqrt())
     previous, coefficients = 0 * current, []
-    for order in range(count):
+    for order in tracked("Summing Mehler's series", range(count)):
         coefficients.append(masses @ current if len(points) else 0)
         below, above = arithmetic.number(arb(order).sqrt()), arithmetic.number(arb(order + 1).rsqrt())
         previous, current = current, (points * current - previous * below) * above

@@ -24,7 +24,7 @@ from eftsym.api.inputs import (
     read_digits,
 )
 from eftsym.api.result import OPTIONAL, Computed, largest_error, number_array, shown
-from eftsym.certify.balls import bits_for
+from eftsym.certify.balls import bits_for, exact_scalar
 from eftsym.core import limits
 from eftsym.core.errors import InputError, UndecidedError
 from eftsym.core.progress import tracked

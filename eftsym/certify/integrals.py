@@ -109,7 +109,9 @@ def _quadrature(integrands: list[sympy.Expr], tolerances: list[arb], low: Point,
         return values[0] * weights[0] + values[1] * weights[1] if len(values) == 2 else values[0] * weights[0]
 
     limit = _MOST_EVALUATIONS + ctx.prec**2 // 16
-    value = acb.integral(packed, low.ball(), high.ball(), abs_tol=arb(1), eval_limit=limit, use_heap=True)
+    value = acb.integral(
+        packed, low.ball(), high.ball(), abs_tol=arb(1), eval_limit=limit, depth_limit=limit, use_heap=True
+    )
     if not value.is_finite():
         raise UndecidedError("integral", f"the formula varies too fast to be integrated in {limit:,} evaluations")
     return value

@@ -38,7 +38,7 @@ def init(
     json: Json = False,
 ) -> None:
     """Find an initialization at which a deep network trains."""
-    result = eftsym.init(  # type: ignore[call-overload]
+    result = eftsym.init(  # type: ignore[call-overload, misc]
         activation, method=method, cb=cb, depth=depth, shaping=shaping, tau=tau, zeta=zeta, set=set, plot=plot
     )
     show(result, json)

@@ -52,10 +52,17 @@ def phase_diagram(title: str, curve: tuple[Array, Array, Array], marks: Sequence
     figure, (panel,) = new_figure(title)
     cb, cw, chi = curve
     right = max([1.0, *(2 * bias for bias, _ in marks)])
-    shown = (cb >= -1e-12) & (cb <= right) & np.isfinite(cw)
-    top = 1.4 * max([1.0, *(weight for _, weight in marks), *np.percentile(cw[shown], [90] if shown.any() else [])])
+    shown = (cb >= -1e-6) & (cb <= right) & np.isfinite(cw)
+    heights = [*(weight for _, weight in marks), *cw[shown]]
+    top = 1.3 * min(max(heights), 5 * np.median(heights)) if heights else 1.0
+    top = max([top, *(1.3 * weight for _, weight in marks)])
+    is_flat = shown.any() and np.abs(cb[shown]).max() < 1e-6
+    if is_flat:
+        panel.axhline(
+            cw[shown][0], color="black", linestyle=":", label=r"$\chi_\perp = 1$; no fixed point if $C_b > 0$"
+        )
     for chosen, style, label in ((chi <= 1 + 1e-9, "-", "stable"), (chi > 1 + 1e-9, "--", "unstable")):
-        if (chosen & shown).any():
+        if (chosen & shown).any() and not is_flat:
             joined = chosen | np.roll(chosen, 1) & (np.arange(len(chi)) > 0)
             panel.plot(np.where(joined, cb, np.nan), cw, style, color="black", label=f"edge of chaos, {label} variance")
     if shown.any():

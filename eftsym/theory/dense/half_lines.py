@@ -11,7 +11,7 @@ from flint import arb
 from eftsym.activation.activation import Activation
 from eftsym.activation.breakpoints import local_series
 from eftsym.activation.pieces import Piece
-from eftsym.certify.balls import precision
+from eftsym.certify.balls import ball, precision
 from eftsym.certify.germs import Germ
 from eftsym.certify.points import Point
 from eftsym.certify.program import translate
@@ -108,18 +108,30 @@ class HalfLine:
             return []
 
     @cached_property
+    def reach(self) -> float:
+        """The distance within which the series hold, and so the formula has no feature; 0 without series."""
+        return min((float(germ.reach) for germ in self.series), default=0.0)
+
+    @cached_property
     def _terms(self) -> list[list[tuple[float, int, float]]]:
-        return [
-            [(float(p), logs, float(c)) for (p, logs), c in germ.terms.items() if c != arb(0)] for germ in self.series
-        ]
+        """In powers of distance/reach, so that the coefficients fit in doubles."""
+        with precision(_WIDE.bits):
+            return [
+                [
+                    (float(p), logs, float(c * arb(self.reach) ** ball(p)))
+                    for (p, logs), c in germ.terms.items()
+                    if c != 0
+                ]
+                for germ in self.series
+            ]
 
     def values(self, distances: Array) -> Array:
         """σ, σ′ and σ″, of shape (3, distances)."""
-        near = distances < min((float(germ.reach) for germ in self.series), default=0.0)
+        near = distances < self.reach
         values = np.zeros((3, len(distances)))
         values[:, ~near] = self.formulas(self.base + self.direction * distances[~near])
         if near.any():
-            values[:, near] = [_summed(terms, distances[near]) for terms in self._terms]
+            values[:, near] = [_summed(terms, distances[near], self.reach) for terms in self._terms]
         return values
 
     @cached_property
@@ -130,10 +142,10 @@ class HalfLine:
         return np.array([_limit(terms) for terms in self._terms])
 
 
-def _summed(terms: list[tuple[float, int, float]], distances: Array) -> Array:
+def _summed(terms: list[tuple[float, int, float]], distances: Array, reach: float) -> Array:
     total = np.zeros_like(distances)
     for power, logs, coefficient in reversed(terms):
-        total += coefficient * distances**power * ((-np.log(distances)) ** logs if logs else 1.0)
+        total += coefficient * (distances / reach) ** power * ((-np.log(distances)) ** logs if logs else 1.0)
     return total
 
 

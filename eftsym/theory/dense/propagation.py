@@ -118,4 +118,4 @@ def _disturbed(moments: _Moments, error: Decimal) -> _Moments:
 def _gap(value: Decimal, other: Decimal, floor: int) -> Decimal:
     if not (value and value.is_finite() and other.is_finite()):
         return _ZERO
-    return abs(value - other) / max(abs(value), abs(other), floor)
+    return abs(value - other) / max(abs(value), abs(other), Decimal(floor))

@@ -137,14 +137,20 @@ class VarianceMap:
             values = law(variances)
         else:
             values = self._block(index)(np.clip(variances, _TINIEST, _LARGEST))
-        values[variances == 0, :SLOPE] = self._at_zero
+        if (zero := variances == 0).any():
+            values[zero] = self._at_zero(values[zero][0])
         return values
 
-    @cached_property
-    def _at_zero(self) -> Array:
+    def _at_zero(self, nearby: Array) -> Array:
+        """The limits, from the values at the least variance that a double holds."""
         with np.errstate(all="ignore"):
-            sides = np.array([line.limits[0] for line in half_lines(self.activation) if line.base == 0])
-            return np.array([np.mean(sides**power) for power in (1, 2, 4)])
+            values, slopes, _ = np.array([line.limits for line in half_lines(self.activation) if line.base == 0]).T
+            limits = np.array([*(np.mean(values**power) for power in (1, 2, 4)), *nearby[SLOPE:]])
+        if np.isinf(slopes).any():
+            limits[SLOPE] = np.inf
+            if not values.any():
+                limits[RATE] = np.inf
+        return limits
 
     def _block(self, index: int) -> _Block:
         if index not in self._blocks:

@@ -128,7 +128,7 @@ class VarianceRule:
         if length <= 0:
             return np.zeros(1)
         deep = line.singular or line.base == 0
-        nearest = min(length, self._deviation, 1.0) * 4.0 ** (-_GRADINGS if deep else 0)
+        nearest = min(length, self._deviation, line.reach or 1.0) * 4.0 ** (-_GRADINGS if deep else 0)
         graded = nearest * 4.0 ** np.arange(math.log(length, 4) - math.log(nearest, 4))
         even = line.direction * (np.arange(-_REACH, _REACH + 1, 3) * self._deviation - line.base)
         edges = np.concatenate([graded, even, np.arange(1.0, 9.0), [length]])

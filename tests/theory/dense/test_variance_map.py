@@ -69,6 +69,11 @@ def test_an_unbounded_slope(power):
     close(averages(f"abs(x)^{power}").squared_slope(q), expected, rtol=1e-12)
 
 
+def test_a_feature_far_below_the_deviation():
+    found = averages("1e-50*erf(1e50*x)")
+    close([found.second_moment(1.0), found.squared_slope(1.0)], [1e-100, 2e-50 / np.pi])
+
+
 def test_a_kink_far_in_the_tail():
     q = np.array([0.003, 0.02, 1.0])
     close(averages("max(x - 1, 0)").squared_slope(q), ndtr(-1 / np.sqrt(q)), rtol=2e-13)
@@ -82,6 +87,7 @@ def test_divergence_is_infinite_and_only_where_it_occurs():
 
 def test_zero_variance_is_the_limit_and_shapes_are_kept():
     close(averages("sigmoid").averages(0.0), [1 / 2, 1 / 4, 1 / 16, 1 / 16, 1 / 16])
+    close(averages("x*log(abs(x))").averages(0.0), [0, 0, 0, np.inf, np.inf])
     assert averages("relu").second_moment(np.ones((2, 3))).shape == (2, 3)
 
 

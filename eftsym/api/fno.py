@@ -81,7 +81,7 @@ def fno(
     series = _published_series(operator, width, order) if as_published else None
 
     layers = tuple(_tracked_layers(operator, start, depth))
-    published = [series and series.respond(layer.kernel.values, index) for index, layer in enumerate(layers)]
+    published = [series.respond(layer.kernel.values, at) if series else None for at, layer in enumerate(layers)]
     found = vertices(layers, seed, threads) if vertex else None
     paths = found.paths if found else None
     result = OperatorTheory(

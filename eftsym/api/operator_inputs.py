@@ -137,7 +137,8 @@ def _formula_in_f(source: object, flag: str) -> sympy.Expr:
     try:
         return read_formula(source if isinstance(source, sympy.Expr) else str(source), variable="f").expression
     except InputError as error:
-        raise InputError(error.cause, f"{flag} is a formula in f, the length of the wavenumber. {error}") from None
+        detail = "It can hold no other name." if error.cause == "missing-value" else error.message
+        raise InputError(error.cause, f"{flag} is a formula in f, the length of the wavenumber. {detail}") from None
 
 
 def _even_array(source: ArrayLike, flag: str, grid: Grid) -> Array:

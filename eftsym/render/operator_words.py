@@ -138,7 +138,7 @@ def vertex(layers: Sequence[Layer], values: Array, errors: Array, paths: int | N
         for f, kernel, value, error in _along_last_axis(operator, layers[-1].kernel.values, values, errors)
         if kernel
     ]
-    text = f"Vertex at layer {len(layers) - 1}, {method}. The spread is that of a mode's power between networks of width n."
+    text = f"Vertex at layer {len(layers) - 1}, {method}. The spread is that of a mode's power at width n."
     return [text, Table(rows, ("f", "K", "U(f,f)", "error", "spread"))]
 
 
@@ -147,7 +147,7 @@ def critical(scale: Scalar | None, variance: float | None, reason: str | None) -
         return f"Critical scale: there is none, because {reason}."
     fates = {None: "is kept", 0.0: "fades to 0", math.inf: "grows, but more slowly than any exponential"}
     fate = fates.get(variance) or f"tends to {variance:.6g}"
-    return f"Critical scale: multiply C_R by {scale} (estimated). The spectral radius then tends to 1; the variance {fate}."
+    return f"Critical scale: multiply C_R by {scale} (estimated). The radius then tends to 1; the variance {fate}."
 
 
 def preserving(operator: Operator, found: Preserving) -> list[Block]:
@@ -180,7 +180,7 @@ def notes(layers: Sequence[Layer], is_stationary: bool) -> Iterator[str]:
         yield "σ jumps, or is nearly as rough, so E σ′² is infinite: χ̃ and the spectral radius are infinite too."
     for index, layer in enumerate(layers):
         if (np.isnan(layer.chi_parallel(layer.response.parallel)[0]) & (layer.kernel.values > 0)).any():
-            yield f"χ∥ is also null where K is too faint for doubles to give three digits of it, first at layer {index}."
+            yield f"χ∥ is also null where K is too faint to give three digits of it, first at layer {index}."
             break
     if not is_stationary:
         yield (

@@ -7,7 +7,6 @@ if the recursion, run from the given input, heads for that end.
 """
 
 import math
-from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice, pairwise
@@ -22,12 +21,13 @@ from eftsym.theory.dense.variance_map import variance_map
 from eftsym.theory.numerics.arithmetic import Array
 from eftsym.theory.operator.fading import fading_scale
 from eftsym.theory.operator.network import Operator
-from eftsym.theory.operator.recursion import RangeError, layers_of
+from eftsym.theory.operator.recursion import Layer, RangeError, layers_of
 
 _VARIANCES = np.geomspace(1e-16, 1e16, 32 * 12 + 1)
 _FAR_VARIANCES = np.array([1e30, 1e40])
 _NEUTRAL = 1e-11
-_TRIAL_LAYERS = 64
+_TRIAL_LAYERS, _FADING_LAYERS = 8, 64
+_RUNAWAY = 30
 
 
 @dataclass(frozen=True)
@@ -126,14 +126,23 @@ def _candidates(fields: _ConstantFields, start: Array) -> Iterator[Criticality]:
         yield Criticality(far, abs(near - far) + fields.averages.error * far, math.inf)
 
 
+def _after_a_trial(operator: Operator, start: Array, target: float) -> Layer:
+    """A fading field is the slowest to show its trend. One that has run away needs no more layers."""
+    ceiling = _RUNAWAY * max(1, operator.grid.total(start), target)
+    with progress.muted():
+        for layer in islice(layers_of(operator, start), _TRIAL_LAYERS if target else _FADING_LAYERS):
+            if layer.variance > ceiling:
+                break
+    return layer
+
+
 def _is_reached(fields: _ConstantFields, scale: float, target: float | None, start: Array) -> bool:
     """Runs some layers, and then follows the variance alone: nothing on its way to the target may turn it back."""
     if target is None:
         return True
     operator = fields.operator.scaled(scale)
     try:
-        with progress.muted():
-            (last,) = deque(islice(layers_of(operator, start), _TRIAL_LAYERS), maxlen=1)
+        last = _after_a_trial(operator, start, target)
     except RangeError as error:
         return target == (0 if error.cause == "underflow" else math.inf)
     grid, reduced = operator.grid, last.response.reduced.values

@@ -8,12 +8,13 @@ import sympy
 from eftsym.certify.balls import ball, sharpened
 from eftsym.core.budget import within
 from eftsym.core.errors import UndecidedError
-from eftsym.core.vocabulary import x
+from eftsym.core.vocabulary import SWITCHES, x
 from eftsym.runtime.activations import compiled
 from eftsym.theory.numerics.arithmetic import Array
 
 _NUDGE = 2.0**-44
 _STEADY = 1e-9
+_WHOLE_LENGTHS = 257
 _EXACT_SECONDS = 30
 
 
@@ -33,7 +34,10 @@ def at_lengths(expression: sympy.Expr, squares: Array) -> Array:
     with np.errstate(all="ignore"):
         steady = np.maximum(abs(below - values), abs(above - values)) <= _STEADY * abs(values) + np.finfo(float).tiny
     overflows = np.isinf(below) & np.isinf(above) & (distinct > 0)
-    delicate = np.flatnonzero(~(steady | overflows | np.isnan(below) & np.isnan(above)) | (distinct == 0))
+    settled = steady | overflows | np.isnan(below) & np.isnan(above)
+    # A nudge misses a comparison that only touches its threshold, as sin(πf)² > 0 does at whole lengths.
+    whole = np.arange(_WHOLE_LENGTHS if expression.has(*SWITCHES) else 1) ** 2
+    delicate = np.flatnonzero(~settled | np.isin(distinct, whole) & steady | (distinct == 0))
     exact = within(_EXACT_SECONDS, lambda: [_exactly(expression, int(distinct[at])) for at in delicate], None)
     if exact is None:
         raise UndecidedError(

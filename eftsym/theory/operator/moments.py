@@ -10,11 +10,16 @@ from eftsym.activation.activation import Activation
 from eftsym.certify.points import sign_inside
 from eftsym.core.errors import InputError
 from eftsym.core.vocabulary import x
-from eftsym.theory.dense.pairs.expectations import pair_curve
+from eftsym.theory.dense.pairs.expectations import pair_curve, pair_expectations
 from eftsym.theory.dense.pairs.integrand import integrand
 from eftsym.theory.dense.variance_map import variance_map
 from eftsym.theory.numerics.arithmetic import Array
 from eftsym.theory.operator import mehler
+
+QUADRATURE_ERROR = 1e-14
+
+_NODES_OF_A_CURVE = 48
+_STEEP_VARIANCE = 1e4
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,10 +55,22 @@ def at_one_variance(activation: Activation, variance: float, correlations: Array
         plain, scaled, slope = coefficients[..., 0]
         values, scalings, slopes = mehler.power_series(np.stack([plain**2, plain * scaled, slope**2]), correlations)
         return Moments(values, scalings, slopes, mehler.ERROR)
-    unit = variance if is_scale_invariant(activation) else 1.0
-    curve = pair_curve(activation, variance / unit)
+    if is_scale_invariant(activation):
+        curve = pair_curve(activation, 1.0)
+        unit = curve(correlations)
+        return Moments(variance * unit.values, variance * unit.mixed, unit.slopes, curve.error)
     try:
-        found = curve(correlations)
+        return _by_quadrature(activation, variance, correlations)
     except InputError as error:
         raise OverflowError if error.cause == "overflow" else error from None
-    return Moments(unit * found.values, unit * found.mixed, found.slopes, curve.error)
+
+
+def _by_quadrature(activation: Activation, variance: float, correlations: Array) -> Moments:
+    """A curve is worth fitting only for more correlations than it has nodes. Steep activations need many."""
+    is_steep = variance > _STEEP_VARIANCE or not (activation.roughness.is_Integer or activation.roughness.is_infinite)
+    if len(np.unique(correlations)) <= _NODES_OF_A_CURVE * (10 if is_steep else 1):
+        found, error = pair_expectations(activation, variance, variance, correlations), QUADRATURE_ERROR
+    else:
+        curve = pair_curve(activation, variance)
+        found, error = curve(correlations), curve.error
+    return Moments(found.values, found.mixed, found.slopes, error)

@@ -74,7 +74,9 @@ def pair_response(activation: Activation, grid: Grid, kernel: Spectrum) -> Respo
     varying = np.broadcast_to(kernel.error, grid.half) * (grid.squared_lengths > 0)
     doubt, power = varying.max() / variance + EPSILON * math.sqrt(grid.size), float(activation.roughness) - 0.5
     nearness = np.minimum(gaps, 2 - gaps)
-    shifts = ((nearness + doubt) ** power - nearness**power) * ((grid.squared_lengths > 0) & varying.any())
+    # In a field that is far from constant, a correlation of ±1 comes from a sublattice of modes, and is exact.
+    is_exact = (grid.squared_lengths == 0) | (not varying.any()) | (nearness == 0) & (gaps.max() > math.sqrt(doubt))
+    shifts = np.where(is_exact, 0, (nearness + doubt) ** power - nearness**power)
     error = response.perpendicular.error + averages.slopes.max() * grid.total(shifts) / grid.size
     return Response(response.reduced, response.parallel, Spectrum(response.perpendicular.values, error))
 

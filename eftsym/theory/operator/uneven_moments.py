@@ -11,13 +11,18 @@ from eftsym.core import progress
 from eftsym.theory.dense.pairs.expectations import pair_expectations
 from eftsym.theory.numerics.arithmetic import Array
 from eftsym.theory.operator import mehler
-from eftsym.theory.operator.moments import Moments, at_one_variance, is_scale_invariant, smooth_coefficients
+from eftsym.theory.operator.moments import (
+    QUADRATURE_ERROR,
+    Moments,
+    at_one_variance,
+    is_scale_invariant,
+    smooth_coefficients,
+)
 
 PairMoments = Callable[[Array, Array], Moments]
 """From each point's partners and its correlations with them, both of the shape (lags, points)."""
 
 _MOST_POINTS_FOR_QUADRATURE = 90
-_QUADRATURE_ERROR = 1e-14
 _SCALE_NODES, _ANGLE_NODES = 14, 20
 _CHECKED_PAIRS = 24
 
@@ -51,11 +56,11 @@ def _summed(coefficients: Array, partners: Array, correlations: Array) -> Moment
 
 def _integrated(activation: Activation, first: Array, second: Array, correlations: Array) -> Moments:
     forth, back = (pair_expectations(activation, *pair, correlations) for pair in ((first, second), (second, first)))
-    return Moments(forth.values, (forth.mixed + back.mixed) / 2, forth.slopes, _QUADRATURE_ERROR)
+    return Moments(forth.values, (forth.mixed + back.mixed) / 2, forth.slopes, QUADRATURE_ERROR)
 
 
 class _Table:
-    """A Chebyshev interpolant in the two deviations and the angle arccos u. Quadrature of some pairs gives its error."""
+    """A Chebyshev interpolant in the two deviations and the angle arccos u. Spot checks give its error."""
 
     def __init__(self, activation: Activation, variances: Array) -> None:
         self._activation, self._variances = activation, variances
@@ -83,7 +88,7 @@ class _Table:
         right = _integrated(self._activation, first, second, correlations[chosen])
         pairs = (values, right.values), (scalings, right.scalings), (slopes, right.slopes)
         errors = [abs(ours[chosen] - exact).max() / abs(exact).max() for ours, exact in pairs if _is_usable(exact)]
-        return Moments(values, scalings, slopes, max([_QUADRATURE_ERROR, *errors]))
+        return Moments(values, scalings, slopes, max([QUADRATURE_ERROR, *errors]))
 
 
 def _is_usable(exact: Array) -> bool:

@@ -24,7 +24,8 @@ _TOLERANCE = 1e-12
 _INTRODUCTION = """# Generated files
 
 `scripts/generate` writes this folder, and a test fails when it is stale. Copy what you need; edit nothing here.
-Each LaTeX file is a whole document. Each module needs only NumPy and Numba; `kappa` in `activations/` has no bias.
+Each LaTeX file is a whole document. Each module needs only NumPy and Numba, or in `cupy/` NumPy and CuPy.
+No `kappa` here has a bias.
 
 | File | Holds | Command |
 |---|---|---|
@@ -84,6 +85,11 @@ ENTRIES = (
     Entry("derivations/moments.py", "Field variances of tanh networks", ("tanh",), {"what": "moments"}),
     Entry("derivations/fno_series.py", "The series of x + x²", ("x + x^2",), {"what": "fno-series", "order": 2}),
     *(Entry(f"activations/{name}.py", title, (formula,)) for name, (title, formula) in _ACTIVATIONS.items()),
+    Entry("cupy/gelu.py", "GELU, in CUDA", ("gelu",), {"target": "cupy"}),
+    Entry("cupy/relu.py", "ReLU, in CUDA", ("relu",), {"target": "cupy"}),
+    Entry("cupy/gegenbauer.py", "The Gegenbauer recursions, in CUDA", (), {"what": "gegenbauer", "target": "cupy"}),
+    Entry("cupy/moments.py", "Field variances of tanh, in CUDA", ("tanh",), {"what": "moments", "target": "cupy"}),
+    Entry("cupy/fno_series.py", "The series of tanh, in CUDA", ("tanh",), {"what": "fno-series", "target": "cupy"}),
 )
 
 

@@ -21,6 +21,7 @@ from eftsym.core import limits
 from eftsym.core.budget import within
 from eftsym.core.errors import InputError, UndecidedError
 from eftsym.core.scalar import Scalar
+from eftsym.core.targets import TARGETS, Target
 from eftsym.core.vocabulary import x
 from eftsym.files.outputs import PathLike, destination, write_text
 from eftsym.render.report import Block, Code
@@ -28,7 +29,6 @@ from eftsym.theory.dense.kernel_table import layer_map_data
 from eftsym.theory.sphere.moments import one_layer_derivatives
 from eftsym.theory.sphere.network import Network
 
-_TARGETS = ("numba",)
 _DEFAULT_ORDER = 4
 _CONSTANT_DIGITS = 25
 _SECONDS = 120
@@ -60,27 +60,31 @@ class _Written(NamedTuple):
     notes: tuple[str, ...] = ()
 
 
-def _activation(formula: Formula, bias: sympy.Expr, order: int) -> _Written:
+def _activation(formula: Formula, bias: sympy.Expr, order: int, target: Target) -> _Written:
     analysed = analyse(formula.expression)
     return _Written(
-        activation_module(analysed.expression, formula.text, layer_map_data(analysed, bias), patches_for(analysed))
+        activation_module(
+            analysed.expression, formula.text, layer_map_data(analysed, bias), patches_for(analysed), target
+        )
     )
 
 
-def _moments(formula: Formula, bias: sympy.Expr, order: int) -> _Written:
+def _moments(formula: Formula, bias: sympy.Expr, order: int, target: Target) -> _Written:
     enclosures = one_layer_derivatives(Network(analyse(formula.expression), bias, 1), order, _CONSTANT_DIGITS)
     one_layer = [_double(ball_scalar(value, _CONSTANT_DIGITS)) for value in enclosures]
     finite = len(one_layer)
-    source = moments_module(order, formula.text, one_layer + [float("inf")] * (order - finite), float(1 - bias))
+    source = moments_module(order, formula.text, one_layer + [float("inf")] * (order - finite), float(1 - bias), target)
     if finite == order:
         return _Written(source)
     reason = f"σ's derivative of order {finite + 1} is not square-integrable"
     return _Written(source, (f"From order {finite + 1} on, the values are inf at every depth but 0: {reason}.",))
 
 
-def _series(formula: Formula, bias: sympy.Expr, order: int) -> _Written:
+def _series(formula: Formula, bias: sympy.Expr, order: int, target: Target) -> _Written:
     exact = derivatives_at_zero(formula, order, "--what fno-series")
-    source = series_module(order, formula.text, [_double(exact_scalar(value, _CONSTANT_DIGITS)) for value in exact])
+    source = series_module(
+        order, formula.text, [_double(exact_scalar(value, _CONSTANT_DIGITS)) for value in exact], target
+    )
     polynomial = analyse(formula.expression).pieces[0].expression.as_poly(x)
     if polynomial is not None and polynomial.degree() <= order:
         return _Written(source)
@@ -98,7 +102,7 @@ def _double(constant: Scalar) -> float:
 class _Kind:
     """`write` is None for the module that needs no activation."""
 
-    write: Callable[[Formula, sympy.Expr, int], _Written] | None
+    write: Callable[[Formula, sympy.Expr, int, Target], _Written] | None
     functions: tuple[str, ...]
     takes: tuple[str, ...] = ()
     orders: tuple[int, int] = (0, 0)
@@ -134,7 +138,7 @@ def generate(
     set: Settings = None,
     bias: Constant = 0,
 ) -> GeneratedModule:
-    """Write a readable module that needs NumPy and Numba, and not eftsym.
+    """Write a readable module that needs NumPy and its `target`, numba or cupy, and not eftsym.
 
     `what` is activation, moments, gegenbauer or fno-series. `order` is 4 unless given.
 
@@ -143,14 +147,14 @@ def generate(
     >>> generate("x + x^2", what="fno-series", order=2).functions[0]
     'reduced(spectrum)'
     """
-    if target not in _TARGETS:
-        raise InputError("usage", f"--target takes {' or '.join(_TARGETS)}; got {str(target)[:40]!r}")
+    if target not in TARGETS:
+        raise InputError("usage", f"--target takes {' or '.join(TARGETS)}; got {str(target)[:40]!r}")
     exact_bias = read_bias(bias)
     kind = _kind(what, {"ACT": activation is not None, "--bias": exact_bias != 0, "--order": order is not None})
     degree = _DEFAULT_ORDER if order is None else limits.whole_number(f"--order of {what}", order, *kind.orders)
     path = None if output is None else destination(output)
     formula = None if activation is None else read_formula(activation, read_settings(set))
-    written = _write(kind, formula, exact_bias, degree)
+    written = _write(kind, formula, exact_bias, degree, target)
     if path is not None:
         write_text(path, written.source)
     text, name = formula.text if formula else None, str(path) if path else None
@@ -169,10 +173,10 @@ def _kind(what: object, given: dict[str, bool]) -> _Kind:
     return kind
 
 
-def _write(kind: _Kind, formula: Formula | None, bias: sympy.Expr, order: int) -> _Written:
+def _write(kind: _Kind, formula: Formula | None, bias: sympy.Expr, order: int, target: Target) -> _Written:
     if (write := kind.write) is None or formula is None:
-        return _Written(gegenbauer_module())
-    written = within(_SECONDS, lambda: write(formula, bias, order), None)
+        return _Written(gegenbauer_module(target))
+    written = within(_SECONDS, lambda: write(formula, bias, order, target), None)
     if written is None:
         raise UndecidedError("time", f"the module was not derived in {_SECONDS} s, the limit; try a lower --order")
     return written

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import dataclass, field, fields, is_dataclass
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,9 @@ from flint import arb
 from eftsym.certify.balls import ball_scalar, decimals
 from eftsym.core.limits import DOUBLE_DIGITS
 from eftsym.core.scalar import decimal_text, plain, rounded
+from eftsym.core.targets import Target
 from eftsym.render.report import Block, as_html, as_text
+from eftsym.runtime.backends import on_host, used
 from eftsym.theory.numerics.arithmetic import Array
 
 OPTIONAL = {"optional": True}
@@ -29,18 +31,32 @@ class Result:
     def _report(self) -> list[Block]:
         raise NotImplementedError
 
+    def _blocks(self) -> list[Block]:
+        return self._report()
+
     def __str__(self) -> str:
-        return as_text(self._report())
+        return as_text(self._blocks())
 
     def _repr_html_(self) -> str:
-        return as_html(self._report())
+        return as_html(self._blocks())
+
+
+@dataclass(frozen=True, eq=False)
+class Computed(Result):
+    """The result of a command that takes `backend`: `cupy` if any of its steps ran on a GPU, and else `numba`."""
+
+    backend: Target = field(default_factory=used, kw_only=True)
+
+    def _blocks(self) -> list[Block]:
+        return [*self._report(), *(["Computed on the GPU, with CuPy."] if self.backend == "cupy" else [])]
 
 
 def jsonable(value: Any) -> Any:
+    value = on_host(value)
     if is_dataclass(value):
-        shown = (field for field in fields(value) if not field.name.startswith("_"))
-        pairs = ((field, getattr(value, field.name)) for field in shown)
-        return {field.name: jsonable(item) for field, item in pairs if item is not None or field.metadata != OPTIONAL}
+        shown = (each for each in fields(value) if not each.name.startswith("_"))
+        pairs = ((each, getattr(value, each.name)) for each in shown)
+        return {each.name: jsonable(item) for each, item in pairs if item is not None or each.metadata != OPTIONAL}
     if isinstance(value, Mapping):
         return {key: jsonable(item) for key, item in value.items()}
     if isinstance(value, np.ndarray | np.generic):

@@ -13,7 +13,7 @@ def generate(
     activation: OptionalAct = None,
     what: Annotated[str, Option(metavar="KIND", help="activation, moments, gegenbauer or fno-series.")] = "activation",
     order: Annotated[int | None, Option(metavar="N", help="Of moments and fno-series; 4 by default.")] = None,
-    target: Annotated[str, Option(metavar="numba", help="What compiles the module.")] = "numba",
+    target: Annotated[str, Option(metavar="numba|cupy", help="What compiles the module.")] = "numba",
     output: Output = None,
     set: Set = None,
     bias: Bias = "0",

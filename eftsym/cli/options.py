@@ -14,6 +14,7 @@ Depth = Annotated[int, Option(metavar="L", help="The number of activation layers
 Digits = Annotated[int, Option(metavar="N", help="Significant digits, up to 1000.")]
 Seed = Annotated[int, Option(metavar="N", help="The same seed gives the same bits.")]
 Threads = Annotated[int | None, Option(metavar="N", help="Threads to use; all cores by default.")]
+Backend = Annotated[str, Option(metavar="auto|numba|cupy", help="auto takes a GPU, if one works, for large jobs.")]
 Plot = Annotated[str | None, Option(metavar="FILE", help="Draw a picture: .png, .pdf or .svg.")]
 Output = Annotated[str | None, Option("-o", "--output", metavar="FILE", help="The file to write.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object instead of a report.")]

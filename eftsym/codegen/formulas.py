@@ -26,6 +26,7 @@ from eftsym.codegen.elementary import circular, exponentials, logarithms
 from eftsym.codegen.overflow import without_overflow
 from eftsym.codegen.switches import differentiate, without_switches
 from eftsym.core.stable_forms import stabilise
+from eftsym.core.targets import Target
 from eftsym.core.vocabulary import softplus, x
 
 _ROUTINES = {
@@ -51,15 +52,19 @@ class Patch:
     expression: sympy.Expr
 
 
-def activation_functions(expression: sympy.Expr, patches: Sequence[Patch] = ()) -> list[Function]:
-    return elementwise("activation", lower(without_overflow(_patched(expression, patches))))
+def activation_functions(
+    expression: sympy.Expr, patches: Sequence[Patch] = (), target: Target = "numba"
+) -> list[Function]:
+    return elementwise("activation", lower(without_overflow(_patched(expression, patches))), target)
 
 
-def derivative_functions(expression: sympy.Expr, patches: Sequence[Patch] = ()) -> list[Function]:
-    return elementwise("derivative", lower(without_overflow(differentiate(_patched(expression, patches)))))
+def derivative_functions(
+    expression: sympy.Expr, patches: Sequence[Patch] = (), target: Target = "numba"
+) -> list[Function]:
+    return elementwise("derivative", lower(without_overflow(differentiate(_patched(expression, patches)))), target)
 
 
-def elementwise(name: str, lowered: sympy.Expr) -> list[Function]:
+def elementwise(name: str, lowered: sympy.Expr, target: Target = "numba") -> list[Function]:
     """The inline function `NAME_at(x)` and, last, the kernel `fill_NAME(points, values)`."""
     points, values, (i,), (missed,) = Array("points"), Array("values"), integers("i"), reals("missed")
     functions = [_inline(f"{name}_at", f"The {name} at one point.", circular.for_any_angle(lowered))]
@@ -79,6 +84,8 @@ def elementwise(name: str, lowered: sympy.Expr) -> list[Function]:
             Loop(i, points.extent(), Schedule.LANES, quick),
             Loop(i, op.truncate(op.no_more_than(missed, 1.0)) * points.extent(), Schedule.SEQUENTIAL, repair),
         ]
+        if target == "cupy":  # A thread can branch, so it mends its own point.
+            body = [Loop(i, points.extent(), Schedule.LANES, [quick[0], *repair])]
     return [*functions, Kernel(f"fill_{name}", f"The {name} at every point.", (points, values), body)]
 
 

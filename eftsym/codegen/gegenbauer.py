@@ -5,6 +5,7 @@ from functools import cache
 import sympy
 
 from eftsym.codegen import operations as op
+from eftsym.codegen.cuda_layout import batched
 from eftsym.codegen.description import (
     Accumulate,
     Array,
@@ -16,8 +17,8 @@ from eftsym.codegen.description import (
     integers,
     reals,
 )
-from eftsym.codegen.numba_printer import numba_definitions
-from eftsym.codegen.templates import render
+from eftsym.codegen.targets import module_source
+from eftsym.core.targets import Target
 from eftsym.symbolic.sphere import d, multiplication_step, recursion_step
 
 DEGREES_IN_A_PASS = 4  # Even, so that each has a fixed parity. They share one load and store of the state.
@@ -31,11 +32,15 @@ steps, changes = Array("steps", 2), Array("changes")
 
 
 @cache
-def gegenbauer_module() -> str:
+def gegenbauer_module(target: Target = "numba") -> str:
     """Source that defines `gegenbauer`, `project` and `from_powers`."""
-    return render(
+    projection = _projection_kernel()
+    if target == "cupy":  # All blocks of points at once.
+        projection = batched(projection, "gaps", "even", "odd", "values", "changes", "sums")
+    return module_source(
         "gegenbauer.py.jinja",
-        definitions=numba_definitions(_steps_kernel(), _table_kernel(), _projection_kernel(), _basis_kernel()),
+        target,
+        [_steps_kernel(), _table_kernel(), projection, _basis_kernel()],
         degrees_in_a_pass=DEGREES_IN_A_PASS,
         points_in_a_block=POINTS_IN_A_BLOCK,
     )

@@ -1,4 +1,4 @@
-"""Stand-alone modules, which need NumPy and Numba but not eftsym."""
+"""Stand-alone modules, which need NumPy, and Numba or CuPy, but not eftsym."""
 
 import inspect
 import textwrap
@@ -9,21 +9,27 @@ import sympy
 from eftsym.codegen import binade_fit, layer_map
 from eftsym.codegen.formulas import Patch, activation_functions, derivative_functions
 from eftsym.codegen.lookup import lookup_kernel
-from eftsym.codegen.numba_printer import numba_definitions
-from eftsym.codegen.templates import WIDTH, inert, render
+from eftsym.codegen.targets import module_source
+from eftsym.codegen.templates import WIDTH, inert
+from eftsym.core.targets import Target
 
 
 def activation_module(
-    expression: sympy.Expr, text: str, pieces_of_kappa: layer_map.LayerMapData, patches: Sequence[Patch] = ()
+    expression: sympy.Expr,
+    text: str,
+    pieces_of_kappa: layer_map.LayerMapData,
+    patches: Sequence[Patch] = (),
+    target: Target = "numba",
 ) -> str:
     """Source that defines `activation(x)`, `derivative(x)` and `kappa(u, depth)`. `text` goes in its docstring."""
-    functions = activation_functions(expression, patches) + derivative_functions(expression, patches)
+    functions = activation_functions(expression, patches, target) + derivative_functions(expression, patches, target)
     kernels = layer_map.iteration_kernel(), lookup_kernel(with_gaps=False)
     fitting = inspect.getsource(binade_fit)
-    return render(
+    return module_source(
         "activation.py.jinja",
+        target,
+        [*functions, *kernels],
         text=inert(text),
-        definitions=numba_definitions(*functions, *kernels),
         fitting=fitting[fitting.index("Doubles = ") :].strip(),
         constants=pieces_of_kappa.constants().tolist(),
         pieces=[_wrapped(row) for row in pieces_of_kappa.pieces().tolist()],

@@ -10,22 +10,26 @@ import sympy
 from eftsym.codegen import operations as op
 from eftsym.codegen.description import Array, Assign, Inline, Kernel, Loop, Return, Schedule, Statement, integers, reals
 from eftsym.codegen.formulas import lower
-from eftsym.codegen.numba_printer import numba_definitions
-from eftsym.codegen.templates import inert, render
+from eftsym.codegen.targets import module_source
+from eftsym.codegen.templates import inert
+from eftsym.core.targets import Target
 from eftsym.symbolic.bell import composition_derivatives, numbered
 from eftsym.symbolic.sphere import d, field_variances
 
 
-def moments_module(order: int, text: str = "", derivatives: Sequence[float] = (), input_slope: float = 1.0) -> str:
+def moments_module(
+    order: int, text: str = "", derivatives: Sequence[float] = (), input_slope: float = 1.0, target: Target = "numba"
+) -> str:
     """Source that defines `at_depths`; given an activation's c_n, `kernel_derivatives` and `field_variances` too."""
     compose = _composition(order)
-    return render(
+    return module_source(
         "moments.py.jinja",
+        target,
+        [compose, _depth_kernel(compose, order)],
         order=order,
         text=inert(text),
         derivatives=[repr(float(value)).replace("inf", "np.inf") for value in derivatives],
         input_slope=input_slope,
-        definitions=numba_definitions(compose, _depth_kernel(compose, order)),
     )
 
 

@@ -6,22 +6,24 @@ import sympy
 
 from eftsym.codegen.description import Array, Assign, Kernel, Loop, Schedule, Statement, integers, reals
 from eftsym.codegen.formulas import lower
-from eftsym.codegen.numba_printer import numba_definitions
-from eftsym.codegen.templates import inert, render
+from eftsym.codegen.targets import module_source
+from eftsym.codegen.templates import inert
+from eftsym.core.targets import Target
 from eftsym.symbolic import series
 from eftsym.symbolic.bell import numbered
 
 taylor, coefficients = Array("taylor"), Array("coefficients", 2)
 
 
-def series_module(order: int, text: str = "", derivatives: Sequence[float] = ()) -> str:
+def series_module(order: int, text: str = "", derivatives: Sequence[float] = (), target: Target = "numba") -> str:
     """Source that defines `corrected` and `sum_series`; given σ(0), σ′(0), …, the three series of that σ too."""
-    return render(
+    return module_source(
         "operator_series.py.jinja",
+        target,
+        [_corrected_kernel(order), _horner_kernel(order)],
         order=order,
         text=inert(text),
         taylor=[float(value) for value in derivatives],
-        definitions=numba_definitions(_corrected_kernel(order), _horner_kernel(order)),
     )
 
 

@@ -17,14 +17,19 @@ from numpy.typing import ArrayLike
 from eftsym.codegen import pair_layers
 from eftsym.codegen.binade_fit import Doubles
 from eftsym.codegen.formulas import Patch
-from eftsym.codegen.numba_printer import numba_source
+from eftsym.codegen.targets import kernels_source
 from eftsym.core import limits
 from eftsym.core.errors import InputError
+from eftsym.core.targets import Target
+from eftsym.runtime import backends, gpu
 from eftsym.runtime.activations import CompiledActivation, compiled
 from eftsym.runtime.cache import load
 from eftsym.runtime.threads import run_chunks
 
 _NEURONS_IN_A_CHUNK = 1 << 15
+_TASK = "Sampling networks"
+_NANOSECONDS = 5  # For a neuron and layer.
+_BYTES_OF_A_NEURON = 64
 _RECORDS = 200_000_000  # Networks times layers; 24 bytes each.
 
 
@@ -51,9 +56,9 @@ class _Network:
 
 
 @cache
-def _kernels() -> ModuleType:
+def _kernels(target: Target) -> ModuleType:
     steps = pair_layers.draw_kernel(), pair_layers.refine_kernel(), pair_layers.measure_kernel()
-    return load(numba_source("One layer of finite networks with two inputs.", *steps))
+    return load(kernels_source(target, "One layer of finite networks with two inputs.", *steps))
 
 
 def sample_pairs(
@@ -87,14 +92,20 @@ def sample_pairs(
     state = _first_state(variance, gap)
     records = np.empty((3, networks, depth + 1))
 
-    def work(chunk: slice) -> Iterator[None]:
-        own = np.empty((3, chunk.stop - chunk.start, depth + 1))
-        own[:2, :, 0], own[2, :, 0] = variance, gap
-        yield from _propagate(network, chunk.start, np.tile(state, (own.shape[1], 1)), own)
-        records[:, chunk] = own
+    target = backends.target(_NANOSECONDS * networks * width * depth)
+    xp = backends.arrays(target)
 
-    _kernels()  # Generated once here, and not by every thread.
-    run_chunks("Sampling networks", networks, max(1, _NEURONS_IN_A_CHUNK // width), work, threads)
+    def work(chunk: slice, transfers: gpu.Transfers | None = None) -> Iterator[None]:
+        own = xp.empty((3, chunk.stop - chunk.start, depth + 1))
+        own[:2, :, 0], own[2, :, 0] = variance, gap
+        yield from _propagate(network, chunk.start, xp.tile(xp.asarray(state), (own.shape[1], 1)), own)
+        gpu.store(records[:, chunk], own, transfers)
+
+    _kernels(target)  # Generated once here, and not by every thread.
+    if target == "cupy":
+        gpu.run_tiles(_TASK, networks, gpu.tile_size(_BYTES_OF_A_NEURON * (width + depth)), work)
+    else:
+        run_chunks(_TASK, networks, max(1, _NEURONS_IN_A_CHUNK // width), work, threads)
     return PairSamples(*records)
 
 
@@ -118,8 +129,8 @@ def _first_state(variance: float, gap: float) -> Doubles:
 
 def _propagate(network: _Network, first: int, states: Doubles, records: Doubles) -> Iterator[None]:
     """Fills the records of networks `first`, `first` + 1, …, yielding after each layer."""
-    kernels, activation = _kernels(), network.activation
-    neurons = np.empty((6, len(states), network.width))
+    kernels, activation = _kernels(backends.holder(states)), network.activation
+    neurons = backends.arrays_like(states).empty((6, len(states), network.width))
     pre_a, pre_b, post_a, post_b, differences, slopes = neurons
     pre, post = neurons[:2].ravel(), neurons[2:4].ravel()
     any_close = states[0, -1]

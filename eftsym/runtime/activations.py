@@ -2,17 +2,16 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 
 import numpy as np
 import sympy
 from numpy.typing import ArrayLike
 
 from eftsym.codegen.binade_fit import Doubles
-from eftsym.codegen.description import Function
 from eftsym.codegen.formulas import Patch, activation_functions, derivative_functions
-from eftsym.codegen.numba_printer import numba_source
-from eftsym.runtime.cache import load
+from eftsym.runtime import backends
+from eftsym.runtime.kernels import kernel_for_either
 from eftsym.runtime.threads import run_chunks
 
 Fill = Callable[[Doubles, Doubles], None]
@@ -22,18 +21,21 @@ _CHUNK = 1 << 17
 
 @dataclass(frozen=True)
 class CompiledActivation:
-    """Each of the two is generated and compiled on its first use. The `fill_` kernels take flat arrays."""
+    """Each of the two is generated and compiled on its first use. The `fill_` kernels take flat arrays.
+
+    They run where their arrays are: on the processor, or on the card.
+    """
 
     expression: sympy.Expr
     patches: tuple[Patch, ...]
 
     @cached_property
     def fill_activation(self) -> Fill:
-        return _kernel(activation_functions(self.expression, self.patches))
+        return kernel_for_either(partial(activation_functions, self.expression, self.patches))
 
     @cached_property
     def fill_derivative(self) -> Fill:
-        return _kernel(derivative_functions(self.expression, self.patches))
+        return kernel_for_either(partial(derivative_functions, self.expression, self.patches))
 
     def activation(self, x: ArrayLike, threads: int | None = None) -> Doubles:
         return _apply(self.fill_activation, x, threads)
@@ -49,13 +51,12 @@ def compiled(expression: sympy.Expr, patches: Sequence[Patch] = ()) -> CompiledA
 _remembered = lru_cache(maxsize=256)(CompiledActivation)
 
 
-def _kernel(functions: list[Function]) -> Fill:
-    kernel = functions[-1]
-    return getattr(load(numba_source(kernel.summary, *functions)), kernel.name)
-
-
 def _apply(fill: Fill, x: ArrayLike, threads: int | None) -> Doubles:
-    points = np.asarray(x, dtype=np.float64)
-    flat, values = points.ravel(), np.empty(points.size)
-    run_chunks("Evaluating", flat.size, _CHUNK, lambda chunk: fill(flat[chunk], values[chunk]), threads)
+    xp = backends.arrays_like(x)
+    points = xp.asarray(x, dtype=np.float64)
+    flat, values = points.ravel(), xp.empty(points.size)
+    if xp is not np:
+        fill(flat, values)
+    else:
+        run_chunks("Evaluating", flat.size, _CHUNK, lambda chunk: fill(flat[chunk], values[chunk]), threads)
     return values.reshape(points.shape)

@@ -7,16 +7,20 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from eftsym.codegen.binade_fit import Doubles
-from eftsym.codegen.gegenbauer import gegenbauer_module
+from eftsym.codegen.gegenbauer import POINTS_IN_A_BLOCK, gegenbauer_module
+from eftsym.core.targets import Target
+from eftsym.runtime import backends, gpu
 from eftsym.runtime.cache import load
 from eftsym.runtime.threads import run_chunks
 
 _CHUNK = 1 << 13
+_NANOSECONDS = 0.5  # For a point and degree.
+_BYTES_OF_A_POINT = 100
 
 
 @cache
-def _kernels() -> ModuleType:
-    return load(gegenbauer_module())
+def _kernels(target: Target) -> ModuleType:
+    return load(gegenbauer_module(target))
 
 
 def gegenbauer(lmax: int, dim: int, u: ArrayLike) -> Doubles:
@@ -25,7 +29,7 @@ def gegenbauer(lmax: int, dim: int, u: ArrayLike) -> Doubles:
     >>> gegenbauer(2, 2, [0.5, -1]).tolist()
     [[1.0, 1.0], [0.5, -1.0], [-0.125, 1.0]]
     """
-    return _kernels().gegenbauer(lmax, dim, u)
+    return _kernels(backends.target()).gegenbauer(lmax, dim, u)
 
 
 def project(
@@ -37,11 +41,16 @@ def project(
     """
     columns = [column.ravel() for column in np.broadcast_arrays(t, weights, mirrored)]
     parts: dict[int, Doubles] = {}
+    target = backends.target(_NANOSECONDS * lmax * columns[0].size)
 
     def work(chunk: slice) -> None:
-        parts[chunk.start] = _kernels().project(lmax, dim, *(column[chunk] for column in columns))
+        parts[chunk.start] = _kernels(target).project(lmax, dim, *(column[chunk] for column in columns))
 
-    run_chunks("Projecting on the harmonics", columns[0].size, _CHUNK, work, threads)
+    if target == "cupy":
+        size, threads = gpu.tile_size(_BYTES_OF_A_POINT + 8 * lmax / POINTS_IN_A_BLOCK), 1
+    else:
+        size = _CHUNK
+    run_chunks("Projecting on the harmonics", columns[0].size, size, work, threads)
     return sum((parts[start] for start in sorted(parts)), np.zeros(lmax + 1))
 
 
@@ -53,4 +62,4 @@ def from_powers(lmax: int, dim: int, coefficients: ArrayLike) -> Doubles:
     >>> from_powers(2, 1, [0, 0, 1]).tolist()
     [0.5, 0.0, 0.5]
     """
-    return _kernels().from_powers(lmax, dim, coefficients)
+    return _kernels(backends.target()).from_powers(lmax, dim, coefficients)

@@ -8,8 +8,10 @@ import numpy as np
 
 from eftsym.codegen.binade_fit import Doubles
 from eftsym.codegen.harmonics import DEGREES_IN_A_PASS, legendre_kernel, links_kernel
-from eftsym.codegen.numba_printer import numba_source
+from eftsym.codegen.targets import kernels_source
 from eftsym.core.sphere_grid import grid_angles
+from eftsym.core.targets import Target
+from eftsym.runtime import backends
 from eftsym.runtime.cache import load
 from eftsym.runtime.threads import run_chunks
 
@@ -17,8 +19,8 @@ _ORDERS_IN_A_CHUNK = 16
 
 
 @cache
-def _kernels() -> ModuleType:
-    return load(numba_source("Sums of associated Legendre functions.", links_kernel(), legendre_kernel()))
+def _kernels(target: Target) -> ModuleType:
+    return load(kernels_source(target, "Sums of associated Legendre functions.", links_kernel(), legendre_kernel()))
 
 
 def synthesise(coefficients: Doubles, rows: int, threads: int | None = None) -> Doubles:
@@ -27,16 +29,18 @@ def synthesise(coefficients: Doubles, rows: int, threads: int | None = None) -> 
     Y_{l,m} has mean square 1, no Condon–Shortley sign, and the factor cos mφ for m ≥ 0 or sin |m|φ for m < 0.
     """
     colatitudes = grid_angles(rows)[0][: (rows + 1) // 2]
-    modes = np.zeros((rows, rows + 1), dtype=complex)
+    modes, target = np.zeros((rows, rows + 1), dtype=complex), backends.target()
 
     def work(chunk: slice) -> None:
         for m in range(chunk.start, chunk.stop):
-            even, odd = legendre_sums(m, _of_order(coefficients, m), colatitudes) / (np.sqrt(2) if m else 1)
+            even, odd = legendre_sums(m, _of_order(coefficients, m), colatitudes, target) / (np.sqrt(2) if m else 1)
             for half, (cosine, sine) in ((modes[::-1], even - odd), (modes, even + odd)):
                 half[: colatitudes.size, m] = cosine - 1j * sine
 
-    _kernels()  # Generated once here, and not by every thread.
-    run_chunks("Summing harmonics", isqrt(coefficients.size), _ORDERS_IN_A_CHUNK, work, threads)
+    _kernels(target)  # Generated once here, and not by every thread.
+    run_chunks(
+        "Summing harmonics", isqrt(coefficients.size), _ORDERS_IN_A_CHUNK, work, 1 if target == "cupy" else threads
+    )
     return np.fft.irfft(modes, norm="forward")
 
 
@@ -45,13 +49,13 @@ def _of_order(coefficients: Doubles, m: int) -> Doubles:
     return coefficients[degrees * (degrees + 1) + np.array([[m], [-m]])]
 
 
-def legendre_sums(m: int, weights: Doubles, colatitudes: Doubles) -> Doubles:
+def legendre_sums(m: int, weights: Doubles, colatitudes: Doubles, target: Target = "numba") -> Doubles:
     """Entry [p, j, i] is Σ_k weights[j, k] P_{m+k}^m(cos θ_i) over the k of parity p. Each P has mean square 1."""
     padded = np.zeros((2, weights.shape[1] + -weights.shape[1] % DEGREES_IN_A_PASS))
     padded[:, : weights.shape[1]] = weights
     links, state = np.empty(padded.shape[1] + 1), np.zeros((6, colatitudes.size))
-    _kernels().fill_links(float(m), links)
+    _kernels(target).fill_links(float(m), links)
     fractions, exponents = np.modf(m * np.log2(np.sin(colatitudes)))
     state[1] = np.exp2(fractions) * np.sqrt(np.prod(1 + 0.5 / np.arange(1, m + 1)))
-    _kernels().add_legendre(links, padded, np.cos(colatitudes), exponents, *state)
+    _kernels(target).add_legendre(links, padded, np.cos(colatitudes), exponents, *state)
     return np.ldexp(state[2:], exponents.astype(np.int32)).reshape(2, 2, -1)

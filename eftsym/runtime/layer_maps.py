@@ -1,6 +1,6 @@
 """Iterates a one-layer map. The map is data, so one compiled kernel serves every formula."""
 
-from functools import cache
+from functools import cache, partial
 from types import ModuleType
 
 import numpy as np
@@ -8,15 +8,20 @@ from numpy.typing import ArrayLike
 
 from eftsym.codegen.binade_fit import Doubles
 from eftsym.codegen.layer_map import BLOCK, SCRATCH_ROWS, LayerMapData, iteration_kernel
-from eftsym.codegen.numba_printer import numba_source
+from eftsym.codegen.targets import kernels_source
 from eftsym.core import limits
+from eftsym.core.targets import Target
+from eftsym.runtime import backends, gpu
 from eftsym.runtime.cache import load
 from eftsym.runtime.threads import run_chunks
 
+_TASK = "Iterating the kernel"
+_NANOSECONDS = 30  # For a point and layer.
+
 
 @cache
-def _kernels() -> ModuleType:
-    return load(numba_source("Iterates a one-layer map.", iteration_kernel()))
+def _kernels(target: Target) -> ModuleType:
+    return load(kernels_source(target, "Iterates a one-layer map.", iteration_kernel()))
 
 
 def iterate(data: LayerMapData, t: ArrayLike, negative: ArrayLike, depth: int, threads: int | None = None) -> Doubles:
@@ -25,11 +30,16 @@ def iterate(data: LayerMapData, t: ArrayLike, negative: ArrayLike, depth: int, t
     given = np.array(t, dtype=np.float64)
     distances, signs = given.ravel(), np.where(np.broadcast_to(negative, given.shape), -1.0, 1.0).ravel()
     constants, pieces, gaps = data.constants(), data.pieces(), np.empty(given.size)
-    kernel, halvings = _kernels().iterate_layers, (len(pieces) - 1).bit_length()
+    target = backends.target(_NANOSECONDS * gaps.size * depth)
+    layers = map(backends.arrays(target).asarray, (constants, pieces))
+    kernel = partial(_kernels(target).iterate_layers, *layers, (len(pieces) - 1).bit_length(), depth)
 
     def work(block: slice) -> None:
         scratch = np.empty((SCRATCH_ROWS, BLOCK))
-        kernel(constants, pieces, halvings, depth, distances[block], signs[block], gaps[block], *scratch)
+        kernel(distances[block], signs[block], gaps[block], *scratch)
 
-    run_chunks("Iterating the kernel", gaps.size, BLOCK, work, threads)
+    if target == "cupy":
+        gpu.map_tiles(_TASK, kernel, [distances, signs], [gaps], SCRATCH_ROWS)
+    else:
+        run_chunks(_TASK, gaps.size, BLOCK, work, threads)
     return gaps.reshape(given.shape)

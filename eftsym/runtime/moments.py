@@ -8,12 +8,14 @@ from numpy.typing import ArrayLike
 
 from eftsym.codegen.binade_fit import Doubles
 from eftsym.codegen.moments import moments_module
+from eftsym.core.targets import Target
+from eftsym.runtime import backends
 from eftsym.runtime.cache import load
 
 
 @cache
-def _kernels(order: int) -> ModuleType:
-    return load(moments_module(order))
+def _kernels(order: int, target: Target) -> ModuleType:
+    return load(moments_module(order, target=target))
 
 
 def depth_moments(
@@ -27,5 +29,5 @@ def depth_moments(
     >>> depth_moments([1, 3], [10], 2)[0].tolist()
     [[1.0, 30.0]]
     """
-    derivatives, variances = _kernels(len(one_layer)).at_depths(one_layer, input_slope, depths, dim)
+    derivatives, variances = _kernels(len(one_layer), backends.target()).at_depths(one_layer, input_slope, depths, dim)
     return derivatives, variances

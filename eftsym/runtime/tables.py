@@ -11,17 +11,22 @@ from numpy.typing import ArrayLike
 
 from eftsym.codegen.binade_fit import Doubles, fit_table
 from eftsym.codegen.lookup import lookup_kernel
-from eftsym.codegen.numba_printer import numba_source
+from eftsym.codegen.targets import kernels_source
 from eftsym.core.errors import InputError, UndecidedError
+from eftsym.core.targets import Target
+from eftsym.runtime import backends, gpu
 from eftsym.runtime.cache import load
 from eftsym.runtime.threads import run_chunks
 
+_TASK = "Reading the kernel"
 _CHUNK = 1 << 18
 
 
 @cache
-def _kernels() -> ModuleType:
-    return load(numba_source("Reads a table of kappa.", lookup_kernel(with_gaps=False), lookup_kernel(with_gaps=True)))
+def _kernels(target: Target) -> ModuleType:
+    return load(
+        kernels_source(target, "Reads a table of kappa.", lookup_kernel(with_gaps=False), lookup_kernel(with_gaps=True))
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +50,8 @@ class CorrelationTable:
                 raise UndecidedError("not-finite", "the kernel is not finite at every correlation, so it has no table")
             return gaps
 
-        rows, piece_bits, error = fit_table(checked)
+        with backends.chosen("numba"):  # Tables are kept, and must not depend on which command made them.
+            rows, piece_bits, error = fit_table(checked)
         return cls(rows.ravel(), piece_bits, error)
 
     @overload
@@ -62,14 +68,22 @@ class CorrelationTable:
         self, u: ArrayLike, threads: int | None = None, *, one_minus: bool = True
     ) -> tuple[Doubles, Doubles | None]:
         """κ and, unless `one_minus` is false, 1 − κ, in the shape of `u`."""
-        given = np.asarray(u, dtype=np.float64)
-        flat, outputs = given.ravel(), [np.empty(given.size) for _ in range(1 + one_minus)]
-        kernel = _kernels().look_up_with_gaps if one_minus else _kernels().look_up
+        target = backends.target()  # Reading an entry is quicker than copying it, so `auto` moves no array.
+        u = u if target == "cupy" else backends.on_host(u)
+        xp = backends.arrays_like(u)
+        given = xp.asarray(u, dtype=np.float64)
+        flat, outputs = given.ravel(), [xp.empty(given.size) for _ in range(1 + one_minus)]
+        kernel = _kernels(target).look_up_with_gaps if one_minus else _kernels(target).look_up
+        rows, invalid = backends.arrays(target).asarray(self.rows), []
 
-        def work(chunk: slice) -> None:
-            if kernel(self.rows, self.piece_bits, flat[chunk], *(output[chunk] for output in outputs)):
-                wrong = flat[np.argmin(np.abs(flat) <= 1)]
-                raise InputError("out-of-range", f"--at takes correlations from -1 to 1; got the correlation {wrong}")
+        def read(*parts: Doubles) -> None:
+            invalid.append(kernel(rows, self.piece_bits, *parts))
 
-        run_chunks("Reading the kernel", flat.size, _CHUNK, work, threads)
+        if target == "cupy":
+            gpu.map_tiles(_TASK, read, [flat], outputs)
+        else:
+            run_chunks(_TASK, flat.size, _CHUNK, lambda at: read(flat[at], *(each[at] for each in outputs)), threads)
+        if any(invalid):
+            wrong = float(flat[np.argmin(np.abs(flat) <= 1)])
+            raise InputError("out-of-range", f"--at takes correlations from -1 to 1; got the correlation {wrong}")
         return outputs[0].reshape(given.shape), outputs[1].reshape(given.shape) if one_minus else None

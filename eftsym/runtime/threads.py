@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 
 from eftsym.core import limits, progress
+from eftsym.runtime import backends
 
 Work = Callable[[slice], Iterable[None] | None]
 
@@ -47,7 +48,8 @@ def run_chunks(task: str, total: int, size: int, work: Work, threads: int | None
         progress.report(task, done, total)
 
     if workers <= 1:
-        drain(report)
+        with backends.chosen("numba"):  # As in the pool, whose threads do not see the command's choice.
+            drain(report)
         return
     with ThreadPoolExecutor(workers, thread_name_prefix="eftsym") as pool:
         try:

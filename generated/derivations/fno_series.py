@@ -38,7 +38,7 @@ def perpendicular(spectrum):
 def corrected(taylor, spectrum):
     """The weights of the three series, of shape (3, 3)."""
     weights = np.empty((3, 3))
-    fill_coefficients(np.array(taylor, dtype=np.float64), checked(spectrum).sum(), weights)
+    fill_coefficients(np.array(taylor, dtype=np.float64), float(checked(spectrum).sum()), weights)
     return weights
 
 
@@ -51,7 +51,7 @@ def sum_series(weights, spectrum):
     if not (np.isfinite(values).all() and np.isfinite(weights[0])):
         raise OverflowError("the series is too large for a double")
     result = np.fft.fftn(values.reshape(powers.shape), norm="forward").real.copy()
-    result.flat[0] += weights[0]
+    result[(0,) * result.ndim] += weights[0]
     return result
 
 

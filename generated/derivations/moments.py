@@ -37,7 +37,7 @@ def at_depths(one_layer, input_slope, depths, dim):
         raise ValueError("every depth must be a whole number, and not negative")
     if not 1 <= dim < np.inf:
         raise ValueError(f"dim must be at least 1; got {dim}")
-    flat, digits = given.flatten(), int(given.max(initial=0)).bit_length()
+    flat, digits = given.flatten(), int(given.max() if given.size else 0).bit_length()
     results = np.empty((2, flat.size, 4))
     fill_moments(np.array(one_layer, dtype=np.float64), float(input_slope), float(dim), digits, flat, *results)
     results[np.isnan(results)] = np.inf  # An infinite factor met a zero; another term of that sum is infinite.

@@ -1,0 +1,28 @@
+"""A stand-in for CuPy, for tests: its arrays live in NumPy's memory, and its kernels run through `shim.h`.
+
+It refuses what CuPy refuses: host and device arrays mixed, and functions or keywords that CuPy lacks.
+"""
+
+from types import SimpleNamespace
+
+import numpy as np
+
+from cupy import cuda
+from cupy.arrays import array, asarray, ascontiguousarray, asnumpy, empty, lifted, ndarray
+from cupy.cuda import card
+from cupy.raw import RawModule
+
+__all__ = ["RawModule", "array", "asarray", "ascontiguousarray", "asnumpy", "card", "cuda", "empty", "ndarray"]
+
+# Each is in CuPy's reference, with NumPy's meaning.
+_FUNCTIONS = """
+all any arange argmin argwhere broadcast_arrays concatenate copyto count_nonzero einsum empty_like flatnonzero flip
+iscomplexobj ix_ nanmax nanmin nonzero ones ones_like pad roll shape stack tensordot tile tri where zeros zeros_like
+"""
+globals().update({name: lifted(getattr(np, name)) for name in _FUNCTIONS.split()})
+fft = SimpleNamespace(**{name: lifted(getattr(np.fft, name)) for name in ("fftn", "ifftn", "rfftn", "irfftn")})
+linalg = SimpleNamespace(norm=lifted(np.linalg.norm), qr=lifted(np.linalg.qr))
+
+
+def get_default_memory_pool():
+    return SimpleNamespace(free_bytes=lambda: 0, used_bytes=lambda: card.in_use, get_limit=lambda: 0)

@@ -1,0 +1,88 @@
+"""NVIDIA's own compiler takes every kernel for an A100 and an H100, and keeps all of its values in registers."""
+
+import re
+from functools import partial
+
+import pytest
+
+import eftsym
+from eftsym.activation.reading import read_formula
+from eftsym.codegen import gram_tiles, gram_two_slopes, harmonics, lookup, pair_layers
+from eftsym.codegen.cuda_printer import cuda_text
+from eftsym.codegen.formulas import activation_functions
+from eftsym.codegen.moments import moments_module
+from eftsym.codegen.operator_series import series_module
+from eftsym.ensemble.operator_draws import _normals_kernel
+
+nvrtc = pytest.importorskip("cuda.bindings.nvrtc")
+
+EVERY_FUNCTION = (
+    "tanh(x) + sin(3*x)/3 + erf(x)*erfc(x) + atan(x) + asinh(x)*softplus(x) + abs(x)^1.3*sigmoid(x) + tan(x/9)"
+    " + sinh(x/9)/cosh(x) + asin(tanh(x)/2) + acosh(2 + x^2) + log(1 + x^2)*exp(-x^2)"
+)
+
+
+def source_of(module):
+    names = {}
+    exec(module, names)
+    return names["SOURCE"]
+
+
+def gram_kernels():
+    """Whatever `gram_tiles` describes, so that a new kernel cannot be left out."""
+    described = [each for name, each in vars(gram_tiles).items() if name.endswith("_kernel")]
+    for describe in described:
+        takes_ntk = "ntk" in describe.__annotations__
+        yield from (describe(ntk=ntk) for ntk in (False, True)) if takes_ntk else [describe()]
+
+
+def two_slopes(reach, ntk):
+    return cuda_text(gram_two_slopes.two_slope_kernel(reach, ntk))
+
+
+SOURCES = {
+    "activation": lambda: source_of(eftsym.generate("x*tanh(x) + sin(x)/3", target="cupy").source),
+    "every function": lambda: cuda_text(*activation_functions(read_formula(EVERY_FUNCTION).expression, (), "cupy")),
+    "gegenbauer": lambda: source_of(eftsym.generate(what="gegenbauer", target="cupy").source),
+    **{f"moments {n}": lambda n=n: source_of(moments_module(n, target="cupy")) for n in (1, 4, 12)},
+    **{f"series {n}": lambda n=n: source_of(series_module(n, target="cupy")) for n in (0, 12)},
+    "table": lambda: cuda_text(lookup.lookup_kernel(with_gaps=True)),
+    "harmonics": lambda: cuda_text(harmonics.links_kernel(), harmonics.legendre_kernel()),
+    "sampler": lambda: cuda_text(
+        pair_layers.draw_kernel(), pair_layers.refine_kernel(), pair_layers.measure_kernel(), _normals_kernel()
+    ),
+    "gram": lambda: cuda_text(*gram_kernels()),
+    **{
+        f"two slopes {reach} {ntk}": partial(two_slopes, reach, ntk)
+        for reach in gram_two_slopes.REACHES
+        for ntk in (False, True)
+    },
+}
+
+
+def compiler_log(source, architecture):
+    _, program = nvrtc.nvrtcCreateProgram(source.encode(), b"kernels.cu", 0, [], [])
+    options = [b"--std=c++17", f"--gpu-architecture={architecture}".encode(), b"--ptxas-options=-v", b"--no-cache"]
+    (status,) = nvrtc.nvrtcCompileProgram(program, len(options), options)
+    log = b" " * nvrtc.nvrtcGetProgramLogSize(program)[1]
+    nvrtc.nvrtcGetProgramLog(program, log)
+    nvrtc.nvrtcDestroyProgram(program)
+    assert status == nvrtc.nvrtcResult.NVRTC_SUCCESS, log.decode()
+    return log.decode()
+
+
+@pytest.mark.parametrize("name", SOURCES)
+def test_compiles_with_no_spills(name):
+    source = SOURCES[name]()
+    for architecture in ("sm_80", "sm_90"):
+        log = compiler_log(source, architecture)
+        usage = re.findall(r"(\d+) bytes spill stores, (\d+) bytes spill loads", log)
+        assert len(usage) >= source.count("\nKERNEL ") > 0, log
+        assert set(usage) == {("0", "0")}, log
+
+
+def test_the_gram_kernel_keeps_pairs_in_registers_and_row_factors_in_shared_memory():
+    source = two_slopes(2.0, True)
+    layers = source[source.index("for (Word layer_from_") : source.rindex("__syncthreads")]
+    assert "gaps[" not in layers and "tangents[" not in layers
+    assert "2048 bytes smem" in compiler_log(source, "sm_90")

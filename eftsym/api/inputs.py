@@ -1,7 +1,7 @@
 """The arguments that commands share, read and checked."""
 
-from collections.abc import Iterable, Mapping
-from typing import TypeAlias
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, TypeAlias
 
 import sympy
 
@@ -10,8 +10,8 @@ from eftsym.activation.reading import read_formula, read_number
 from eftsym.core import limits
 from eftsym.core.errors import InputError
 
-Source: TypeAlias = str | sympy.Expr
-"""A name, a formula as text, or a SymPy expression."""
+Source: TypeAlias = str | sympy.Expr | Callable[..., Any]
+"""A name, a formula as text, a SymPy expression, or a PyTorch module or function that torch.fx can trace."""
 
 Settings = Mapping[str, object] | Iterable[str] | None
 """Values of parameters: {"a": 0.5}, or "a=0.5" as on the command line."""

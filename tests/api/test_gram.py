@@ -26,6 +26,13 @@ def test_a_layer_without_weights_forgets_the_inputs():
         np.testing.assert_allclose(eftsym.gram(activation, X, depth=1, cw=[1, 0], cb=0.5, ntk=True).ntk, 0.5)
 
 
+def test_a_closed_form_reaches_oscillations_that_quadrature_cannot():
+    result = eftsym.gram("cos(x)", [[0], [1000], [1001]], depth=1)
+    near = np.exp(-0.5) / 2
+    np.testing.assert_allclose(result.nngp, [[1, 0, 0], [0, 0.5, near], [0, near, 0.5]], atol=1e-13)
+    assert result.accuracy.nngp < 1e-12
+
+
 def test_calibration_gives_the_unit_variance_kernel():
     units = X / np.linalg.norm(X, axis=1, keepdims=True)
     result = eftsym.gram("gelu", X, depth=7, calibrate=True, bias=0.1, ntk=True)

@@ -169,20 +169,24 @@ def _low_rank_monomials(series: Array, tolerance: float) -> list[tuple[Array, Ar
 
     What a factorisation drops from x^k is handed down to the lower powers, but for a small multiple of T_k.
     """
-    monomials = np.zeros((len(series), len(series)))
-    for order, unit in enumerate(np.eye(len(series))):
-        monomials[order, : order + 1] = chebyshev.cheb2poly(unit)
     factors, rest, total = [], series.copy(), 0.0
     for order in reversed(range(len(series))):
         left, sizes, right = np.linalg.svd(rest[order], full_matrices=False)
         kept = sizes * np.abs(left).max(axis=0) * np.abs(right).max(axis=1) > tolerance / 2
         left, right = left[:, kept] * sizes[kept], right[kept].T
-        factors.append((left * monomials[order, order], right))
-        # T_k is its leading monomial less a series of lower order, which the later steps take over.
-        lower = np.append(chebyshev.poly2cheb(monomials[order, :order]), np.zeros(order))[:order] if order else []
+        leading, lower = _split_chebyshev(order)
+        factors.append((left * leading, right))
         rest[:order] += np.multiply.outer(lower, left @ right.T)
-        total += np.abs(left @ right.T).max() * monomials[order, order]
+        total += np.abs(left @ right.T).max() * leading
     return factors if total * TOLERANCE <= _LARGEST_MONOMIALS * tolerance else []
+
+
+@lru_cache(maxsize=ANGLE_NODES)
+def _split_chebyshev(order: int) -> tuple[float, Array]:
+    """T_k as a multiple of x^k plus a Chebyshev series of lower order."""
+    monomials = chebyshev.cheb2poly(np.eye(order + 1)[order])
+    lower = chebyshev.poly2cheb(np.append(monomials[:order], 0))
+    return float(monomials[order]), np.append(lower, np.zeros(order))[:order]
 
 
 def _agrees(cell: Cell, layer: Layer) -> bool:

@@ -13,6 +13,8 @@ from eftsym.theory.dense.pairs.integrand import integrand
 from eftsym.theory.dense.pairs.rule import line_rule, pair_rule
 from eftsym.theory.dense.variance_map import variance_map
 
+_ALL_BUT_ZERO = 5e-324  # A closed form may be 0/0 at the variance zero, where a continuous σ has its limit.
+
 
 class Step(NamedTuple):
     gap: float
@@ -29,8 +31,10 @@ class Layer:
 
     def step(self, first: float, second: float, gap: float) -> Step:
         """At the variances `first` and `second`."""
-        if not (first and second and (closed := closed_pairs(self.activation))):
+        closed = closed_pairs(self.activation)
+        if not closed or (self.activation.roughness == 0 and not (first and second)):
             return self.step_by_quadrature(first, second, gap)
+        first, second = first or _ALL_BUT_ZERO, second or _ALL_BUT_ZERO
         left, right, product, slopes = closed(first, second, *nearer_end(gap))
         size = ((self.cb + self.cw * left) * (self.cb + self.cw * right)) ** 0.5
         if not size:

@@ -23,7 +23,7 @@ from eftsym.theory.dense.pairs.closed import closed_pairs
 from eftsym.theory.dense.pairs.integrand import integrand
 from eftsym.theory.numerics.arithmetic import Array
 
-_NODES = (8, 16, 24, 32)
+_NODES = (8, 16, 24, 32, 48)
 _WIDEST_SPAN = 3.0
 _FINEST_GRID = 0.25
 _SAME_SCALE = 2.0**-48
@@ -138,7 +138,7 @@ class Layered:
         is_point = all(span.is_point for span in sheet.spans)
         for first, last in _bands(low, high, self._is_free or is_point):
             band = _MARKS[first], _MARKS[last]
-            for nodes in (1,) if is_point else _NODES:
+            for nodes in (1,) if is_point else _node_counts(sheet.spans):
                 if band[0] >= band[1] or budget < self._cost(band, nodes):
                     break
                 with SET_UP:
@@ -163,6 +163,12 @@ def _bands(low: int, high: int, to_the_ends: bool) -> Iterator[tuple[int, int]]:
         yield from ((end, _TOP) for end in range(_HIGH_END, low + 1, _WIDEST_BAND // 2) if end < _HIGH_END + 64)
     if high - low <= _WIDEST_BAND and low > 0 and high < _TOP:
         yield low, high
+
+
+def _node_counts(spans: tuple[Span, Span]) -> list[int]:
+    """Those that have a chance of resolving spans so wide."""
+    octaves = max(span.high - span.low for span in spans if not span.is_point)
+    return [nodes for nodes in _NODES if nodes >= 7.5 + 6 * octaves]
 
 
 def _can_halve(spans: tuple[Span, Span]) -> bool:

@@ -17,6 +17,7 @@ from eftsym.core.errors import InputError
 from eftsym.files.outputs import PathLike
 from eftsym.render import operator_words as words
 from eftsym.render.figures import picture_destination
+from eftsym.runtime.backends import with_backend
 from eftsym.runtime.threads import thread_count
 from eftsym.theory.operator.critical import critical_scale
 from eftsym.theory.operator.diagnosis import diagnose
@@ -33,6 +34,7 @@ _WIDTH, _ORDER = 64, 7
 _NETWORKS, _FEWEST_NETWORKS, _POINTS_TO_SAMPLE = 400, 40, 400 * 256
 
 
+@with_backend
 def fno(
     activation: Source,
     *,
@@ -57,6 +59,7 @@ def fno(
     seed: int = 0,
     plot: PathLike | None = None,
     threads: int | None = None,
+    backend: str = "auto",
 ) -> OperatorTheory:
     """The spectrum of a wide Fourier neural operator at every layer, and how perturbations grow in it.
 

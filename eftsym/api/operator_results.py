@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from eftsym.api.result import OPTIONAL, Result
+from eftsym.api.result import OPTIONAL, Computed
 from eftsym.checks.statistics import Check
 from eftsym.core.scalar import INFINITE, Scalar, estimated
 from eftsym.files.outputs import PathLike
@@ -88,7 +88,7 @@ class Critical:
 
 
 @dataclass(frozen=True, eq=False)
-class OperatorTheory(Result):
+class OperatorTheory(Computed):
     """The fields from `passed` on come with `verify`: it passes when every |z| is within `z_limit`."""
 
     activation: str

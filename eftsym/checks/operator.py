@@ -35,6 +35,7 @@ _MODES_IN_A_BAND = 24
 _RESOLVED = 1e4
 _MOST_NOISE = 0.15
 _BLUNT = 0.04
+_VANISHING = 1e-13
 
 Readings = Mapping[Quantity, Doubles]
 
@@ -75,7 +76,7 @@ class OperatorExperiment:
         )
         self._bands = _bands(operator)
         self._probes = np.stack([(band * operator.grid.multiplicity).ravel() for band in self._bands.values()], 1)
-        self._has_tangents = bool(operator.activation.roughness > sympy.Rational(5, 6))
+        self._has_tangents = _slopes_can_be_sampled(operator, start)
         self._streams = count()
         self._findings = Findings()
 
@@ -206,7 +207,17 @@ class OperatorExperiment:
                 "effects are too large to extrapolate. Wider networks reach deeper."
             )
         if not self._has_tangents:
-            notes.append("σ′ is too singular to be sampled, so the susceptibilities are not checked.")
+            notes.append("The susceptibilities are not checked: σ′ is too singular, or the input lies on a kink.")
+
+
+def _slopes_can_be_sampled(operator: Operator, start: Start) -> bool:
+    """Where a given input vanishes, rounding alone would pick the side of a kink."""
+    roughness = operator.activation.roughness
+    if isinstance(start, Functions) and roughness <= 1:
+        sizes = abs(start.values).max(axis=0)
+        if sizes.min() <= _VANISHING * sizes.max():
+            return False
+    return bool(roughness > sympy.Rational(5, 6))
 
 
 def _bands(operator: Operator) -> dict[str, Doubles]:

@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Exit, Option
 
 import eftsym
-from eftsym.cli.options import Act, Depth, Json, Plot, Seed, Set, Threads
+from eftsym.cli.options import Act, Backend, Depth, Json, Plot, Seed, Set, Threads
 from eftsym.cli.output import show, warn
 
 
@@ -36,6 +36,7 @@ def fno(
     seed: Seed = 0,
     plot: Plot = None,
     threads: Threads = None,
+    backend: Backend = "auto",
     json: Json = False,
 ) -> None:
     """Spectra, susceptibilities and criticality of a Fourier neural operator."""

@@ -6,16 +6,20 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from scipy import fft
 from threadpoolctl import threadpool_limits
 
 from eftsym.codegen.binade_fit import Doubles
-from eftsym.ensemble.operator_draws import Draws, kernels
+from eftsym.ensemble.operator_draws import Draws
 from eftsym.ensemble.operator_layers import Architecture, Modes
+from eftsym.runtime import backends, gpu
 from eftsym.runtime.activations import CompiledActivation
+from eftsym.runtime.fourier import transform
 from eftsym.runtime.threads import run_chunks
 
+_TASK = "Sampling operators"
 _VALUES_IN_A_CHUNK = 1 << 16
+_NANOSECONDS = 30  # For a value and layer.
+_BYTES_OF_A_VALUE = 128
 
 Quantity = Literal["kernel", "reduced", "slopes", "overlap", "perturbation"]
 """Means over the channels at each mode. The last three need tangents.
@@ -54,19 +58,24 @@ class Ensemble:
         names: list[Quantity] = ["kernel", "reduced"]
         names += ["slopes", "overlap", "perturbation"] if tangents else []
         readings = {name: np.empty((networks, depth + 1, probes.shape[1])) for name in names}
+        values = width * math.prod(self.architecture.shape) * (1 + 2 * tangents)
+        target = backends.target(_NANOSECONDS * values * networks * (depth + 1))
+        xp = backends.arrays(target)
+        probes = xp.asarray(probes)
 
-        def work(chunk: slice) -> Iterator[None]:
-            layers = self._spectra(Draws(seed, stream, chunk), width, tangents)
+        def work(chunk: slice, transfers: gpu.Transfers | None = None) -> Iterator[None]:
+            layers = self._spectra(Draws(seed, stream, chunk, xp), width, tangents)
             for layer in range(depth + 1):
                 with np.errstate(all="ignore"):
                     for name, spectra in next(layers).items():
-                        readings[name][chunk, layer] = np.einsum("nf,fp->np", spectra, probes)
+                        gpu.store(readings[name][chunk, layer], np.einsum("nf,fp->np", spectra, probes), transfers)
                 yield
 
-        kernels()  # Generated once here, and not by every thread.
-        batch = max(1, _VALUES_IN_A_CHUNK // (width * math.prod(self.architecture.shape) * (1 + 2 * tangents)))
-        with threadpool_limits(1, "blas"):
-            run_chunks("Sampling operators", networks, batch, work, threads)
+        if target == "cupy":
+            gpu.run_tiles(_TASK, networks, gpu.tile_size(_BYTES_OF_A_VALUE * values), work)
+        else:
+            with threadpool_limits(1, "blas"):
+                run_chunks(_TASK, networks, max(1, _VALUES_IN_A_CHUNK // values), work, threads)
         return readings
 
     def _spectra(self, draws: Draws, width: int, tangents: bool) -> Iterator[dict[Quantity, Doubles]]:
@@ -90,18 +99,18 @@ class Ensemble:
             modes = self.architecture.apply(draws, modes, activated)
 
     def _first_layer(self, draws: Draws, width: int) -> Modes:
-        shape = self.architecture.shape
+        shape, start = self.architecture.shape, draws.xp.asarray(self.start)
         if self.lifted:
             mixing = draws.normal(width, 1, len(self.start)) / math.sqrt(len(self.start))
-            return self._modes(np.tensordot(mixing, self.start, 1))
-        return self._modes(draws.normal(width, 1, *shape)) * np.sqrt(math.prod(shape) * self.start.ravel())
+            return self._modes(np.tensordot(mixing, start, 1))
+        return self._modes(draws.normal(width, 1, *shape)) * np.sqrt(math.prod(shape) * start.ravel())
 
     def _modes(self, fields: Doubles) -> Modes:
-        return fft.rfftn(fields, axes=range(3, fields.ndim), norm="forward").reshape(*fields.shape[:3], -1)
+        return transform("rfftn", fields, self.architecture.shape).reshape(*fields.shape[:3], -1)
 
     def _fields(self, modes: Modes) -> Doubles:
         shape, half = self.architecture.shape, self.architecture.cr.shape
-        return fft.irfftn(modes.reshape(*modes.shape[:3], *half), shape, norm="forward")
+        return transform("irfftn", modes.reshape(*modes.shape[:3], *half), shape)
 
 
 def _overlap(modes: Modes, first: int, second: int) -> Doubles:

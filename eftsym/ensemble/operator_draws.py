@@ -1,16 +1,14 @@
 """Standard normal arrays for a batch of networks, from a counter: a network never depends on its batch."""
 
 import math
-from functools import cache
-from types import ModuleType
+from typing import Any
 
 import numpy as np
 
 from eftsym.codegen.binade_fit import Doubles
 from eftsym.codegen.description import Array, Assign, Kernel, Loop, Schedule, Statement, integers, reals
-from eftsym.codegen.numba_printer import numba_source
 from eftsym.codegen.random_numbers import direction, normal_radius, philox, uniform_pair
-from eftsym.runtime.cache import load
+from eftsym.runtime.kernels import kernel_for_either
 
 
 def _normals_kernel() -> Kernel:
@@ -33,15 +31,14 @@ def _normals_kernel() -> Kernel:
     return Kernel("fill", "Fills each network's row.", parameters, [Loop(n, normals.extent(), Schedule.PARALLEL, row)])
 
 
-@cache
-def kernels() -> ModuleType:
-    return load(numba_source("Standard normal numbers for a batch of networks.", _normals_kernel()))
+_fill = kernel_for_either(lambda _: [_normals_kernel()])
 
 
 class Draws:
-    """For the networks in `chunk`. Each call gives new numbers."""
+    """For the networks in `chunk`. Each call gives new numbers, in an array of the module `xp`."""
 
-    def __init__(self, seed: int, stream: int, chunk: slice) -> None:
+    def __init__(self, seed: int, stream: int, chunk: slice, xp: Any = np) -> None:
+        self.xp = xp
         high, low = divmod(seed, 2**32)
         self._counter = low, stream, high, chunk.start
         self._networks, self._calls = chunk.stop - chunk.start, 0
@@ -50,7 +47,7 @@ class Draws:
         """An array of the shape (networks, *shape)."""
         count = math.prod(shape)
         pairs = (count + 1) // 2
-        normals = np.empty((self._networks, 2 * pairs))
-        kernels().fill(*self._counter, self._calls, pairs, normals)
+        normals = self.xp.empty((self._networks, 2 * pairs))
+        _fill(*self._counter, self._calls, pairs, normals)
         self._calls += 1
         return normals[:, :count].reshape(self._networks, *shape)

@@ -58,13 +58,15 @@ class Architecture:
     def _add_spectral(self, draws: Draws, activated: Modes, after: Modes) -> None:
         own, mirrors = self._weighted, self._mirrors[self._weighted]
         width, is_real = activated.shape[1], own == mirrors
-        factors = _triangular_factors(activated[..., own].transpose(0, 3, 1, 2))
-        factors *= np.sqrt(self.cr.ravel()[own] / np.where(is_real, width, 2 * width))[:, None, None]
+        places = slice(len(own)) if own[-1] == len(own) - 1 else own  # A slice, as in one dimension, copies nothing.
+        factors = _triangular_factors(activated[..., places].transpose(0, 3, 1, 2))
+        deviations = np.sqrt(self.cr.ravel()[own] / np.where(is_real, width, 2 * width))
+        factors *= draws.xp.asarray(deviations[:, None, None])
         noise = draws.normal(len(own), width, 2 * factors.shape[2]).view(complex)
-        noise.imag[:, is_real] = 0
+        noise.imag[:, np.flatnonzero(is_real)] = 0
         images = (noise * factors if factors.shape[3] == 1 else noise @ factors).transpose(0, 2, 3, 1)
-        after[..., own] += images
-        stored = ~is_real & (mirrors < self.cr.size)
+        after[..., places] += images
+        stored = np.flatnonzero(~is_real & (mirrors < self.cr.size))
         after[..., mirrors[stored]] += images[..., stored].conj()
 
     def _pointwise(self, draws: Draws, activated: Modes) -> Modes:

@@ -137,9 +137,12 @@ def test_verify_passes_the_theory_and_fails_the_published_series():
     assert all("as published" in name for name in failed)
 
 
-def test_verify_passes_on_real_inputs():
-    bump = np.exp(-((np.arange(12) - 4.0) ** 2))[None]
-    assert eftsym.fno("relu", kmax=2, depth=2, cw=1, input_file=bump, verify=True, width=128, samples=100).passed
+@pytest.mark.parametrize("floor", [0, 0.1])
+def test_verify_passes_on_real_inputs(floor):
+    bump = np.exp(-((np.arange(12) - 4.0) ** 2))[None] - floor
+    result = eftsym.fno("relu", kmax=2, depth=2, cw=1, input_file=bump, verify=True, width=128, samples=100)
+    assert result.passed
+    assert any(check.name.startswith("χ") for check in result.checks) == bool(floor)
 
 
 @pytest.mark.parametrize("factor", [0.8, 1, 1.2])

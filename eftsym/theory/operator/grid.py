@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import fft
 
+from eftsym.runtime.fourier import transform
 from eftsym.theory.numerics.arithmetic import Array
 
 
@@ -72,7 +72,7 @@ class Grid:
 
     def covariance(self, spectrum: Array) -> Array:
         """c(r) = Σ_f K(f) exp(2πi f·r/N)."""
-        return fft.irfftn(spectrum, self.shape, self.axes, norm="forward")[..., : self.half[-1]]
+        return self.fields(spectrum)[..., : self.half[-1]]
 
     def spectrum(self, covariance: Array) -> Array:
         """The inverse of `covariance`."""
@@ -80,11 +80,11 @@ class Grid:
 
     def modes(self, fields: Array) -> Array:
         """ẑ of real fields on the whole grid."""
-        return fft.rfftn(fields, axes=self.axes, norm="forward")
+        return transform("rfftn", fields, self.shape)
 
     def fields(self, modes: Array) -> Array:
         """The inverse of `modes`."""
-        return fft.irfftn(modes, self.shape, self.axes, norm="forward")
+        return transform("irfftn", modes, self.shape)
 
     def whole(self, even: Array) -> Array:
         """An even function on the whole grid, in the layout of `numpy.fft.fftn`."""

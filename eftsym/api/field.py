@@ -10,7 +10,7 @@ import sympy
 
 from eftsym.activation.activation import Activation
 from eftsym.api.inputs import Constant, Settings, Source, network_title, read_activation, read_bias, read_depth
-from eftsym.api.result import OPTIONAL, Result
+from eftsym.api.result import OPTIONAL, Computed
 from eftsym.certify.balls import ball_scalar, exact_scalar
 from eftsym.codegen.patches import patches_for
 from eftsym.core import limits
@@ -23,6 +23,7 @@ from eftsym.render.figures import PICTURE_SUFFIXES, saved
 from eftsym.render.mollweide import mollweide_figure
 from eftsym.render.report import Block, Heading, Table
 from eftsym.runtime.activations import compiled
+from eftsym.runtime.backends import with_backend
 from eftsym.runtime.threads import thread_count
 from eftsym.theory.dense import regime
 from eftsym.theory.dense.averages import averages_of
@@ -40,7 +41,7 @@ _BITS = 64
 
 
 @dataclass(frozen=True, eq=False)
-class Field(Result):
+class Field(Computed):
     """`values` has the shape (rows, 2·rows), at the colatitudes π(i + ½)/rows and the longitudes πj/rows.
 
     It is `level` + `variation`, and the variation keeps its digits however small it is. `width` is None for the
@@ -94,6 +95,7 @@ class Field(Result):
         return [Heading(title), Table(facts), *self.notes, *written]
 
 
+@with_backend
 def field(
     activation: Source,
     *,
@@ -105,6 +107,7 @@ def field(
     set: Settings = None,
     bias: Constant = 0,
     threads: int | None = None,
+    backend: str = "auto",
 ) -> Field:
     """Draw the field on S²: the Gaussian limit, or a real network of the given `width`.
 

@@ -157,7 +157,7 @@ def kernel(
     else:
         values = _on_array(analysed, exact_bias, depth, points, ntk, threads)
     shape, xp = np.shape(at) if isinstance(at, np.ndarray) else np.shape(points), backends.arrays_like(at)
-    listed = points if isinstance(points, list) else points.flat
+    listed = points if isinstance(points, list) else backends.on_host(points.reshape(-1)[:_LISTED_ROWS])
     result = Kernel(
         activation=text,
         bias=str(exact_bias),
@@ -178,7 +178,7 @@ def kernel(
 
 def _echo(points: list[sympy.Expr] | Array, digits: int) -> Array:
     if digits <= limits.DOUBLE_DIGITS:
-        return np.asarray(points, dtype=float)
+        return backends.arrays_like(points).asarray(points, dtype=float)
     return np.array([exact_scalar(u, digits).text for u in points], dtype=object)
 
 

@@ -10,7 +10,7 @@ import sympy
 from flint import arb
 
 from eftsym.api.inputs import Constant, Settings, Source, read_activation, read_bias, read_digits
-from eftsym.api.result import Result, number_array, relative_error
+from eftsym.api.result import Computed, number_array, relative_error
 from eftsym.api.sphere_inputs import Depths, read_depths, read_dim, sphere_title
 from eftsym.certify.balls import ball_scalar
 from eftsym.core import limits
@@ -19,6 +19,7 @@ from eftsym.files.outputs import PathLike
 from eftsym.render.figures import picture_destination, saved
 from eftsym.render.report import Block, Heading, Table
 from eftsym.render.sphere_plots import growth_figure
+from eftsym.runtime.backends import with_backend
 from eftsym.runtime.moments import depth_moments
 from eftsym.theory.numerics.arithmetic import Array
 from eftsym.theory.sphere.moments import MomentValues, moment_values, one_layer_derivatives
@@ -41,7 +42,7 @@ class MomentsAccuracy:
 
 
 @dataclass(frozen=True, eq=False)
-class Moments(Result):
+class Moments(Computed):
     """κ_L^(s)(1) and E (X(X + dim − 1))^s for s = 1…order, and E X^p for p = 1…2·order.
 
     E X^p is finite exactly for p < `moments_finite_below`. `infinite_because` is None where every entry is finite.
@@ -87,7 +88,7 @@ class Moments(Result):
 
 
 @dataclass(frozen=True, eq=False)
-class MomentsByDepth(Result):
+class MomentsByDepth(Computed):
     """The moments at each depth."""
 
     activation: str
@@ -121,6 +122,7 @@ def moments(
     bias: Constant = ...,
     digits: int = ...,
     plot: PathLike | None = ...,
+    backend: str = ...,
 ) -> Moments: ...
 
 
@@ -135,9 +137,11 @@ def moments(
     bias: Constant = ...,
     digits: int = ...,
     plot: PathLike | None = ...,
+    backend: str = ...,
 ) -> Moments | MomentsByDepth: ...
 
 
+@with_backend
 def moments(
     activation: Source,
     *,
@@ -148,6 +152,7 @@ def moments(
     bias: Constant = 0,
     digits: int = 17,
     plot: PathLike | None = None,
+    backend: str = "auto",
 ) -> Moments | MomentsByDepth:
     """The moments of the spectral law on S^dim, each accurate relative to itself.
 

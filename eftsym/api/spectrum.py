@@ -10,7 +10,7 @@ from flint import arb, fmpz
 
 from eftsym.activation.reading import read_numbers
 from eftsym.api.inputs import Constant, Settings, Source, read_activation, read_bias, read_digits
-from eftsym.api.result import Result, largest_error, number_array, relative_error, shown
+from eftsym.api.result import Computed, largest_error, number_array, relative_error, shown
 from eftsym.api.sphere_inputs import Depths, read_depths, read_dim, sphere_title
 from eftsym.certify.balls import ball_scalar
 from eftsym.core import limits
@@ -21,6 +21,7 @@ from eftsym.files.outputs import PathLike
 from eftsym.render.figures import picture_destination, saved
 from eftsym.render.report import Block, Heading, Table
 from eftsym.render.sphere_plots import spectrum_figure
+from eftsym.runtime.backends import with_backend
 from eftsym.theory.numerics.arithmetic import Array
 from eftsym.theory.sphere import harmonics
 from eftsym.theory.sphere.law import Law, spectral_law
@@ -46,7 +47,7 @@ class SpectrumAccuracy:
 
 
 @dataclass(frozen=True, eq=False)
-class Spectrum(Result):
+class Spectrum(Computed):
     """`mass` is P(X_L = l) for l = 0…lmax, and `tail` is P(X_L > lmax). The lists have one entry for each α.
 
     `support_at_most` exceeds `support` only where α cannot be told from a tail value; they are then taken as equal.
@@ -96,7 +97,7 @@ class Spectrum(Result):
 
 
 @dataclass(frozen=True, eq=False)
-class Spectra(Result):
+class Spectra(Computed):
     """One spectrum for each depth."""
 
     activation: str
@@ -137,6 +138,7 @@ def spectrum(
     bias: Constant = ...,
     digits: int = ...,
     plot: PathLike | None = ...,
+    backend: str = ...,
 ) -> Spectrum: ...
 
 
@@ -152,9 +154,11 @@ def spectrum(
     bias: Constant = ...,
     digits: int = ...,
     plot: PathLike | None = ...,
+    backend: str = ...,
 ) -> Spectrum | Spectra: ...
 
 
+@with_backend
 def spectrum(
     activation: Source,
     *,
@@ -166,6 +170,7 @@ def spectrum(
     bias: Constant = 0,
     digits: int = 17,
     plot: PathLike | None = None,
+    backend: str = "auto",
 ) -> Spectrum | Spectra:
     """The angular power spectrum on S^dim, and the degree and dimension that hold all but α of the variance.
 

@@ -10,7 +10,7 @@ import sympy
 from eftsym.activation.activation import Activation
 from eftsym.api.inputs import Constant, Settings, Source, network_title, read_activation, read_bias, read_depth
 from eftsym.api.layer_inputs import LayerVariances, PerLayer, as_given, layers_title, read_steps, read_variance
-from eftsym.api.result import OPTIONAL, Result
+from eftsym.api.result import OPTIONAL, Computed
 from eftsym.checks.dense import WIDENING, Design, Findings
 from eftsym.checks.layers import LayerExperiment, LayerFindings
 from eftsym.checks.sphere import SphereExperiment
@@ -23,6 +23,7 @@ from eftsym.render.dense_plots import verification_figure
 from eftsym.render.figures import picture_destination, saved
 from eftsym.render.initialization_plots import layers_figure
 from eftsym.render.report import Block, Heading
+from eftsym.runtime.backends import with_backend
 from eftsym.runtime.threads import thread_count
 from eftsym.theory.dense.depth_kernel import DepthKernel
 from eftsym.theory.dense.propagation import flow
@@ -35,7 +36,7 @@ _FEWEST_NETWORKS = 10
 
 
 @dataclass(frozen=True, eq=False)
-class Verification(Result):
+class Verification(Computed):
     """`passed` is true when every |z| is within `z_limit`, and the `claim`, if there is one, is right."""
 
     activation: str
@@ -73,7 +74,7 @@ class Verification(Result):
 
 
 @dataclass(frozen=True, eq=False)
-class LayerVerification(Result):
+class LayerVerification(Computed):
     """The same at a given C_W and C_b. A regime belongs to unit variance, so there is none here."""
 
     activation: str
@@ -123,6 +124,7 @@ def verify(
     claim: str | None = ...,
     plot: PathLike | None = ...,
     threads: int | None = ...,
+    backend: str = ...,
 ) -> Verification: ...
 @overload
 def verify(
@@ -140,7 +142,9 @@ def verify(
     claim: str | None = ...,
     plot: PathLike | None = ...,
     threads: int | None = ...,
+    backend: str = ...,
 ) -> Verification | LayerVerification: ...
+@with_backend
 def verify(
     activation: Source,
     *,
@@ -156,6 +160,7 @@ def verify(
     claim: str | None = None,
     plot: PathLike | None = None,
     threads: int | None = None,
+    backend: str = "auto",
 ) -> Verification | LayerVerification:
     """Sample finite networks, and compare the one-step map, the depth kernel, the slope and the regime with them.
 

@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Exit, Option
 
 import eftsym
-from eftsym.cli.options import Act, Bias, Depth, Digits, Json, OptionalAct, Plot, Seed, Set, Threads
+from eftsym.cli.options import Act, Backend, Bias, Depth, Digits, Json, OptionalAct, Plot, Seed, Set, Threads
 from eftsym.cli.output import show, warn
 
 
@@ -53,11 +53,21 @@ def kernel(
     digits: Digits = 17,
     plot: Plot = None,
     threads: Threads = None,
+    backend: Backend = "auto",
     json: Json = False,
 ) -> None:
     """The correlation of two inputs after L layers."""
     result = eftsym.kernel(
-        activation, depth=depth, at=at, set=set, bias=bias, ntk=ntk, digits=digits, plot=plot, threads=threads
+        activation,
+        depth=depth,
+        at=at,
+        set=set,
+        bias=bias,
+        ntk=ntk,
+        digits=digits,
+        plot=plot,
+        threads=threads,
+        backend=backend,
     )
     show(result, json)
 
@@ -76,6 +86,7 @@ def verify(
     claim: Annotated[str | None, Option(metavar="REGIME", help="Exit 1 unless this is the regime.")] = None,
     plot: Plot = None,
     threads: Threads = None,
+    backend: Backend = "auto",
     json: Json = False,
 ) -> None:
     """Check the theory against sampled finite networks."""
@@ -93,6 +104,7 @@ def verify(
         claim=claim,
         plot=plot,
         threads=threads,
+        backend=backend,
     )
     show(result, json)
     raise Exit(0 if result.passed else 1)

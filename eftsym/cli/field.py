@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Option
 
 import eftsym
-from eftsym.cli.options import Act, Bias, Depth, Json, Seed, Set, Threads
+from eftsym.cli.options import Act, Backend, Bias, Depth, Json, Seed, Set, Threads
 from eftsym.cli.output import show
 
 
@@ -19,10 +19,20 @@ def field(
     set: Set = None,
     bias: Bias = "0",
     threads: Threads = None,
+    backend: Backend = "auto",
     json: Json = False,
 ) -> None:
     """Draw the random field of a network on the sphere."""
     drawn = eftsym.field(
-        activation, depth=depth, width=width, rows=rows, seed=seed, output=output, set=set, bias=bias, threads=threads
+        activation,
+        depth=depth,
+        width=width,
+        rows=rows,
+        seed=seed,
+        output=output,
+        set=set,
+        bias=bias,
+        threads=threads,
+        backend=backend,
     )
     show(drawn, json)

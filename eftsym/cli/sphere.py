@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Option
 
 import eftsym
-from eftsym.cli.options import Act, Bias, Digits, Json, Plot, Set
+from eftsym.cli.options import Act, Backend, Bias, Digits, Json, Plot, Set
 from eftsym.cli.output import show
 
 Depths = Annotated[str, Option(metavar="L[,L,…]", help="The number of activation layers; several give a table.")]
@@ -22,11 +22,21 @@ def spectrum(
     bias: Bias = "0",
     digits: Digits = 17,
     plot: Plot = None,
+    backend: Backend = "auto",
     json: Json = False,
 ) -> None:
     """The angular power spectrum, and the effective support and dimension."""
     result = eftsym.spectrum(
-        activation, depth=depth, dim=dim, lmax=lmax, alpha=alpha, set=set, bias=bias, digits=digits, plot=plot
+        activation,
+        depth=depth,
+        dim=dim,
+        lmax=lmax,
+        alpha=alpha,
+        set=set,
+        bias=bias,
+        digits=digits,
+        plot=plot,
+        backend=backend,
     )
     show(result, json)
 
@@ -40,8 +50,11 @@ def moments(
     bias: Bias = "0",
     digits: Digits = 17,
     plot: Plot = None,
+    backend: Backend = "auto",
     json: Json = False,
 ) -> None:
     """Moments of the spectrum, and variances of the field's derivatives."""
-    result = eftsym.moments(activation, depth=depth, dim=dim, order=order, set=set, bias=bias, digits=digits, plot=plot)
+    result = eftsym.moments(
+        activation, depth=depth, dim=dim, order=order, set=set, bias=bias, digits=digits, plot=plot, backend=backend
+    )
     show(result, json)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,10 +12,14 @@ from eftsym.codegen.binade_fit import Doubles
 from eftsym.codegen.pair_layers import AGREEMENT, CLOSE
 from eftsym.core.errors import UndecidedError
 from eftsym.core.sphere_grid import SphereField, grid_angles
+from eftsym.runtime import backends, gpu
 from eftsym.runtime.activations import CompiledActivation
 from eftsym.runtime.threads import run_chunks
 
+_TASK = "Running the network"
 _NEURONS_IN_A_CHUNK = 1 << 18
+_NANOSECONDS = 0.05  # For a point and weight.
+_BYTES_OF_A_NEURON = 96
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,22 +48,27 @@ def network_field(network: Network, rows: int, threads: int | None = None) -> Sp
     """The output at the north pole, and its difference from that at each point of the grid."""
     colatitudes, longitudes = grid_angles(rows)
     variation = np.empty(2 * rows**2)
+    target = backends.target(_NANOSECONDS * variation.size * sum(each.size for each in network.weights))
+    xp, width = backends.arrays(target), len(network.weights[0])
 
-    def work(chunk: slice) -> Iterator[None]:
+    def work(chunk: slice, transfers: gpu.Transfers | None = None) -> Iterator[None]:
         row, column = np.divmod(np.arange(chunk.start, chunk.stop), 2 * rows)
         theta, phi = colatitudes[row], longitudes[column]
         steps = np.stack([np.sin(theta) * np.cos(phi), np.sin(theta) * np.sin(phi), np.cos(theta) - 1], axis=1)
-        differences = steps @ network.weights[0].T
-        for pole, weights in zip(at_pole, network.weights[1:], strict=False):
+        differences = xp.asarray(steps) @ matrices[0].T
+        for pole, weights in zip(at_pole, matrices[1:], strict=False):
             with np.errstate(all="ignore"):
                 differences = _finite(_activated(network.activation, pole, differences) @ weights.T)
             yield
-        variation[chunk] = differences[:, 0]
+        gpu.store(variation[chunk], differences[:, 0], transfers)
 
     with threadpool_limits(1, "blas"):  # Fixed chunks on one BLAS thread each: the same bits on any number of cores.
-        at_pole = _at_pole(network)
-        points = max(1, _NEURONS_IN_A_CHUNK // len(network.weights[0]))
-        run_chunks("Running the network", variation.size, points, work, threads)
+        with gpu.enough_memory() if target == "cupy" else nullcontext():
+            at_pole, matrices = (list(map(xp.asarray, part)) for part in (_at_pole(network), network.weights))
+        if target == "cupy":
+            gpu.run_tiles(_TASK, variation.size, gpu.tile_size(_BYTES_OF_A_NEURON * width), work)
+        else:
+            run_chunks(_TASK, variation.size, max(1, _NEURONS_IN_A_CHUNK // width), work, threads)
     return SphereField(float(at_pole[-1][0]), variation.reshape(rows, 2 * rows))
 
 

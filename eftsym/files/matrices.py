@@ -102,10 +102,12 @@ def _from_memory(source: Any, name: str) -> NDArray[np.float64]:
 
 
 def _dense(source: Any) -> Any:
-    """By the methods of the type, so that neither PyTorch nor SciPy is imported."""
+    """By the methods of the type, so that none of PyTorch, CuPy and SciPy is imported."""
     if hasattr(type(source), "detach"):
         tensor = source.detach().cpu().to_dense()
         return (tensor.double() if tensor.is_floating_point() else tensor).numpy()
+    if hasattr(source, "__cuda_array_interface__") and hasattr(type(source), "get"):
+        return source.get()
     return source.toarray() if hasattr(type(source), "toarray") else source
 
 

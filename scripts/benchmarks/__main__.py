@@ -6,6 +6,7 @@ from importlib import import_module
 
 from llvmlite import binding
 
+from eftsym.runtime import backends
 from eftsym.runtime.threads import thread_count
 
 GROUPS = (
@@ -28,10 +29,16 @@ def machine() -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="scripts/benchmark", description=__doc__)
     parser.add_argument("groups", nargs="*", metavar="GROUP", help=f"any of {', '.join(GROUPS)}; all by default")
-    groups = parser.parse_args().groups or GROUPS
+    parser.add_argument("--backend", choices=("numba", "cupy"), default="numba", help="cupy times the GPU instead")
+    arguments = parser.parse_args()
+    groups, hardware = arguments.groups or GROUPS, machine()
     if unknown := set(groups) - set(GROUPS):
         parser.error(f"no such group: {', '.join(sorted(unknown))}")
-    print(f"{machine()}\n\n| Work | Measured | Beside | Target | Met |\n|---|---|---|---|---|", flush=True)
+    if arguments.backend == "cupy":
+        if lack := "no GROUP" if arguments.groups else backends.missing():
+            parser.error(f"--backend cupy needs {lack}")
+        groups, hardware = ["gpu"], f"{import_module('benchmarks.gpu').card()}; {hardware}"
+    print(f"{hardware}\n\n| Work | Measured | Beside | Target | Met |\n|---|---|---|---|---|", flush=True)
     missed = []
     for group in groups:
         for row in import_module(f"benchmarks.{group}").rows():

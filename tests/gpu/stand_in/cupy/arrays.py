@@ -30,6 +30,10 @@ class ndarray(NDArrayOperatorsMixin):
             return getattr(self._values, name)
         raise AttributeError(name)
 
+    @property
+    def __cuda_array_interface__(self):
+        return self._values.__array_interface__
+
     def __array__(self, *_, **__):
         raise TypeError("Implicit conversion to a NumPy array is not allowed")
 

@@ -17,12 +17,13 @@ if TYPE_CHECKING:
     from eftsym.api.field import field as field
     from eftsym.api.fno import fno as fno
     from eftsym.api.generate import generate as generate
-    from eftsym.api.init import init as init
     from eftsym.api.gram import gram as gram
+    from eftsym.api.init import init as init
     from eftsym.api.kernel import kernel as kernel
     from eftsym.api.moments import moments as moments
     from eftsym.api.phases import phases as phases
     from eftsym.api.propagate import propagate as propagate
+    from eftsym.api.report import report as report
     from eftsym.api.spectrum import spectrum as spectrum
     from eftsym.api.verify import verify as verify
 
@@ -41,6 +42,7 @@ _COMMANDS = (
     "moments",
     "phases",
     "propagate",
+    "report",
     "spectrum",
     "verify",
 )

@@ -40,7 +40,7 @@ def read_activation(source: Source, settings: Settings = None) -> tuple[str, Act
     return formula.text, analyse(formula.expression)
 
 
-def read_listed_activation(text: str, values: Mapping[str, object]) -> tuple[str, Activation]:
+def read_listed_activation(text: Source, values: Mapping[str, object]) -> tuple[str, Activation]:
     """A row of a list takes those of the values that it has a use for."""
     names = [parameter.name for parameter in read_formula(text, free=True).parameters]
     return read_activation(text, {name: value for name, value in values.items() if name in names})

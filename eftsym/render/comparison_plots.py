@@ -1,0 +1,50 @@
+"""One or several activations on shared axes."""
+
+import textwrap
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from eftsym.activation.activation import Activation
+from eftsym.render.figures import new_figure
+from eftsym.theory.numerics.arithmetic import DOUBLES, Array
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_RANGE = 4.0
+_POINTS = 400
+
+
+def _legend(panel: Any, names: list[str]) -> None:
+    handles = list({line.get_color(): line for line in panel.lines}.values())
+    for text in panel.legend(handles, [textwrap.shorten(name, 36) for name in names]).get_texts():
+        text.set_parse_math(False)
+
+
+def activations_figure(activations: Mapping[str, Activation]) -> "Figure":
+    """σ and σ′, piece by piece, so that no line bridges a jump."""
+    figure, panels = new_figure("The activation and its derivative", 2)
+    for index, activation in enumerate(activations.values()):
+        for piece in activation.resolved:
+            low, high = max(float(piece.low), -_RANGE), min(float(piece.high), _RANGE)
+            grid = np.linspace(low, high, _POINTS)[1:-1] if low < high else np.empty(0)
+            for panel, formula in zip(panels, (piece.stable, piece.derivative), strict=True):
+                panel.plot(grid, DOUBLES.evaluator(formula)(grid), color=f"C{index}")
+    for panel, label in zip(panels, (r"$\sigma(x)$", r"$\sigma'(x)$"), strict=True):
+        panel.set(xlabel="$x$", ylabel=label, xlim=(-_RANGE, _RANGE))
+    _legend(panels[0], list(activations))
+    return figure
+
+
+def comparison_figure(depth: int, grid: Array, kernels: Mapping[str, Array], masses: Mapping[str, Array]) -> "Figure":
+    figure, (by_input, by_degree) = new_figure(f"After {depth} layers", 2)
+    for index, (name, kernel) in enumerate(kernels.items()):
+        by_input.plot(grid, kernel, color=f"C{index}")
+        degrees = np.flatnonzero(masses[name])
+        by_degree.plot(degrees, masses[name][degrees], ".-", color=f"C{index}")
+    by_input.set(xlabel="input correlation $u$", ylabel=r"$\kappa_L(u)$")
+    by_degree.set(xlabel=r"degree $\ell$ on $S^2$", ylabel=r"$P(X_L = \ell)$", yscale="log")
+    _legend(by_input, list(kernels))
+    return figure

@@ -6,8 +6,9 @@ from typing import Protocol
 
 import numpy as np
 
+from eftsym.runtime.backends import arrays_like, on_host
 from eftsym.runtime.gram import half_squared_distances
-from eftsym.theory.dense.gram.inputs import BLOCK, Inputs
+from eftsym.theory.dense.gram.inputs import Inputs
 from eftsym.theory.numerics.arithmetic import Array
 
 LAYERS_AT_ONCE = 32
@@ -32,7 +33,7 @@ class Block:
 
     @property
     def shape(self) -> tuple[int, int]:
-        return min(BLOCK, len(self.first) - BLOCK * self.row), min(BLOCK, len(self.second) - BLOCK * self.column)
+        return self.first.size(self.row), self.second.size(self.column)
 
     @property
     def is_diagonal(self) -> bool:
@@ -44,16 +45,16 @@ class Block:
 
     def equal_pairs(self) -> tuple[Array, Array]:
         """At layer 0, where the two inputs are the same."""
-        i, j = np.divmod(
-            np.flatnonzero(self.gaps.view(np.int64) == 0), self.gaps.shape[1]
-        )  # Not −0, which is opposite.
+        zeros = on_host(np.flatnonzero(self.gaps.view(np.int64) == 0))  # Not −0, which is opposite.
+        i, j = np.divmod(zeros, self.gaps.shape[1])
         same = self.first.variances(self.row)[0, i] == self.second.variances(self.column)[0, j]
         return i[same], j[same]
 
     def finish_equal_pairs(self, equal: tuple[Array, Array]) -> None:
         self.gaps[equal] = 0
         if self.tangents is not None:
-            self.tangents[equal] = self.first.tangents[self.first.members(self.row)[equal[0]]]
+            diagonal = self.first.tangents[self.first.members(self.row)[equal[0]]]
+            self.tangents[equal] = arrays_like(self.tangents).asarray(diagonal)
 
 
 class Method(Protocol):
@@ -74,7 +75,7 @@ def first_gaps(left: Array, right: Array) -> Array:
 
 def correlations(gaps: Array) -> Array:
     values = 1 - np.abs(gaps)
-    return np.negative(values, out=values, where=np.signbit(gaps)) if gaps.min() <= 0 else values
+    return np.where(np.signbit(gaps), -values, values) if gaps.min() <= 0 else values
 
 
 def nearer_end(gap: float) -> tuple[float, bool]:

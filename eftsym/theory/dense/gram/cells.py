@@ -15,6 +15,7 @@ from numpy.polynomial import chebyshev
 from eftsym.codegen.description import PACK
 from eftsym.codegen.gram_tiles import merge_kernel, series_kernel
 from eftsym.core.errors import EftsymError
+from eftsym.runtime.backends import arrays_like
 from eftsym.runtime.gram import chebyshev_features, compiled_kernel, half_squared_distances
 from eftsym.theory.dense.gram.layer import Layer
 from eftsym.theory.dense.gram.samples import Samples, signed_gap
@@ -78,7 +79,7 @@ class Cell:
     ) -> None:
         """Moves the pairs whose angle is within `limits`. `state` holds their gaps, and their tangents if any."""
         left, right = (
-            chebyshev_features(series, span.positions(part))
+            chebyshev_features(series, arrays_like(angles).asarray(span.positions(part)))
             for series, span, part in zip((self.left, self.right), self.spans, variances, strict=True)
         )
         centre, scale = sum(self.band) / 2, 2 / (self.band[1] - self.band[0])

@@ -15,7 +15,7 @@ from eftsym.activation.activation import Activation
 from eftsym.codegen.gram_closed_form import OWN_FEATURES, Separated, closed_form_kernel, separated
 from eftsym.runtime.gram import compiled_kernel
 from eftsym.theory.dense.gram.block import LAYERS_AT_ONCE, Block, correlations
-from eftsym.theory.dense.gram.inputs import Inputs, remembered
+from eftsym.theory.dense.gram.inputs import Inputs
 from eftsym.theory.dense.gram.layer import Layer
 from eftsym.theory.dense.gram.network import Network
 from eftsym.theory.dense.pairs.closed import closed_pairs
@@ -35,7 +35,9 @@ class ClosedForm:
     def __init__(self, network: Network, form: Separated, sides: tuple[Inputs, Inputs]) -> None:
         self._network, self._form = network, form
         self._features = [
-            remembered(partial(self._block_features, side, inputs), network.depth * (OWN_FEATURES + len(features)))
+            inputs.remembered(
+                partial(self._block_features, side, inputs), network.depth * (OWN_FEATURES + len(features))
+            )
             for side, (inputs, features) in enumerate(zip(sides, form.features, strict=True))
         ]
 

@@ -14,17 +14,12 @@ from eftsym.theory.dense.gram.network import LARGEST, SMALLEST, Network, check_r
 from eftsym.theory.numerics.arithmetic import Array
 
 BLOCK = 30 * PACK
-"""Inputs in a block. A pair of blocks is always computed whole, so no tiling can change a value."""
+"""Inputs in a block on the processor. A pair of blocks is always computed whole, so no tiling can change a value."""
 
 SET_UP = threading.RLock()
 """Guards the work that fills shared caches, some of it at a precision that Arb keeps for the whole process."""
 
 _KEPT_DOUBLES = 1 << 23
-
-
-def remembered(compute: Callable[[int], Array], doubles_per_input: int) -> Callable[[int], Array]:
-    """`compute` with as many recent blocks kept as a fixed amount of memory holds."""
-    return lru_cache(maxsize=max(2, _KEPT_DOUBLES // (BLOCK * doubles_per_input)))(compute)
 
 
 class Inputs:
@@ -33,8 +28,8 @@ class Inputs:
     `ranges` holds the least positive and the largest variance of each layer.
     """
 
-    def __init__(self, network: Network, rows: Array) -> None:
-        self.network, self.rows = network, rows
+    def __init__(self, network: Network, rows: Array, side: int = BLOCK) -> None:
+        self.network, self.rows, self.side = network, rows, side
         self.first, self._weights = _first_layer(network, rows)
         distinct, self._places = np.unique(self.first, return_inverse=True)
         is_small = len(distinct) * (network.depth + 1) <= _KEPT_DOUBLES
@@ -44,15 +39,22 @@ class Inputs:
             history += [variances] if is_small else []
         self._history = np.array(history) if is_small else None
         self.last, self.tangents, self.ranges = variances[self._places], tangents[self._places], np.array(ranges)
-        self.directions = remembered(self._directions, rows.shape[1] + 1)
-        self.variances = remembered(self._variances, network.depth + 1)
+        self.directions = self.remembered(self._directions, rows.shape[1] + 1)
+        self.variances = self.remembered(self._variances, network.depth + 1)
 
     def __len__(self) -> int:
         return len(self.rows)
 
+    def remembered(self, compute: Callable[[int], Array], doubles_per_input: int) -> Callable[[int], Array]:
+        """`compute` with as many recent blocks kept as a fixed amount of memory holds."""
+        return lru_cache(maxsize=max(2, _KEPT_DOUBLES // (self.side * doubles_per_input)))(compute)
+
+    def size(self, block: int) -> int:
+        return min(self.side, len(self) - self.side * block)
+
     def members(self, block: int) -> Array:
         """The inputs of a block, the last one repeated to fill its pack."""
-        return BLOCK * block + padding(min(BLOCK, len(self) - BLOCK * block))
+        return self.side * block + padding(self.size(block))
 
     def unit_vectors(self, members: Array) -> Array:
         """Vectors whose products are the correlations at layer 0. One of variance zero is zero."""

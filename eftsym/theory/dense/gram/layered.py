@@ -12,6 +12,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from eftsym.codegen.gram_tiles import angle_kernel
+from eftsym.runtime.backends import arrays_like, on_host
 from eftsym.runtime.gram import compiled_kernel, padding, survey
 from eftsym.theory.dense.gram.block import Block
 from eftsym.theory.dense.gram.cells import ANGLE_NODES, Cell, Span, Unresolved, fit_cell
@@ -45,6 +46,13 @@ class _Sheet:
     variances: tuple[Array, Array]
     angles: Array
     state: list[Array]
+
+    @property
+    def pair_cost(self) -> float:
+        """A mesh gains panels with every octave of a large deviation."""
+        if closed_pairs(self.layer.activation):
+            return 1.0
+        return math.prod(1 + max(span.high, 0) / 3 for span in self.spans)
 
 
 class Layered:
@@ -81,7 +89,7 @@ class Layered:
         equal = block.equal_pairs()
         gaps[equal] = gaps[height:] = gaps[:, width:] = np.nan
         if block.is_diagonal:
-            gaps[np.tri(len(gaps), dtype=bool)] = np.nan
+            gaps[arrays_like(gaps).tri(len(gaps), dtype=bool)] = np.nan
         yield from self.through(rows, columns, block.state)
         block.finish_equal_pairs(equal)
 
@@ -115,7 +123,7 @@ class Layered:
         """Moves the pairs whose angles lie between two marks."""
         limits = _MARKS[low], _MARKS[high] if high < _TOP else math.inf
         count, least, largest = survey(sheet.angles, *limits)
-        if (budget := count * self._blocks * self._reuse) < _SERIES_COST:
+        if (budget := count * self._blocks * self._reuse * sheet.pair_cost) < _SERIES_COST:
             yield from _one_by_one(sheet, limits)
             return
         low, high = min(bisect_right(_MARKS, least), _TOP) - 1, min(bisect_right(_MARKS, largest), _TOP)
@@ -139,7 +147,7 @@ class Layered:
         for first, last in _bands(low, high, self._is_free or is_point):
             band = _MARKS[first], _MARKS[last]
             for nodes in (1,) if is_point else _node_counts(sheet.spans):
-                if band[0] >= band[1] or budget < self._cost(band, nodes):
+                if band[0] >= band[1] or budget < self._cost(band, nodes, sheet.pair_cost):
                     break
                 with SET_UP:
                     found = fit_cell(sheet.layer, sheet.spans, band, nodes)
@@ -149,10 +157,10 @@ class Layered:
                 break
         return found
 
-    def _cost(self, band: tuple[float, float], nodes: int) -> float:
+    def _cost(self, band: tuple[float, float], nodes: int, pair_cost: float) -> float:
         if (margin := min(band[0], math.pi - band[1])) >= LEAST_SERIES_ANGLE:
             return _SERIES_COST + nodes / (2 * margin) ** 2  # Mehler's series lengthens like 1/θ².
-        return ANGLE_NODES * nodes * (1 if self._is_free else nodes)
+        return pair_cost * ANGLE_NODES * nodes * (1 if self._is_free else nodes)
 
 
 def _bands(low: int, high: int, to_the_ends: bool) -> Iterator[tuple[int, int]]:
@@ -192,7 +200,7 @@ def _grouped(variances: Array, spans: list[Span]) -> list[tuple[Span, Array]]:
 
 def _one_by_one(sheet: _Sheet, limits: tuple[float, float]) -> Iterator[None]:
     gaps, *tangents = sheet.state
-    for i, j in np.argwhere((limits[0] <= sheet.angles) & (sheet.angles < limits[1])):
+    for i, j in on_host(np.argwhere((limits[0] <= sheet.angles) & (sheet.angles < limits[1]))):
         with SET_UP:
             gaps[i, j], slope = sheet.layer.step(
                 float(sheet.variances[0][i]), float(sheet.variances[1][j]), float(gaps[i, j])

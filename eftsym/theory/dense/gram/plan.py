@@ -3,11 +3,13 @@
 import math
 from collections.abc import Iterator
 from itertools import product
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from eftsym.codegen.gram_tiles import scaling_kernel
+from eftsym.runtime import backends, gpu
 from eftsym.runtime.gram import compiled_kernel
 from eftsym.runtime.threads import run_chunks
 from eftsym.theory.dense.gram.block import Block, Method, correlations, first_gaps
@@ -15,10 +17,13 @@ from eftsym.theory.dense.gram.closed_form import closed_form
 from eftsym.theory.dense.gram.inputs import BLOCK, Inputs
 from eftsym.theory.dense.gram.layered import Layered
 from eftsym.theory.dense.gram.network import Network, two_slopes
+from eftsym.theory.dense.gram.on_card import Directions, block_side, gaps_by_product
 from eftsym.theory.dense.gram.tabulated import tabulated
 from eftsym.theory.dense.gram.two_slopes import TwoSlopes
 from eftsym.theory.numerics.arithmetic import Array
 
+_TASK = "Blocks of the Gram matrix"
+_LAYER_NANOSECONDS, _FEATURE_NANOSECONDS = 2, 0.05  # For a pair.
 _EQUAL_NORMS = 2e-14
 _PAIRS_WORTH_A_TABLE = 20_000
 _PAIRS_WORTH_COMPILING = 2_000
@@ -38,9 +43,13 @@ class Plan:
 
     def __init__(self, network: Network, first: Array, second: Array | None = None) -> None:
         self.network, self.symmetric = network, second is None
-        self.first = Inputs(network, first)
-        self.second = self.first if second is None else Inputs(network, second)
-        self.shape = len(self.first), len(self.second)
+        self.shape = len(first), len(first if second is None else second)
+        per_pair = _LAYER_NANOSECONDS * network.depth + _FEATURE_NANOSECONDS * first.shape[1]
+        self.target = backends.target(per_pair * math.prod(self.shape) / (1 + self.symmetric))
+        self._side = block_side(first.shape[1]) if self.target == "cupy" else BLOCK
+        self.first = Inputs(network, first, self._side)
+        self.second = self.first if second is None else Inputs(network, second, self._side)
+        self._on_card = {inputs: Directions(inputs) for inputs in {self.first, self.second} if self.target == "cupy"}
         self.method = self._method()
 
     @property
@@ -68,37 +77,50 @@ class Plan:
             return TwoSlopes(network, slopes, {self.first, self.second}, ranges)
         if pairs >= _PAIRS_WORTH_COMPILING and (closed := closed_form(network, (self.first, self.second), ranges)):
             return closed
-        blocks = math.ceil(height / BLOCK) * math.ceil(width / BLOCK)
+        blocks = math.ceil(height / self._side) * math.ceil(width / self._side)
         return Layered(network, ranges, pairs, (blocks + 1) // 2 if self.symmetric else blocks)
 
     def tile(
-        self, rows: slice, columns: slice, dtype: DTypeLike = np.float64, threads: int | None = None
+        self, rows: slice, columns: slice, dtype: DTypeLike = np.float64, threads: int | None = None, xp: Any = np
     ) -> tuple[Array, ...]:
-        """The matrices that the network `names`. An entry has the same bits in every tile, on any threads."""
+        """The matrices that the network `names`. An entry has the same bits in every tile, on any threads.
+
+        They are arrays of the module `xp`, which may be CuPy if the plan runs there.
+        """
         rows, columns = (slice(*part.indices(size)[:2]) for part, size in zip((rows, columns), self.shape, strict=True))
         outputs = tuple(
-            np.empty((rows.stop - rows.start, columns.stop - columns.start), dtype) for _ in self.network.names
+            xp.empty((rows.stop - rows.start, columns.stop - columns.start), dtype) for _ in self.network.names
         )
         blocks = self._blocks(rows, columns)
 
-        def work(chunk: slice) -> Iterator[None]:
+        def work(chunk: slice, transfers: gpu.Transfers | None = None) -> Iterator[None]:
             row, column = blocks[chunk.start]
             matrices: list[Array] = []
             yield from self._compute(row, column, matrices)
             for output, matrix in zip(outputs, matrices, strict=True):
-                _paste(output, rows.start, columns.start, matrix, BLOCK * row, BLOCK * column)
+                _paste(output, rows.start, columns.start, matrix, self._side * row, self._side * column, transfers)
                 if self.symmetric and row != column:
-                    _paste(output, rows.start, columns.start, matrix.T, BLOCK * column, BLOCK * row)
+                    _paste(
+                        output, rows.start, columns.start, matrix.T, self._side * column, self._side * row, transfers
+                    )
 
-        run_chunks("Blocks of the Gram matrix", len(blocks), 1, work, threads)
+        if self.target == "cupy":
+            gpu.run_tiles(_TASK, len(blocks), 1, work)
+        else:
+            run_chunks(_TASK, len(blocks), 1, work, threads)
         return outputs
 
     def _blocks(self, rows: slice, columns: slice) -> list[tuple[int, int]]:
-        met = product(*(range(part.start // BLOCK, -(-part.stop // BLOCK)) for part in (rows, columns)))
+        met = product(*(range(part.start // self._side, -(-part.stop // self._side)) for part in (rows, columns)))
         return sorted({(min(pair), max(pair)) if self.symmetric else (pair[0], pair[1]) for pair in met})
 
+    def _first_gaps(self, row: int, column: int) -> Array:
+        if self.target == "cupy":
+            return gaps_by_product(self._on_card[self.first](row), self._on_card[self.second](column))
+        return first_gaps(self.first.directions(row), self.second.directions(column))
+
     def _compute(self, row: int, column: int, matrices: list[Array]) -> Iterator[None]:
-        gaps = first_gaps(self.first.directions(row), self.second.directions(column))
+        gaps = self._first_gaps(row, column)
         # A parity takes obtuse pairs to acute ones. Else opposite rows would meet, or stay opposite, only to rounding.
         parity = self.network.parity
         signs = np.where(np.signbit(gaps) | (gaps > 1), -1.0, 1.0) if parity < 0 else None
@@ -114,13 +136,17 @@ class Plan:
                 compiled_kernel(scaling_kernel)(level, sign, *deviations, values)
                 matrix = (values if signs is None else values * signs + 0.0)[: block.shape[0], : block.shape[1]]
                 matrices.append(
-                    np.where(np.tri(len(matrix), dtype=bool), matrix.T, matrix) if block.is_diagonal else matrix
+                    np.where(backends.arrays(self.target).tri(len(matrix), dtype=bool), matrix.T, matrix)
+                    if block.is_diagonal
+                    else matrix
                 )
 
 
-def _paste(output: Array, top: int, left: int, matrix: Array, row: int, column: int) -> None:
+def _paste(
+    output: Array, top: int, left: int, matrix: Array, row: int, column: int, transfers: gpu.Transfers | None
+) -> None:
     """Copies what overlaps, given the first row and column of each in the whole matrix."""
     target = output[max(row - top, 0) :, max(column - left, 0) :]
     source = matrix[max(top - row, 0) :, max(left - column, 0) :]
     height, width = map(min, target.shape, source.shape)
-    target[:height, :width] = source[:height, :width]
+    gpu.store(target[:height, :width], source[:height, :width], transfers)

@@ -40,7 +40,9 @@ def spots(plan: Plan, matrices: tuple[Array, ...] | None) -> list[Spot]:
 
 def _spot(plan: Plan, i: int, j: int, matrices: tuple[Array, ...] | None) -> Spot:
     first, second = plan.first, plan.second
-    found = [part[i, j] for part in matrices] if matrices else np.ravel(plan.tile(slice(i, i + 1), slice(j, j + 1)))
+    found = (
+        [float(part[i, j]) for part in matrices] if matrices else np.ravel(plan.tile(slice(i, i + 1), slice(j, j + 1)))
+    )
     left, right = first.unit_vectors(np.array([i]))[0], second.unit_vectors(np.array([j]))[0]
     apart, opposed = np.square(left - right).sum() / 2, np.square(left + right).sum() / 2
     bounds = np.sqrt(first.last[i] * np.array([1, first.tangents[i]])) * np.sqrt(

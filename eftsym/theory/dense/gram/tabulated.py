@@ -8,6 +8,7 @@ import numpy as np
 from eftsym.codegen.binade_fit import BINADES
 from eftsym.codegen.description import PACK
 from eftsym.codegen.gram_tiles import table_kernel
+from eftsym.runtime.backends import arrays_like, on_host
 from eftsym.runtime.gram import compiled_kernel, padding
 from eftsym.runtime.tables import CorrelationTable
 from eftsym.theory.dense.gram.block import Block, correlations
@@ -37,15 +38,15 @@ class Tabulated:
         self._tables = [self._table(index) for index in range(len(lowest))]
 
     def advance(self, block: Block) -> Iterator[None]:
-        gaps = block.gaps.ravel()
-        between = np.flatnonzero(np.abs(gaps) < 2.0**-BINADES) if gaps.min() < 2.0**-BINADES else np.empty(0, int)
+        gaps, xp = block.gaps.ravel(), arrays_like(block.gaps)
+        between = np.flatnonzero(np.abs(gaps) < 2.0**-BINADES) if gaps.min() < 2.0**-BINADES else xp.zeros(0, int)
         between = between[gaps[between] != 0]
         parts = [np.empty_like(block.gaps) for _ in self._tables]
         for part, table, shift in zip(parts, self._tables, self._shifts, strict=True):
             compiled_kernel(table_kernel)(table.rows, table.piece_bits, shift, gaps, part.ravel())
         if len(between):
-            for part, values in zip(parts, self._along(gaps[between]), strict=True):
-                part.ravel()[between] = values
+            for part, values in zip(parts, self._along(on_host(gaps[between])), strict=True):
+                part.ravel()[between] = xp.asarray(values)
         block.gaps, block.tangents = parts[0], parts[1] if self._network.ntk else None
         yield
 

@@ -10,7 +10,7 @@ import numpy as np
 from eftsym.codegen.gram_two_slopes import REACHES, two_slope_kernel
 from eftsym.runtime.gram import compiled_kernel
 from eftsym.theory.dense.gram.block import LAYERS_AT_ONCE, Block
-from eftsym.theory.dense.gram.inputs import Inputs, remembered
+from eftsym.theory.dense.gram.inputs import Inputs
 from eftsym.theory.dense.gram.network import Network
 from eftsym.theory.numerics.arithmetic import Array
 
@@ -25,7 +25,7 @@ class TwoSlopes:
         self._network, self._bend = network, (right - left) ** 2 / (left**2 + right**2)
         self._gains = np.array(network.cw[1:]) * (left**2 + right**2) / 2
         self._shares = {
-            inputs: remembered(partial(self._block_shares, inputs), 2 * network.depth + 1) for inputs in sets
+            inputs: inputs.remembered(partial(self._block_shares, inputs), 2 * network.depth + 1) for inputs in sets
         }
         has_zero = any(not inputs.first.all() for inputs in sets) or not (ranges[:, 0] <= ranges[:, 1]).all()
         self._stages = list(_stages(self._reaches(ranges, has_zero)))

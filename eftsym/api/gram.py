@@ -14,13 +14,14 @@ from numpy.typing import ArrayLike, DTypeLike
 from eftsym.activation.activation import Activation
 from eftsym.api.inputs import Constant, Settings, Source, read_activation, read_bias, read_depth
 from eftsym.api.layer_inputs import PerLayer, read_layer_variances
-from eftsym.api.result import OPTIONAL, Result, jsonable
+from eftsym.api.result import OPTIONAL, Computed, jsonable
 from eftsym.core.errors import InputError
 from eftsym.core.scalar import Kind
 from eftsym.files.matrices import read_matrix
 from eftsym.files.outputs import PathLike
 from eftsym.files.tiled_output import check_output, fingerprint, write_matrices
 from eftsym.render.report import Block, Heading, Table
+from eftsym.runtime.backends import arrays_like, on_host, with_backend
 from eftsym.runtime.threads import thread_count
 from eftsym.theory.dense.gram.network import Network
 from eftsym.theory.dense.gram.plan import Plan
@@ -41,7 +42,7 @@ class GramAccuracy:
 
 
 @dataclass(frozen=True, eq=False)
-class Gram(Result):
+class Gram(Computed):
     """The matrices are None where they were written to `output`."""
 
     activation: str
@@ -70,7 +71,7 @@ class Gram(Result):
         size = f"{self.shape[0]:,} × {self.shape[1]:,}"
         for name, matrix in (("NNGP", self.nngp), ("NTK", self.ntk)):
             if matrix is not None:
-                corner = [[f"{value:.7g}" for value in row] for row in matrix[:_SHOWN, :_SHOWN]]
+                corner = [[f"{value:.7g}" for value in row] for row in on_host(matrix[:_SHOWN, :_SHOWN])]
                 blocks += [
                     f"{name}, {size}" + (", its first corner:" if max(self.shape) > _SHOWN else ":"),
                     Table(corner),
@@ -85,6 +86,7 @@ class Gram(Result):
         ]
 
 
+@with_backend
 def gram(
     activation: Source,
     x: ArrayLike | PathLike,
@@ -100,10 +102,12 @@ def gram(
     dtype: DTypeLike = "float64",
     output: PathLike | None = None,
     threads: int | None = None,
+    backend: str = "auto",
 ) -> Gram:
     """The kernels of an infinitely wide dense network, between the rows of `x` and those of `y` (by default, `x`).
 
     `cw` and `cb` default to 1 and 0. `calibrate` replaces them by the unit-variance network with the bias `bias`.
+    CuPy arrays give CuPy arrays.
 
     >>> result = gram("relu", [[1, 1], [1, -1], [0, 0]], depth=1, cw=2, ntk=True)
     >>> result.nngp.round(6).tolist()
@@ -122,7 +126,7 @@ def gram(
     plan = Plan(network, first, second)
     if plan.largest > float(np.finfo(stored).max):
         raise InputError("overflow", f"the matrix reaches {plan.largest:.3g}, too large for {stored.name}; use float64")
-    matrices = _in_memory(plan, stored, workers) if output is None else None
+    matrices = _in_memory(plan, stored, workers, arrays_like(x, y)) if output is None else None
     if output is not None:
         job = fingerprint(version("eftsym"), analysed.expression, network.cw, network.cb, calibrate, first, second)
         compute = partial(plan.tile, dtype=stored, threads=workers)
@@ -159,11 +163,12 @@ def _read_dtype(dtype: DTypeLike) -> np.dtype[Any]:
     raise InputError("bad-choice", f"--dtype must be float64 or float32; got {str(dtype)[:40]}")
 
 
-def _in_memory(plan: Plan, dtype: np.dtype[Any], threads: int) -> tuple[Array, ...]:
+def _in_memory(plan: Plan, dtype: np.dtype[Any], threads: int, xp: Any) -> tuple[Array, ...]:
     needed = plan.shape[0] * plan.shape[1] * dtype.itemsize * len(plan.network.names)
     with suppress(MemoryError):
         if needed <= _physical_memory():
-            return plan.tile(slice(None), slice(None), dtype, threads)
+            matrices = plan.tile(slice(None), slice(None), dtype, threads, xp if plan.target == "cupy" else np)
+            return tuple(map(xp.asarray, matrices))
     raise InputError("too-large", f"the result needs {needed / 1e9:,.1f} GB of memory; write it to a file with -o")
 
 

@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 import eftsym
-from eftsym.cli.options import Act, Depth, Json, Output, Set, Threads
+from eftsym.cli.options import Act, Backend, Depth, Json, Output, Set, Threads
 from eftsym.cli.output import show
 
 _PER_LAYER = "One number, or L + 1 of them, the input layer first."
@@ -29,6 +29,7 @@ def gram(
     dtype: Annotated[str, Option(metavar="float64|float32", help="How the result is stored.")] = "float64",
     output: Output = None,
     threads: Threads = None,
+    backend: Backend = "auto",
     json: Json = False,
 ) -> None:
     """NNGP and NTK matrices between the rows of X and Y."""
@@ -46,5 +47,6 @@ def gram(
         dtype=dtype,
         output=output,
         threads=threads,
+        backend=backend,
     )
     show(result, json)

@@ -101,16 +101,18 @@ def series_kernel() -> Kernel:
     )
 
 
-def feature_kernel() -> Kernel:
-    series, places, basis = Array("series", 2), Array("places"), Array("basis", 2)
+def feature_kernel(*, side_by_side: bool = False) -> Kernel:
+    """Strips that run `side_by_side`, as on a GPU, each have scratch of their own."""
+    series, places, basis = Array("series", 2), Array("places"), Array("basis", 3)
+    scratch = basis.pack(strip if side_by_side else 0, step, 0)
     x, current, previous = reals("x current previous")
     recurrence: list[Statement] = [
-        Assign(basis.pack(step, 0), current),
+        Assign(scratch, current),
         Assign(part, op.pack_difference(op.pack_product(op.pack_product(x, op.spread(2.0)), current), previous)),
         Assign(previous, current),
         Assign(current, part),
     ]
-    product = Assign(part, op.pack_fma(op.spread(series[term, step]), basis.pack(step, 0), part))
+    product = Assign(part, op.pack_fma(op.spread(series[term, step]), scratch, part))
     one_feature: list[Statement] = [
         Assign(part, op.spread(0.0)),
         Loop(step, series.extent(1), Schedule.SEQUENTIAL, [product]),
@@ -127,7 +129,7 @@ def feature_kernel() -> Kernel:
         "fill_features",
         "Each row of Chebyshev coefficients at every place, packed. `basis` is scratch.",
         (series, places, basis, left),
-        [Loop(strip, left.extent(), Schedule.SEQUENTIAL, body)],
+        [Loop(strip, left.extent(), Schedule.PARALLEL if side_by_side else Schedule.SEQUENTIAL, body)],
     )
 
 

@@ -17,14 +17,16 @@ _SHARE_OF_FREE_MEMORY = 0.5  # The rest is for cuBLAS, cuFFT and the pool's frag
 _LARGEST_TILE = 1 << 29  # Bytes. Enough to fill any card, and small enough for copies to overlap with work.
 
 
-def tile_size(bytes_per_item: float) -> int:
-    """How many items a tile may have, with one tile in flight on each stream."""
+def free_bytes() -> int:
     cupy = arrays("cupy")
     pool = cupy.get_default_memory_pool()
     free = cupy.cuda.runtime.memGetInfo()[0] + pool.free_bytes()
-    if limit := pool.get_limit():
-        free = min(free, limit - pool.used_bytes())
-    return max(1, int(min(_SHARE_OF_FREE_MEMORY * free / _STREAMS, _LARGEST_TILE) / bytes_per_item))
+    return min(free, limit - pool.used_bytes()) if (limit := pool.get_limit()) else free
+
+
+def tile_size(bytes_per_item: float) -> int:
+    """How many items a tile may have, with one tile in flight on each stream."""
+    return max(1, int(min(_SHARE_OF_FREE_MEMORY * free_bytes() / _STREAMS, _LARGEST_TILE) / bytes_per_item))
 
 
 class Transfers:

@@ -9,19 +9,18 @@ import numpy as np
 from eftsym.codegen.binade_fit import Doubles
 from eftsym.codegen.description import PACK, Kernel
 from eftsym.codegen.gram_tiles import distance_kernel, feature_kernel, survey_kernel
-from eftsym.codegen.numba_printer import numba_source
-from eftsym.runtime.cache import load
+from eftsym.runtime.backends import arrays_like, is_on_card
+from eftsym.runtime.kernels import kernel_for_either
 
 
 @cache
 def compiled_kernel(describe: Callable[..., Kernel], **options: Any) -> Callable[..., Any]:
-    kernel = describe(**options)
-    return getattr(load(numba_source("A step of a Gram matrix.", kernel)), kernel.name)
+    return kernel_for_either(lambda _: [describe(**options)])
 
 
 def packed(features: Doubles) -> Doubles:
     """From (inputs, features), with a multiple of PACK inputs, to the layout of the kernels."""
-    return np.ascontiguousarray(features.reshape(-1, PACK, features.shape[1]).swapaxes(1, 2))
+    return arrays_like(features).ascontiguousarray(features.reshape(-1, PACK, features.shape[1]).swapaxes(1, 2))
 
 
 def padding(count: int) -> Any:
@@ -30,18 +29,28 @@ def padding(count: int) -> Any:
 
 
 def half_squared_distances(left: Doubles, right: Doubles, features: int) -> Doubles:
-    sums = np.empty((PACK * len(left), PACK * len(right)))
+    sums = arrays_like(left).empty((PACK * len(left), PACK * len(right)))
     compiled_kernel(distance_kernel)(left, right, features, sums)
     return sums
 
 
 def chebyshev_features(series: Doubles, places: Doubles) -> Doubles:
-    features = np.empty((len(places) // PACK, len(series), PACK))
-    compiled_kernel(feature_kernel)(series, places, np.empty((series.shape[1], PACK)), features)
+    xp, strips, side_by_side = arrays_like(places), len(places) // PACK, is_on_card(places)
+    features, basis = (
+        xp.empty((strips, len(series), PACK)),
+        xp.empty((strips if side_by_side else 1, series.shape[1], PACK)),
+    )
+    compiled_kernel(feature_kernel, side_by_side=side_by_side)(series, places, basis, features)
     return features
 
 
 def survey(angles: Doubles, low: float, high: float) -> tuple[int, float, float]:
     """How many angles lie in [low, high), and the least and the largest of them."""
-    least, largest = np.full(angles.shape[1], np.inf), np.zeros(angles.shape[1])
-    return int(compiled_kernel(survey_kernel)(angles, low, high, least, largest)), least.min(), largest.max()
+    if (xp := arrays_like(angles)) is not np:
+        angles = angles.reshape(PACK**2, -1)  # A column is a thread.
+    least, largest = xp.full(angles.shape[1], np.inf), xp.zeros(angles.shape[1])
+    return (
+        int(compiled_kernel(survey_kernel)(angles, low, high, least, largest)),
+        float(least.min()),
+        float(largest.max()),
+    )

@@ -14,15 +14,22 @@ from eftsym.runtime import backends
 collect_ignore = ["stand_in"]
 
 STAND_IN = Path(__file__).with_name("stand_in")
+_NAMES = ("cupy", "cupyx")
 _lack_of_a_card = cache(backends.missing.__wrapped__)
+
+
+def _unload():
+    return {name: sys.modules.pop(name) for name in list(sys.modules) if name.split(".")[0] in _NAMES}
 
 
 @cache
 def _stand_in_modules():
-    with mock.patch.dict(sys.modules), mock.patch.object(sys, "path", [str(STAND_IN), *sys.path]):
-        for name in [name for name in sys.modules if name.split(".")[0] in ("cupy", "cupyx")]:
-            del sys.modules[name]
-        return {name: import_module(name) for name in ("cupy", "cupyx")}
+    installed = _unload()
+    with mock.patch.object(sys, "path", [str(STAND_IN), *sys.path]):
+        modules = {name: import_module(name) for name in _NAMES}
+    _unload()
+    sys.modules.update(installed)
+    return modules
 
 
 @pytest.fixture

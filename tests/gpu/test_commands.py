@@ -13,6 +13,7 @@ import eftsym
 from eftsym.core.errors import InputError
 from eftsym.runtime import backends
 
+# Not ReLU: its vectors z and σ′(z)z are parallel, and rounding then picks among draws of the same law.
 OPERATOR = {"kmax": 2, "depth": 2, "verify": True, "samples": 10}
 SIGNALS = np.random.default_rng(0).normal(size=(3, 8))
 COMMANDS = {
@@ -86,7 +87,15 @@ def test_an_unknown_backend_is_refused(backend):
 
 
 def test_every_heavy_command_exits_2_without_cupy():
-    commands = [["kernel"], ["verify"], ["gram", "x.npy"], ["spectrum"], ["moments"], ["field", "-o", "x.npy"], ["fno", "--kmax", "2"]]
+    commands = [
+        ["kernel"],
+        ["verify"],
+        ["gram", "x.npy"],
+        ["spectrum"],
+        ["moments"],
+        ["field", "-o", "x.npy"],
+        ["fno", "--kmax", "2"],
+    ]
     script = f"""
 import sys
 sys.modules["cupy"] = None

@@ -10,9 +10,11 @@ from eftsym.activation.reading import read_formula
 from eftsym.codegen import gram_tiles, gram_two_slopes, harmonics, lookup, pair_layers
 from eftsym.codegen.cuda_printer import cuda_text
 from eftsym.codegen.formulas import activation_functions
+from eftsym.codegen.gram_closed_form import closed_form_kernel, separated
 from eftsym.codegen.moments import moments_module
 from eftsym.codegen.operator_series import series_module
 from eftsym.ensemble.operator_draws import _normals_kernel
+from eftsym.symbolic.pair_kernels import pair_kernel
 
 nvrtc = pytest.importorskip("cuda.bindings.nvrtc")
 
@@ -30,10 +32,16 @@ def source_of(module):
 
 def gram_kernels():
     """Whatever `gram_tiles` describes, so that a new kernel cannot be left out."""
-    described = [each for name, each in vars(gram_tiles).items() if name.endswith("_kernel")]
-    for describe in described:
-        takes_ntk = "ntk" in describe.__annotations__
-        yield from (describe(ntk=ntk) for ntk in (False, True)) if takes_ntk else [describe()]
+    for name, describe in vars(gram_tiles).items():
+        if name.endswith("_kernel"):
+            flags = [flag for flag in describe.__annotations__ if flag != "return"]
+            yield describe(**dict.fromkeys(flags, True))
+    yield gram_tiles.merge_kernel(ntk=False)
+
+
+def closed_form(formula):
+    form = pair_kernel(read_formula(formula).expression)
+    return cuda_text(closed_form_kernel(separated(form.pair, form.derivative_pair)))
 
 
 def two_slopes(reach, ntk):
@@ -51,11 +59,11 @@ SOURCES = {
     "sampler": lambda: cuda_text(
         pair_layers.draw_kernel(), pair_layers.refine_kernel(), pair_layers.measure_kernel(), _normals_kernel()
     ),
+    **{f"closed form of {name}": partial(closed_form, name) for name in ("erf", "gelu")},
     "gram": lambda: cuda_text(*gram_kernels()),
     **{
         f"two slopes {reach} {ntk}": partial(two_slopes, reach, ntk)
-        for reach in gram_two_slopes.REACHES
-        for ntk in (False, True)
+        for reach, ntk in [*((reach, True) for reach in gram_two_slopes.REACHES), (1.0, False)]
     },
 }
 

@@ -16,7 +16,7 @@ __all__ = ["RawModule", "array", "asarray", "ascontiguousarray", "asnumpy", "car
 
 # Each is in CuPy's reference, with NumPy's meaning.
 _FUNCTIONS = """
-all any arange argmin argwhere broadcast_arrays concatenate copyto count_nonzero einsum empty_like flatnonzero flip
+all any arange argmin argwhere broadcast_arrays concatenate copyto count_nonzero einsum empty_like flatnonzero flip full
 iscomplexobj ix_ nanmax nanmin nonzero ones ones_like pad roll shape stack tensordot tile tri where zeros zeros_like
 """
 globals().update({name: lifted(getattr(np, name)) for name in _FUNCTIONS.split()})

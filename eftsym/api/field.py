@@ -9,6 +9,7 @@ import numpy as np
 import sympy
 
 from eftsym.activation.activation import Activation
+from eftsym.api.excursions import Geometry, Levels, excursion_geometry, geometry_blocks, read_levels
 from eftsym.api.inputs import Constant, Settings, Source, network_title, read_activation, read_bias, read_depth
 from eftsym.api.result import OPTIONAL, Computed
 from eftsym.certify.balls import ball_scalar, exact_scalar
@@ -60,6 +61,7 @@ class Field(Computed):
     maximum: float
     spread: float
     notes: tuple[str, ...]
+    geometry: Geometry | None = dataclasses.field(metadata=OPTIONAL)
     output: str | None = dataclasses.field(metadata=OPTIONAL)
     _variation: Array = dataclasses.field(repr=False)
 
@@ -92,7 +94,8 @@ class Field(Computed):
         ]
         written = [f"Wrote {self.output}."] if self.output else []
         title = f"{network_title(self.activation, self.bias)}: {self._caption()}"
-        return [Heading(title), Table(facts), *self.notes, *written]
+        geometry = geometry_blocks(self.geometry) if self.geometry else []
+        return [Heading(title), Table(facts), *self.notes, *geometry, *written]
 
 
 @with_backend
@@ -104,6 +107,8 @@ def field(
     rows: int | None = None,
     seed: int = 0,
     output: PathLike | None = None,
+    geometry: bool = False,
+    levels: Levels = None,
     set: Settings = None,
     bias: Constant = 0,
     threads: int | None = None,
@@ -112,6 +117,7 @@ def field(
     """Draw the field on S²: the Gaussian limit, or a real network of the given `width`.
 
     `rows` is 512 for the limit and 128 for a network, unless given. `output` is a picture or a `.npy`.
+    `geometry` adds the area, boundary length and Euler characteristic of the sets where the field exceeds `levels`.
 
     >>> drawn = field("tanh", depth=20, rows=16)
     >>> drawn.values.shape, round(float(drawn.variance_unresolved), 2)
@@ -123,9 +129,11 @@ def field(
     rows = usual_rows if rows is None else limits.whole_number("--rows", rows, 2, limits.FIELD_ROWS)
     width = None if width is None else _affordable_width(width, depth, rows)
     path = None if output is None else destination(output, (*PICTURE_SUFFIXES, ".npy"))
+    heights = read_levels(geometry, levels)
     text, analysed = read_activation(activation, set)
+    limit = Network(analysed, exact_bias, depth)
     if width is None:
-        drawn, tail = gaussian_field(Network(analysed, exact_bias, depth), rows, seed, threads)
+        drawn, tail = gaussian_field(limit, rows, seed, threads)
         unresolved, notes = ball_scalar(tail, limits.DOUBLE_DIGITS, "estimated"), []
     else:
         cw, chi = _calibration(analysed, exact_bias)
@@ -148,6 +156,7 @@ def field(
         maximum=drawn.level + high,
         spread=high - low,
         notes=(*notes, *_resolution_notes(float(unresolved), drawn.level, high - low)),
+        geometry=None if heights is None else excursion_geometry(limit, heights, drawn, width is None),
         output=None if path is None else str(path),
         _variation=drawn.variation,
     )

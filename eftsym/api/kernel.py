@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 
 from eftsym.activation.activation import Activation
 from eftsym.activation.reading import read_numbers
+from eftsym.api.finite_width import KernelAtWidth, kernel_at_width, kernel_width_blocks, read_width
 from eftsym.api.inputs import (
     Constant,
     Settings,
@@ -77,6 +78,7 @@ class Kernel(Computed):
     ntk: Array | None = field(metadata=OPTIONAL)
     method: str
     accuracy: KernelAccuracy
+    finite_width: KernelAtWidth | None = field(metadata=OPTIONAL)
     _activation: Activation = field(repr=False)
     _labels: list[str] = field(repr=False)
 
@@ -109,6 +111,7 @@ class Kernel(Computed):
             *([f"… and {self.at.size - len(rows):,} more rows."] if self.at.size > len(rows) else []),
             f"By {self.method}. The {self.accuracy.kind} error is {self.accuracy.kappa} in κ, and "
             f"{self.accuracy.one_minus_kappa} of 1 − κ.",
+            *kernel_width_blocks(self.finite_width, self._labels),
         ]
 
 
@@ -130,6 +133,7 @@ def kernel(
     set: Settings = None,
     bias: Constant = 0,
     ntk: bool = False,
+    width: int | None = None,
     digits: int = 17,
     plot: PathLike | None = None,
     threads: int | None = None,
@@ -142,12 +146,12 @@ def kernel(
 
     Text and short lists are read as exact decimals. A NumPy array is read as the doubles that it holds and gives
     doubles, so 1 − κ keeps its digits down to 1e-290 only; a large one runs on a compiled table. A CuPy array
-    gives CuPy arrays.
+    gives CuPy arrays. `width` adds `finite_width`: the mean kernel of such networks, to first order in 1/width.
     """
     depth, digits, exact_bias = read_depth(depth), read_digits(digits), read_bias(bias)
     if isinstance(at, list | tuple) and at and isinstance(at[0], list | tuple):
         at = np.array(at, dtype=object)
-    points = _read_correlations(at, digits)
+    points, width = _read_correlations(at, digits), read_width(width)
     picture_destination(plot)
     if threads is not None:
         limits.whole_number("--threads", threads, 1, limits.THREADS)
@@ -168,6 +172,9 @@ def kernel(
         ntk=None if values.ntk is None else xp.asarray(values.ntk).reshape(shape),
         method=values.method,
         accuracy=values.accuracy,
+        finite_width=kernel_at_width(analysed, exact_bias, depth, width, points, values.kappa.reshape(shape))
+        if width
+        else None,
         _activation=analysed,
         _labels=[_label(u) for u in listed[:_LISTED_ROWS]],
     )

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, is_dataclass
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -96,6 +97,11 @@ def largest_error(errors: Iterable[arb], digits: int) -> float | str:
 def relative_error(balls: Iterable[arb], digits: int) -> float | str:
     """The largest among the entries of `number_array` that are finite and not 0."""
     return largest_error((value.rad() / abs(value.mid()) for value in balls if not value.contains(0)), digits)
+
+
+def brief(entry: object) -> str:
+    """Six digits of an entry of such an array, even of one past the range of a double."""
+    return f"{Decimal(entry):.6g}" if isinstance(entry, str) else shown(entry, 6)
 
 
 def shown(entry: object, digits: int = 15) -> str:

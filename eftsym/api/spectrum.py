@@ -9,9 +9,16 @@ import sympy
 from flint import arb, fmpz
 
 from eftsym.activation.reading import read_numbers
+from eftsym.api.finite_width import (
+    SpectrumAtWidth,
+    depths_width_blocks,
+    read_spectrum_width,
+    spectrum_at_width,
+    spectrum_width_blocks,
+)
 from eftsym.api.inputs import Constant, Settings, Source, read_activation, read_bias, read_digits
-from eftsym.api.result import Computed, largest_error, number_array, relative_error, shown
-from eftsym.api.sphere_inputs import Depths, read_depths, read_dim, sphere_title
+from eftsym.api.result import OPTIONAL, Computed, largest_error, number_array, relative_error, shown
+from eftsym.api.sphere_inputs import Depths, read_depths, read_dim_or_limit, sphere_title
 from eftsym.certify.balls import ball_scalar
 from eftsym.core import limits
 from eftsym.core.errors import InputError
@@ -25,6 +32,7 @@ from eftsym.runtime.backends import with_backend
 from eftsym.theory.numerics.arithmetic import Array
 from eftsym.theory.sphere import harmonics
 from eftsym.theory.sphere.law import Law, spectral_law
+from eftsym.theory.sphere.limit_law import limit_law, limit_support
 from eftsym.theory.sphere.network import Network
 from eftsym.theory.sphere.support import support
 
@@ -56,7 +64,7 @@ class Spectrum(Computed):
     activation: str
     bias: str
     depth: int
-    dim: int
+    dim: float
     lmax: int
     mass: Array
     tail: Scalar
@@ -66,6 +74,7 @@ class Spectrum(Computed):
     dimension: tuple[int | str, ...]
     method: str
     accuracy: SpectrumAccuracy
+    finite_width: SpectrumAtWidth | None = field(metadata=OPTIONAL)
     _law: Law = field(repr=False)
 
     def plot(self, output: PathLike | None = None) -> "Figure":
@@ -90,6 +99,7 @@ class Spectrum(Computed):
             *_ties([self]),
             f"By {self.method}. The {self.accuracy.kind} error of a mass is at most {self.accuracy.mass}; "
             "a mass below its own error is shown as 0.",
+            *spectrum_width_blocks(self.finite_width),
         ]
 
     def _shown_tails(self) -> Array:
@@ -123,7 +133,8 @@ class Spectra(Computed):
             supports = [(each.depth, *(_support_text(each, index) for index in places)) for each in self.results]
             dimensions = [(each.depth, *map(_count_text, each.dimension)) for each in self.results]
             blocks += ["Effective support:", Table(supports, header), "Effective dimension:", Table(dimensions, header)]
-        return blocks + _ties(self.results)
+        at_width = {each.depth: each.finite_width for each in self.results if each.finite_width}
+        return blocks + _ties(self.results) + depths_width_blocks(at_width, len(degrees))
 
 
 @overload
@@ -131,9 +142,10 @@ def spectrum(
     activation: Source,
     *,
     depth: int,
-    dim: int = ...,
+    dim: float | str = ...,
     lmax: int = ...,
     alpha: Constant | Sequence[Constant] | None = ...,
+    width: int | None = ...,
     set: Settings = ...,
     bias: Constant = ...,
     digits: int = ...,
@@ -147,9 +159,10 @@ def spectrum(
     activation: Source,
     *,
     depth: Depths,
-    dim: int = ...,
+    dim: float | str = ...,
     lmax: int = ...,
     alpha: Constant | Sequence[Constant] | None = ...,
+    width: int | None = ...,
     set: Settings = ...,
     bias: Constant = ...,
     digits: int = ...,
@@ -163,9 +176,10 @@ def spectrum(
     activation: Source,
     *,
     depth: Depths,
-    dim: int = 2,
+    dim: float | str = 2,
     lmax: int = 32,
     alpha: Constant | Sequence[Constant] | None = None,
+    width: int | None = None,
     set: Settings = None,
     bias: Constant = 0,
     digits: int = 17,
@@ -178,16 +192,23 @@ def spectrum(
     >>> law.mass.round(12).tolist(), law.support, law.dimension
     ([0.375, 0.5, 0.1171875], (2, 6), (9, 49))
 
-    A list of depths gives a table, with one such result for each in `results`.
+    A list of depths gives a table, with one such result for each in `results`. `dim` may be "inf", for the limit law.
+    `width` adds `finite_width`: the masses for networks of that width, to first order in 1/width.
     """
-    depths, dim, digits, exact_bias = read_depths(depth), read_dim(dim), read_digits(digits), read_bias(bias)
+    depths, sphere, digits, exact_bias = (
+        read_depths(depth),
+        read_dim_or_limit(dim),
+        read_digits(digits),
+        read_bias(bias),
+    )
     highest = limits.LMAX if digits <= limits.DOUBLE_DIGITS else limits.LMAX_IN_DIGITS
     lmax, alphas = limits.whole_number("--lmax", lmax, 0, highest), _read_alphas(alpha)
+    width = read_spectrum_width(width, sphere, lmax)
     picture_destination(plot)
     text, analysed = read_activation(activation, set)
 
     def at_depth(layers: int) -> Spectrum:
-        return _spectrum(text, Network(analysed, exact_bias, layers), dim, lmax, alphas, digits)
+        return _spectrum(text, Network(analysed, exact_bias, layers), sphere, lmax, alphas, digits, width)
 
     result: Spectrum | Spectra
     if isinstance(depths, list):
@@ -210,25 +231,28 @@ def _read_alphas(alpha: object) -> list[sympy.Expr]:
     return alphas
 
 
-def _spectrum(text: str, network: Network, dim: int, lmax: int, alphas: list[sympy.Expr], digits: int) -> Spectrum:
-    brackets = [support(network, dim, alpha, digits) for alpha in alphas]
-    law = spectral_law(network, dim, lmax, digits)
+def _spectrum(
+    text: str, network: Network, dim: int | None, lmax: int, alphas: list[sympy.Expr], digits: int, width: int | None
+) -> Spectrum:
+    brackets = [support(network, dim, alpha, digits) if dim else limit_support(network, alpha) for alpha in alphas]
+    law = spectral_law(network, dim, lmax, digits) if dim else limit_law(network, lmax, digits)
     kind: Kind = "certified" if network.is_affine else "estimated"
     absolute = largest_error((mass.rad() for mass in law.masses), digits)
     return Spectrum(
         activation=text,
         bias=str(network.bias),
         depth=network.depth,
-        dim=dim,
+        dim=dim or math.inf,
         lmax=lmax,
         mass=number_array(law.masses, digits),
         tail=ball_scalar(law.tails[-1], digits, kind),
         alpha=tuple(map(_alpha_text, alphas)),
         support=tuple(bracket.low for bracket in brackets),
         support_at_most=tuple(int(bracket.high) for bracket in brackets),
-        dimension=tuple(_portable(harmonics.dimension(bracket.low, dim)) for bracket in brackets),
+        dimension=tuple(_dimension(bracket.low, dim) for bracket in brackets),
         method=law.method,
         accuracy=SpectrumAccuracy(kind, absolute, relative_error(law.masses, digits)),
+        finite_width=spectrum_at_width(network, dim, width, law) if width and dim else None,
         _law=law,
     )
 
@@ -238,7 +262,10 @@ def _alpha_text(alpha: sympy.Expr) -> str:
     return short if sympy.Rational(short) == alpha else str(alpha)
 
 
-def _portable(count: int) -> int | str:
+def _dimension(degree: int, dim: int | None) -> int | str:
+    if dim is None:
+        return "inf" if degree else 1
+    count = harmonics.dimension(degree, dim)
     return count if count < 10**_LONGEST_INTEGER else fmpz(count).str()
 
 
@@ -257,6 +284,8 @@ def _brief(value: arb) -> str:
 
 def _count_text(count: int | str) -> str:
     digits = str(count)
+    if digits == "inf":
+        return digits
     return f"{count:,}" if len(digits) <= _LONGEST_SHOWN else f"{digits[0]}.{digits[1:7]}…e+{len(digits) - 1}"
 
 

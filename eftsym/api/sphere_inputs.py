@@ -1,5 +1,6 @@
 """The arguments that the commands on the sphere share, read and checked."""
 
+import math
 import re
 from collections.abc import Iterable
 from numbers import Integral
@@ -11,12 +12,14 @@ from eftsym.core.errors import InputError
 Depths = int | str | Iterable[int]
 """One depth, or several: a sequence, or text such as "1,20,40"."""
 
+_INTEGER = r"[-+]?[0-9]{1,30}"
+
 
 def read_depths(depth: Depths) -> int | list[int]:
     """A sequence stays a list even if it holds one depth."""
     if isinstance(depth, str):
         items = [item.strip() for item in depth.strip().removesuffix(",").split(",")]
-        depths = [int(item) if re.fullmatch(r"[-+]?[0-9]{1,30}", item) else item for item in items]
+        depths = [int(item) if re.fullmatch(_INTEGER, item) else item for item in items]
         return read_depths(depths) if len(depths) > 1 else read_depth(depths[0])  # type: ignore[arg-type]
     if isinstance(depth, Integral) or not isinstance(depth, Iterable) or getattr(depth, "shape", None) == ():
         return read_depth(depth)  # type: ignore[arg-type]
@@ -30,5 +33,13 @@ def read_dim(dim: int) -> int:
     return limits.whole_number("--dim, the dimension of the sphere,", dim, 1, limits.SPHERE_DIM)
 
 
-def sphere_title(activation: str, bias: str, dim: int) -> str:
-    return f"{network_title(activation, bias)}, on S^{dim}"
+def read_dim_or_limit(dim: float | str) -> int | None:
+    """None stands for the limit of high dimension."""
+    text = str(dim).strip().lower()
+    if text in ("inf", "+inf", "infinity", "oo", "∞"):
+        return None
+    return read_dim(int(text) if isinstance(dim, str) and re.fullmatch(_INTEGER, text) else dim)  # type: ignore[arg-type]
+
+
+def sphere_title(activation: str, bias: str, dim: float) -> str:
+    return f"{network_title(activation, bias)}, on S^{'∞' if dim == math.inf else dim}"

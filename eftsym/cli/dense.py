@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Exit, Option
 
 import eftsym
-from eftsym.cli.options import Act, Backend, Bias, Depth, Digits, Json, OptionalAct, Plot, Seed, Set, Threads
+from eftsym.cli.options import Act, AtWidth, Backend, Bias, Depth, Digits, Json, OptionalAct, Plot, Seed, Set, Threads
 from eftsym.cli.output import show, warn
 
 
@@ -50,6 +50,7 @@ def kernel(
     set: Set = None,
     bias: Bias = "0",
     ntk: Annotated[bool, Option("--ntk", help="Add the neural tangent kernel.")] = False,
+    width: AtWidth = None,
     digits: Digits = 17,
     plot: Plot = None,
     threads: Threads = None,
@@ -64,6 +65,7 @@ def kernel(
         set=set,
         bias=bias,
         ntk=ntk,
+        width=width,
         digits=digits,
         plot=plot,
         threads=threads,

@@ -7,12 +7,19 @@ from typer import Option
 import eftsym
 from eftsym.cli.options import Act, Backend, Bias, Depth, Json, Seed, Set, Threads
 from eftsym.cli.output import show
+from eftsym.core.errors import InputError
 
 
 def field(
     activation: Act,
     depth: Depth,
-    output: Annotated[str, Option("-o", "--output", metavar="FILE", help="A picture (.png, .pdf, .svg) or a .npy.")],
+    output: Annotated[
+        str | None, Option("-o", "--output", metavar="FILE", help="A picture (.png, .pdf, .svg) or a .npy.")
+    ] = None,
+    geometry: Annotated[
+        bool, Option("--geometry", help="Add the geometry of excursion sets; -o is then optional.")
+    ] = False,
+    levels: Annotated[str | None, Option(metavar="T,T,…", help="Their levels: -2,-1,0,1,2 unless given.")] = None,
     width: Annotated[int | None, Option(metavar="N", help="A real network of this width, not the limit.")] = None,
     rows: Annotated[int | None, Option(metavar="R", help="Rows of the grid: 512, or 128 with --width.")] = None,
     seed: Seed = 0,
@@ -23,6 +30,8 @@ def field(
     json: Json = False,
 ) -> None:
     """Draw the random field of a network on the sphere."""
+    if output is None and not geometry and levels is None:
+        raise InputError("usage", "give -o FILE for the draw, or --geometry for its excursion sets")
     drawn = eftsym.field(
         activation,
         depth=depth,
@@ -30,6 +39,8 @@ def field(
         rows=rows,
         seed=seed,
         output=output,
+        geometry=geometry,
+        levels=levels,
         set=set,
         bias=bias,
         threads=threads,

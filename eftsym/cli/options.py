@@ -12,6 +12,7 @@ Set = Annotated[list[str] | None, Option("--set", metavar="NAME=VALUE", help="A 
 Bias = Annotated[str, Option(metavar="NUMBER", help="Γb, the bias's share of the unit variance.")]
 Depth = Annotated[int, Option(metavar="L", help="The number of activation layers.")]
 Digits = Annotated[int, Option(metavar="N", help="Significant digits, up to 1000.")]
+AtWidth = Annotated[int | None, Option(metavar="N", help="Add the correction in 1/N for networks of this width.")]
 Seed = Annotated[int, Option(metavar="N", help="The same seed gives the same bits.")]
 Threads = Annotated[int | None, Option(metavar="N", help="Threads to use; all cores by default.")]
 Backend = Annotated[str, Option(metavar="auto|numba|cupy", help="auto takes a GPU, if one works, for large jobs.")]

@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Option
 
 import eftsym
-from eftsym.cli.options import Act, Backend, Bias, Digits, Json, Plot, Set
+from eftsym.cli.options import Act, AtWidth, Backend, Bias, Digits, Json, Plot, Set
 from eftsym.cli.output import show
 
 Depths = Annotated[str, Option(metavar="L[,L,…]", help="The number of activation layers; several give a table.")]
@@ -15,9 +15,10 @@ Dim = Annotated[int, Option(metavar="D", help="The sphere S^D, whose points have
 def spectrum(
     activation: Act,
     depth: Depths,
-    dim: Dim = 2,
+    dim: Annotated[str, Option(metavar="D", help="The sphere S^D, in D + 1 coordinates; inf for the limit.")] = "2",
     lmax: Annotated[int, Option(metavar="N", help="The highest degree whose mass is listed.")] = 32,
     alpha: Annotated[str | None, Option(metavar="A,A,…", help="Give the supports that leave out these shares.")] = None,
+    width: AtWidth = None,
     set: Set = None,
     bias: Bias = "0",
     digits: Digits = 17,
@@ -32,6 +33,7 @@ def spectrum(
         dim=dim,
         lmax=lmax,
         alpha=alpha,
+        width=width,
         set=set,
         bias=bias,
         digits=digits,

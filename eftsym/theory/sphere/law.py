@@ -18,11 +18,11 @@ from eftsym.theory.sphere.projection import HIGHEST_PROJECTED_DIM, projected_law
 from eftsym.theory.sphere.wide_law import wide_masses
 
 HIGHEST_WIDE_DEGREE = 1_000
+USELESS_ERROR = 1e-6
 
 _GOOD_ERROR = 2e-12
 _FAIR_ERROR = 1e-10
 _WORST_ERROR = 1e-9
-_USELESS_ERROR = 1e-6
 _GOOD_RELATIVE_ERROR = 1e-10
 _CHEAP_WORK = 2e5
 _SPARE_DIGITS = 6
@@ -56,19 +56,23 @@ def spectral_law(
     found = estimate(network, dim, lmax)
     if found.error > _WORST_ERROR and lmax <= HIGHEST_WIDE_DEGREE:
         return wide_law(network, dim, lmax, limits.DOUBLE_DIGITS)
-    if found.error > _USELESS_ERROR:
+    if found.error > USELESS_ERROR:
         raise UndecidedError(
             "resolution", f"on S^{dim}, this law's masses up to {lmax:,} are beyond the limits of work; lower --lmax"
         )
     if tiny_masses and (np.abs(found.masses) * _GOOD_RELATIVE_ERROR < found.mass_errors)[_allowed(network, lmax)].any():
         found = found.merged(composed_law(network, dim, lmax))
+    return scaled_law(network, found, "quadrature and power series in doubles")
+
+
+def scaled_law(network: Network, found: Estimate, method: str) -> Law:
     found = with_drift(network, found)
     with precision(BITS):
         masses, tails = (
             [arb(value, error) * network.scale for value, error in zip(values.tolist(), errors.tolist(), strict=True)]
             for values, errors in ((found.masses, found.mass_errors), (found.tails, found.tail_errors))
         )
-        return _cleaned(network, masses, tails, "quadrature and power series in doubles")
+        return _cleaned(network, masses, tails, method)
 
 
 @lru_cache(maxsize=32)

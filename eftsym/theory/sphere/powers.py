@@ -35,13 +35,18 @@ def power_counts(network: Network, lmax: int) -> Iterator[int]:
         count *= 4
 
 
+def _in_harmonics(lmax: int, dim: int | None, coefficients: Array) -> Array:
+    """A `dim` of None is the limit of high dimension, where the harmonics are the powers themselves."""
+    return np.pad(coefficients, (0, lmax + 1))[: lmax + 1] if dim is None else from_powers(lmax, dim, coefficients)
+
+
 @lru_cache(maxsize=32)
-def power_law(network: Network, dim: int, lmax: int, count: int) -> Estimate:
+def power_law(network: Network, dim: int | None, lmax: int, count: int) -> Estimate:
     coefficients, errors = _from_a_circle(network.shape, count)
     beyond = abs(math.fsum(coefficients))
-    masses = from_powers(lmax, dim, coefficients)
+    masses = _in_harmonics(lmax, dim, coefficients)
     # A higher power is no likelier to give a low degree than the first two that are left out.
-    spread = from_powers(lmax, dim, np.concatenate([errors, [beyond, beyond]]))
+    spread = _in_harmonics(lmax, dim, np.concatenate([errors, [beyond, beyond]]))
     return Estimate.from_masses(masses, np.maximum.accumulate(spread), np.cumsum(spread))
 
 
@@ -63,7 +68,7 @@ def _from_a_circle(network: Network, count: int) -> tuple[Array, Array]:
 
 
 @lru_cache(maxsize=8)
-def composed_law(network: Network, dim: int, lmax: int, count: int = COMPOSED_POWERS) -> Estimate | None:
+def composed_law(network: Network, dim: int | None, lmax: int, count: int = COMPOSED_POWERS) -> Estimate | None:
     """For a smooth, narrow law: sums of positive terms alone, so that even the tiniest masses keep their digits."""
     layer, network = short_series(network.activation), network.shape
     if layer is None or network.depth * count**3 > _MOST_COMPOSING_WORK:
@@ -75,7 +80,7 @@ def composed_law(network: Network, dim: int, lmax: int, count: int = COMPOSED_PO
     noisy = _composed((np.sqrt(squares) + 4 * EPSILON * math.sqrt(squares.sum())) ** 2, network, count)
     beyond = coefficients[3 * count // 4 :].sum()
     errors = np.concatenate([np.abs(noisy - coefficients) + 8 * network.rounding * coefficients, [beyond, beyond]])
-    masses, spread = (from_powers(max(lmax, len(errors)), dim, part) for part in (coefficients, errors))
+    masses, spread = (_in_harmonics(max(lmax, len(errors)), dim, part) for part in (coefficients, errors))
     spread[0] = spread.sum()
     tails, tail_errors = (np.append(np.cumsum(part[:0:-1])[::-1], 0) for part in (masses, spread))
     masses[0] = -tails[0]

@@ -25,7 +25,7 @@ _SERIES_BITS = 340  # The kernel's series cancels by exp(4·6.3²).
 _SERIES_TERMS = 260
 
 
-def _rule(widest_angle: float, frequency: float, dim: int) -> tuple[Array, Array, Array]:
+def angle_rule(widest_angle: float, frequency: float, dim: int) -> tuple[Array, Array, Array]:
     """Angles, 1 − cos of them, and weights. Panels shrink towards 0, where deep and rough kernels vary fastest."""
     even = np.linspace(0, widest_angle, 1 + math.ceil(widest_angle * (frequency + dim + 32) / _PHASE_IN_A_PANEL))
     levels = math.ceil(math.log(1024 / EPSILON) / dim / math.log(_GRADING))
@@ -57,7 +57,7 @@ def _poles(network: Network, dim: int, lowest: int, highest: int) -> _Poles:
     from scipy.special import erfc  # Slow to load.
 
     width = 2 * _WINDOW_EDGE / lowest
-    angles, distances, weights = _rule(2 * _WINDOW_EDGE * width, highest, dim)
+    angles, distances, weights = angle_rule(2 * _WINDOW_EDGE * width, highest, dim)
     weights = weights * erfc(angles / width - _WINDOW_EDGE) / 2
     return _Poles(angles, distances, weights, network.gaps(distances, False), network.gaps(distances, True))
 
@@ -80,7 +80,7 @@ def projected_law(network: Network, dim: int, lmax: int) -> Estimate:
 
 
 def whole_sphere_law(network: Network, dim: int, lmax: int) -> Estimate:
-    _, distances, weights = _rule(math.pi / 2, lmax, dim)
+    _, distances, weights = angle_rule(math.pi / 2, lmax, dim)
     # Less its value 1 at the equator, where the two halves of the rule meet only to rounding.
     near, far = (weights * (network.gaps(distances, negative) - 1) for negative in (False, True))
     counts = multiplicities(lmax, dim)

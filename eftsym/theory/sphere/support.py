@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from decimal import Decimal
+from functools import partial
 
 import numpy as np
 import sympy
@@ -28,7 +29,7 @@ from eftsym.theory.sphere.projection import (
     projected_law,
 )
 
-_TIE = 2  # Parity makes two neighbouring tails equal, so one tie leaves up to three candidates.
+TIE = 2  # Parity makes two neighbouring tails equal, so one tie leaves up to three candidates.
 _STRIDE = 16
 _ROUNDING = 1e-11
 _TIE_DIGITS = 10
@@ -50,17 +51,17 @@ def support(network: Network, dim: int, alpha: sympy.Expr, digits: int = limits.
     if network.is_affine:
         holds = network.is_flat or bool((1 - network.bias) ** (network.depth + 1) <= alpha)
         return Bracket(0, 0) if holds else Bracket(1, 1)
-    level = _level(network, alpha)
+    level = level_of(network, alpha)
     found = _in_doubles(network, dim, level)
-    is_tie = found.high - found.low <= _TIE
+    is_tie = found.high - found.low <= TIE
     if found.low < found.high and found.low < HIGHEST_WIDE_DEGREE and (not is_tie or digits > limits.DOUBLE_DIGITS):
         found = _in_many_digits(network, dim, alpha, found, digits)
-    if found.high - found.low > _TIE:
+    if found.high - found.low > TIE:
         raise _undecided(network, dim, alpha, found)
     return found
 
 
-def _level(network: Network, alpha: sympy.Expr) -> float:
+def level_of(network: Network, alpha: sympy.Expr) -> float:
     with precision(BITS):
         return min(max(float(ball(alpha) / network.scale), 1e-300), 4.0)
 
@@ -74,14 +75,15 @@ def _in_doubles(network: Network, dim: int, level: float) -> Bracket:
     return found
 
 
+def bracket_at(network: Network, found: Estimate, level: float) -> Bracket:
+    errors = with_drift(network, found).tail_errors
+    above, within = np.flatnonzero(found.tails - errors > level), np.flatnonzero(found.tails + errors <= level)
+    return Bracket(int(above[-1]) + 1 if len(above) else 0, int(within[0]) if len(within) else math.inf)
+
+
 def _brackets(network: Network, dim: int, level: float) -> Iterator[Bracket]:
     """From each route that applies, the cheapest first."""
-
-    def bracket(found: Estimate) -> Bracket:
-        errors = with_drift(network, found).tail_errors
-        above, within = np.flatnonzero(found.tails - errors > level), np.flatnonzero(found.tails + errors <= level)
-        return Bracket(int(above[-1]) + 1 if len(above) else 0, int(within[0]) if len(within) else math.inf)
-
+    bracket = partial(bracket_at, network, level=level)
     if dim <= HIGHEST_PROJECTED_DIM:
         yield (near := bracket(projected_law(network, dim, LOWEST_FAR_DEGREE)))
         if near.high > LOWEST_FAR_DEGREE and dim <= HIGHEST_FAR_DIM:
@@ -108,7 +110,7 @@ def _far_bracket(network: Network, dim: int, level: float) -> Bracket:
             tail, error = far_tail(network, dim, degree)
             if direction * (level - tail) >= error:
                 return degree
-            step = step + 1 if step < _TIE else 4 * step
+            step = step + 1 if step < TIE else 4 * step
         return None
 
     below, above = first_sure(-1), first_sure(1)
@@ -192,7 +194,7 @@ def _asymptotic_log(network: Network, dim: int, alpha: sympy.Expr, low: int) -> 
         if per_layer * network.depth > _ANCHOR_DIGITS:
             # Each layer stretches the law by √κ′(1), and the support of a wide law grows like √d.
             anchor = replace(network, depth=max(1, int(_ANCHOR_DIGITS / 2 / float(per_layer))))
-            if known := _in_doubles(anchor, min(dim, 3), _level(anchor, alpha)).low:
+            if known := _in_doubles(anchor, min(dim, 3), level_of(anchor, alpha)).low:
                 return (known * arb(max(dim / 3, 1)).sqrt()).log_base(10) + per_layer * (network.depth - anchor.depth)
         if network.finite_below.is_finite and low > 1:
             degree = min(low - 1, LOWEST_FAR_DEGREE)

@@ -1,0 +1,49 @@
+"""The law as d → ∞. G_{l,d}(u) tends to u^l, so the masses are the Taylor coefficients of κ_L."""
+
+from collections.abc import Iterator
+
+import sympy
+
+from eftsym.core import limits
+from eftsym.core.errors import UndecidedError
+from eftsym.theory.sphere.law import USELESS_ERROR, Law, scaled_law, spectral_law
+from eftsym.theory.sphere.network import Network
+from eftsym.theory.sphere.powers import COMPOSED_POWERS, composed_law, power_counts, power_law
+from eftsym.theory.sphere.support import TIE, Bracket, bracket_at, level_of, support
+
+_COMPOSED_COUNTS = COMPOSED_POWERS, 4 * COMPOSED_POWERS
+_ANY_DIM = 1  # An affine kernel has the same law on every sphere.
+
+
+def limit_law(network: Network, lmax: int, digits: int = limits.DOUBLE_DIGITS) -> Law:
+    if network.is_affine:
+        return spectral_law(network, _ANY_DIM, lmax, digits)
+    if digits > limits.DOUBLE_DIGITS:
+        raise UndecidedError("digits", "the law for --dim inf is computed in doubles only; leave out --digits")
+    count = next(power_counts(network, lmax), None)
+    if count is None or (found := power_law(network, None, lmax, count)).error > USELESS_ERROR:
+        message = f"the Taylor coefficients up to {lmax:,} are beyond the limits of work; lower --lmax or --depth"
+        raise UndecidedError("resolution", message)
+    if composed := next((count for count in _COMPOSED_COUNTS if count > lmax), None):
+        found = found.merged(composed_law(network, None, lmax, composed))
+    return scaled_law(network, found, "the Taylor series of κ_L in doubles")
+
+
+def limit_support(network: Network, alpha: sympy.Expr) -> Bracket:
+    if network.is_affine:
+        return support(network, _ANY_DIM, alpha)
+    found = Bracket(low=int(network.parity < 0))
+    for bracket in _brackets(network, level_of(network, alpha)):
+        found &= bracket
+        if found.high - found.low <= TIE:
+            return found
+    where = f"from {found.low:,} to {found.high:,}" if found.high < limits.SUPPORT else f"at least {found.low:,}"
+    subject = f"at depth {network.depth}, the support for α = {alpha.evalf(3)} is {where}"
+    raise UndecidedError("support", f"{subject}: the Taylor series of κ_L resolves no more within the limits of work")
+
+
+def _brackets(network: Network, level: float) -> Iterator[Bracket]:
+    for count in power_counts(network, 0):
+        yield bracket_at(network, power_law(network, None, count - 1, count), level)
+        if count in _COMPOSED_COUNTS and (composed := composed_law(network, None, count - 1, count)):
+            yield bracket_at(network, composed, level)

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from eftsym.api.report import report as report
     from eftsym.api.spectrum import spectrum as spectrum
     from eftsym.api.verify import verify as verify
+    from eftsym.papers.reproduce import reproduce as reproduce
 
 __version__ = "0.1.0"
 
@@ -43,6 +44,7 @@ _COMMANDS = (
     "phases",
     "propagate",
     "report",
+    "reproduce",
     "spectrum",
     "verify",
 )
@@ -54,7 +56,8 @@ __all__ += _COMMANDS
 def __getattr__(name: str) -> Any:
     if name not in _COMMANDS:
         raise AttributeError(f"module 'eftsym' has no attribute {name!r}")
-    return getattr(import_module(f"eftsym.api.{name}"), name)
+    folder = "papers" if name == "reproduce" else "api"
+    return getattr(import_module(f"eftsym.{folder}.{name}"), name)
 
 
 def __dir__() -> list[str]:

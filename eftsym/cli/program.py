@@ -11,7 +11,7 @@ from typing import Annotated, NoReturn
 import typer
 
 import eftsym
-from eftsym.cli import dense, derive, field, fno, generate, gram, initialization, report, sphere
+from eftsym.cli import dense, derive, field, fno, generate, gram, initialization, report, reproduce, sphere
 from eftsym.cli.output import progress_line, warn
 from eftsym.core import progress
 from eftsym.core.errors import EftsymError, InputError, UndecidedError
@@ -31,6 +31,7 @@ COMMANDS = (
     derive.derive,
     generate.generate,
     report.report,
+    reproduce.reproduce,
     dense.activations,
 )
 

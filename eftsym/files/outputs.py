@@ -4,6 +4,7 @@ import os
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import BinaryIO
 
 from eftsym.core.atomic import replacing
@@ -25,6 +26,20 @@ def destination(path: PathLike, suffixes: Collection[str] = ()) -> Path:
     except OSError as error:
         raise InputError("output", f"cannot write {target}: {error.strerror}") from None
     return target
+
+
+def folder_destination(path: PathLike) -> Path:
+    """A folder for several results, made if it is not there."""
+    if not os.fspath(path):
+        raise InputError("output", "the name of the folder to write is empty")
+    folder = Path(path).expanduser()
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        TemporaryFile(dir=folder).close()
+    except OSError as error:
+        reason = "it is not a folder" if isinstance(error, FileExistsError) else error.strerror
+        raise InputError("output", f"cannot write in {folder}: {reason}") from None
+    return folder
 
 
 @contextmanager

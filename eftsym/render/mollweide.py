@@ -1,6 +1,6 @@
 """A field on the sphere S², in Mollweide's equal-area projection."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -16,15 +16,20 @@ _NEARLY_CONSTANT = 0.01
 
 
 def mollweide_figure(title: str, caption: str, field: SphereField) -> "Figure":
-    """The colours span the field's own range. A nearly constant field is drawn less its level, and labelled so."""
     figure, (panel,) = new_figure(title)
+    draw_mollweide(panel, caption, field)
+    return figure
+
+
+def draw_mollweide(panel: Any, caption: str, field: SphereField) -> None:
+    """The colours span the field's own range. A nearly constant field is drawn less its level, and labelled so."""
     panel.set_axis_off()
     panel.set_title(caption, fontsize="medium")
     spread = np.ptp(field.variation)
     if not spread:
         panel.imshow(projected(field.variation), cmap="Greys", vmin=-1, vmax=3)
         panel.text(0.5, 0.5, f"T = {field.level:.6g} everywhere", ha="center", transform=panel.transAxes)
-        return figure
+        return
     if spread < _NEARLY_CONSTANT * abs(field.level):
         # Matplotlib takes a range as small as 1e-290 for none, so the unit goes in the label.
         exponent = int(np.floor(np.log10(spread)))
@@ -33,8 +38,7 @@ def mollweide_figure(title: str, caption: str, field: SphereField) -> "Figure":
     else:
         values, label = field.level + field.variation, "T"
     image = panel.imshow(projected(values), cmap="viridis", vmin=values.min(), vmax=values.max())
-    figure.colorbar(image, orientation="horizontal", shrink=0.7, aspect=35, label=label.replace("-", "−"))
-    return figure
+    panel.figure.colorbar(image, orientation="horizontal", shrink=0.7, aspect=35, label=label.replace("-", "−"))
 
 
 def projected(values: Doubles, height: int = _PIXEL_ROWS) -> "np.ma.MaskedArray":

@@ -1,0 +1,28 @@
+"""The command that recomputes the two papers."""
+
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+import eftsym
+from eftsym.cli.options import Json, Seed, Threads
+from eftsym.cli.output import show
+
+_NAME_HELP = (
+    "spectral-table-1 to -4, spectral-figure-1 or -2, operator-figure-1 to -3, operator-ablations, an erratum, "
+    "or a group: spectral, operator, items, errata. All by default."
+)
+
+
+def reproduce(
+    output: Annotated[str, Option("-o", "--output", metavar="FOLDER", help="Gets index.html, pictures and tables.")],
+    name: Annotated[list[str] | None, Argument(metavar="[NAME]...", help=_NAME_HELP)] = None,
+    quick: Annotated[bool, Option("--quick", help="Fewer depths, panels and networks.")] = False,
+    seed: Seed = 0,
+    threads: Threads = None,
+    json: Json = False,
+) -> None:
+    """Recompute the two papers' tables, figures and errata."""
+    result = eftsym.reproduce(name, output=output, quick=quick, seed=seed, threads=threads)
+    show(result, json)
+    raise Exit(0 if result.passed else 1)

@@ -1,0 +1,49 @@
+"""One table, figure or erratum: what it is, and what recomputing it gives."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from eftsym.render.report import Block, Table
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True)
+class Run:
+    quick: bool
+    seed: int
+    threads: int
+
+
+@dataclass(frozen=True)
+class Drawing:
+    """`numbers` are the plotted values, which go into a file and not onto the page."""
+
+    figure: "Figure"
+    caption: str
+    alt: str
+    numbers: Table | None = None
+
+
+@dataclass(frozen=True)
+class Exhibit:
+    """`confirmed` says whether the evidence bears an erratum out, and is None for a table or figure."""
+
+    summary: str
+    parts: Sequence[Block | Drawing]
+    confirmed: bool | None = None
+
+
+@dataclass(frozen=True)
+class Item:
+    name: str
+    title: str
+    compute: Callable[[Run], Exhibit]
+
+
+@dataclass(frozen=True)
+class Erratum(Item):
+    printed: str
+    corrected: str

@@ -1,0 +1,84 @@
+"""A one-dimensional Fourier neural operator, given alike to `fno` and to the sampler."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from eftsym.api.fno import fno
+from eftsym.api.inputs import read_activation
+from eftsym.api.operator_results import OperatorLayer
+from eftsym.codegen.binade_fit import Doubles
+from eftsym.codegen.patches import patches_for
+from eftsym.ensemble.operator import Ensemble, Quantity
+from eftsym.ensemble.operator_layers import Architecture
+from eftsym.papers.exhibit import Run
+from eftsym.runtime.activations import compiled
+from eftsym.theory.operator.grid import Grid
+
+
+@dataclass(frozen=True, eq=False)
+class Network:
+    """`cr` is C_R and `start` is K⁰, for f = 0…N/2; `residual` is γ."""
+
+    activation: str
+    cr: Doubles
+    start: Doubles
+    residual: float = 0.0
+
+    @property
+    def grid(self) -> Grid:
+        return Grid((2 * (len(self.cr) - 1),))
+
+    def total(self, spectra: Doubles) -> Doubles:
+        """Sums over all f, negative ones too, along the last axis."""
+        return spectra @ self.grid.multiplicity
+
+    def theory(self, depth: int, width: int | None = None) -> tuple[OperatorLayer, ...]:
+        """With a `width`, the layers have the published series too."""
+        return fno(
+            self.activation,
+            grid=self.grid.shape,
+            kmax=int(np.flatnonzero(self.cr).max(initial=0)),
+            depth=depth,
+            cr=self.cr,
+            residual=self.residual,
+            input=self.start,
+            as_published=width is not None,
+            width=width,
+        ).layers
+
+    def sample(
+        self, depth: int, width: int, networks: int, run: Run, *, tangents: bool = False, stream: int = 0
+    ) -> dict[Quantity, Doubles]:
+        """Arrays of shape (networks, depth + 1, modes)."""
+        activation = read_activation(self.activation)[1]
+        ensemble = Ensemble(
+            compiled(activation.expression, patches_for(activation)),
+            Architecture(self.grid.shape, self.cr, residual=self.residual),
+            self.start,
+        )
+        return ensemble.sample(
+            np.eye(len(self.cr)),
+            width=width,
+            depth=depth,
+            networks=networks,
+            seed=run.seed,
+            stream=stream,
+            tangents=tangents,
+            threads=run.threads,
+        )
+
+
+def step(points: int, kmax: int) -> Doubles:
+    """1 up to the cut-off, and 0 past it."""
+    return (np.arange(points // 2 + 1) <= kmax).astype(float)
+
+
+def of_variance(variance: float, shape: Doubles) -> Doubles:
+    return shape * (variance / Grid((2 * (len(shape) - 1),)).total(shape))
+
+
+def published(values: Doubles | None) -> Doubles:
+    """A field of a layer that was computed with a width."""
+    assert values is not None
+    return values

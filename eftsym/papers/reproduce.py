@@ -1,0 +1,90 @@
+"""`reproduce`: the two papers' tables, figures and errata. It stands above `api`, whose commands it runs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from eftsym.api.result import OPTIONAL, Result
+from eftsym.core import limits, progress
+from eftsym.files.outputs import PathLike, folder_destination, write_text, writing
+from eftsym.papers import pages
+from eftsym.papers.catalogue import chosen
+from eftsym.papers.exhibit import Erratum, Run
+from eftsym.render.report import Block, Heading
+from eftsym.runtime.threads import thread_count
+
+_INDEX = "index.html"
+
+
+@dataclass(frozen=True)
+class Reproduced:
+    """`files` are relative to the folder. Only an erratum has `confirmed`: whether its evidence bears it out."""
+
+    name: str
+    title: str
+    files: tuple[str, ...]
+    summary: str
+    confirmed: bool | None = field(default=None, metadata=OPTIONAL)
+
+
+@dataclass(frozen=True, eq=False)
+class Reproduction(Result):
+    """`passed` is true when every erratum that was asked for is confirmed."""
+
+    output: str
+    index: str
+    items: tuple[Reproduced, ...]
+    errata: tuple[Reproduced, ...]
+    passed: bool
+    quick: bool
+    seed: int
+
+    def _report(self) -> list[Block]:
+        blocks: list[Block] = [Heading("Tables and figures")] if self.items else []
+        blocks += [f"{each.name}: {each.summary}" for each in self.items]
+        blocks += [Heading("Errata")] if self.errata else []
+        blocks += [f"{each.name}, {'' if each.confirmed else 'NOT '}confirmed: {each.summary}" for each in self.errata]
+        return [*blocks, f"Wrote {self.index} and the files that it names in {self.output}."]
+
+
+def reproduce(
+    name: str | Sequence[str] | None = None,
+    *,
+    output: PathLike,
+    quick: bool = False,
+    seed: int = 0,
+    threads: int | None = None,
+) -> Reproduction:
+    """Recompute the named tables, figures and errata, or all of them, into the folder `output`.
+
+    >>> from tempfile import TemporaryDirectory
+    >>> with TemporaryDirectory() as folder:
+    ...     reproduce("spectral-table-4-misprint", output=folder).errata[0].summary
+    '53 of 54 printed dimensions follow from the printed supports.'
+    """
+    items = chosen([name] if isinstance(name, str) else name or [])
+    run = Run(bool(quick), limits.whole_number("--seed", seed, 0, 2**64 - 1), thread_count(threads))
+    folder, sheets = folder_destination(output), []
+    for done, item in enumerate(items):
+        progress.report(item.name, done, len(items))
+        with progress.muted():
+            sheets.append(pages.sheet(item, item.compute(run), run))
+    for sheet in sheets:  # Only now, so that a run that is cut short leaves an earlier one whole.
+        for file, contents in sheet.files.items():
+            with writing(folder / file) as stream:
+                stream.write(contents)
+    write_text(folder / _INDEX, pages.index(sheets, run))
+    errata = tuple(_reproduced(sheet) for sheet in sheets if isinstance(sheet.item, Erratum))
+    return Reproduction(
+        output=str(folder),
+        index=_INDEX,
+        items=tuple(_reproduced(sheet) for sheet in sheets if not isinstance(sheet.item, Erratum)),
+        errata=errata,
+        passed=all(each.confirmed for each in errata),
+        quick=run.quick,
+        seed=run.seed,
+    )
+
+
+def _reproduced(sheet: pages.Sheet) -> Reproduced:
+    confirmed = None if sheet.confirmed is None else bool(sheet.confirmed)
+    return Reproduced(sheet.item.name, sheet.item.title, tuple(sheet.files), sheet.summary, confirmed)

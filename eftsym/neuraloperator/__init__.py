@@ -1,0 +1,145 @@
+"""Models of the neuraloperator library: predicted, measured, and rescaled to criticality.
+
+It needs the extra: pip install "eftsym[neuraloperator]".
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+try:
+    from neuralop.models import FNO
+    from torch import nn
+except ImportError as error:
+    raise ImportError('eftsym.neuraloperator needs neuraloperator: pip install "eftsym[neuraloperator]"') from error
+
+from eftsym.activation.reading import read_number
+from eftsym.api.inputs import Constant
+from eftsym.core import limits, progress
+from eftsym.core.errors import InputError
+from eftsym.neuraloperator import _passes, _reading
+from eftsym.neuraloperator._results import Measurement, Prediction, Rescaling, deep_mean
+from eftsym.theory.numerics.arithmetic import Array
+from eftsym.theory.operator.block_fields import sample_run
+from eftsym.theory.operator.block_scales import critical_factors
+from eftsym.theory.operator.grid import Grid
+
+__all__ = ["measure", "predict", "rescale"]
+
+_RUNS = 4
+_LARGEST_BIAS = 1e6
+_USUAL_VALUES = 2**17
+_USUAL_FIELDS = 64, 1024
+
+
+def predict(model: FNO, inputs: Any, *, fields: int | None = None, seed: int = 0) -> Prediction:
+    """The spectrum of each layer and the growth of a perturbation, at infinite width, for a batch of `inputs`.
+
+    Of the blocks' weights only the variances are used. `fields` is the number of channels that a run samples.
+
+    >>> import torch
+    >>> model = FNO(n_modes=(8,), in_channels=1, out_channels=1, hidden_channels=64, n_layers=8)
+    >>> predict(model, torch.randn(1, 1, 32)).deep_growth < 0.6
+    True
+    """
+    lifted, grid, rng = _start(model, inputs, seed)
+    blocks, count = _reading.read_blocks(model, grid), _field_count(fields, lifted)
+    runs = [sample_run(blocks, lifted, count, rng) for _ in progress.tracked("Sampling fields", range(_RUNS))]
+    growth = np.array([run.growth for run in runs])
+    deep_growth, deep_growth_error = _mean_and_error(deep_mean(growth))
+    return Prediction(
+        grid.shape,
+        np.array([block.cr for block in blocks]),
+        *_mean_and_error(np.array([run.spectra for run in runs])),
+        *_mean_and_error(np.array([_variances(run.spectra, grid) for run in runs])),
+        *_mean_and_error(growth),
+        deep_growth=float(deep_growth),
+        deep_growth_error=float(deep_growth_error),
+        spectral_share=np.mean([run.spectral_share for run in runs], axis=0),
+        fields=count,
+        runs=_RUNS,
+    )
+
+
+def measure(model: FNO, inputs: Any, *, seed: int = 0) -> Measurement:
+    """The same quantities in the model itself, and the growth of a gradient. Equal seeds give equal perturbations.
+
+    >>> import torch
+    >>> model = FNO(n_modes=(8,), in_channels=1, out_channels=1, hidden_channels=64, n_layers=8)
+    >>> measure(model, torch.randn(1, 1, 32)).spectra.shape
+    (9, 17)
+    """
+    lifted, grid, rng = _start(model, inputs, seed)
+    spectra, growth, gradient_growth = _passes.both_passes(model, lifted, rng)
+    deep_growth = float(deep_mean(growth))
+    return Measurement(grid.shape, spectra, _variances(spectra, grid), growth, gradient_growth, deep_growth)
+
+
+def rescale(
+    model: FNO, inputs: Any, *, cb: Constant = 4, calibrate: bool = True, fields: int | None = None, seed: int = 0
+) -> Rescaling:
+    """Multiply each block's weights, in place, so that a perturbation of such `inputs` neither grows nor dies.
+
+    The spectral biases are brought to the variance `cb`, which holds the field at a steady size, and the theory gives
+    the factors. `calibrate` then corrects them for the luck of this draw at this width, by passes of the model.
+    A model that is refused is left as it was.
+
+    >>> import torch
+    >>> model = FNO(n_modes=(8,), in_channels=1, out_channels=1, hidden_channels=64, n_layers=8)
+    >>> inputs = torch.randn(2, 1, 32)
+    >>> applied = rescale(model, inputs)
+    >>> f"{measure(model, inputs).deep_growth:.1f}"
+    '1.0'
+    """
+    lifted, grid, rng = _start(model, inputs, seed)
+    option, skip = _reading.outer_skip(model, model.n_layers - 1)
+    if isinstance(skip, nn.Identity):
+        raise InputError(
+            "unsupported-option",
+            f"{option}='identity' has no weight to turn down, and in the last block it alone keeps every "
+            "perturbation; use 'soft-gating', which starts as the same map",
+        )
+    if not 0 <= (variance := float(read_number(cb, "cb"))) <= _LARGEST_BIAS:
+        raise InputError("out-of-range", f"cb is the variance of the biases, from 0 to {_LARGEST_BIAS:g}; got {cb}")
+    blocks = [block.with_bias(variance) for block in _reading.read_blocks(model, grid)]
+    biases, count = _reading.bias_factors(model, variance), _field_count(fields, lifted)
+    runs = [critical_factors(blocks, lifted, count, rng) for _ in progress.tracked("Finding scales", range(_RUNS))]
+    factors, errors = _mean_and_error(np.array(runs))
+    factors = np.column_stack([factors, biases])
+    corrections = _passes.corrections(model, blocks, factors, inputs, rng) if calibrate else np.ones(len(blocks))
+    for layer, ((weights, gate, bias), correction) in enumerate(zip(factors, corrections, strict=True)):
+        _reading.scale_block(model, layer, weights * correction, gate, bias)
+    return Rescaling(factors[:, 0], errors[:, 0], factors[:, 1], biases, corrections)
+
+
+def _start(model: FNO, inputs: Any, seed: int) -> tuple[Array, Grid, np.random.Generator]:
+    _reading.check_options(model)
+    rng = np.random.default_rng(limits.whole_number("seed", seed, 0, 2**64 - 1))
+    lifted = _passes.lift(model, inputs, rng)
+    return lifted, Grid(lifted.shape[3:]), rng
+
+
+def _field_count(fields: int | None, lifted: Array) -> int:
+    """Rounded up to a multiple of the width, so that every lifted channel counts equally."""
+    width = lifted.shape[2]
+    points = lifted[0].size // width
+    if fields is None:
+        fields = int(np.clip(_USUAL_VALUES // points, *_USUAL_FIELDS))
+    count = width * math.ceil(limits.whole_number("fields", fields, 16, limits.WIDTH) / width)
+    if count * points > limits.SAMPLED_FIELD_VALUES:
+        raise InputError(
+            "too-large",
+            f"{count:,} fields on {points:,} points (batch × grid) pass the limit of {limits.SAMPLED_FIELD_VALUES:,} "
+            "values; give fewer inputs, a coarser grid or fewer fields",
+        )
+    return count
+
+
+def _variances(spectra: Array, grid: Grid) -> Array:
+    return np.array([grid.total(spectrum) for spectrum in spectra])
+
+
+def _mean_and_error(samples: Array) -> tuple[Array, Array]:
+    size = np.where(samples.any(axis=0), abs(samples).max(axis=0), 1)  # Squares of a huge variance would overflow.
+    return samples.mean(axis=0), size * (samples / size).std(axis=0, ddof=1) / math.sqrt(len(samples))

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import overload
 
 import sympy
@@ -22,12 +23,13 @@ from eftsym.api.result import OPTIONAL, Result
 from eftsym.certify.balls import ball_scalar, bits_for, exact_scalar, sharpened
 from eftsym.core.budget import within
 from eftsym.core.errors import EftsymError, InputError, UndecidedError
-from eftsym.core.progress import muted, tracked
 from eftsym.core.scalar import INFINITE, Scalar
-from eftsym.files.formula_lists import read_formula_list
+from eftsym.files.formula_lists import Row, read_formula_list
 from eftsym.files.outputs import PathLike
 from eftsym.render import regime_words
 from eftsym.render.report import Block, Code, Heading, Table
+from eftsym.runtime.cluster.connection import Scheduler
+from eftsym.runtime.cluster.jobs import mapped, with_scheduler
 from eftsym.theory.dense import regime as theory
 from eftsym.theory.dense.averages import MEAN, SECOND_MOMENT, averages_of
 from eftsym.theory.dense.limit import limit_correlation
@@ -129,7 +131,10 @@ def _summary(result: Classification | RowError) -> tuple[str, ...]:
 @overload
 def classify(activation: Source, *, set: Settings = None, bias: Constant = 0, digits: int = 17) -> Classification: ...
 @overload
-def classify(*, from_: PathLike, set: Settings = None, bias: Constant = 0, digits: int = 17) -> ClassificationList: ...
+def classify(
+    *, from_: PathLike, set: Settings = None, bias: Constant = 0, digits: int = 17, scheduler: Scheduler = None
+) -> ClassificationList: ...
+@with_scheduler
 def classify(
     activation: Source | None = None,
     *,
@@ -137,6 +142,7 @@ def classify(
     set: Settings = None,
     bias: Constant = 0,
     digits: int = 17,
+    scheduler: Scheduler = None,
 ) -> Classification | ClassificationList:
     """Prove whether deep networks with this activation are low-disorder, sparse or high-disorder.
 
@@ -146,7 +152,7 @@ def classify(
     >>> classify("exp(a*x)", set={"a": 1}).regime
     'sparse'
 
-    `from_` is a file that lists formulas, one on each line or as a `name,formula` table.
+    `from_` is a file that lists formulas, one on each line or as a `name,formula` table. A `scheduler` spreads its rows.
     """
     exact_bias, digits = read_bias(bias), read_digits(digits)
     if (activation is None) == (from_ is None):
@@ -157,16 +163,15 @@ def classify(
 
 
 def _classified_list(path: PathLike, settings: Settings, bias: sympy.Expr, digits: int) -> ClassificationList:
-    values = read_settings(settings)
-    results: list[Classification | RowError] = []
-    for row in tracked("Classifying", read_formula_list(path)):
-        try:
-            with muted():
-                result = _classified(*read_listed_activation(row.formula, values), bias, digits)
-            results.append(replace(result, name=row.name))
-        except EftsymError as error:
-            results.append(RowError(error.to_dict()["error"], row.line, row.formula, row.name))
-    return ClassificationList(tuple(results))
+    job = partial(_classified_row, read_settings(settings), bias, digits)
+    return ClassificationList(tuple(mapped("Classifying", job, [(row,) for row in read_formula_list(path)])))
+
+
+def _classified_row(values: dict[str, object], bias: sympy.Expr, digits: int, row: Row) -> Classification | RowError:
+    try:
+        return replace(_classified(*read_listed_activation(row.formula, values), bias, digits), name=row.name)
+    except EftsymError as error:
+        return RowError(error.to_dict()["error"], row.line, row.formula, row.name)
 
 
 def _classified(text: str, activation: Activation, bias: sympy.Expr, digits: int) -> Classification:

@@ -18,6 +18,8 @@ from eftsym.files.outputs import PathLike
 from eftsym.render import operator_words as words
 from eftsym.render.figures import picture_destination
 from eftsym.runtime.backends import with_backend
+from eftsym.runtime.cluster.connection import Scheduler
+from eftsym.runtime.cluster.jobs import with_scheduler
 from eftsym.runtime.threads import thread_count
 from eftsym.theory.operator.critical import critical_scale
 from eftsym.theory.operator.diagnosis import diagnose
@@ -35,6 +37,7 @@ _NETWORKS, _FEWEST_NETWORKS, _POINTS_TO_SAMPLE = 400, 40, 400 * 256
 
 
 @with_backend
+@with_scheduler
 def fno(
     activation: Source,
     *,
@@ -60,6 +63,7 @@ def fno(
     plot: PathLike | None = None,
     threads: int | None = None,
     backend: str = "auto",
+    scheduler: Scheduler = None,
 ) -> OperatorTheory:
     """The spectrum of a wide Fourier neural operator at every layer, and how perturbations grow in it.
 

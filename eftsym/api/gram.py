@@ -20,8 +20,11 @@ from eftsym.core.scalar import Kind
 from eftsym.files.matrices import read_matrix
 from eftsym.files.outputs import PathLike
 from eftsym.files.tiled_output import check_output, fingerprint, write_matrices
+from eftsym.files.tiles import assembled
 from eftsym.render.report import Block, Heading, Table
 from eftsym.runtime.backends import arrays_like, on_host, with_backend
+from eftsym.runtime.cluster.connection import Scheduler
+from eftsym.runtime.cluster.jobs import has_cluster, with_scheduler
 from eftsym.runtime.threads import thread_count
 from eftsym.theory.dense.gram.network import Network
 from eftsym.theory.dense.gram.plan import Plan
@@ -87,6 +90,7 @@ class Gram(Computed):
 
 
 @with_backend
+@with_scheduler
 def gram(
     activation: Source,
     x: ArrayLike | PathLike,
@@ -103,6 +107,7 @@ def gram(
     output: PathLike | None = None,
     threads: int | None = None,
     backend: str = "auto",
+    scheduler: Scheduler = None,
 ) -> Gram:
     """The kernels of an infinitely wide dense network, between the rows of `x` and those of `y` (by default, `x`).
 
@@ -167,7 +172,11 @@ def _in_memory(plan: Plan, dtype: np.dtype[Any], threads: int, xp: Any) -> tuple
     needed = plan.shape[0] * plan.shape[1] * dtype.itemsize * len(plan.network.names)
     with suppress(MemoryError):
         if needed <= _physical_memory():
-            matrices = plan.tile(slice(None), slice(None), dtype, threads, xp if plan.target == "cupy" else np)
+            compute = partial(plan.tile, dtype=dtype, threads=threads)
+            if has_cluster():
+                matrices = assembled(len(plan.network.names), plan.shape, dtype, compute, plan.symmetric)
+            else:
+                matrices = compute(slice(None), slice(None), xp=xp if plan.target == "cupy" else np)
             return tuple(map(xp.asarray, matrices))
     raise InputError("too-large", f"the result needs {needed / 1e9:,.1f} GB of memory; write it to a file with -o")
 

@@ -24,6 +24,8 @@ from eftsym.render.figures import picture_destination, saved
 from eftsym.render.initialization_plots import layers_figure
 from eftsym.render.report import Block, Heading
 from eftsym.runtime.backends import with_backend
+from eftsym.runtime.cluster.connection import Scheduler
+from eftsym.runtime.cluster.jobs import with_scheduler
 from eftsym.runtime.threads import thread_count
 from eftsym.theory.dense.depth_kernel import DepthKernel
 from eftsym.theory.dense.propagation import flow
@@ -125,6 +127,7 @@ def verify(
     plot: PathLike | None = ...,
     threads: int | None = ...,
     backend: str = ...,
+    scheduler: Scheduler = ...,
 ) -> Verification: ...
 @overload
 def verify(
@@ -143,8 +146,10 @@ def verify(
     plot: PathLike | None = ...,
     threads: int | None = ...,
     backend: str = ...,
+    scheduler: Scheduler = ...,
 ) -> Verification | LayerVerification: ...
 @with_backend
+@with_scheduler
 def verify(
     activation: Source,
     *,
@@ -161,6 +166,7 @@ def verify(
     plot: PathLike | None = None,
     threads: int | None = None,
     backend: str = "auto",
+    scheduler: Scheduler = None,
 ) -> Verification | LayerVerification:
     """Sample finite networks, and compare the one-step map, the depth kernel, the slope and the regime with them.
 

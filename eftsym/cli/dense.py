@@ -5,7 +5,21 @@ from typing import Annotated
 from typer import Exit, Option
 
 import eftsym
-from eftsym.cli.options import Act, AtWidth, Backend, Bias, Depth, Digits, Json, OptionalAct, Plot, Seed, Set, Threads
+from eftsym.cli.options import (
+    Act,
+    AtWidth,
+    Backend,
+    Bias,
+    Depth,
+    Digits,
+    Json,
+    OptionalAct,
+    Plot,
+    Scheduler,
+    Seed,
+    Set,
+    Threads,
+)
 from eftsym.cli.output import show, warn
 
 
@@ -20,10 +34,13 @@ def classify(
     set: Set = None,
     bias: Bias = "0",
     digits: Digits = 17,
+    scheduler: Scheduler = None,
     json: Json = False,
 ) -> None:
     """Prove the regime of an activation, and give its gain."""
-    result = eftsym.classify(activation, from_=from_, set=set, bias=bias, digits=digits)  # type: ignore[call-overload]
+    result = eftsym.classify(  # type: ignore[call-overload]
+        activation, from_=from_, set=set, bias=bias, digits=digits, scheduler=scheduler
+    )
     for row in getattr(result, "results", ()):
         if hasattr(row, "error"):
             warn(f"{from_}, line {row.line}: {row.error['message']}")
@@ -89,6 +106,7 @@ def verify(
     plot: Plot = None,
     threads: Threads = None,
     backend: Backend = "auto",
+    scheduler: Scheduler = None,
     json: Json = False,
 ) -> None:
     """Check the theory against sampled finite networks."""
@@ -107,6 +125,7 @@ def verify(
         plot=plot,
         threads=threads,
         backend=backend,
+        scheduler=scheduler,
     )
     show(result, json)
     raise Exit(0 if result.passed else 1)

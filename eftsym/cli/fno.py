@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Exit, Option
 
 import eftsym
-from eftsym.cli.options import Act, Backend, Depth, Json, Plot, Seed, Set, Threads
+from eftsym.cli.options import Act, Backend, Depth, Json, Plot, Scheduler, Seed, Set, Threads
 from eftsym.cli.output import show, warn
 
 
@@ -37,6 +37,7 @@ def fno(
     plot: Plot = None,
     threads: Threads = None,
     backend: Backend = "auto",
+    scheduler: Scheduler = None,
     json: Json = False,
 ) -> None:
     """Spectra, susceptibilities and criticality of a Fourier neural operator."""

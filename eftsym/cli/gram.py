@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 import eftsym
-from eftsym.cli.options import Act, Backend, Depth, Json, Output, Set, Threads
+from eftsym.cli.options import Act, Backend, Depth, Json, Output, Scheduler, Set, Threads
 from eftsym.cli.output import show
 
 _PER_LAYER = "One number, or L + 1 of them, the input layer first."
@@ -30,6 +30,7 @@ def gram(
     output: Output = None,
     threads: Threads = None,
     backend: Backend = "auto",
+    scheduler: Scheduler = None,
     json: Json = False,
 ) -> None:
     """NNGP and NTK matrices between the rows of X and Y."""
@@ -48,5 +49,6 @@ def gram(
         output=output,
         threads=threads,
         backend=backend,
+        scheduler=scheduler,
     )
     show(result, json)

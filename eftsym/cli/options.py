@@ -16,6 +16,7 @@ AtWidth = Annotated[int | None, Option(metavar="N", help="Add the correction in 
 Seed = Annotated[int, Option(metavar="N", help="The same seed gives the same bits.")]
 Threads = Annotated[int | None, Option(metavar="N", help="Threads to use; all cores by default.")]
 Backend = Annotated[str, Option(metavar="auto|numba|cupy", help="auto takes a GPU, if one works, for large jobs.")]
+Scheduler = Annotated[str | None, Option(metavar="ADDRESS|local", help="Spread the work over a Dask cluster.")]
 Plot = Annotated[str | None, Option(metavar="FILE", help="Draw a picture: .png, .pdf or .svg.")]
 Output = Annotated[str | None, Option("-o", "--output", metavar="FILE", help="The file to write.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object instead of a report.")]

@@ -7,7 +7,7 @@ kernel. So a layer costs O(width), and needs no weight matrix.
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from types import ModuleType
 
 import numpy as np
@@ -24,6 +24,7 @@ from eftsym.core.targets import Target
 from eftsym.runtime import backends, gpu
 from eftsym.runtime.activations import CompiledActivation, compiled
 from eftsym.runtime.cache import load
+from eftsym.runtime.cluster.jobs import gathered
 from eftsym.runtime.threads import run_chunks
 
 _NEURONS_IN_A_CHUNK = 1 << 15
@@ -89,24 +90,29 @@ def sample_pairs(
     keys = seed_low, limits.whole_number("stream", stream, 0, 2**32 - 1), seed_high
     scales = list(zip(_for_each_layer("--cw", cw, depth), _for_each_layer("--cb", cb, depth), strict=True))
     network = _Network(compiled(expression, patches), width, scales, normalise, keys)
-    state = _first_state(variance, gap)
-    records = np.empty((3, networks, depth + 1))
+    size = max(1, _NEURONS_IN_A_CHUNK // width)
+    return PairSamples(*gathered(_TASK, partial(_records, network, variance, gap, size, threads), networks, size, 1))
 
+
+def _records(network: _Network, variance: float, gap: float, size: int, threads: int | None, span: slice) -> Doubles:
+    """Of the networks in `span`, which the processor takes `size` at a time."""
+    networks, width, depth = span.stop - span.start, network.width, len(network.scales)
+    state, records = _first_state(variance, gap), np.empty((3, networks, depth + 1))
     target = backends.target(_NANOSECONDS * networks * width * depth)
     xp = backends.arrays(target)
 
     def work(chunk: slice, transfers: gpu.Transfers | None = None) -> Iterator[None]:
         own = xp.empty((3, chunk.stop - chunk.start, depth + 1))
         own[:2, :, 0], own[2, :, 0] = variance, gap
-        yield from _propagate(network, chunk.start, xp.tile(xp.asarray(state), (own.shape[1], 1)), own)
+        yield from _propagate(network, span.start + chunk.start, xp.tile(xp.asarray(state), (own.shape[1], 1)), own)
         gpu.store(records[:, chunk], own, transfers)
 
     _kernels(target)  # Generated once here, and not by every thread.
     if target == "cupy":
         gpu.run_tiles(_TASK, networks, gpu.tile_size(_BYTES_OF_A_NEURON * (width + depth)), work)
     else:
-        run_chunks(_TASK, networks, max(1, _NEURONS_IN_A_CHUNK // width), work, threads)
-    return PairSamples(*records)
+        run_chunks(_TASK, networks, size, work, threads)
+    return records
 
 
 def _for_each_layer(flag: str, given: ArrayLike, depth: int) -> list[float]:

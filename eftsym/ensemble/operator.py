@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -13,6 +14,7 @@ from eftsym.ensemble.operator_draws import Draws
 from eftsym.ensemble.operator_layers import Architecture, Modes
 from eftsym.runtime import backends, gpu
 from eftsym.runtime.activations import CompiledActivation
+from eftsym.runtime.cluster.jobs import gathered
 from eftsym.runtime.fourier import transform
 from eftsym.runtime.threads import run_chunks
 
@@ -27,6 +29,22 @@ Quantity = Literal["kernel", "reduced", "slopes", "overlap", "perturbation"]
 `kernel` is |ẑ|², `reduced` |FT σ(z)|² and `slopes` |FT σ′(z)|². `overlap` is Re ẑ t̂*, where t is the change of z
 as the layer before it is scaled up. `perturbation` is the power of a tangent that began as white noise of variance 1.
 """
+
+
+@dataclass(frozen=True)
+class _Run:
+    """`values` counts those of one network's layer."""
+
+    names: list[Quantity]
+    width: int
+    depth: int
+    seed: int
+    stream: int
+    values: int
+
+    @property
+    def chunk(self) -> int:
+        return max(1, _VALUES_IN_A_CHUNK // self.values)
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,14 +75,22 @@ class Ensemble:
         """
         names: list[Quantity] = ["kernel", "reduced"]
         names += ["slopes", "overlap", "perturbation"] if tangents else []
-        readings = {name: np.empty((networks, depth + 1, probes.shape[1])) for name in names}
-        values = width * math.prod(self.architecture.shape) * (1 + 2 * tangents)
+        run = _Run(names, width, depth, seed, stream, width * math.prod(self.architecture.shape) * (1 + 2 * tangents))
+        readings = gathered(_TASK, partial(self._readings, probes, run, threads), networks, run.chunk, 1)
+        return dict(zip(names, readings, strict=True))
+
+    def _readings(self, probes: Doubles, run: _Run, threads: int | None, span: slice) -> Doubles:
+        """For each quantity, those of the networks in `span`."""
+        networks, depth, values = span.stop - span.start, run.depth, run.values
+        stacked = np.empty((len(run.names), networks, depth + 1, probes.shape[1]))
+        readings = dict(zip(run.names, stacked, strict=True))
         target = backends.target(_NANOSECONDS * values * networks * (depth + 1))
         xp = backends.arrays(target)
         probes = xp.asarray(probes)
 
         def work(chunk: slice, transfers: gpu.Transfers | None = None) -> Iterator[None]:
-            layers = self._spectra(Draws(seed, stream, chunk, xp), width, tangents)
+            draws = Draws(run.seed, run.stream, slice(span.start + chunk.start, span.start + chunk.stop), xp)
+            layers = self._spectra(draws, run.width, "slopes" in readings)
             for layer in range(depth + 1):
                 with np.errstate(all="ignore"):
                     for name, spectra in next(layers).items():
@@ -75,8 +101,8 @@ class Ensemble:
             gpu.run_tiles(_TASK, networks, gpu.tile_size(_BYTES_OF_A_VALUE * values), work)
         else:
             with threadpool_limits(1, "blas"):
-                run_chunks(_TASK, networks, max(1, _VALUES_IN_A_CHUNK // values), work, threads)
-        return readings
+                run_chunks(_TASK, networks, run.chunk, work, threads)
+        return stacked
 
     def _spectra(self, draws: Draws, width: int, tangents: bool) -> Iterator[dict[Quantity, Doubles]]:
         """The vectors are z and, with tangents, the change under scaling and the perturbation."""

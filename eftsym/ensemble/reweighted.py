@@ -9,8 +9,10 @@ import numpy as np
 
 from eftsym.codegen.binade_fit import Doubles
 from eftsym.runtime.activations import CompiledActivation
+from eftsym.runtime.cluster.jobs import gathered
 from eftsym.runtime.threads import run_chunks
 
+_TASK = "Sampling reweighted layers"
 _NEURONS_IN_A_CHUNK = 1 << 16
 
 
@@ -29,18 +31,26 @@ def reweighted_layers(
 
     X and Y have unit variance and correlation 1 − gap; the draws have the standard deviation `spread`.
     """
-    squares, distances = np.empty((2, layers))
+    size = max(1, _NEURONS_IN_A_CHUNK // width)
 
-    def work(chunk: slice) -> None:
-        generator = np.random.Generator(np.random.Philox(np.random.SeedSequence([seed, stream, chunk.start])))
-        normals = generator.standard_normal((2, chunk.stop - chunk.start, width))
+    def estimates(first: int, count: int) -> tuple[Doubles, Doubles]:
+        generator = np.random.Generator(np.random.Philox(np.random.SeedSequence([seed, stream, first])))
+        normals = generator.standard_normal((2, count, width))
         roots = spread * np.exp((1 - spread**2) / 4 * (normals**2).sum(axis=0))
         mean, half = spread * math.sqrt(1 - gap / 2) * normals[0], spread * math.sqrt(gap / 2) * normals[1]
         with np.errstate(all="ignore"):
-            first, second = (activation.activation(mean + side * half, 1) for side in (1, -1))
-            squares[chunk] = np.mean((roots * first) ** 2, axis=1)
-            distances[chunk] = np.mean((roots * (first - second)) ** 2, axis=1) / 2
+            one, other = (activation.activation(mean + side * half, 1) for side in (1, -1))
+            return np.mean((roots * one) ** 2, axis=1), np.mean((roots * (one - other)) ** 2, axis=1) / 2
 
-    activation.activation(0.0)  # Compiled once here, and not by every thread.
-    run_chunks("Sampling reweighted layers", layers, max(1, _NEURONS_IN_A_CHUNK // width), work, threads)
+    def sample(span: slice) -> Doubles:
+        found = np.empty((2, span.stop - span.start))
+
+        def work(chunk: slice) -> None:
+            found[:, chunk] = estimates(span.start + chunk.start, chunk.stop - chunk.start)
+
+        activation.activation(0.0)  # Compiled once here, and not by every thread.
+        run_chunks(_TASK, found.shape[1], size, work, threads)
+        return found
+
+    squares, distances = gathered(_TASK, sample, layers, size, 1)
     return squares, distances

@@ -18,6 +18,7 @@ RECORD_BYTES = 512
 _FORMAT = "eftsym-resume"
 _BLOCK_BYTES = 1 << 24
 _NAME_BYTES = 200
+_PASSING_CAUSES = ("cluster", "scheduler")
 
 
 def companion(target: Path, role: str) -> Path:
@@ -25,6 +26,15 @@ def companion(target: Path, role: str) -> Path:
     name = os.fsencode(target.name)
     stem = target.name if len(name) <= _NAME_BYTES else hashlib.sha256(name).hexdigest()
     return target.with_name(f".{stem}.{role}")
+
+
+def occupied(path: Path) -> int:
+    """What an earlier run's file takes of the disk, which this run gets back."""
+    try:
+        status = path.stat()
+    except OSError:
+        return 0
+    return 512 * status.st_blocks if hasattr(status, "st_blocks") else status.st_size
 
 
 @contextmanager
@@ -95,6 +105,7 @@ def drafting(path: Path, size: int, job: str) -> Iterator[Draft]:
     try:
         with path.open("r+b", buffering=0) as file:
             yield Draft(file, size, job)
-    except EftsymError:  # The same run would be refused again, so there is nothing to resume.
-        path.unlink()
+    except EftsymError as error:
+        if error.cause not in _PASSING_CAUSES:  # The same run would be refused again, so there is nothing to resume.
+            path.unlink()
         raise

@@ -13,13 +13,13 @@ from eftsym.core.errors import InputError
 PathLike = str | os.PathLike[str]
 
 
-def destination(path: PathLike, suffixes: Collection[str] = ()) -> Path:
-    """Refuse a path that cannot take the result, before any time is spent on it."""
+def destination(path: PathLike, suffixes: Collection[str] = (), folder: bool = False) -> Path:
+    """Refuse a path that cannot take the result, before any time is spent on it. The result may be a `folder`."""
     target = Path(path).expanduser()
     if suffixes and target.suffix.lower() not in suffixes:
         raise InputError("output", f"cannot write {target}: its name must end in {' or '.join(suffixes)}")
     try:
-        if target.exists() and not target.is_file():
+        if target.exists() and not target.is_file() and not folder:
             raise InputError("output", f"cannot write {target}: it is not a plain file")
         if not target.parent.is_dir():
             raise InputError("output", f"cannot write {target}: the folder {target.parent} does not exist")

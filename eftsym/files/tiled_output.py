@@ -6,7 +6,7 @@ import math
 import os
 import shutil
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -14,21 +14,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from eftsym.core import progress
 from eftsym.core.errors import InputError
+from eftsym.files import zarr_store
 from eftsym.files.containers import Container
-from eftsym.files.drafts import RECORD_BYTES, Draft, companion, drafting, sole_writer
+from eftsym.files.drafts import RECORD_BYTES, Draft, companion, drafting, occupied, sole_writer
 from eftsym.files.matrices import source_file
 from eftsym.files.outputs import PathLike, destination
-
-Compute = Callable[[slice, slice], Sequence[NDArray[Any]]]
-Tile = tuple[slice, slice]
+from eftsym.files.tiles import Compute, Tile, tiles_of
+from eftsym.runtime.cluster.jobs import mapped
 
 TILE_SIDE = 2048
 _RECORD_SECONDS = 2.0
 _BAND_ROWS = 64
 _DELIMITERS = {".csv": ",", ".tsv": "\t"}
-_SUFFIXES = (".npy", ".npz", *_DELIMITERS)
+_SUFFIXES = (".npy", ".npz", *_DELIMITERS, zarr_store.SUFFIX)
 _TEXT_BYTES = {4: 16, 8: 25}  # The longest number of each size in bytes, with its delimiter.
 
 
@@ -54,8 +53,11 @@ def check_output(
     inputs: Iterable[object] = (),
 ) -> Path:
     """Refuse an output that cannot be written. `inputs` are as the user gave them; without `shape`, any size fits."""
-    target = destination(path, _SUFFIXES)
-    if len(names) > 1 and target.suffix.lower() != ".npz":
+    target = destination(path, _SUFFIXES, folder=_is_store(path))
+    if _is_store(target):
+        with _explained(target, target):
+            zarr_store.check_replaceable(target)
+    elif len(names) > 1 and target.suffix.lower() != ".npz":
         raise InputError("output", f"cannot write {target}: it holds one matrix; for {' and '.join(names)}, use .npz")
     for source in filter(None, map(source_file, inputs)):
         if _is_same_file(source, target):
@@ -79,6 +81,7 @@ def write_matrices(
     """Write the matrices whose tiles `compute(rows, columns)` gives, one for each name.
 
     If they are `symmetric`, no tile below the diagonal is asked for, and one on it has `rows == columns`.
+    With a cluster, `compute` is pickled and sent to the workers.
     `fingerprint` must cover all that the values depend on. Returns how many tiles an earlier run had done.
     """
     named = check_output(path, names, shape, dtype)
@@ -86,7 +89,10 @@ def write_matrices(
     delimiter = _DELIMITERS.get(named.suffix.lower())
     unfinished = companion(target, "partial")
     with _explained(named, unfinished), sole_writer(target):
-        with drafting(unfinished, container.size, _job(fingerprint, container, symmetric)) as draft:
+        if _is_store(named):
+            job = _job(fingerprint, container, symmetric, zarr_store.CHUNK_SIDE)
+            return zarr_store.write_store(target, _layout(container), job, compute, symmetric)
+        with drafting(unfinished, container.size, _job(fingerprint, container, symmetric, TILE_SIDE)) as draft:
             resumed = draft.done
             _fill(draft, container, compute, symmetric)
             if delimiter:
@@ -109,6 +115,14 @@ def _explained(target: Path, unfinished: Path) -> Iterator[None]:
         raise InputError("output", f"cannot write {target}: {error.strerror or error}") from None
 
 
+def _is_store(path: PathLike) -> bool:
+    return Path(path).suffix.lower() == zarr_store.SUFFIX
+
+
+def _layout(container: Container) -> zarr_store.Layout:
+    return zarr_store.Layout(container.names, container.shape, container.dtype)
+
+
 def _is_same_file(source: Path, target: Path) -> bool:
     try:
         return source.expanduser().samefile(target)
@@ -120,16 +134,17 @@ def _container(target: Path, names: Sequence[str], shape: tuple[int, int], dtype
     return Container(tuple(names), (int(shape[0]), int(shape[1])), np.dtype(dtype), target.suffix.lower() == ".npz")
 
 
-def _job(given: str, container: Container, symmetric: bool) -> str:
-    return fingerprint(given, container.names, container.shape, container.dtype.str, symmetric, TILE_SIDE)
+def _job(given: str, container: Container, symmetric: bool, side: int) -> str:
+    return fingerprint(given, container.names, container.shape, container.dtype.str, symmetric, side)
 
 
 def _check_space(target: Path, container: Container) -> None:
-    needed = container.size + 2 * RECORD_BYTES
+    needed = _layout(container).size if _is_store(target) else container.size + 2 * RECORD_BYTES
     if target.suffix.lower() in _DELIMITERS:
         needed += math.prod(container.shape) * _TEXT_BYTES[container.dtype.itemsize]
     real = target.resolve()
-    free = shutil.disk_usage(real.parent).free + sum(_occupied(companion(real, role)) for role in ("partial", "text"))
+    drafts = [companion(real, "text"), companion(real, "partial"), *companion(real, "partial").rglob("*")]
+    free = shutil.disk_usage(real.parent).free + sum(map(occupied, drafts))
     if needed > free:
         raise InputError(
             "disk-full",
@@ -137,38 +152,20 @@ def _check_space(target: Path, container: Container) -> None:
         )
 
 
-def _occupied(path: Path) -> int:
-    """What an earlier run's file takes of the disk, which this run gets back."""
-    try:
-        status = path.stat()
-    except OSError:
-        return 0
-    return 512 * status.st_blocks if hasattr(status, "st_blocks") else status.st_size
-
-
-def _tiles(shape: tuple[int, int], symmetric: bool) -> list[Tile]:
-    def cuts(start: int, stop: int) -> list[slice]:
-        return [slice(low, min(low + TILE_SIDE, stop)) for low in range(start, stop, TILE_SIDE)]
-
-    return [(rows, columns) for rows in cuts(0, shape[0]) for columns in cuts(rows.start * symmetric, shape[1])]
-
-
 def _fill(draft: Draft, container: Container, compute: Compute, symmetric: bool) -> None:
-    tiles = _tiles(container.shape, symmetric)
+    tiles = tiles_of(container.shape, symmetric, TILE_SIDE)
     task = "tiles (resumed)" if draft.done else "tiles"
     done, due = draft.done, 0.0
     try:
-        for rows, columns in tiles[done:]:
-            progress.report(task, done, len(tiles))
-            with progress.muted():
-                _store(draft, container, (rows, columns), compute(rows, columns), symmetric)
+        for matrices in mapped(task, compute, tiles[done:], done=done, bulky=True):
+            _store(draft, container, tiles[done], matrices, symmetric)
+            del matrices  # Before the next tile is computed.
             done += 1
             if time.monotonic() >= due:
                 draft.record(done)
                 due = time.monotonic() + _RECORD_SECONDS
     finally:
         draft.record(done)
-    progress.report(task, done, len(tiles))
 
 
 def _store(draft: Draft, container: Container, tile: Tile, matrices: Sequence[NDArray[Any]], symmetric: bool) -> None:

@@ -110,6 +110,12 @@ def used() -> Target:
     return choice.used if choice else "numba"
 
 
+def note_used(where: Target) -> None:
+    """For a step that a worker of a cluster ran."""
+    if where == "cupy" and (choice := _choice.get()):
+        choice.used = where
+
+
 def is_on_card(value: object) -> bool:
     return isinstance(value, getattr(sys.modules.get("cupy"), "ndarray", ()))
 

@@ -1,9 +1,15 @@
 """Runs kernels that release the GIL on a pool of threads. The chunks are fixed, so threads never change a result."""
 
 import os
+import sys
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import lru_cache
+
+from threadpoolctl import ThreadpoolController
 
 from eftsym.core import limits, progress
 from eftsym.runtime import backends
@@ -12,9 +18,36 @@ Work = Callable[[slice], Iterable[None] | None]
 
 _REPORT_SECONDS = 0.1
 
+_allotted: ContextVar[int | None] = ContextVar("threads", default=None)
+
+
+@contextmanager
+def allotted(threads: int) -> Iterator[None]:
+    """For a worker of a cluster, which uses its own threads whatever the job's sender has."""
+    token = _allotted.set(threads)
+    try:
+        yield
+    finally:
+        _allotted.reset(token)
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """BLAS sums in an order that depends on its threads, which differ from one machine or worker to the next."""
+    with _libraries(len(sys.modules)).limit(limits=1, user_api="blas"):
+        yield
+
+
+@lru_cache(maxsize=1)
+def _libraries(modules_imported: int) -> ThreadpoolController:
+    """Looking for them takes milliseconds, so it is repeated only after an import."""
+    return ThreadpoolController()
+
 
 def thread_count(threads: int | None) -> int:
     """`threads` once checked; by default, the cores that this process may use."""
+    if own := _allotted.get():
+        return own
     if threads is not None:
         return limits.whole_number("--threads", threads, 1, limits.THREADS)
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

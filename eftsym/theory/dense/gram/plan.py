@@ -11,7 +11,7 @@ from numpy.typing import DTypeLike
 from eftsym.codegen.gram_tiles import scaling_kernel
 from eftsym.runtime import backends, gpu
 from eftsym.runtime.gram import compiled_kernel
-from eftsym.runtime.threads import run_chunks
+from eftsym.runtime.threads import one_blas_thread, run_chunks
 from eftsym.theory.dense.gram.block import Block, Method, correlations, first_gaps
 from eftsym.theory.dense.gram.closed_form import closed_form
 from eftsym.theory.dense.gram.inputs import BLOCK, Inputs
@@ -41,6 +41,7 @@ class _NoLayers:
 class Plan:
     """The kernels between the rows of `first` and those of `second`, or among those of `first`."""
 
+    @one_blas_thread()
     def __init__(self, network: Network, first: Array, second: Array | None = None) -> None:
         self.network, self.symmetric = network, second is None
         self.shape = len(first), len(first if second is None else second)
@@ -51,6 +52,10 @@ class Plan:
         self.second = self.first if second is None else Inputs(network, second, self._side)
         self._on_card = {inputs: Directions(inputs) for inputs in {self.first, self.second} if self.target == "cupy"}
         self.method = self._method()
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """A worker makes the same plan from the same inputs, for its own processor or card."""
+        return Plan, (self.network, self.first.rows, None if self.symmetric else self.second.rows)
 
     @property
     def largest(self) -> float:
@@ -80,6 +85,7 @@ class Plan:
         blocks = math.ceil(height / self._side) * math.ceil(width / self._side)
         return Layered(network, ranges, pairs, (blocks + 1) // 2 if self.symmetric else blocks)
 
+    @one_blas_thread()
     def tile(
         self, rows: slice, columns: slice, dtype: DTypeLike = np.float64, threads: int | None = None, xp: Any = np
     ) -> tuple[Array, ...]:

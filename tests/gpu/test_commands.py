@@ -4,6 +4,8 @@ import json
 import subprocess
 import sys
 from functools import partial
+from importlib import import_module
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -110,3 +112,12 @@ for name, *rest in {commands}:
     run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
     assert run.stdout.split() == ["2"] * len(commands)
     assert " ".join(run.stderr.split()).count("CuPy, which is not installed") == len(commands)
+
+
+def test_the_benchmark_runs(cupy, monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parents[2] / "scripts")
+    benchmark = import_module("benchmarks.gpu")
+    monkeypatch.setattr(benchmark, "SIDE", 16)
+    rows = list(benchmark.rows())
+    assert sum("limit" in row.measured for row in rows) == 6
+    assert [row.met for row in rows if "difference" in row.work] == [True] * 3

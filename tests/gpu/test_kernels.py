@@ -1,7 +1,12 @@
 """The CUDA kernels, launched by the real host code, against Numba's."""
 
+import pickle
+from functools import partial
+
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from eftsym.activation.activation import analyse
@@ -107,6 +112,19 @@ def test_a_job_larger_than_the_card_is_tiled_over_two_streams(stand_in, name, ke
     assert_array_equal(on("cupy", STEPS[name][0]), whole)
     assert stand_in.card.launches[kernel] >= 4 * launches > 0
     assert len(stand_in.card.streams) == 2
+
+
+@settings(max_examples=15)
+@given(width=st.integers(4, 400), gap=st.floats(0, 1.9))
+def test_the_sampler_at_any_width_and_gap(cupy, width, gap):
+    work = partial(networks, gap=gap, width=width)
+    assert_allclose(on("cupy", work), on("numba", work), rtol=1e-9, atol=1e-280, equal_nan=False)
+
+
+def test_an_activation_that_has_run_can_be_sent_to_a_worker():
+    sigma = compiled(expression(NEW_FORMULA))
+    expected = sigma.activation(RANDOM)
+    assert_array_equal(pickle.loads(pickle.dumps(sigma)).activation(RANDOM), expected)
 
 
 def test_a_card_too_small_for_one_network_says_so(stand_in):

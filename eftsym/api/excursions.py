@@ -119,8 +119,8 @@ def _notes(network: Network, rows: int, is_limit: bool) -> list[str]:
         notes.append("The means are those of infinite width, and the draw is a real network.")
     if (share := resolved_share(network, rows)) < _WELL_RESOLVED:
         notes.append(
-            f"This grid resolves {share:.0%} of the gradient's variance, so the draw's curves are too short and too "
-            "few. More --rows resolve more."
+            f"This grid resolves {share:.0%} of the gradient's variance, so draws have shorter curves, on average, "
+            "than the limit. More --rows resolve more."
         )
     return notes
 

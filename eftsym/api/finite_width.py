@@ -27,7 +27,7 @@ _LISTED_DEGREES = 65
 _WORST_MASS_ERROR = 1e-4  # In units of the scale over the width.
 _CAUSES = {
     "variance": "the variance of a single input then fluctuates by as much as its value",
-    "separation": "by then the squared distance of two close inputs has typically {} by a factor of e",
+    "separation": "the squared distance of two close inputs is then typically e times {} than at infinite width",
 }
 
 
@@ -168,8 +168,8 @@ def _validity(activation: Activation, bias: sympy.Expr, width: int, size: float,
 
 def _departure_in_words(leaving: Departure | None, width: int) -> str:
     if leaving is None:
-        return f"To first order in 1/n, there is no depth at which a network of width {width:,} leaves its regime."
-    cause = _CAUSES[leaving.cause].format("grown" if leaving.grows else "shrunk")
+        return f"The terms in 1/n show no depth at which a network of width {width:,} leaves its regime."
+    cause = _CAUSES[leaving.cause].format("larger" if leaving.grows else "smaller")
     return f"A network of width {width:,} leaves its regime near depth {leaving.depth:,}: {cause}."
 
 

@@ -88,7 +88,7 @@ class Departure:
     depth: int
     cause: Literal["variance", "separation"]
     grows: bool = False
-    """Whether close inputs drift apart"""
+    """Whether close inputs drift apart, beside those of infinite width"""
 
 
 def departure(activation: Activation, bias: sympy.Expr, width: int) -> Departure | None:
@@ -105,11 +105,10 @@ def departure(activation: Activation, bias: sympy.Expr, width: int) -> Departure
         return None
     with precision(_BITS):
         rate = averages.enclosure(slope(bias), _BITS).log()
-    limit = 0.0 if rate.contains(0) else float(rate)
-    finite = limit + drift / width
-    if not finite or finite * limit > 0:
+    # The regime is the sign of this rate, so it holds for as long as the width's own rate is the smaller.
+    if abs(drift) / width <= abs(float(rate)):
         return None
-    return Departure(math.ceil(1 / abs(finite)), "separation", finite > 0)
+    return Departure(math.ceil(width / abs(drift)), "separation", drift > 0)
 
 
 def _variance_departure(noise: float, excess: float) -> int | None:

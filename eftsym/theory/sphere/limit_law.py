@@ -44,6 +44,5 @@ def limit_support(network: Network, alpha: sympy.Expr) -> Bracket:
 
 def _brackets(network: Network, level: float) -> Iterator[Bracket]:
     for count in power_counts(network, 0):
-        yield bracket_at(network, power_law(network, None, count - 1, count), level)
-        if count in _COMPOSED_COUNTS and (composed := composed_law(network, None, count - 1, count)):
-            yield bracket_at(network, composed, level)
+        composed = composed_law(network, None, count - 1, count) if count in _COMPOSED_COUNTS else None
+        yield bracket_at(network, power_law(network, None, count - 1, count).merged(composed), level)

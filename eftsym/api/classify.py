@@ -152,7 +152,8 @@ def classify(
     >>> classify("exp(a*x)", set={"a": 1}).regime
     'sparse'
 
-    `from_` is a file that lists formulas, one on each line or as a `name,formula` table. A `scheduler` spreads its rows.
+    `from_` is a file that lists formulas, one on each line or as a `name,formula` table.
+    A `scheduler` spreads its rows over a cluster.
     """
     exact_bias, digits = read_bias(bias), read_digits(digits)
     if (activation is None) == (from_ is None):

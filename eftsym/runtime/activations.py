@@ -32,9 +32,6 @@ class CompiledActivation:
     def __reduce__(self) -> tuple[object, ...]:
         return compiled, (self.expression, self.patches)
 
-    def __reduce__(self) -> tuple[object, ...]:
-        return compiled, (self.expression, self.patches)
-
     @cached_property
     def fill_activation(self) -> Fill:
         return kernel_for_either(partial(activation_functions, self.expression, self.patches))

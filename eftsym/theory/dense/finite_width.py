@@ -55,7 +55,7 @@ def width_shifts(activation: Activation, bias: sympy.Expr, depth: int, logs: Arr
         nothing = Shifts(*np.zeros((5, logs.shape[1])))
         return nothing, nothing
     with np.errstate(all="ignore"):
-        logs = np.logaddexp(logs + float(sympy.log(1 - bias)), np.log([[2 * float(bias)], [0]]))
+        logs = np.logaddexp(logs + float(sympy.log(1 - bias)), np.log([[2 * float(bias)], [0.0]]))
         fine, coarse = (_propagated(whitened_layer(activation, bias, each), logs, depth) for each in (FINE, COARSE))
     return fine, coarse
 

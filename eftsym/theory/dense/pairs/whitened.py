@@ -6,7 +6,6 @@ Gaussian density, as Hermite polynomials, so σ is never differentiated and may 
 """
 
 import math
-from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -40,7 +39,7 @@ class Resolution(NamedTuple):
     finest: float
 
 
-FINE, COARSE = Resolution(18, -36.0, 1.6, 3e-4), Resolution(15, -33.0, 2.0, 3e-3)
+FINE, COARSE = Resolution(18, -36.0, 1.6, 2e-3), Resolution(15, -33.0, 2.0, 2e-2)
 
 
 class LayerResponse(NamedTuple):
@@ -135,9 +134,7 @@ class WhitenedLayer:
 
     def _thinned_axis(self, distance: float) -> Axis:
         """The full mesh resolves σ′², which is far more singular than anything here."""
-        axis = self._axis
-        offsets = np.abs(axis.edges[:, None] - axis.corners).min(axis=1, initial=math.inf)
-        return replace(axis, edges=axis.edges[(offsets == 0) | (offsets > self._finest * math.sqrt(distance))])
+        return self._axis.thinned(self._finest * math.sqrt(distance))
 
     def _averages(self, distance: float, negative: bool) -> tuple[Array, Array, float]:
         """With A, B = √(C_W/2) (σ(X) ± σ(Y)): A² and B² against each score, their products, and E ABab."""

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import sympy
@@ -12,7 +12,7 @@ from flint import arb
 from numpy.typing import ArrayLike
 
 from eftsym.activation.activation import Activation
-from eftsym.activation.reading import read_numbers
+from eftsym.api.correlations import checked, echo, label, read_correlations
 from eftsym.api.finite_width import KernelAtWidth, kernel_at_width, kernel_width_blocks, read_width
 from eftsym.api.inputs import (
     Constant,
@@ -25,9 +25,9 @@ from eftsym.api.inputs import (
     read_digits,
 )
 from eftsym.api.result import OPTIONAL, Computed, largest_error, number_array, shown
-from eftsym.certify.balls import bits_for, exact_scalar
+from eftsym.certify.balls import bits_for
 from eftsym.core import limits
-from eftsym.core.errors import InputError, UndecidedError
+from eftsym.core.errors import UndecidedError
 from eftsym.core.progress import tracked
 from eftsym.core.scalar import Kind
 from eftsym.files.outputs import PathLike
@@ -49,7 +49,6 @@ if TYPE_CHECKING:
 
     from eftsym.theory.dense.kernel_table import KernelTable
 
-_LONGEST_EXACT_LIST = 1_000
 _STEPS_WORTH_A_TABLE = 100_000
 _LISTED_ROWS = 40
 _PLOTTED_INPUTS = (-0.5, 0.0, 0.9, 0.999)
@@ -100,8 +99,8 @@ class Kernel(Computed):
         error = max(float(self.accuracy.one_minus_kappa), float(self.accuracy.ntk or 0), 1e-16)
         digits = math.floor(-math.log10(min(error, 1)))
         rows = [
-            (label, *(shown(entry, digits) for entry in entries))
-            for label, *entries in zip(
+            (u, *(shown(entry, digits) for entry in entries))
+            for u, *entries in zip(
                 self._labels, *(backends.on_host(part.reshape(-1)[:_LISTED_ROWS]) for part in columns), strict=True
             )
         ]
@@ -151,7 +150,7 @@ def kernel(
     depth, digits, exact_bias = read_depth(depth), read_digits(digits), read_bias(bias)
     if isinstance(at, list | tuple) and at and isinstance(at[0], list | tuple):
         at = np.array(at, dtype=object)
-    points, width = _read_correlations(at, digits), read_width(width)
+    points, width = read_correlations(at, digits), read_width(width)
     picture_destination(plot)
     if threads is not None:
         limits.whole_number("--threads", threads, 1, limits.THREADS)
@@ -166,7 +165,7 @@ def kernel(
         activation=text,
         bias=str(exact_bias),
         depth=depth,
-        at=_echo(points, digits).reshape(shape),
+        at=echo(points, digits).reshape(shape),
         kappa=xp.asarray(values.kappa).reshape(shape),
         one_minus_kappa=xp.asarray(values.gap).reshape(shape),
         ntk=None if values.ntk is None else xp.asarray(values.ntk).reshape(shape),
@@ -176,52 +175,11 @@ def kernel(
         if width
         else None,
         _activation=analysed,
-        _labels=[_label(u) for u in listed[:_LISTED_ROWS]],
+        _labels=[label(u) for u in listed[:_LISTED_ROWS]],
     )
     if plot is not None:
         result.plot(plot)
     return result
-
-
-def _echo(points: list[sympy.Expr] | Array, digits: int) -> Array:
-    if digits <= limits.DOUBLE_DIGITS:
-        return backends.arrays_like(points).asarray(points, dtype=float)
-    return np.array([exact_scalar(u, digits).text for u in points], dtype=object)
-
-
-def _label(u: sympy.Expr | float) -> str:
-    """Inputs too near ±1 for a double are told apart by their distance from it."""
-    if isinstance(u, float) or not 0 < 1 - abs(u) < 1e-14:
-        return repr(float(u))
-    return f"{'1 − ' if u > 0 else '−1 + '}{exact_scalar(1 - abs(u), 3)}"
-
-
-def _read_correlations(at: Any, digits: int) -> list[sympy.Expr] | Array:
-    if backends.is_on_card(at):
-        if at.dtype.kind not in "fiu" or digits > limits.DOUBLE_DIGITS:
-            raise InputError("usage", "a CuPy array must hold real numbers, and gives doubles only; pass at.get()")
-        return backends.arrays_like(at).asarray(at, dtype=float)
-    if isinstance(at, list | tuple) and len(at) > _LONGEST_EXACT_LIST and all(isinstance(u, float) for u in at):
-        at = np.array(at)
-    if isinstance(at, np.ndarray) and at.dtype.kind in "fiu":
-        doubles = np.asarray(at, dtype=float)
-        return doubles if digits <= limits.DOUBLE_DIGITS else [sympy.Rational(u) for u in _checked(doubles).flat]
-    points = read_numbers(at.ravel() if isinstance(at, np.ndarray) else at, "--at")
-    for u in points:
-        if abs(u) > 1:
-            raise _outside(u)
-    return points
-
-
-def _outside(u: sympy.Expr | float) -> InputError:
-    advice = "; clip rounding errors first" if abs(u) < 1 + 1e-6 else ""
-    return InputError("out-of-range", f"--at takes correlations from -1 to 1; got {str(u)[:40]}{advice}")
-
-
-def _checked(points: Array) -> Array:
-    for u in points[~(np.abs(points) <= 1)][:1]:
-        raise _outside(u)
-    return points
 
 
 def _at_exact_points(
@@ -258,7 +216,7 @@ def _on_array(
     network = DepthKernel(activation, bias)
     values = [
         network.value(binary_correlation(u), depth)
-        for u in tracked("Iterating", _checked(backends.on_host(points)).ravel())
+        for u in tracked("Iterating", checked(backends.on_host(points)).ravel())
     ]
     found = _gathered(values, ntk, limits.DOUBLE_DIGITS, "quadrature", "estimated")
     return replace(found, kappa=found.kappa.astype(float), gap=found.gap.astype(float))

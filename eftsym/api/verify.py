@@ -67,7 +67,7 @@ class Verification(Computed):
 
     def _report(self) -> list[Block]:
         seen = "cannot tell κ′(1) from 1" if self.regime_sampled == "unresolved" else f"show {self.regime_sampled}"
-        claim = "" if self.claim is None else f" The claim {self.claim} is {str(self.claim == self.regime).lower()}."
+        claim = "" if self.claim is None else f" By that proof, the claim is {str(self.claim == self.regime).lower()}."
         return [
             Heading(f"{'PASSED' if self.passed else 'FAILED'}: {network_title(self.activation, self.bias)}"),
             f"The regime is proven {self.regime}; the samples {seen}.{claim}",

@@ -1,0 +1,56 @@
+"""The correlations of `--at`: read as exact numbers or as an array of doubles, and echoed."""
+
+from typing import Any
+
+import numpy as np
+import sympy
+
+from eftsym.activation.reading import read_numbers
+from eftsym.certify.balls import exact_scalar
+from eftsym.core import limits
+from eftsym.core.errors import InputError
+from eftsym.runtime import backends
+from eftsym.theory.numerics.arithmetic import Array
+
+_LONGEST_EXACT_LIST = 1_000
+
+
+def echo(points: list[sympy.Expr] | Array, digits: int) -> Array:
+    if digits <= limits.DOUBLE_DIGITS:
+        return backends.arrays_like(points).asarray(points, dtype=float)
+    return np.array([exact_scalar(u, digits).text for u in points], dtype=object)
+
+
+def label(u: sympy.Expr | float) -> str:
+    """Inputs too near ±1 for a double are told apart by their distance from it."""
+    if isinstance(u, float) or not 0 < 1 - abs(u) < 1e-14:
+        return repr(float(u))
+    return f"{'1 − ' if u > 0 else '−1 + '}{exact_scalar(1 - abs(u), 3)}"
+
+
+def read_correlations(at: Any, digits: int) -> list[sympy.Expr] | Array:
+    if backends.is_on_card(at):
+        if at.dtype.kind not in "fiu" or digits > limits.DOUBLE_DIGITS:
+            raise InputError("usage", "a CuPy array must hold real numbers, and gives doubles only; pass at.get()")
+        return backends.arrays_like(at).asarray(at, dtype=float)
+    if isinstance(at, list | tuple) and len(at) > _LONGEST_EXACT_LIST and all(isinstance(u, float) for u in at):
+        at = np.array(at)
+    if isinstance(at, np.ndarray) and at.dtype.kind in "fiu":
+        doubles = np.asarray(at, dtype=float)
+        return doubles if digits <= limits.DOUBLE_DIGITS else [sympy.Rational(u) for u in checked(doubles).flat]
+    points = read_numbers(at.ravel() if isinstance(at, np.ndarray) else at, "--at")
+    for u in points:
+        if abs(u) > 1:
+            raise _outside(u)
+    return points
+
+
+def _outside(u: sympy.Expr | float) -> InputError:
+    advice = "; clip rounding errors first" if abs(u) < 1 + 1e-6 else ""
+    return InputError("out-of-range", f"--at takes correlations from -1 to 1; got {str(u)[:40]}{advice}")
+
+
+def checked(points: Array) -> Array:
+    for u in points[~(np.abs(points) <= 1)][:1]:
+        raise _outside(u)
+    return points

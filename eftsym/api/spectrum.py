@@ -47,7 +47,7 @@ _LONGEST_SHOWN = 40
 
 @dataclass(frozen=True)
 class SpectrumAccuracy:
-    """The largest absolute error of a mass, and the largest relative error of a mass that is not shown as 0."""
+    """The largest absolute error of a mass, and the largest relative error of a mass that exceeds its own error."""
 
     kind: Kind
     mass: float | str
@@ -244,7 +244,7 @@ def _spectrum(
         depth=network.depth,
         dim=dim or math.inf,
         lmax=lmax,
-        mass=number_array(law.masses, digits),
+        mass=number_array(law.masses if digits > limits.DOUBLE_DIGITS else [m.mid() for m in law.masses], digits),
         tail=ball_scalar(law.tails[-1], digits, kind),
         alpha=tuple(map(_alpha_text, alphas)),
         support=tuple(bracket.low for bracket in brackets),

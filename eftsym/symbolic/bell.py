@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import lru_cache, reduce
+from itertools import product
 from math import comb
 from operator import add
 
@@ -22,7 +23,25 @@ def derivative(formula: Expr, order: int) -> Expr:
     """A derivative in x. Like terms are merged at each step, or their number would grow exponentially."""
     if order < 2:
         return formula.diff(x) if order else formula
-    return sympy.expand(derivative(formula, order - 1).diff(x), power_exp=False, power_base=False, log=False)
+    products = (sympy.Mul.make_args(term) for term in _summands(derivative(formula, order - 1)))
+    return sympy.Add(
+        *(
+            sympy.Mul(*factors[:place], part, *factors[place + 1 :])
+            for factors in products
+            for place, factor in enumerate(factors)
+            for part in _summands(derivative(factor, 1))
+        )
+    )
+
+
+@lru_cache(maxsize=1024)
+def _summands(formula: Expr) -> tuple[Expr, ...]:
+    """With products of sums multiplied out. Powers stay whole: expanded denominators would never merge again."""
+    if formula.is_Add:
+        return tuple(part for term in formula.args for part in _summands(term))
+    if formula.is_Mul:
+        return tuple(sympy.Mul(*parts) for parts in product(*map(_summands, formula.args)))
+    return (formula,)
 
 
 def bell_table(values: Sequence[Ratio]) -> dict[tuple[int, int], Ratio]:

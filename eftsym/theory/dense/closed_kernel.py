@@ -1,9 +1,10 @@
 """κ_L and the NTK, certified to any number of digits, where a rule gives the one-layer map in closed form."""
 
+from collections.abc import Callable
 from functools import lru_cache
 
 import sympy
-from flint import acb, arb
+from flint import acb, arb, ctx
 
 from eftsym.activation.activation import Activation
 from eftsym.certify.balls import GUARD_BITS, AnalyticBalls, ball, precision
@@ -36,7 +37,7 @@ class ClosedKernel:
             extra = min(4 * extra, _MOST_EXTRA_BITS)
 
     def _iterate(self, start: sympy.Expr, depth: int) -> KernelValue:
-        kappa, slope = (translate(AnalyticBalls(), [part], pair_kernels.u) for part in (self.kappa, self.slope))
+        kappa, slope = (_translated(part, ctx.prec) for part in (self.kappa, self.slope))
         first = self.bias + (1 - self.bias) * start
         u = ntk = ball(first)
         for _ in range(depth):
@@ -58,6 +59,12 @@ class ClosedKernel:
             return ball(self.bias + (1 - self.bias) * self.parity), -self.parity * rate
         image, rate = (part.xreplace({pair_kernels.u: sympy.S.NegativeOne}) for part in (self.kappa, self.slope))
         return (arb(0) if is_zero(image) else ball(image)), (ball(rate) if rate.is_finite else arb("nan"))
+
+
+@lru_cache(maxsize=64)
+def _translated(formula: sympy.Expr, bits: int) -> Callable[[acb], list[acb]]:
+    with precision(bits):
+        return translate(AnalyticBalls(), [formula], pair_kernels.u)
 
 
 @lru_cache(maxsize=64)

@@ -1,10 +1,13 @@
 """The law in doubles, with an error beside each number, so that the best of several routes can be kept."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from eftsym.theory.numerics.arithmetic import Array
+
+_BISECTIONS = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +26,30 @@ class Estimate:
     @property
     def error(self) -> float:
         return float(max(self.mass_errors.max(), self.tail_errors[-1]))
+
+    @property
+    def shortfall(self) -> float:
+        """What the total lacks, if numbers below their own errors count as 0."""
+        resolved = self.masses[1:] > self.mass_errors[1:]
+        return -math.fsum([self.masses[0], *self.masses[1:][resolved], self._resolved_tail])
+
+    @property
+    def _resolved_tail(self) -> float:
+        return float(self.tails[-1]) if self.tails[-1] > self.tail_errors[-1] else 0.0
+
+    def balanced(self, allowed: Array) -> Array:
+        """The masses nearest to these, in units of their errors, that are not negative and leave just the tail."""
+        weights = np.where(allowed, (self.mass_errors / self.mass_errors.max()) ** 2, 0)
+
+        def moved(shift: float) -> Array:
+            masses = self.masses + shift * weights
+            return np.concatenate([masses[:1], np.where(allowed, np.maximum(masses, 0), 0)[1:]])
+
+        low, high = -1.0, 1.0
+        for _ in range(_BISECTIONS):
+            middle = (low + high) / 2
+            low, high = (low, middle) if moved(middle).sum() + self._resolved_tail > 0 else (middle, high)
+        return moved(high)
 
     def merged(self, other: "Estimate | None") -> "Estimate":
         if other is None:

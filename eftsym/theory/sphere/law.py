@@ -24,13 +24,18 @@ _GOOD_ERROR = 2e-12
 _FAIR_ERROR = 1e-10
 _WORST_ERROR = 1e-9
 _GOOD_RELATIVE_ERROR = 1e-10
+_VISIBLE_SHARE = 1e-12
+_MOST_CHEAP_LAYERS = 100
 _CHEAP_WORK = 2e5
 _SPARE_DIGITS = 6
 
 
 @dataclass(frozen=True)
 class Law:
-    """P(X = l) and P(X > l) for l = 0…lmax. Radii are estimated errors; a ball that holds 0 is centred there."""
+    """P(X = l) and P(X > l) for l = 0…lmax. Radii are estimated errors.
+
+    A ball that holds 0 is centred there, unless the law would then fall visibly short of 1.
+    """
 
     masses: list[arb]
     tails: list[arb]
@@ -54,7 +59,7 @@ def spectral_law(
     if digits > limits.DOUBLE_DIGITS:
         return _law_in_digits(network, dim, lmax, digits)
     found = estimate(network, dim, lmax)
-    if found.error > _WORST_ERROR and lmax <= HIGHEST_WIDE_DEGREE:
+    if lmax <= HIGHEST_WIDE_DEGREE and (found.error > _WORST_ERROR or _is_worth_more_digits(network, found)):
         return wide_law(network, dim, lmax, limits.DOUBLE_DIGITS)
     if found.error > USELESS_ERROR:
         raise UndecidedError(
@@ -65,6 +70,15 @@ def spectral_law(
     return scaled_law(network, found, "quadrature and power series in doubles")
 
 
+def _is_worth_more_digits(network: Network, found: Estimate) -> bool:
+    """Whether rounding hides a visible share of the law, and a closed form makes more digits cheap."""
+    if abs(found.shortfall) <= _VISIBLE_SHARE or network.depth > _MOST_CHEAP_LAYERS:
+        return False
+    from eftsym.theory.dense.closed_kernel import closed_kernel  # Loads the Gaussian rules.
+
+    return closed_kernel(network.activation, network.bias) is not None
+
+
 def scaled_law(network: Network, found: Estimate, method: str) -> Law:
     found = with_drift(network, found)
     with precision(BITS):
@@ -72,7 +86,16 @@ def scaled_law(network: Network, found: Estimate, method: str) -> Law:
             [arb(value, error) * network.scale for value, error in zip(values.tolist(), errors.tolist(), strict=True)]
             for values, errors in ((found.masses, found.mass_errors), (found.tails, found.tail_errors))
         )
-        return _cleaned(network, masses, tails, method)
+        law = _cleaned(network, masses, tails, method)
+        if abs(found.shortfall) <= _VISIBLE_SHARE:
+            return law
+        balanced = found.balanced(_allowed(network, len(masses) - 1)).tolist()
+        centres = [(degree == 0) + mass * network.scale for degree, mass in enumerate(balanced)]
+        return replace(law, masses=[*map(_recentred, law.masses, centres)])
+
+
+def _recentred(mass: arb, centre: arb) -> arb:
+    return mass if mass.is_zero() else arb(centre.mid().max(arb(0)), mass.rad() + abs(centre - mass.mid()).upper())
 
 
 @lru_cache(maxsize=32)

@@ -20,7 +20,9 @@ from eftsym.theory.sphere.odd_moments import excess_means
 from eftsym.theory.sphere.powers import COMPOSED_POWERS, composed_law
 
 _SPARE_DIGITS = 7
-_GOOD_BITS, _FEWEST_BITS = 33, 24
+_RESCUED_DIGITS = 14
+_GOOD_BITS, _FAIR_BITS, _FEWEST_BITS = 33, 27, 24
+_COMPOSED_FACTORS = (1, 4, 8, 16)
 
 
 @dataclass(frozen=True)
@@ -104,14 +106,22 @@ def _moments(
     def accuracy(values: Sequence[arb]) -> int:
         return min(value.rel_accuracy_bits() for value in values)
 
+    def in_digits(wanted: int) -> list[arb]:
+        """A narrow law in a high dimension cancels up to dim^(count − 1). A first guess of half that may show it."""
+        most = math.ceil((count - 1) * math.log10(dim))
+        found = attempt(wanted + 2 + most // 2)
+        lacking = math.ceil(wanted - accuracy(found) * math.log10(2))
+        return attempt(wanted + 3 + min(most // 2 + lacking, most)) if lacking > 0 and most > 1 else found
+
     if digits > limits.DOUBLE_DIGITS:
-        return attempt(digits + 2 + math.ceil(count // 2 * math.log10(dim)))
+        return in_digits(digits)
     moments = attempt(None)
-    for powers in (COMPOSED_POWERS, 4 * COMPOSED_POWERS):
-        if accuracy(moments) < _GOOD_BITS and (summed := _summed_over_the_law(network, dim, count, powers)):
+    for factor in _COMPOSED_FACTORS:
+        powers, enough = factor * COMPOSED_POWERS, _GOOD_BITS if factor <= 4 else _FAIR_BITS
+        if accuracy(moments) < enough and (summed := _summed_over_the_law(network, dim, count, powers)):
             moments = [min(pair, key=arb.rad) for pair in zip(moments, summed, strict=True)]
     if accuracy(moments) < _FEWEST_BITS:
-        moments = attempt(limits.DOUBLE_DIGITS + math.ceil(count // 2 * math.log10(dim)))
+        moments = in_digits(_RESCUED_DIGITS)
     if accuracy(moments) < _FEWEST_BITS // 2:
         raise UndecidedError(
             "resolution", "the law's tail is so close to making a moment infinite that it is not known"

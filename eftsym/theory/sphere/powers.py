@@ -6,6 +6,7 @@ Those coefficients are the law of a branching process: κ generates the offsprin
 import math
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import accumulate
 
 import numpy as np
 
@@ -22,7 +23,7 @@ _POINTS_FOR_A_POWER = 6
 _NEGLIGIBLE = 1e-100  # Subnormal products are a hundred times slower.
 _FEWEST_POWERS, _MOST_ROUGH_POWERS, _MOST_POWERS = 1 << 8, 1 << 16, 1 << 18
 _MOST_WORK = 2e7
-_MOST_COMPOSING_WORK = 2e10
+_MOST_COMPOSING_WORK = 1e9
 
 
 def power_counts(network: Network, lmax: int) -> Iterator[int]:
@@ -71,14 +72,14 @@ def _from_a_circle(network: Network, count: int) -> tuple[Array, Array]:
 def composed_law(network: Network, dim: int | None, lmax: int, count: int = COMPOSED_POWERS) -> Estimate | None:
     """For a smooth, narrow law: sums of positive terms alone, so that even the tiniest masses keep their digits."""
     layer, network = short_series(network.activation), network.shape
-    if layer is None or network.depth * count**3 > _MOST_COMPOSING_WORK:
+    if layer is None or network.depth * count**2 > _MOST_COMPOSING_WORK:
         return None
     squares = float(1 - network.bias) * layer.gap_at_zero * layer.squares
     coefficients = _composed(squares, network, count)
     if not _is_whole(coefficients):
         return None
     noisy = _composed((np.sqrt(squares) + 4 * EPSILON * math.sqrt(squares.sum())) ** 2, network, count)
-    beyond = coefficients[3 * count // 4 :].sum()
+    beyond = coefficients[7 * count // 8 :].sum()
     errors = np.concatenate([np.abs(noisy - coefficients) + 8 * network.rounding * coefficients, [beyond, beyond]])
     masses, spread = (_in_harmonics(max(lmax, len(errors)), dim, part) for part in (coefficients, errors))
     spread[0] = spread.sum()
@@ -94,14 +95,28 @@ def _composed(squares: Array, network: Network, count: int) -> Array:
         # The law of the number of offspring that still have descendants, given that there is one.
         thinned = _thinned(squares, gap, count)
         gap, outer = gap * thinned.sum(), thinned / thinned.sum()
-        total = np.zeros(count)
-        for coefficient in outer[: np.flatnonzero(outer > _NEGLIGIBLE)[-1] + 1][::-1]:
-            total[0] += coefficient
-            total = np.convolve(total, series)[:count]
-        series = np.where(total > _NEGLIGIBLE, total, 0)
+        series = _substituted(outer[: np.flatnonzero(outer > _NEGLIGIBLE)[-1] + 1], series)
         if not _is_whole(series):
             break
     return series
+
+
+def _substituted(outer: Array, series: Array) -> Array:
+    """Σ outer[k]·series^(k+1), in about 2√len(outer) products, as Paterson and Stockmeyer do."""
+    side = math.isqrt(len(outer) - 1) + 1
+    powers = np.array(list(accumulate([series] * side, _product)))
+    *blocks, total = np.pad(outer, (0, -len(outer) % side)).reshape(-1, side) @ powers
+    for block in reversed(blocks):
+        total = _product(_flushed(total), powers[-1]) + block
+    return _flushed(total)
+
+
+def _product(first: Array, second: Array) -> Array:
+    return _flushed(np.convolve(first, second)[: len(first)])
+
+
+def _flushed(series: Array) -> Array:
+    return np.where(series > _NEGLIGIBLE, series, 0)
 
 
 def _is_whole(series: Array) -> bool:
@@ -110,8 +125,8 @@ def _is_whole(series: Array) -> bool:
 
 def _thinned(squares: Array, gap: float, count: int) -> Array:
     """The coefficients of w, w², … in κ(1 − gap + gap·w)/gap."""
-    rows = count - 1 if gap > 1e-20 else 8
-    lost, ways = (part[:rows] for part in _choices(count - 1, len(squares)))
+    rows = min(count - 1 if gap > 1e-20 else 8, len(squares))
+    lost, ways = (part[:rows] for part in _choices(min(count - 1, len(squares)), len(squares)))
     return (ways * (max(1 - gap, 0.0) ** np.arange(len(squares)))[lost]) @ squares * gap ** np.arange(rows)
 
 

@@ -64,14 +64,15 @@ def _poles(network: Network, dim: int, lowest: int, highest: int) -> _Poles:
 
 @lru_cache(maxsize=8)
 def projected_law(network: Network, dim: int, lmax: int) -> Estimate:
-    """Past the first degrees, each octave has its own window, so that the cost is linear in `lmax`."""
+    """Past the first degrees, each band has its own window, so that the cost is linear in `lmax`."""
     if lmax <= 2 * LOWEST_FAR_DEGREE or dim > HIGHEST_FAR_DIM:
         return whole_sphere_law(network, dim, lmax)
     head = whole_sphere_law(network, dim, 2 * LOWEST_FAR_DEGREE)
     masses, errors = head.masses, head.mass_errors
+    ratio = 2 ** min(1, 3 / dim)  # Across a band, rounding grows by its ratio to the power dim/2 or more.
     while len(masses) <= lmax:
-        octave, octave_errors = _octave(network, dim, len(masses), min(2 * len(masses), lmax))
-        masses, errors = np.append(masses, octave), np.append(errors, octave_errors)
+        band, band_errors = _band(network, dim, len(masses), min(int(ratio * len(masses)), lmax))
+        masses, errors = np.append(masses, band), np.append(errors, band_errors)
     tail, tail_error = far_tail(network, dim, lmax)
     tails = tail + np.append(np.cumsum(masses[:0:-1])[::-1], 0)
     tail_errors = tail_error + np.append(np.cumsum(errors[:0:-1])[::-1], 0)
@@ -91,7 +92,7 @@ def whole_sphere_law(network: Network, dim: int, lmax: int) -> Estimate:
     return Estimate.from_masses(masses, noise * np.sqrt(counts), noise * np.sqrt(np.cumsum(counts)))
 
 
-def _octave(network: Network, dim: int, lowest: int, highest: int) -> tuple[Array, Array]:
+def _band(network: Network, dim: int, lowest: int, highest: int) -> tuple[Array, Array]:
     """The masses of these degrees, and their errors."""
     poles, counts = _poles(network, dim, lowest, highest), multiplicities(highest, dim)[lowest:]
     sums = project(highest, dim, poles.distances, poles.weights * poles.north, poles.weights * poles.southern_change)

@@ -26,7 +26,7 @@ def wide_masses(network: Network, dim: int, lmax: int, digits: int) -> list[arb]
     """P(X = 0) − 1 and P(X = l) for l = 1…lmax, to `digits` digits of the network's scale. Radii are estimates."""
     needed = digits + lost_digits(dim, lmax)
     gap = network.wide_gap(needed)
-    with precision(bits_for(needed) + 2 * lmax):
+    with precision(bits_for(needed + lost_digits(dim, lmax))):
         steps = _recursion_steps(dim, lmax)
         counts = [multiplicity(degree, dim) for degree in range(lmax + 1)]
         floors = [network.scale * arb(count).sqrt() * arb(10) ** -needed for count in counts]
@@ -55,7 +55,11 @@ def wide_masses(network: Network, dim: int, lmax: int, digits: int) -> list[arb]
 
 
 def _recursion_steps(dim: int, lmax: int) -> list[tuple[arb, arb]]:
-    steps = ([weight.xreplace({d: sympy.Integer(dim)}) for weight in recursion_step(n)] for n in range(lmax))
+    """The first step is apart, because the general one is 0/0 there on the circle."""
+    degree = sympy.Symbol("l")
+    first, general = recursion_step(0), recursion_step(degree)
+    values = ({d: sympy.Integer(dim), degree: sympy.Integer(n)} for n in range(lmax))
+    steps = ([weight.xreplace(at) for weight in (general if at[degree] else first)] for at in values)
     return [(arb(fmpq(a.p, a.q)), arb(fmpq(b.p, b.q))) for a, b in steps]
 
 

@@ -12,6 +12,7 @@ from eftsym.api.inputs import read_activation, read_bias
 from eftsym.certify.balls import precision
 from eftsym.core.errors import UndecidedError
 from eftsym.runtime.tables import CorrelationTable
+from eftsym.theory.sphere.estimate import Estimate
 from eftsym.theory.sphere.harmonics import dimension, multiplicities, multiplicity
 from eftsym.theory.sphere.law import spectral_law, wide_law
 from eftsym.theory.sphere.network import Network
@@ -171,3 +172,27 @@ def test_a_polynomial_has_a_finite_support():
 def test_a_support_beyond_the_limit_has_a_bound_and_an_estimate(formula, depth, estimate):
     with pytest.raises(UndecidedError, match=f"at least 1,000,000,001.*{estimate}"):
         support(network(formula, depth), 2, sympy.Rational(1, 100))
+
+
+def step_mass(degree, dim):
+    ratio = mpmath.gammaprod([(dim + 1) / 2, degree / 2], [(degree + dim + 1) / 2]) / mpmath.pi
+    return float(multiplicity(degree, dim) * ratio**2 / 2)
+
+
+def test_a_heavy_tail_in_a_middling_dimension_sums_to_one_within_its_errors():
+    law = spectral_law(network("step", 1), 10, 1500)
+    assert min(floats(law.masses)) >= 0
+    assert math.fsum(floats(law.masses)) + float(law.tails[-1]) == pytest.approx(1, abs=1e-13)
+    assert all(law.masses[degree].contains(step_mass(degree, 10)) for degree in range(1, 1500, 14))
+
+
+def test_balancing_moves_the_uncertain_masses_and_none_below_zero():
+    masses, errors = np.array([-1, 0.9, 0.3, 0.05, -0.01]), np.array([1e-15, 1e-15, 0.1, 0.1, 0.1])
+    found = Estimate(masses, errors, np.full(5, 0.02), np.zeros(5))
+    assert found.shortfall == pytest.approx(-0.22)
+    assert found.balanced(np.array([True, True, False, True, True])) == pytest.approx([-1, 0.9, 0, 0.07, 0.01])
+
+
+def test_many_digits_hold_at_high_degrees():
+    masses = wide_law(network("step", 1), 10, 201, 17).masses
+    assert float(masses[201]) == pytest.approx(step_mass(201, 10), rel=1e-12, abs=0)

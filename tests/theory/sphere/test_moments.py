@@ -9,6 +9,7 @@ from eftsym.api.inputs import read_activation, read_bias
 from eftsym.certify.balls import precision
 from eftsym.runtime.moments import depth_moments
 from eftsym.symbolic import sphere
+from eftsym.theory.sphere.harmonics import multiplicity
 from eftsym.theory.sphere.law import spectral_law
 from eftsym.theory.sphere.moments import moment_values, one_layer_derivatives
 from eftsym.theory.sphere.network import Network
@@ -93,3 +94,20 @@ def test_which_moments_are_finite(formula, depth, finite):
     moments = floats(moment_values(network(formula, depth), 2, 3).moments)
     assert (moments[:finite] < math.inf).all()
     assert (moments[finite:] == math.inf).all()
+
+
+def test_a_law_of_middling_width_in_a_high_dimension_needs_no_more_digits(monkeypatch):
+    """E X^6 cancels by 783^5 E X/E X^6 on the way from the derivatives, so it is summed over the law."""
+    monkeypatch.setattr(Network, "wide_gap", None)
+    smooth = network("gelu", 20)
+    assert floats(moment_values(smooth, 783, 3).moments) == pytest.approx(summed_moments(smooth, 783, 400, 6), rel=1e-7)
+
+
+def test_digits_survive_the_cancellation_of_a_high_dimension():
+    with mpmath.workdps(60):
+        order = mpmath.mpf(782) / 2
+        factor = mpmath.gamma(order + 1) * 2**order / mpmath.e
+        expected = sum(n**8 * multiplicity(n, 783) * factor * mpmath.besseli(n + order, 1) for n in range(50))
+        found = moment_values(network("exp(x)", 1), 783, 4, digits=25).moments[-1]
+        assert found.rel_accuracy_bits() > 83
+        assert abs(mpmath.mpf(found.mid().str(40, radius=False)) / expected - 1) < 1e-25

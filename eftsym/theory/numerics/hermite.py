@@ -1,16 +1,32 @@
-"""Mehler's series of E σ′(X)σ′(Y)."""
+"""Hermite polynomials, and Mehler's series of E σ′(X)σ′(Y)."""
 
+import itertools
 import math
+from collections.abc import Iterator
 
 import numpy as np
 from flint import arb
 from numpy.polynomial.polynomial import polyval
 
 from eftsym.core.progress import tracked
-from eftsym.theory.numerics.arithmetic import Array
+from eftsym.theory.numerics.arithmetic import DOUBLES, Arithmetic, Array
 from eftsym.theory.numerics.profile import Profile
 
 _MOST_TERMS = 8_000
+
+
+def hermite_rows(points: Array, factors: Array, arithmetic: Arithmetic = DOUBLES) -> Iterator[Array]:
+    """`factors` times He_k/√k! at the points, for k = 0, 1, …. Factors that fall like √φ keep the rows bounded."""
+    previous, current = 0 * factors, factors
+    for order in itertools.count():
+        yield current
+        if arithmetic.is_double:
+            below, above = math.sqrt(order), 1 / math.sqrt(order + 1)
+        else:
+            below, above = arithmetic.number(arb(order).sqrt()), arithmetic.number(arb(order + 1).rsqrt())
+        previous, current = current, (points * current - previous * below) * above
+        if order % 16 == 0:
+            previous, current = arithmetic.midpoints(previous), arithmetic.midpoints(current)
 
 
 def hermite_coefficients(profile: Profile, count: int) -> Array:
@@ -19,17 +35,10 @@ def hermite_coefficients(profile: Profile, count: int) -> Array:
     points, weights, values = profile.measure(arithmetic.nodes / (2 * math.sqrt(count)))
     points = np.concatenate([points, arithmetic.array(place for place, _ in profile.jumps)])
     masses = np.concatenate([weights * values, arithmetic.array(height for _, height in profile.jumps)])
-    # Half of the Gaussian goes into the recurrence, which then stays below 1.
-    current = np.exp(-(points**2) / 4)
-    masses = masses * current / arithmetic.number((2 * arb.pi()).sqrt())
-    previous, coefficients = 0 * current, []
-    for order in tracked("Summing Mehler's series", range(count)):
-        coefficients.append(masses @ current if len(points) else 0)
-        below, above = arithmetic.number(arb(order).sqrt()), arithmetic.number(arb(order + 1).rsqrt())
-        previous, current = current, (points * current - previous * below) * above
-        if order % 16 == 0:
-            previous, current = arithmetic.midpoints(previous), arithmetic.midpoints(current)
-    return arithmetic.array(coefficients)
+    half_gaussian = np.exp(-(points**2) / 4)
+    masses = masses * half_gaussian / arithmetic.number((2 * arb.pi()).sqrt())
+    rows, orders = hermite_rows(points, half_gaussian, arithmetic), tracked("Summing Mehler's series", range(count))
+    return arithmetic.array([masses @ next(rows) if len(points) else 0 for _ in orders])
 
 
 def converged_squares(profile: Profile, squares: Array, total: arb) -> Array | None:

@@ -2,6 +2,7 @@
 
 import math
 from functools import cache
+from itertools import islice
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from eftsym.activation.activation import Activation
 from eftsym.theory.dense.pairs.integrand import integrand
 from eftsym.theory.dense.variance_map import variance_map
 from eftsym.theory.numerics.arithmetic import Array
+from eftsym.theory.numerics.hermite import hermite_rows
 
 ERROR = 2e-14
 
@@ -23,11 +25,8 @@ def _rule(length: int) -> tuple[Array, Array]:
     """Nodes of the trapezoidal rule, and its weights times He_k/√k! for k < length."""
     step = 1.5 / math.sqrt(length)
     nodes = step * np.arange(-round(_RADIUS / step), round(_RADIUS / step) + 1)
-    rows = np.zeros((length + 1, len(nodes)))
-    rows[1] = step * np.exp(-(nodes**2) / 2) / math.sqrt(2 * math.pi)
-    for k in range(1, length):
-        rows[k + 1] = (nodes * rows[k] - math.sqrt(k - 1) * rows[k - 1]) / math.sqrt(k)
-    return nodes, rows[1:]
+    weights = step * np.exp(-(nodes**2) / 2) / math.sqrt(2 * math.pi)
+    return nodes, np.array(list(islice(hermite_rows(nodes, weights), length)))
 
 
 def hermite_coefficients(activation: Activation, variances: Array) -> Array | None:

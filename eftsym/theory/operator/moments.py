@@ -10,16 +10,14 @@ from eftsym.activation.activation import Activation
 from eftsym.certify.points import sign_inside
 from eftsym.core.errors import InputError
 from eftsym.core.vocabulary import x
-from eftsym.theory.dense.pairs.expectations import pair_curve, pair_expectations
+from eftsym.theory.dense.averages import has_finite_slope
+from eftsym.theory.dense.pairs.expectations import pair_curve
 from eftsym.theory.dense.pairs.integrand import integrand
 from eftsym.theory.dense.variance_map import variance_map
 from eftsym.theory.numerics.arithmetic import Array
 from eftsym.theory.operator import mehler
 
 QUADRATURE_ERROR = 1e-14
-
-_NODES_OF_A_CURVE = 48
-_STEEP_VARIANCE = 1e4
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,11 +31,20 @@ class Moments:
 
 
 @lru_cache(maxsize=256)
+def homogeneity(activation: Activation) -> float | None:
+    """The p for which σ(ax) = aᵖσ(x) for every a > 0: the order of its breakpoint, or 1 if it has none."""
+    degree = activation.roughness if activation.roughness.is_finite else sympy.S.One
+    if not activation.is_complete or any(float(corner.point) for corner in activation.breakpoints):
+        return None
+    misses = (
+        sign_inside(degree * each.stable - x * each.derivative, each.low, each.high) for each in activation.pieces
+    )
+    return None if any(misses) else float(degree)
+
+
 def is_scale_invariant(activation: Activation) -> bool:
     """Whether σ(ax) = aσ(x) for every a > 0."""
-    if not (activation.is_complete and activation.roughness >= 1):
-        return False
-    return not any(sign_inside(each.stable - x * each.derivative, each.low, each.high) for each in activation.pieces)
+    return homogeneity(activation) == 1
 
 
 def smooth_coefficients(activation: Activation, variances: Array) -> Array | None:
@@ -45,7 +52,7 @@ def smooth_coefficients(activation: Activation, variances: Array) -> Array | Non
 
 
 def at_one_variance(activation: Activation, variance: float, correlations: Array) -> Moments:
-    """Raises OverflowError where a double cannot hold them."""
+    """Raises OverflowError where a double cannot hold them. Where E σ′² is infinite, the slopes are left out."""
     if not variance:
         # A perturbation of a zero field meets both sides of a kink at 0, each half of the time.
         averages, flat = variance_map(activation), np.ones_like(correlations)
@@ -55,22 +62,11 @@ def at_one_variance(activation: Activation, variance: float, correlations: Array
         plain, scaled, slope = coefficients[..., 0]
         values, scalings, slopes = mehler.power_series(np.stack([plain**2, plain * scaled, slope**2]), correlations)
         return Moments(values, scalings, slopes, mehler.ERROR)
-    if is_scale_invariant(activation):
-        curve = pair_curve(activation, 1.0)
-        unit = curve(correlations)
-        return Moments(variance * unit.values, variance * unit.mixed, unit.slopes, curve.error)
+    degree = homogeneity(activation)
     try:
-        return _by_quadrature(activation, variance, correlations)
+        curve = pair_curve(activation, variance if degree is None else 1.0, has_finite_slope(activation))
+        found = curve(correlations)
     except InputError as error:
         raise OverflowError if error.cause == "overflow" else error from None
-
-
-def _by_quadrature(activation: Activation, variance: float, correlations: Array) -> Moments:
-    """A curve is worth fitting only for more correlations than it has nodes. Steep activations need many."""
-    is_steep = variance > _STEEP_VARIANCE or not (activation.roughness.is_Integer or activation.roughness.is_infinite)
-    if len(np.unique(correlations)) <= _NODES_OF_A_CURVE * (10 if is_steep else 1):
-        found, error = pair_expectations(activation, variance, variance, correlations), QUADRATURE_ERROR
-    else:
-        curve = pair_curve(activation, variance)
-        found, error = curve(correlations), curve.error
-    return Moments(found.values, found.mixed, found.slopes, error)
+    size, steepness = (1.0, 1.0) if degree is None else (variance**degree, variance ** (degree - 1))
+    return Moments(size * found.values, size * found.mixed, steepness * found.slopes, curve.error)

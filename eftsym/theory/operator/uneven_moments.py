@@ -8,6 +8,7 @@ from numpy.polynomial import chebyshev
 
 from eftsym.activation.activation import Activation
 from eftsym.core import progress
+from eftsym.theory.dense.averages import has_finite_slope
 from eftsym.theory.dense.pairs.expectations import pair_expectations
 from eftsym.theory.numerics.arithmetic import Array
 from eftsym.theory.operator import mehler
@@ -15,9 +16,10 @@ from eftsym.theory.operator.moments import (
     QUADRATURE_ERROR,
     Moments,
     at_one_variance,
-    is_scale_invariant,
+    homogeneity,
     smooth_coefficients,
 )
+from eftsym.theory.operator.ramps import Knot, knots_of, ramp_averages
 
 PairMoments = Callable[[Array, Array], Moments]
 """From each point's partners and its correlations with them, both of the shape (lags, points)."""
@@ -28,19 +30,31 @@ _CHECKED_PAIRS = 24
 
 
 def pair_moments(activation: Activation, variances: Array) -> PairMoments:
-    if is_scale_invariant(activation):
-        return partial(_rescaled, activation, np.sqrt(variances))
+    degree = homogeneity(activation)
+    if degree is not None and (degree >= 1 or variances.all()):
+        return partial(_rescaled, activation, degree, np.sqrt(variances))
     if (coefficients := smooth_coefficients(activation, variances)) is not None:
         return partial(_summed, coefficients)
+    if knots := knots_of(activation):
+        return partial(_in_closed_form, activation, knots, variances)
     if len(variances) <= _MOST_POINTS_FOR_QUADRATURE:
         return lambda partners, correlations: _integrated(activation, variances, variances[partners], correlations)
     return _Table(activation, variances)
 
 
-def _rescaled(activation: Activation, scales: Array, partners: Array, correlations: Array) -> Moments:
-    unit = at_one_variance(activation, 1.0, correlations)
-    values = scales * scales[partners] * unit.values
-    return Moments(values, values, unit.slopes, unit.error)
+def _rescaled(activation: Activation, degree: float, scales: Array, partners: Array, correlations: Array) -> Moments:
+    unit, sizes = at_one_variance(activation, 1.0, correlations), scales * scales[partners]
+    values = sizes**degree * unit.values
+    return Moments(values, degree * values, sizes ** (degree - 1) * unit.slopes, unit.error)
+
+
+def _in_closed_form(
+    activation: Activation, knots: tuple[Knot, ...], variances: Array, partners: Array, correlations: Array
+) -> Moments:
+    """Ramps cancel at a large variance, so the error is measured here too."""
+    scales = np.sqrt(variances)
+    found = ramp_averages(knots, scales, scales[partners], correlations)
+    return _spot_checked(activation, variances, partners, correlations, found)
 
 
 def _summed(coefficients: Array, partners: Array, correlations: Array) -> Moments:
@@ -81,18 +95,20 @@ class _Table:
             angles = chebyshev.chebvander(2 * np.arccos(correlations[:, point]) / np.pi - 1, _ANGLE_NODES - 1)
             by_partner = np.tensordot(angles, weights @ self._by_angle, 1)
             found[:, :, point] = np.einsum("lqb,lb->ql", by_partner, self._weights[partners[:, point]])
-        values, slopes, scalings = found
-        lags = np.linspace(0, len(partners) - 1, _CHECKED_PAIRS).astype(int)
-        chosen = lags, np.random.default_rng(0).integers(len(self._weights), size=_CHECKED_PAIRS)
-        first, second = self._variances[chosen[1]], self._variances[partners[chosen]]
-        right = _integrated(self._activation, first, second, correlations[chosen])
-        pairs = (values, right.values), (scalings, right.scalings), (slopes, right.slopes)
-        errors = [abs(ours[chosen] - exact).max() / abs(exact).max() for ours, exact in pairs if _is_usable(exact)]
-        return Moments(values, scalings, slopes, max([QUADRATURE_ERROR, *errors]))
+        return _spot_checked(self._activation, self._variances, partners, correlations, found[[0, 2, 1]])
 
 
-def _is_usable(exact: Array) -> bool:
-    return bool(0 < abs(exact).max() < np.inf)
+def _spot_checked(
+    activation: Activation, variances: Array, partners: Array, correlations: Array, found: Array
+) -> Moments:
+    """`found` holds the arrays of the moments. Their error is the worst miss of a few pairs against quadrature."""
+    lags = np.linspace(0, len(partners) - 1, _CHECKED_PAIRS).astype(int)
+    points = np.random.default_rng(0).integers(len(variances), size=_CHECKED_PAIRS)
+    right = _integrated(activation, variances[points], variances[partners[lags, points]], correlations[lags, points])
+    wanted = [right.values, right.scalings, right.slopes][: 2 + has_finite_slope(activation)]
+    pairs = zip(found[:, lags, points], wanted, strict=False)
+    errors = [abs(ours - exact).max() / abs(exact).max() for ours, exact in pairs if 0 < abs(exact).max() < np.inf]
+    return Moments(found[0], found[1], found[2], max([QUADRATURE_ERROR, *errors]))
 
 
 def _from_nodes(nodes: Array) -> Array:

@@ -104,10 +104,11 @@ def test_real_inputs_follow_the_explicit_covariance():
         covariance = spectral + 0.5 * pairs + 0.1 + 0.25 * covariance
 
 
-@pytest.mark.parametrize("formula", ["relu", "tanh", "relu(x) + x^2"])
+@pytest.mark.parametrize("formula", ["relu", "tanh", "relu(x)^2", "relu(x) + x^2/2"])
 def test_uneven_variances_agree_with_quadrature(formula, monkeypatch):
     monkeypatch.setattr(uneven_moments, "_MOST_POINTS_FOR_QUADRATURE", 0)
     monkeypatch.setattr(uneven_moments, "_SCALE_NODES", 3)
+    monkeypatch.setattr(uneven_moments, "knots_of", lambda _: None)
     activation, variances = read_activation(formula)[1], np.array([0.2, 1.0, 1.5])
     partners, correlations = np.array([[1, 2, 0]]), np.array([[0.9, -0.4, 0.1]])
     ours = uneven_moments.pair_moments(activation, variances)(partners, correlations)

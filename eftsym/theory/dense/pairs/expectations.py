@@ -15,10 +15,12 @@ from numpy.typing import ArrayLike
 from eftsym.activation.activation import Activation
 from eftsym.theory.dense.pairs.integrand import Axis, Integrand, integrand
 from eftsym.theory.dense.pairs.rule import line_rule, pair_rule
+from eftsym.theory.dense.pairs.sweep import Sweep
 from eftsym.theory.numerics.arithmetic import DOUBLES, Array
 from eftsym.theory.numerics.interpolation import Interpolant, fit
 
 _TOLERANCE_FACTOR = 8  # The interpolant need not resolve the quadrature's rounding.
+_LOG_ROOTS = np.array([-18.5, -12.0, -8.0, -5.0, -3.0, -1.5, -0.5, 0.0])  # The first is below any gap of a double.
 
 
 class PairExpectations(NamedTuple):
@@ -104,11 +106,14 @@ def _singular_parts(
 
 
 class PairCurve:
-    """The expectations at one variance as functions of the correlation: interpolants in √(1 − |u|), fitted on use."""
+    """The expectations at one variance as functions of the correlation: fitted on use, in log √(1 − |u|).
 
-    def __init__(self, activation: Activation, variance: float) -> None:
-        self._sigma, self._scale = integrand(activation), math.sqrt(variance)
-        self._sides: dict[bool, tuple[Interpolant, Array]] = {}
+    Without `has_slopes`, E σ′σ′ is NaN short of ±1, and a cusp needs a far coarser mesh.
+    """
+
+    def __init__(self, activation: Activation, variance: float, has_slopes: bool = True) -> None:
+        self._sigma, self._scale, self._has_slopes = integrand(activation), math.sqrt(variance), has_slopes
+        self._sides: dict[tuple[bool, int], tuple[Interpolant, Array]] = {}
         self._is_steep = bool(activation.roughness < 1)
 
     def __call__(self, u: ArrayLike) -> PairExpectations:
@@ -136,11 +141,13 @@ class PairCurve:
             return self._interpolated(roots, False) * [parity, -parity, parity]
         if self._scale == 0:
             return self._exact(0.0, False)
-        if negative not in self._sides:
-            self._sides[negative] = self._fit(negative)
-        curve, sizes = self._sides[negative]
-        positions = np.log(roots) if self._is_graded else roots
-        return curve(positions) * sizes * self._weights(roots)
+        logs = np.log(roots)
+        # Closer pairs cost more nodes, except at a fractional power, where the rule has them anyway.
+        first = 0 if self._is_graded else int(np.searchsorted(_LOG_ROOTS[1:-1], logs.min()))
+        if (negative, first) not in self._sides:
+            self._sides[negative, first] = self._fit(negative, _LOG_ROOTS[first:])
+        curve, sizes = self._sides[negative, first]
+        return curve(logs) * sizes * self._weights(roots) * [1, 1 if self._has_slopes else math.nan, 1]
 
     @property
     def _is_graded(self) -> bool:
@@ -151,18 +158,25 @@ class PairCurve:
         power = min(0.0, 2 * float(self._sigma.activation.roughness) - 1) if self._is_steep else 0.0
         return roots[:, None] ** np.array([0.0, power, 0.0]) if power else np.ones((1, 3))
 
-    def _fit(self, negative: bool) -> tuple[Interpolant, Array]:
-        def levelled(positions: Array) -> Array:
-            roots = np.exp(positions) if self._is_graded else positions
-            return np.array([self._exact(root, negative) for root in roots]) / self._weights(roots)
+    def _fit(self, negative: bool, edges: Array) -> tuple[Interpolant, Array]:
+        sigma, scale = self._sigma, self._scale
+        axis = sigma.axis(scale)
+        finest = DOUBLES.epsilon ** (1 / (1 + float(sigma.activation.roughness))) / max(scale, 1.0)
+        sweep = Sweep(sigma, scale, axis if self._has_slopes else axis.thinned(finest), negative, math.exp(edges[0]))
 
-        sizes = np.abs(self._exact(0.1, False))
-        sizes[2] = self._scale * math.sqrt(sizes[0]) * math.sqrt(sizes[1])
+        def levelled(logs: Array) -> Array:
+            gaps = np.exp(2 * logs)
+            found = sweep(gaps)
+            if sigma.activation.roughness == 0:
+                found += [_singular_parts(sigma, (scale, scale), (axis, axis), gap, negative) for gap in gaps]
+            return found / self._weights(np.exp(logs)) * [1, self._has_slopes, 1]
+
+        # A side can be all but zero, so its sizes are at least those at u = 1.
+        sizes = np.maximum(
+            np.abs(levelled(edges)).max(axis=0), np.abs(np.nan_to_num(self._exact(0.0, False), posinf=0))
+        )
         sizes[sizes == 0] = 1.0
-        # A bump of σ′ is as narrow as 1/scale, and would pass between the nodes of one panel.
-        ladder = 8.0 ** -np.arange(max(0, math.floor(math.log(self._scale, 8))), -1, -1)
-        edges = np.array([-18.5, -8.0, -3.0, -1.0, 0.0] if self._is_graded else [0.0, *ladder[-9:]])
-        return fit(lambda positions: levelled(positions) / sizes, edges, DOUBLES, _TOLERANCE_FACTOR), sizes
+        return fit(lambda logs: levelled(logs) / sizes, edges, DOUBLES, _TOLERANCE_FACTOR), sizes
 
 
 pair_curve = lru_cache(maxsize=256)(PairCurve)

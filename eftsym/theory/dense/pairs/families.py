@@ -2,13 +2,14 @@
 
 import math
 from functools import cached_property
-from itertools import pairwise
+from itertools import islice, pairwise
 
 import numpy as np
 
 from eftsym.theory.dense.pairs.integrand import Axis, Integrand
 from eftsym.theory.dense.pairs.rule import line_rule
 from eftsym.theory.numerics.arithmetic import Array
+from eftsym.theory.numerics.hermite import hermite_rows
 
 _RADIANS_IN_A_PANEL = 22.0
 _ORDERS_AT_ONCE = 64
@@ -44,16 +45,10 @@ class Family:
         waves = np.arange(-radius, radius, _RADIANS_IN_A_PANEL / math.sqrt(count))
         points, weights = line_rule(np.append(self.axis.edges, waves), radius)
         points, weights = points[weights > 0], weights[weights > 0]
-        # Half of each weight goes into the recurrence, which then stays below 1.
-        previous, current = np.zeros_like(points), np.sqrt(weights)
-        masses = np.nan_to_num(self.values(points), posinf=0, neginf=0) * current
-        found, rows = np.empty((len(self.scales), count)), np.empty((_ORDERS_AT_ONCE, len(points)))
-        for start in range(0, count, _ORDERS_AT_ONCE):
-            for order, row in enumerate(rows, start):
-                row[:] = current
-                previous, current = current, (points * current - math.sqrt(order) * previous) / math.sqrt(order + 1)
-            found[:, start : start + _ORDERS_AT_ONCE] = masses @ rows.T
-        return found
+        roots = np.sqrt(weights)
+        masses, rows = np.nan_to_num(self.values(points), posinf=0, neginf=0) * roots, hermite_rows(points, roots)
+        batches = (np.array(list(islice(rows, _ORDERS_AT_ONCE))) for _ in range(count // _ORDERS_AT_ONCE))
+        return np.hstack([masses @ batch.T for batch in batches])
 
 
 def shared_axis(axes: list[Axis]) -> Axis:

@@ -28,6 +28,11 @@ class Axis:
     edges: Array
     corners: Array
 
+    def thinned(self, finest: float) -> "Axis":
+        """Without the edges that close in on a corner to within `finest`."""
+        offsets = np.abs(self.edges[:, None] - self.corners).min(axis=1, initial=math.inf)
+        return Axis(self.radius, self.edges[(offsets == 0) | (offsets > finest)], self.corners)
+
     def mirrored(self) -> "Axis":
         return Axis(self.radius, -self.edges[::-1], -self.corners[::-1])
 

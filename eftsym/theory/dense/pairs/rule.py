@@ -21,10 +21,19 @@ _POINTS_AT_ONCE = 1 << 14
 
 def line_rule(edges: Array, radius: float) -> tuple[Array, Array]:
     """Points and weights for one standard Gaussian."""
-    edges = np.union1d(_plain_edges(radius), edges[np.abs(edges) < radius])
-    widths = np.diff(edges)[:, None]
-    points = (edges[:-1, None] + widths * _NODES).ravel()
-    return points, (widths * _WEIGHTS).ravel() * np.exp(-(points**2) / 2) / math.sqrt(2 * math.pi)
+    return _on_panels(np.union1d(_plain_edges(radius), edges[np.abs(edges) < radius]))
+
+
+def line_rules(edges: Array, radius: float) -> tuple[Array, Array]:
+    """A row of points and weights for each row of edges."""
+    plain = np.tile(_plain_edges(radius), (len(edges), 1))
+    return _on_panels(np.sort(np.hstack([plain, edges.clip(-radius, radius)])))
+
+
+def _on_panels(edges: Array) -> tuple[Array, Array]:
+    widths, shape = np.diff(edges)[..., None], (*edges.shape[:-1], -1)
+    points = (edges[..., :-1, None] + widths * _NODES).reshape(shape)
+    return points, (widths * _WEIGHTS).reshape(shape) * np.exp(-(points**2) / 2) / math.sqrt(2 * math.pi)
 
 
 def pair_rule(first: Axis, second: Axis, gap: float, negative: bool) -> Iterator[tuple[Array, Array, Array]]:
@@ -44,6 +53,26 @@ def pair_rule(first: Axis, second: Axis, gap: float, negative: bool) -> Iterator
         density = np.exp(np.square(a + b) * (-1 / (8 * cosine**2)))
         density *= np.outer(widths * weights / (cosine * math.sqrt(2 * math.pi)), _WEIGHTS)
         yield a.ravel(), sign * b.ravel(), density.ravel()
+
+
+def rule_by_differences(axis: Axis, negative: bool, least: float) -> Iterator[tuple[Array, ...]]:
+    """A rule without the density, for a function symmetric in its two points and every √gap from `least` to 1.
+
+    A batch holds differences b − a, the index at which the nodes of each one start, a, b and the weights. If
+    `negative`, the second point is −b.
+    """
+    other, radius = axis.mirrored() if negative else axis, axis.radius
+    ladder = _WIDEST_PANEL / 4.0 ** np.arange(1 + math.ceil(math.log(_WIDEST_PANEL / least, 4)))
+    edges = np.union1d(_outer_edges(axis, other, math.sqrt(2), radius), [*-ladder, *ladder]) * math.sqrt(2)
+    edges = edges if negative else edges[edges >= 0]
+    lengths = np.diff(edges)[:, None]
+    shifts, outer = (edges[:-1, None] + lengths * _NODES).ravel(), (lengths * _WEIGHTS).ravel() * (1 if negative else 2)
+    step = 1 + _POINTS_AT_ONCE // (4 * len(_NODES) * (2 * len(axis.edges) + 4))
+    for start in range(0, len(shifts), step):
+        batch = shifts[start : start + step]
+        a, b, widths, owners = _inner_panels(axis, other, batch[:, None], np.arange(len(batch))[:, None], 1.0, radius)
+        starts = len(_NODES) * np.searchsorted(owners, np.arange(len(batch) + 1))
+        yield batch, starts, a.ravel(), b.ravel(), np.outer(widths * outer[start + owners], _WEIGHTS).ravel()
 
 
 def _plain_edges(radius: float) -> Array:

@@ -11,9 +11,14 @@ from eftsym.theory.dense.gram.block import nearer_end
 from eftsym.theory.dense.pairs.closed import closed_pairs
 from eftsym.theory.dense.pairs.integrand import integrand
 from eftsym.theory.dense.pairs.rule import line_rule, pair_rule
+from eftsym.theory.dense.pairs.splines import Spline, spline
 from eftsym.theory.dense.variance_map import variance_map
+from eftsym.theory.numerics.arithmetic import Array
 
 _ALL_BUT_ZERO = 5e-324  # A closed form may be 0/0 at the variance zero, where a continuous σ has its limit.
+_PAIRS_AT_ONCE = 256
+_LARGEST_TERMS = 200  # Beside the result. Larger ones would cancel.
+_VARIANCE_TOLERANCE = 1e-13
 
 
 class Step(NamedTuple):
@@ -41,6 +46,46 @@ class Layer:
             return Step(0.0, 0.0)
         slope = self.cw * slopes * math.sqrt(first) * math.sqrt(second) / size if self.ntk else 0.0
         return Step(max(float(1 - (self.cb + self.cw * product) / size), 0.0), float(slope))
+
+    def steps(self, first: Array, second: Array, gaps: Array) -> Array:
+        """The new gaps and the slopes of many pairs, as two rows."""
+        found = np.full((2, len(gaps)), np.nan)
+        if pieces := spline(self.activation):
+            with np.errstate(all="ignore"):
+                found = self._steps_of_spline(pieces, first, second, gaps)
+        for index in np.flatnonzero(~np.isfinite(found).all(axis=0)):
+            found[:, index] = self.step(float(first[index]), float(second[index]), float(gaps[index]))
+        return found
+
+    def _steps_of_spline(self, pieces: Spline, first: Array, second: Array, gaps: Array) -> Array:
+        """NaN where the terms would cancel, or the variance lies in a tail that the rule does not reach."""
+        signs = np.where(np.signbit(gaps) | (gaps > 1), -1.0, 1.0)
+        gaps = np.minimum(np.abs(gaps), 2 - np.abs(gaps)).clip(0)
+        # At the variance zero any small deviation gives σ(0), and the slope vanishes with it.
+        s1, s2 = np.sqrt(first).clip(_ALL_BUT_ZERO), signs * np.sqrt(second).clip(_ALL_BUT_ZERO)
+        parts = (slice(start, start + _PAIRS_AT_ONCE) for start in range(0, len(gaps), _PAIRS_AT_ONCE))
+        offsets, slopes, *sizes = np.hstack([self._aligned(pieces, s1[part], s2[part]) for part in parts])
+        weights = self.cw / np.sqrt(sizes[0]) / np.sqrt(sizes[1])
+        excesses, losses, terms = (weights * part for part in pieces.turned(s1, s2, gaps))
+        is_sound = terms <= _LARGEST_TERMS * np.maximum(np.abs(slopes - losses), 1)
+        for variances, size in zip((first, second), sizes, strict=True):
+            distinct, places = np.unique(variances, return_inverse=True)
+            expected = self.cb + self.cw * variance_map(self.activation).second_moment(distinct)
+            is_sound &= np.abs(size / expected[places] - 1) <= _VARIANCE_TOLERANCE
+        found = (offsets + gaps * slopes - excesses).clip(0, 2), signs * (slopes - losses)
+        return np.where(is_sound, found, np.nan)
+
+    def _aligned(self, pieces: Spline, s1: Array, s2: Array) -> Array:
+        """At the correlation 1: the new gap, the slope and the two new variances."""
+        sigma, (points, weights) = integrand(self.activation), pieces.rules(s1, s2)
+        x, y = s1[:, None] * points, s2[:, None] * points
+        left, right = sigma.values(x), sigma.values(y)
+        sizes = [self.cb + self.cw * np.einsum("ij,ij,ij->i", part, part, weights) for part in (left, right)]
+        f1, f2 = 1 / np.sqrt(sizes)
+        apart = f1[:, None] * left - f2[:, None] * right
+        distances = self.cb * (f1 - f2) ** 2 + self.cw * np.einsum("ij,ij,ij->i", apart, apart, weights)
+        slopes = np.einsum("ij,ij,ij->i", sigma.slopes(x), sigma.slopes(y), weights)
+        return np.array([distances / 2, self.cw * (f1 * s1) * (f2 * s2) * slopes, *sizes])
 
     def step_by_quadrature(self, first: float, second: float, gap: float) -> Step:
         """The gap is half a mean squared difference, so nothing cancels in it."""

@@ -22,13 +22,18 @@ from eftsym.theory.dense.gram.network import Network
 from eftsym.theory.dense.gram.samples import LEAST_SERIES_ANGLE
 from eftsym.theory.dense.pairs.closed import closed_pairs
 from eftsym.theory.dense.pairs.integrand import integrand
+from eftsym.theory.dense.pairs.splines import spline
 from eftsym.theory.numerics.arithmetic import Array
 
 _NODES = (8, 16, 24, 32, 48)
-_WIDEST_SPAN = 3.0
+_WIDEST_SPAN, _FAR_SPAN = 3.0, 6.0
+_NEAR_OCTAVES = (-3.0, 3.0)
 _FINEST_GRID = 0.25
 _SAME_SCALE = 2.0**-48
 _SERIES_COST = 60  # Of a cell, in single pairs.
+_SPLINE_COST = 0.01  # Of a pair that is computed with many others.
+_LARGEST_SPLINE_OCTAVES = 9.0  # Of the two deviations together. Beyond, pairs may fall back on quadrature.
+_COST_AT_ONCE = 8
 
 # Bands of angles start and end at marks: two to an octave, closing in on both ends.
 _LAST_MARK, _END_MARK, _WIDEST_BAND = 100, 8, 8
@@ -50,6 +55,8 @@ class _Sheet:
     @property
     def pair_cost(self) -> float:
         """A mesh gains panels with every octave of a large deviation."""
+        if spline(self.layer.activation) and sum(max(span.high, 0) for span in self.spans) <= _LARGEST_SPLINE_OCTAVES:
+            return _SPLINE_COST
         if closed_pairs(self.layer.activation):
             return 1.0
         return math.prod(1 + max(span.high, 0) / 3 for span in self.spans)
@@ -66,7 +73,7 @@ class Layered:
         self._spans = [self._spans_of(*extremes) for extremes in ranges[:-1].tolist()]
         self._reuse = 1 + network.depth / 8 if self._is_free else 1
         single = "the closed form" if closed_pairs(network.activation) else "quadrature"
-        is_few = pairs * self._reuse < _SERIES_COST
+        is_few = pairs * self._reuse * (_SPLINE_COST if spline(network.activation) else 1) < _SERIES_COST
         self.name = f"{single}, pair by pair" if is_few else f"low-rank series in the angle, checked against {single}"
 
     def _spans_of(self, least: float, largest: float) -> list[Span]:
@@ -81,7 +88,7 @@ class Layered:
         if end - start <= _WIDEST_SPAN:
             return [Span(start, end)]
         steps = range(math.floor(low / _WIDEST_SPAN), math.floor(high / _WIDEST_SPAN) + 1)
-        return [Span(_WIDEST_SPAN * step, _WIDEST_SPAN * (step + 1)) for step in steps]
+        return list(dict.fromkeys(_span_around(_WIDEST_SPAN * step) for step in steps))
 
     def advance(self, block: Block) -> Iterator[None]:
         rows, columns = block.first.variances(block.row), block.second.variances(block.column)
@@ -163,6 +170,14 @@ class Layered:
         return pair_cost * ANGLE_NODES * nodes * (1 if self._is_free else nodes)
 
 
+def _span_around(low: float) -> Span:
+    """Far from the variance 1 most activations are close to a power of x, so wider spans serve there."""
+    if _NEAR_OCTAVES[0] <= low < _NEAR_OCTAVES[1]:
+        return Span(low, low + _WIDEST_SPAN)
+    start = low - (low - _NEAR_OCTAVES[low > 0]) % _FAR_SPAN
+    return Span(start, start + _FAR_SPAN)
+
+
 def _bands(low: int, high: int, to_the_ends: bool) -> Iterator[tuple[int, int]]:
     """Bands that cover the marks, the most widely useful first."""
     if to_the_ends and high <= _LOW_END:
@@ -176,7 +191,7 @@ def _bands(low: int, high: int, to_the_ends: bool) -> Iterator[tuple[int, int]]:
 def _node_counts(spans: tuple[Span, Span]) -> list[int]:
     """Those that have a chance of resolving spans so wide."""
     octaves = max(span.high - span.low for span in spans if not span.is_point)
-    return [nodes for nodes in _NODES if nodes >= 7.5 + 6 * octaves]
+    return [nodes for nodes in _NODES if nodes >= 7.5 + 6 * min(octaves, _WIDEST_SPAN)]
 
 
 def _can_halve(spans: tuple[Span, Span]) -> bool:
@@ -199,12 +214,14 @@ def _grouped(variances: Array, spans: list[Span]) -> list[tuple[Span, Array]]:
 
 
 def _one_by_one(sheet: _Sheet, limits: tuple[float, float]) -> Iterator[None]:
-    gaps, *tangents = sheet.state
-    for i, j in on_host(np.argwhere((limits[0] <= sheet.angles) & (sheet.angles < limits[1]))):
+    (gaps, *tangents), xp = sheet.state, arrays_like(sheet.angles)
+    pairs = on_host(np.argwhere((limits[0] <= sheet.angles) & (sheet.angles < limits[1])))
+    at_once = max(1, int(_COST_AT_ONCE / sheet.pair_cost))
+    for start in range(0, len(pairs), at_once):
+        i, j = pairs[start : start + at_once].T
         with SET_UP:
-            gaps[i, j], slope = sheet.layer.step(
-                float(sheet.variances[0][i]), float(sheet.variances[1][j]), float(gaps[i, j])
-            )
+            found = sheet.layer.steps(sheet.variances[0][i], sheet.variances[1][j], on_host(gaps[i, j]))
+        gaps[i, j], slopes = xp.asarray(found)
         for part in tangents:
-            part[i, j] = 1 - gaps[i, j] + slope * part[i, j]
+            part[i, j] = 1 - gaps[i, j] + slopes * part[i, j]
         yield

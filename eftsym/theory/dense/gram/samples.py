@@ -11,7 +11,8 @@ from eftsym.theory.dense.pairs.rule import line_rule, pair_rule
 from eftsym.theory.numerics.arithmetic import Array
 
 _LENGTHS = (256, 1024, 4096, 16384)
-_DECAY = 34.0
+_DECAY, _DECAY_OF_SLOPES = 34.0, 40.0
+_NEGLIGIBLE_POWER = 1e-40  # Smaller ones lead to subnormal products, which are slow.
 _SERIES_NOISE = 2e-15
 _NEGLIGIBLE_FEATURE = 1e-9  # It counts by its square.
 
@@ -39,6 +40,7 @@ class Samples:
         inverses = [np.divide(1, size, out=np.zeros_like(size), where=size > 0) for size in sizes]
         self._vectors = [part * inverse for part, inverse in zip(vectors, inverses, strict=True)]
         self._weights = [math.sqrt(layer.cw) * inverse for inverse in inverses]
+        self._series: dict[int, list[Array]] = {}
 
     @cached_property
     def features(self) -> tuple[Array, Array]:
@@ -76,7 +78,10 @@ class Samples:
         return 0
 
     def _hermite(self, length: int) -> list[Array]:
-        return [weight * family.hermite(length) for weight, family in zip(self._weights, self._families, strict=True)]
+        if length not in self._series:
+            pairs = zip(self._weights, self._families, strict=True)
+            self._series[length] = [weight * family.hermite(length) for weight, family in pairs]
+        return self._series[length]
 
     @cached_property
     def _covariances(self) -> Array:
@@ -89,12 +94,11 @@ class Samples:
         return (left * weights) @ right.T
 
     def _by_series(self, angle: float, length: int) -> tuple[Array, Array]:
-        (left, right), orders, u = (
-            (part[:, 1:] for part in self._hermite(length)),
-            np.arange(1, length),
-            math.cos(angle),
-        )
+        u = math.cos(angle)
+        count = length if self._whole_length else min(length, 3 + int(_DECAY_OF_SLOPES / -math.log(abs(u))))
+        (left, right), orders = (part[:, 1:count] for part in self._hermite(length)), np.arange(1, count)
         powers = np.exp((orders - 1) * math.log1p(-signed_gap(angle))) if u > 0.5 else u ** (orders - 1)
+        powers[np.abs(powers) < _NEGLIGIBLE_POWER] = 0
         slopes = (left * (orders * powers)) @ right.T
         if not self._whole_length:
             return self._covariances - (left * (u * powers)) @ right.T, slopes
@@ -114,8 +118,11 @@ class Samples:
 
     def _pair_by_pair(self, angle: float) -> tuple[Array, Array]:
         first, second = self._families
-        steps = np.empty((*self.offsets.shape, 2))
-        for i, j in np.ndindex(self.offsets.shape):
-            law = first.scales[i] ** 2, second.scales[j] ** 2, signed_gap(angle)
-            steps[i, j] = steps[j, i] if first is second and j < i else self._layer.step_by_quadrature(*law)
-        return steps[..., 0] - self.offsets, steps[..., 1]
+        i, j = np.triu_indices(len(first.scales)) if first is second else np.indices(self.offsets.shape).reshape(2, -1)
+        steps = np.empty((2, *self.offsets.shape))
+        steps[:, i, j] = self._layer.steps(
+            first.scales[i] ** 2, second.scales[j] ** 2, np.full(len(i), signed_gap(angle))
+        )
+        if first is second:
+            steps[:, j, i] = steps[:, i, j]
+        return steps[0] - self.offsets, steps[1]

@@ -1,0 +1,40 @@
+"""Many pairs at once, beside two-dimensional quadrature of each."""
+
+import itertools
+
+import numpy as np
+import pytest
+
+from eftsym.api.inputs import read_activation
+from eftsym.theory.dense.gram.layer import Layer
+from eftsym.theory.dense.pairs.splines import spline
+
+GAPS = [0.0, 1e-18, 1e-7, 2e-3, 0.4, 1.0, 1.7, -1e-12, -0.0]
+
+
+def check(layer, variances, gaps):
+    laws = [(*pair, gap) for pair, gap in itertools.product(variances, gaps)]
+    for law, (gap, slope) in zip(laws, layer.steps(*np.array(laws).T).T, strict=True):
+        expected = layer.step_by_quadrature(*law)
+        assert abs(gap - expected.gap) <= 5e-14 * np.sqrt(expected.gap) + 1e-29, law
+        assert abs(slope - expected.slope) <= 1e-13 * (1 + abs(expected.slope)), law
+
+
+@pytest.mark.parametrize(
+    ("formula", "cb"),
+    [("hardtanh", 0.0), ("relu6", 0.0), ("hardswish", 0.2), ("max(x - 1, 0)", 0.1), ("min(x^2, 2) + abs(x)/3", 0.2)],
+)
+def test_a_spline_keeps_the_digits_of_close_pairs_without_single_steps(formula, cb, monkeypatch):
+    monkeypatch.delattr(Layer, "step")
+    check(Layer(read_activation(formula)[1], 1.5, cb, ntk=True), [(1, 1), (1, 1 + 1e-7), (0.3, 7), (3, 3.1)], GAPS)
+
+
+@pytest.mark.parametrize(("formula", "cb"), [("hardtanh", 0.0), ("hardswish", 0.2), ("max(x - 1, 0)", 0.0)])
+def test_a_spline_at_zero_and_extreme_variances(formula, cb):
+    layer = Layer(read_activation(formula)[1], 1.5, cb, ntk=True)
+    check(layer, [(0, 2), (1e-9, 1e9), (1e8, 2e8), (0.014, 0.017)], [1e-7, 0.4, -1e-12])
+
+
+@pytest.mark.parametrize("formula", ["relu", "tanh", "sign(x - 1)", "max(x - 1, 0)^3", "min(exp(x), 2)"])
+def test_other_activations_are_no_splines(formula):
+    assert spline(read_activation(formula)[1]) is None

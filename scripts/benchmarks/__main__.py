@@ -16,6 +16,8 @@ GROUPS = (
     "sphere",
     "fields",
     "operators",
+    "cluster",
+    "papers",
 )
 
 

@@ -1,8 +1,10 @@
 """From what the user gave as `--scheduler` to a Dask client."""
 
+import asyncio
 import logging
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
 from importlib import import_module
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -39,7 +41,9 @@ def connected(scheduler: object, local_workers: int) -> Iterator[Any]:
         stack.enter_context(_silenced())
         if scheduler == LOCAL:
             scheduler = stack.enter_context(_local_cluster(local_workers)).scheduler_address
-        yield stack.enter_context(_client(scheduler.strip()))
+        else:
+            _check_answers(scheduler := scheduler.strip())
+        yield stack.enter_context(distributed.Client(scheduler, set_as_default=False))
 
 
 @contextmanager
@@ -70,13 +74,22 @@ def _local_cluster(workers: int) -> Any:
         raise UndecidedError("cluster", f"the local cluster did not start ({error}); {cure}") from None
 
 
-def _client(address: str) -> Any:
+def _check_answers(address: str) -> None:
+    """A client would wait for ever at a port that accepts it and says nothing."""
     distributed = import_module("distributed")
+
+    async def kind() -> object:
+        security = distributed.Security().get_connection_args("client")
+        async with asyncio.timeout(_CONNECT_SECONDS), distributed.rpc(address, connection_args=security) as peer:
+            return (await peer.identity())["type"]
+
     try:
-        return distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
-    except (ValueError, TypeError, OverflowError) as error:
+        distributed.comm.get_address_host_port(address)
+    except (ValueError, TypeError) as error:
         form = "local, or an address such as tcp://HOST:8786"
         raise InputError("scheduler", f"--scheduler takes {form}; got {address[:80]!r} ({error})") from None
-    except (OSError, RuntimeError):
-        message = f"no Dask scheduler answered at {address[:80]} within {_CONNECT_SECONDS} s"
-        raise InputError("scheduler", f"{message}; start one with `dask scheduler`, or use --scheduler local") from None
+    with ThreadPoolExecutor(1) as pool, suppress(Exception):  # A notebook's thread has an event loop already.
+        if pool.submit(asyncio.run, kind()).result() == "Scheduler":
+            return
+    message = f"no Dask scheduler answered at {address[:80]} within {_CONNECT_SECONDS} s"
+    raise InputError("scheduler", f"{message}; start one with `dask scheduler`, or use --scheduler local")

@@ -10,7 +10,6 @@ from eftsym.activation.activation import Activation
 from eftsym.certify.points import sign_inside
 from eftsym.core.errors import InputError
 from eftsym.core.vocabulary import x
-from eftsym.theory.dense.averages import has_finite_slope
 from eftsym.theory.dense.pairs.expectations import pair_curve
 from eftsym.theory.dense.pairs.integrand import integrand
 from eftsym.theory.dense.variance_map import variance_map
@@ -51,8 +50,8 @@ def smooth_coefficients(activation: Activation, variances: Array) -> Array | Non
     return mehler.hermite_coefficients(activation, variances) if activation.roughness == sympy.oo else None
 
 
-def at_one_variance(activation: Activation, variance: float, correlations: Array) -> Moments:
-    """Raises OverflowError where a double cannot hold them. Where E σ′² is infinite, the slopes are left out."""
+def at_one_variance(activation: Activation, variance: float, correlations: Array, has_slopes: bool = True) -> Moments:
+    """Raises OverflowError where a double cannot hold them. Without `has_slopes` a cusp is quicker, and its slopes NaN."""
     if not variance:
         # A perturbation of a zero field meets both sides of a kink at 0, each half of the time.
         averages, flat = variance_map(activation), np.ones_like(correlations)
@@ -64,7 +63,7 @@ def at_one_variance(activation: Activation, variance: float, correlations: Array
         return Moments(values, scalings, slopes, mehler.ERROR)
     degree = homogeneity(activation)
     try:
-        curve = pair_curve(activation, variance if degree is None else 1.0, has_finite_slope(activation))
+        curve = pair_curve(activation, variance if degree is None else 1.0, has_slopes)
         found = curve(correlations)
     except InputError as error:
         raise OverflowError if error.cause == "overflow" else error from None

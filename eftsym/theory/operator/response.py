@@ -66,7 +66,7 @@ def _affine_response(taylor: tuple[float, ...], grid: Grid, kernel: Array) -> Re
 def pair_response(activation: Activation, grid: Grid, kernel: Spectrum) -> Response:
     """From the pair kernels at every lag, for any activation."""
     variance, gaps = grid.total(kernel.values), correlation_gaps(grid, kernel.values)
-    averages = moments.at_one_variance(activation, variance, 1 - gaps)
+    averages = moments.at_one_variance(activation, variance, 1 - gaps, has_finite_slope(activation))
     response = from_lags(activation, grid, averages)
     if not has_finite_slope(activation) or activation.roughness >= 1.5 or not variance:
         return response

@@ -43,7 +43,10 @@ def pair_moments(activation: Activation, variances: Array) -> PairMoments:
 
 
 def _rescaled(activation: Activation, degree: float, scales: Array, partners: Array, correlations: Array) -> Moments:
-    unit, sizes = at_one_variance(activation, 1.0, correlations), scales * scales[partners]
+    unit, sizes = (
+        at_one_variance(activation, 1.0, correlations, has_finite_slope(activation)),
+        scales * scales[partners],
+    )
     values = sizes**degree * unit.values
     return Moments(values, degree * values, sizes ** (degree - 1) * unit.slopes, unit.error)
 

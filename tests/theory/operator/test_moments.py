@@ -24,7 +24,7 @@ def test_degree_of_homogeneity(formula, degree):
 
 @pytest.mark.parametrize("variance", [1e-30, 3.0])
 def test_a_fractional_power_follows_the_hypergeometric_kernel(variance):
-    found = at_one_variance(sigma("sqrt(abs(x))"), variance, CORRELATIONS)
+    found = at_one_variance(sigma("sqrt(abs(x))"), variance, CORRELATIONS, has_slopes=False)
     size = mpmath.gamma(0.75) ** 2 * mpmath.sqrt(2 * variance) / mpmath.pi
     values = np.array([float(size * mpmath.hyp2f1(-0.25, -0.25, 0.5, mpmath.mpf(u) ** 2)) for u in CORRELATIONS])
     assert abs(np.array([found.values, 2 * found.scalings]) / values - 1).max() <= 2 * found.error < 1e-12

@@ -11,6 +11,7 @@ from eftsym.api.operator_inputs import read_input_spectrum, read_operator
 from eftsym.theory.dense.pairs.expectations import pair_expectations
 from eftsym.theory.operator import path_vertex, transfer, uneven_moments
 from eftsym.theory.operator.grid import Grid
+from eftsym.theory.operator.linearisation import Linearisation
 from eftsym.theory.operator.moments import at_one_variance
 from eftsym.theory.operator.real_inputs import Functions
 from eftsym.theory.operator.recursion import layers_of
@@ -147,3 +148,11 @@ def test_a_jump_has_an_infinite_radius_and_a_finite_kernel():
     expected = grid.spectrum(2 / np.pi * np.arcsin(covariance / covariance[0]))
     assert layer.response.reduced.values == pytest.approx(expected)
     assert layer.spectral_radius[0] == math.inf
+
+
+@pytest.mark.parametrize("formula", ["sign(x)", "heaviside(x - 1/2)"])
+def test_the_linearisation_at_a_jump_is_the_derivative_of_the_kernel(formula):
+    operator = operator_of(formula, (8,), 3)
+    kernel, change = 1 / np.arange(1, 6), np.array([0.3, -1, 0.5, 0.2, 0])
+    above, below = (layers(operator, kernel + step * change, 1)[1].kernel.values for step in (1e-5, -1e-5))
+    assert Linearisation(layers(operator, kernel, 0)[0])(change) == pytest.approx((above - below) / 2e-5, abs=1e-8)

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 Scheduler: TypeAlias = "str | Client | None"
 
 LOCAL = "local"
-_CONNECT_SECONDS = 4
+_CONNECT_SECONDS, _RECONNECT_SECONDS = 4, 15
 _LOOPBACK = "127.0.0.1"
 
 
@@ -43,7 +43,7 @@ def connected(scheduler: object, local_workers: int) -> Iterator[Any]:
             scheduler = stack.enter_context(_local_cluster(local_workers)).scheduler_address
         else:
             _check_answers(scheduler := scheduler.strip())
-        yield stack.enter_context(distributed.Client(scheduler, set_as_default=False))
+        yield stack.enter_context(distributed.Client(scheduler, timeout=_RECONNECT_SECONDS, set_as_default=False))
 
 
 @contextmanager

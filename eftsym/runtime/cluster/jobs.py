@@ -34,6 +34,7 @@ Part = tuple[Any, ...]
 
 _TASKS_PER_THREAD = 4
 _MOST_TASKS_AHEAD = 10_000
+_LOST = "the connection to the scheduler was lost, or the job was cancelled"
 
 _client: ContextVar[Callable[[], Any] | None] = ContextVar("client", default=None)
 
@@ -86,22 +87,28 @@ def gathered(task: str, job: Callable[[slice], NDArray[Any]], total: int, size: 
     """`job(slice(0, total))`. A cluster joins it along `axis` from spans that start at multiples of `size`."""
     if (client := _client.get()) is None:
         return job(slice(0, total))
-    with _explained():
-        step = size * math.ceil(total / size / _enough_tasks(client()))
+    step = size * math.ceil(total / size / _enough_tasks(client()))
     spans = [(slice(start, min(start + step, total)),) for start in range(0, total, step)]
     return np.concatenate(list(mapped(task, job, spans)), axis)
 
 
 def _enough_tasks(client: Any) -> int:
     """To keep every worker busy, and those that are about to join."""
-    return _TASKS_PER_THREAD * max(2, sum(client.nthreads().values()))
+    return _TASKS_PER_THREAD * max(2, _worker_threads(client))
+
+
+def _worker_threads(client: Any) -> int:
+    try:
+        return sum(client.nthreads().values())
+    except (OSError, RuntimeError):
+        raise UndecidedError("cluster", _LOST) from None
 
 
 def _remote(client: Any, job: Callable[..., Value], parts: Sequence[Part], bulky: bool) -> Generator[Value, None, None]:
     name, sent = f"eftsym-{secrets.token_hex(16)}", 0
     futures: deque[Any] = deque()
     with _explained():
-        if not client.nthreads():
+        if not _worker_threads(client):
             warnings.warn("the scheduler has no workers; waiting for one to join", stacklevel=1)
         parcel = _send(client, job, f"parcel-{name}")
         try:
@@ -138,7 +145,7 @@ def _explained() -> Iterator[None]:
         message = "one task killed several workers in turn; they may have too little memory, or lack eftsym"
         raise UndecidedError("cluster", message) from None
     except (CancelledError, distributed.comm.CommClosedError, distributed.client.ClosedClientError):
-        raise UndecidedError("cluster", "the connection to the scheduler was lost, or the job was cancelled") from None
+        raise UndecidedError("cluster", _LOST) from None
     except (ImportError, RuntimeError) as error:
         if not isinstance(error, ImportError) and "deserialization" not in str(error):
             raise

@@ -19,14 +19,14 @@ _RESOLVED = 1e-13  # Of the largest mode; fainter ones are near the rounding of 
 _ACTIVATIONS = {
     "quadratic": ("x + x^2", 0.05),
     "cubic": ("x + 5/2*x^2 + 50/6*x^3", 0.002),
-    "tanh": ("tanh", 0.25),
+    "tanh": ("tanh", 0.1),
     "ReLU": ("relu", 1.0),
 }
 """The paper's formulas, and the variance of layer 0 that is chosen here."""
 
 _ABLATIONS = {
-    "cubic": {"without x³": "x + 5/2*x^2", "without x²": "x + 50/6*x^3"},
-    "tanh": {"tanh cut after x³": "x - x^3/3", "tanh cut after x⁵": "x - x^3/3 + 2*x^5/15"},
+    "cubic": {"without the second term": "x + 50/6*x^3", "without the third term": "x + 5/2*x^2"},
+    "tanh": {"without the second term": "tanh(x) + x^3/3", "without the third term": "tanh(x) - 2*x^5/15"},
 }
 
 _CHOSEN = (
@@ -139,7 +139,7 @@ def ablations(run: Run) -> Exhibit:
     panels = [_reduced(case, depth, run, ablated=True) for case in cases for depth in (0, 2)]
     setting = (
         "The networks of Figure 3, with terms of σ left out of the theory only. The paper does not say which terms; "
-        f"the legend names those chosen here. {_CHOSEN}{_SCALED}"
+        f"here they are x² and x³ of the cubic, and x³ and x⁵ of tanh. {_CHOSEN}{_SCALED}"
     )
     return compared(panels, 2, "The reduced kernel with terms of σ removed", setting)
 

@@ -14,7 +14,7 @@ from eftsym.render.report import Table
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_COLOURS = ("#0072b2", "#009e73", "#cc79a7")
+_COLOURS = ("#3d9be0", "#009e73", "#cc79a7")
 _PUBLISHED, _SPREAD = "#d55e00", "#bbbbbb"
 _DECADES_BELOW = 2
 
@@ -63,12 +63,12 @@ def panel_grid(rows: int, columns: int, size: tuple[float, float]) -> tuple["Fig
 def compared(panels: Sequence[Panel], columns: int, subject: str, setting: str, every_run: bool = False) -> Exhibit:
     """The figure, and how near each theory comes in each panel."""
     figure, axes = panel_grid(math.ceil(len(panels) / columns), columns, (12.5 / columns, 2.7))
-    legend = {}
+    legend: dict[str, Any] = {}
     for panel, place in zip(panels, axes, strict=True):
         _draw(panel, place, every_run)
         handles, labels = place.get_legend_handles_labels()
         legend |= dict(zip(labels, handles, strict=True))
-    figure.legend(legend.values(), legend, loc="outside upper center", ncols=min(len(legend), 5), frameon=False)
+    figure.legend(legend.values(), legend, loc="outside upper center", ncols=6 if len(legend) < 7 else 3, frameon=False)
     header = (
         "Panel",
         "Published / sampled",
@@ -120,10 +120,11 @@ def _draw(panel: Panel, place: Any, every_run: bool) -> None:
     else:
         place.fill_between(at, mean - deviation, mean + deviation, color=_SPREAD, alpha=0.5, lw=0, label="± 1 s.d.")
     error = deviation / math.sqrt(len(panel.runs))
-    place.errorbar(at, mean, error, fmt="k.", ms=4, lw=0.8, zorder=3, label="sampled mean ± s.e.")
+    place.errorbar(at, mean, error, fmt="k.", ms=3, lw=0.8, zorder=3, label="sampled mean ± s.e.")
     for theory, colour in zip(panel.theories, _COLOURS, strict=False):
         suffix, dashes = (f", {theory.variant}", colour) if theory.variant else ("", _PUBLISHED)
-        place.plot(at, theory.corrected, color=colour, lw=2, label=f"corrected{suffix}")
+        solid = {"lw": 1.5} if theory.variant else {"lw": 5, "alpha": 0.6}  # Wide enough to show behind the dots.
+        place.plot(at, theory.corrected, color=colour, label=f"corrected{suffix}", **solid)
         place.plot(at, theory.published, "--", color=dashes, label=f"published{suffix}")
     if panel.without_activation is not None:
         place.plot(at, panel.without_activation, color=_COLOURS[1], lw=1, label="before the activation, sampled")

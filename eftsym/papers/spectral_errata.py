@@ -214,7 +214,13 @@ ERRATA = (
         "exp(−ax²/2) is sparse at a² = 1 + √2",
         "at a = 1 + √2; the printed threshold is that of exp(−a²x²/2)",
     ),
-    Erratum("table-3-noise", "Table 3", _random_constant, "mean minimum and maximum", "compare (max − min)/2"),
+    Erratum(
+        "table-3-noise",
+        "Table 3",
+        _random_constant,
+        "mean minimum and maximum",
+        "both carry the noise of a random constant, so compare (max − min)/2",
+    ),
     Erratum(
         "table-4-estimates",
         "Table 4",

@@ -23,6 +23,7 @@ from eftsym.render.report import Block, Heading, Table
 _FEWEST_ROWS, _PAPERS_ROWS, _QUICK_ROWS = 128, 1536, 64
 _ROWS_FOR_A_DEGREE = 8
 _ROWS_TO_DRAW, _QUICK_DRAWS = 100 * _FEWEST_ROWS, 8
+_LEAST_ALPHA = 1e-5
 _SAME_THRESHOLD = 1e-12
 
 
@@ -72,7 +73,7 @@ def table_2(run: Run) -> Exhibit:
         threshold = Threshold.of(formula, condition)
         rows.append((name, formula, f"low to high at {words}", threshold.found, threshold.as_printed))
     differing = [row[0] for row in rows if not row[-1]]
-    header = ("Activation", "σ(x)", "Printed", "Proven", "")
+    header = ("Activation", "σ(x)", "Printed", "Proven", "Verdict")
     return Exhibit(
         f"{len(rows) - len(differing)} of {len(rows)} rows agree. These differ: {', '.join(differing) or 'none'}.",
         [
@@ -83,10 +84,11 @@ def table_2(run: Run) -> Exhibit:
 
 
 def rows_to_resolve(activation: str, depth: int, run: Run) -> int:
-    """Several rows for each degree that matters, up to the paper's resolution."""
+    """Several rows for each degree that holds 99% of the varying part, up to the paper's resolution."""
     if run.quick:
         return _QUICK_ROWS
-    support = spectrum(activation, depth=depth, lmax=0, alpha=0.01).support[0]
+    varying = float(spectrum(activation, depth=depth, lmax=0).tail)
+    support = spectrum(activation, depth=depth, lmax=0, alpha=max(varying / 100, _LEAST_ALPHA)).support[0]
     return min(max(_ROWS_FOR_A_DEGREE * support, _FEWEST_ROWS), _PAPERS_ROWS)
 
 
@@ -124,7 +126,8 @@ def table_3(run: Run) -> Exhibit:
             Table(rows, header),
             f"The paper draws {printed.TABLE_3_DRAWS} fields at 0.11°, from a spectrum estimated at finite width. "
             f"Chosen here: the infinite-width spectrum, fewer draws, and {_ROWS_FOR_A_DEGREE} rows of the grid for "
-            f"each degree of the 1% support, from {_FEWEST_ROWS} up to {_PAPERS_ROWS} rows, the paper's resolution.",
+            f"each degree that holds 99% of the varying part, from {_FEWEST_ROWS} up to {_PAPERS_ROWS} rows, which is "
+            "the paper's resolution. The errors are those of our draws; the paper's spectrum has noise of its own.",
         ],
     )
 

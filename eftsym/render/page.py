@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 
 import jinja2
 
-import eftsym
 from eftsym.render.figures import write_figure
 from eftsym.render.report import Block
 
@@ -49,4 +48,4 @@ def page(title: str, sections: Sequence[Section], lead: Sequence[Block | Picture
     )
     environment.filters["kind"] = lambda part: type(part).__name__
     template = environment.get_template("page.html.jinja")
-    return template.render(title=title, lead=lead, sections=sections, version=eftsym.__version__)
+    return template.render(title=title, lead=lead, sections=sections)

@@ -51,7 +51,7 @@ def smooth_coefficients(activation: Activation, variances: Array) -> Array | Non
 
 
 def at_one_variance(activation: Activation, variance: float, correlations: Array, has_slopes: bool = True) -> Moments:
-    """Raises OverflowError where a double cannot hold them. Without `has_slopes` a cusp is quicker, and its slopes NaN."""
+    """Raises OverflowError where a double cannot hold them. Without `has_slopes` the slopes may be NaN."""
     if not variance:
         # A perturbation of a zero field meets both sides of a kink at 0, each half of the time.
         averages, flat = variance_map(activation), np.ones_like(correlations)

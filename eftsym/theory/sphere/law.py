@@ -13,7 +13,7 @@ from eftsym.core.errors import UndecidedError
 from eftsym.theory.numerics.arithmetic import Array
 from eftsym.theory.sphere.estimate import Estimate
 from eftsym.theory.sphere.network import BITS, Network
-from eftsym.theory.sphere.powers import composed_law, power_counts, power_law
+from eftsym.theory.sphere.powers import COMPOSED_POWERS, composed_law, power_counts, power_law
 from eftsym.theory.sphere.projection import HIGHEST_PROJECTED_DIM, projected_law
 from eftsym.theory.sphere.wide_law import wide_masses
 
@@ -67,6 +67,8 @@ def spectral_law(
         )
     if tiny_masses and (np.abs(found.masses) * _GOOD_RELATIVE_ERROR < found.mass_errors)[_allowed(network, lmax)].any():
         found = found.merged(composed_law(network, dim, lmax))
+    if tiny_masses and found.tails[-1] * USELESS_ERROR < found.tail_errors[-1] and not composed_law(network, dim, lmax):
+        found = found.merged(composed_law(network, dim, lmax, 4 * COMPOSED_POWERS))
     return scaled_law(network, found, "quadrature and power series in doubles")
 
 

@@ -20,7 +20,7 @@ from eftsym.theory.sphere.odd_moments import excess_means
 from eftsym.theory.sphere.powers import COMPOSED_POWERS, composed_law
 
 _SPARE_DIGITS = 7
-_RESCUED_DIGITS = 14
+_RESCUED_DIGITS = 13
 _GOOD_BITS, _FAIR_BITS, _FEWEST_BITS = 33, 27, 24
 _COMPOSED_FACTORS = (1, 4, 8, 16)
 
@@ -106,27 +106,27 @@ def _moments(
     def accuracy(values: Sequence[arb]) -> int:
         return min(value.rel_accuracy_bits() for value in values)
 
-    def in_digits(wanted: int) -> list[arb]:
-        """A narrow law in a high dimension cancels up to dim^(count − 1). A first guess of half that may show it."""
-        most = math.ceil((count - 1) * math.log10(dim))
-        found = attempt(wanted + 2 + most // 2)
-        lacking = math.ceil(wanted - accuracy(found) * math.log10(2))
-        return attempt(wanted + 3 + min(most // 2 + lacking, most)) if lacking > 0 and most > 1 else found
-
+    spare = 2 + _cancelled_digits(dim, count, derivatives)
     if digits > limits.DOUBLE_DIGITS:
-        return in_digits(digits)
+        return attempt(digits + spare)
     moments = attempt(None)
     for factor in _COMPOSED_FACTORS:
         powers, enough = factor * COMPOSED_POWERS, _GOOD_BITS if factor <= 4 else _FAIR_BITS
         if accuracy(moments) < enough and (summed := _summed_over_the_law(network, dim, count, powers)):
             moments = [min(pair, key=arb.rad) for pair in zip(moments, summed, strict=True)]
     if accuracy(moments) < _FEWEST_BITS:
-        moments = in_digits(_RESCUED_DIGITS)
+        moments = attempt(_RESCUED_DIGITS + spare)
     if accuracy(moments) < _FEWEST_BITS // 2:
         raise UndecidedError(
             "resolution", "the law's tail is so close to making a moment infinite that it is not known"
         )
     return moments
+
+
+def _cancelled_digits(dim: int, count: int, derivatives: Sequence[arb]) -> int:
+    """`_powers` cancels by (dim/X)^(count − 1). Where that is large, a typical X is 1 + κ_L″(1)/κ_L′(1)."""
+    typical = 1 + derivatives[1] / derivatives[0] if len(derivatives) > 1 else arb(1)
+    return math.ceil((count - 1) * math.log10(1 + float(dim / typical)))
 
 
 def _powers(dim: int, count: int, derivatives: Sequence[arb], excesses: Sequence[arb]) -> list[arb]:

@@ -196,3 +196,10 @@ def test_balancing_moves_the_uncertain_masses_and_none_below_zero():
 def test_many_digits_hold_at_high_degrees():
     masses = wide_law(network("step", 1), 10, 201, 17).masses
     assert float(masses[201]) == pytest.approx(step_mass(201, 10), rel=1e-12, abs=0)
+
+
+def test_a_tail_below_the_rounding_agrees_with_the_support():
+    smooth = network("gelu", 20)
+    degree = support(smooth, 2, sympy.Rational(1, 10**20)).low
+    before, at = spectral_law(smooth, 2, degree).tails[-2:]
+    assert before > 1e-20 > at > 0

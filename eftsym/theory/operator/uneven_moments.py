@@ -8,8 +8,10 @@ from numpy.polynomial import chebyshev
 
 from eftsym.activation.activation import Activation
 from eftsym.core import progress
+from eftsym.core.errors import UndecidedError
 from eftsym.theory.dense.averages import has_finite_slope
 from eftsym.theory.dense.pairs.expectations import pair_expectations
+from eftsym.theory.dense.pairs.integrand import integrand
 from eftsym.theory.numerics.arithmetic import Array
 from eftsym.theory.operator import mehler
 from eftsym.theory.operator.moments import (
@@ -30,8 +32,10 @@ _CHECKED_PAIRS = 24
 
 
 def pair_moments(activation: Activation, variances: Array) -> PairMoments:
+    if not variances.all() and has_finite_slope(activation) and integrand(activation).slope_at_zero == np.inf:
+        raise UndecidedError("slope", "σ′(0) is infinite and the field is zero at some point, so χ̃ has no value")
     degree = homogeneity(activation)
-    if degree is not None and (degree >= 1 or variances.all()):
+    if degree is not None and (degree or variances.all()):
         return partial(_rescaled, activation, degree, np.sqrt(variances))
     if (coefficients := smooth_coefficients(activation, variances)) is not None:
         return partial(_summed, coefficients)
@@ -48,7 +52,8 @@ def _rescaled(activation: Activation, degree: float, scales: Array, partners: Ar
         scales * scales[partners],
     )
     values = sizes**degree * unit.values
-    return Moments(values, degree * values, sizes ** (degree - 1) * unit.slopes, unit.error)
+    slopes = sizes ** (degree - 1) * unit.slopes if has_finite_slope(activation) else unit.slopes
+    return Moments(values, degree * values, slopes, unit.error)
 
 
 def _in_closed_form(

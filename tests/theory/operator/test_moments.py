@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 
 from eftsym.api.inputs import read_activation
+from eftsym.core.errors import UndecidedError
 from eftsym.theory.dense.pairs.expectations import pair_expectations
 from eftsym.theory.operator.moments import at_one_variance, homogeneity
 from eftsym.theory.operator.uneven_moments import pair_moments
@@ -54,3 +55,10 @@ def test_kinks_off_the_origin_keep_their_digits_on_many_points(formula):
     assert found.scalings[0, :9] == pytest.approx((forth.mixed + back.mixed) / 2, rel=0, abs=1e-12)
     assert activation.roughness == 0 or found.slopes[0, :9] == pytest.approx(forth.slopes, rel=0, abs=1e-12)
     assert found.error < 1e-12
+
+
+def test_a_cusp_meets_a_point_where_the_field_is_zero():
+    found = pair_moments(sigma("sqrt(abs(x))"), np.array([0.0, 4.0]))(np.array([[1, 1]]), np.array([[0.0, 1.0]]))
+    assert found.values[0] == pytest.approx([0, 2 * np.sqrt(2 / np.pi)], rel=1e-13)
+    with pytest.raises(UndecidedError, match="is infinite"):
+        pair_moments(sigma("abs(x)^(3/4)"), np.array([0.0, 4.0]))

@@ -38,24 +38,13 @@ def connected(scheduler: object, local_workers: int) -> Iterator[Any]:
     if not isinstance(scheduler, str) or not scheduler.strip():
         raise InputError("usage", f"--scheduler takes an address, local or a Dask Client; got {str(scheduler)[:40]!r}")
     with ExitStack() as stack:
-        stack.enter_context(_silenced())
+        # Dask logs tracebacks for faults that it mends itself, or that become errors of ours.
+        stack.enter_context(distributed.utils.silence_logging_cmgr(logging.CRITICAL))
         if scheduler == LOCAL:
             scheduler = stack.enter_context(_local_cluster(local_workers)).scheduler_address
         else:
             _check_answers(scheduler := scheduler.strip())
         yield stack.enter_context(distributed.Client(scheduler, timeout=_RECONNECT_SECONDS, set_as_default=False))
-
-
-@contextmanager
-def _silenced() -> Iterator[None]:
-    """Dask logs tracebacks for faults that it mends itself, or that become errors of ours."""
-    logger = logging.getLogger("distributed")
-    level = logger.level
-    logger.setLevel(logging.CRITICAL + 1)
-    try:
-        yield
-    finally:
-        logger.setLevel(level)
 
 
 def _local_cluster(workers: int) -> Any:

@@ -102,10 +102,23 @@ def _inner_panels(
     return a[kept][:, None] + offsets, b[kept][:, None] + offsets, widths[kept], outer
 
 
+def _crossings(first: Axis, second: Axis, radius: float) -> Array:
+    """The ranges of b − a, as two rows, in which a panel passes a panel or a corner of the other axis.
+
+    A corner resolves the panel that it passes, however wide its own panels are.
+    """
+    own, other = (np.concatenate([[-radius], axis.edges, [radius]]) for axis in (first, second))
+    ranges = [np.array([other[:-1, None] - own[1:], other[1:, None] - own[:-1]])]
+    for edges, corners, sign in ((other, first.corners, 1), (own, second.corners, -1)):
+        widths = np.diff(edges)[:, None]
+        centres = sign * (edges[:-1, None] + widths / 2 - corners)
+        ranges.append(np.array([centres - widths, centres + widths]))
+    return np.hstack([part.reshape(2, -1) for part in ranges])
+
+
 def _outer_edges(first: Axis, second: Axis, spread: float, radius: float) -> Array:
     """Edges in δ = (b − a)/spread: where two kinks meet, and no wider apart than any two panels that meet there."""
-    own, other = (np.concatenate([[-radius], axis.edges, [radius]]) for axis in (first, second))
-    lows, highs = ((other[:-1, None] - own[1:]) / spread).ravel(), ((other[1:, None] - own[:-1]) / spread).ravel()
+    lows, highs = _crossings(first, second, radius) / spread
     narrow = (highs - lows < 2 * _WIDEST_PANEL) & (lows < radius) & (highs > -radius)
     lows, highs = lows[narrow], highs[narrow]
     meetings = ((second.corners[:, None] - first.corners) / spread).ravel()

@@ -1,12 +1,14 @@
-"""Many pairs at once, beside two-dimensional quadrature of each."""
+"""Many pairs at once beside two-dimensional quadrature of each, and that beside mpmath."""
 
 import itertools
 
+import mpmath
 import numpy as np
 import pytest
 
 from eftsym.api.inputs import read_activation
 from eftsym.theory.dense.gram.layer import Layer
+from eftsym.theory.dense.pairs.expectations import pair_expectations
 from eftsym.theory.dense.pairs.splines import spline
 
 GAPS = [0.0, 1e-18, 1e-7, 2e-3, 0.4, 1.0, 1.7, -1e-12, -0.0]
@@ -38,3 +40,20 @@ def test_a_spline_at_zero_and_extreme_variances(formula, cb):
 @pytest.mark.parametrize("formula", ["relu", "tanh", "sign(x - 1)", "max(x - 1, 0)^3", "min(exp(x), 2)"])
 def test_other_activations_are_no_splines(formula):
     assert spline(read_activation(formula)[1]) is None
+
+
+@pytest.mark.parametrize("alpha", [1, 3])
+def test_a_kink_beside_a_far_longer_input(alpha):
+    short, long, u = 0.2, 450, mpmath.mpf(0.4)
+    spread = short * mpmath.sqrt(1 - u * u)
+
+    def given(y):
+        mean = short * u * y / long
+        below = mpmath.exp(mean + spread**2 / 2) * mpmath.ncdf(-mean / spread - spread)
+        slope = 1 if y > 0 else alpha * mpmath.exp(y)
+        return (mpmath.ncdf(mean / spread) + alpha * below) * slope * mpmath.npdf(y, 0, long)
+
+    expected = float(mpmath.quad(given, [-50, -10, 0, long, 4 * long, 10 * long]))
+    sigma = read_activation(f"where(x > 0, x, {alpha}*(exp(x) - 1))")[1]
+    found = pair_expectations(sigma, [short**2, long**2], [long**2, short**2], 0.4).slopes
+    np.testing.assert_allclose(found, expected, rtol=5e-14)

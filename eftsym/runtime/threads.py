@@ -61,24 +61,30 @@ def run_chunks(task: str, total: int, size: int, work: Work, threads: int | None
     starts = range(0, total, size)
     workers = min(thread_count(threads), len(starts))
     waiting, lock, stopped = iter(starts), threading.Lock(), threading.Event()
-    done = 0
+    done = steps = 0
 
-    def drain(after_chunk: Callable[[], None] = lambda: None) -> None:
-        nonlocal done
+    def drain(after_step: Callable[[], None] = lambda: None) -> None:
+        nonlocal done, steps
         while not stopped.is_set():
             with lock:
                 start = next(waiting, None)
             if start is None:
                 return
             stop = min(start + size, total)
-            if any(stopped.is_set() for _ in work(slice(start, stop)) or ()):
-                return
+            for _ in work(slice(start, stop)) or ():
+                if stopped.is_set():
+                    return
+                steps += 1
+                after_step()
             with lock:
                 done += stop - start
-            after_chunk()
+            after_step()
 
     def report() -> None:
-        progress.report(task, done, total)
+        if done or not steps:
+            progress.report(task, done, total)
+        else:  # The first chunk may take long, as it fills the caches.
+            progress.report(f"{task}, first steps", steps, 0)
 
     if workers <= 1:
         with backends.chosen("numba"):  # As in the pool, whose threads do not see the command's choice.

@@ -19,6 +19,13 @@ def test_fixed_chunks_and_progress_from_the_calling_thread(threads):
     assert reports[-1][1:] == ("task", 10, 10)
 
 
+def test_one_long_chunk_reports_before_it_ends():
+    reports = []
+    with progress.listening(lambda *report: reports.append(report)):
+        run_chunks("task", 1, 1, lambda _: iter([None]), 1)
+    assert reports == [("task, first steps", 1, 0), ("task", 1, 1)]
+
+
 @pytest.mark.parametrize("threads", [1, 2])
 def test_ctrl_c_abandons_long_chunks(threads):
     finished = []

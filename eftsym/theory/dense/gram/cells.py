@@ -5,7 +5,7 @@ coefficients, a matrix over the two deviations, keeps only the singular values t
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
 from functools import lru_cache
 
@@ -110,6 +110,9 @@ def _to_series(count: int) -> Array:
 
 @lru_cache(maxsize=1024)
 def fit_cell(layer: Layer, spans: tuple[Span, Span], band: tuple[float, float], nodes: int) -> Cell | Unresolved:
+    if spans[0].low > spans[1].low:  # The action is symmetric in the two inputs.
+        cell = fit_cell(layer, (spans[1], spans[0]), band, nodes)
+        return cell if isinstance(cell, Unresolved) else replace(cell, spans=spans, left=cell.right, right=cell.left)
     try:
         cell = _fit(layer, spans, band, _samples(layer, spans, nodes))
         return cell if isinstance(cell, Unresolved) or _agrees(cell, layer) else Unresolved.ANGLES

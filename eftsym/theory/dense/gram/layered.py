@@ -6,6 +6,7 @@ by one. Every choice depends on the block and the plan alone, and never on what 
 
 import math
 from bisect import bisect_right
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -30,6 +31,7 @@ _WIDEST_SPAN, _FAR_SPAN = 3.0, 6.0
 _NEAR_OCTAVES = (-3.0, 3.0)
 _FINEST_GRID = 0.25
 _SAME_SCALE = 2.0**-48
+_LAYERS_WORTH_A_SPAN = 8
 _SERIES_COST = 60  # Of a cell, in single pairs.
 _SPLINE_COST = 0.01  # Of a pair that is computed with many others.
 _LARGEST_SPLINE_OCTAVES = 9.0  # Of the two deviations together. Beyond, pairs may fall back on quadrature.
@@ -70,20 +72,28 @@ class Layered:
             Layer(network.activation, cw, cb, network.ntk)
             for cw, cb in zip(network.cw[1:], network.cb[1:], strict=True)
         ]
-        self._spans = [self._spans_of(*extremes) for extremes in ranges[:-1].tolist()]
+        self._spans = self._spans_by_layer(ranges[:-1].tolist())
         self._reuse = 1 + network.depth / 8 if self._is_free else 1
         single = "the closed form" if closed_pairs(network.activation) else "quadrature"
         is_few = pairs * self._reuse * (_SPLINE_COST if spline(network.activation) else 1) < _SERIES_COST
         self.name = f"{single}, pair by pair" if is_few else f"low-rank series in the angle, checked against {single}"
+
+    def _spans_by_layer(self, ranges: list[list[float]]) -> list[list[Span]]:
+        """A lone variance has a span to itself, which is far quicker to fit, unless many layers share a wider one."""
+        covers = [self._spans_of(*extremes) for extremes in ranges]
+        uses = Counter(span for cover in covers for span in cover)
+        for cover, (least, largest) in zip(covers, ranges, strict=True):
+            if cover and math.log2(largest) / 2 - (low := math.log2(least) / 2) <= _SAME_SCALE:
+                is_shared = self._is_free and uses[cover[0]] >= _LAYERS_WORTH_A_SPAN
+                cover[:] = cover if is_shared else [Span(low, low)]
+        return covers
 
     def _spans_of(self, least: float, largest: float) -> list[Span]:
         """Spans that cover the positive variances of a layer. They lie on a grid, so that layers can share cells."""
         if not largest:
             return []
         low, high = math.log2(least) / 2, math.log2(largest) / 2
-        if high - low <= _SAME_SCALE and not self._is_free:
-            return [Span(low, low)]
-        grid = 2.0 ** math.floor(math.log2(max((high - low) / 3, _FINEST_GRID if self._is_free else 0)))
+        grid = 2.0 ** math.floor(math.log2(max((high - low) / 3, _FINEST_GRID if self._is_free else _SAME_SCALE / 4)))
         start, end = grid * math.floor(low / grid), grid * (math.floor(high / grid) + 1)
         if end - start <= _WIDEST_SPAN:
             return [Span(start, end)]

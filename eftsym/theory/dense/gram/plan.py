@@ -24,7 +24,7 @@ from eftsym.theory.numerics.arithmetic import Array
 
 _TASK = "Blocks of the Gram matrix"
 _LAYER_NANOSECONDS, _FEATURE_NANOSECONDS = 2, 0.05  # For a pair.
-_EQUAL_NORMS = 2e-14
+_EQUAL_NORMS, _TABLE_BITS = 2e-14, 49
 _PAIRS_WORTH_A_TABLE = 20_000
 _PAIRS_WORTH_COMPILING = 2_000
 _DEPTH_WORTH_A_TABLE = 16  # For two slopes, whose layers are cheap.
@@ -77,7 +77,7 @@ class Plan:
         slopes, variances = two_slopes(network.activation), np.append(self.first.first, self.second.first)
         is_long = pairs >= _PAIRS_WORTH_A_TABLE and (not slopes or network.depth >= _DEPTH_WORTH_A_TABLE)
         if is_long and np.ptp(variances) < _EQUAL_NORMS * variances.min():
-            return tabulated(network, float(np.median(variances)))
+            return tabulated(network, _rounded(float(np.median(variances))))
         if slopes:
             return TwoSlopes(network, slopes, {self.first, self.second}, ranges)
         if pairs >= _PAIRS_WORTH_COMPILING and (closed := closed_form(network, (self.first, self.second), ranges)):
@@ -146,6 +146,12 @@ class Plan:
                     if block.is_diagonal
                     else matrix
                 )
+
+
+def _rounded(variance: float) -> float:
+    """Without its last bits, so that a training set and a test set, normalised alike, share one table."""
+    fraction, exponent = math.frexp(variance)
+    return math.ldexp(round(math.ldexp(fraction, _TABLE_BITS)), exponent - _TABLE_BITS)
 
 
 def _paste(

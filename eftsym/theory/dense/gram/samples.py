@@ -10,7 +10,7 @@ from eftsym.theory.dense.pairs.families import Family, shared_axis
 from eftsym.theory.dense.pairs.rule import line_rule, pair_rule
 from eftsym.theory.numerics.arithmetic import Array
 
-_LENGTHS = (256, 1024, 4096, 16384)
+_LENGTHS = (256, 1024, 4096, 8192, 16384)
 _DECAY, _DECAY_OF_SLOPES = 34.0, 40.0
 _NEGLIGIBLE_POWER = 1e-40  # Smaller ones lead to subnormal products, which are slow.
 _SERIES_NOISE = 2e-15

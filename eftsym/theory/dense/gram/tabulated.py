@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import count
 
 import numpy as np
 
 from eftsym.codegen.binade_fit import BINADES
 from eftsym.codegen.description import PACK
 from eftsym.codegen.gram_tiles import table_kernel
+from eftsym.core import progress
 from eftsym.runtime.backends import arrays_like, on_host
 from eftsym.runtime.gram import compiled_kernel, padding
 from eftsym.runtime.tables import CorrelationTable
@@ -17,6 +19,7 @@ from eftsym.theory.dense.gram.network import Network, two_slopes
 from eftsym.theory.dense.gram.two_slopes import TwoSlopes
 from eftsym.theory.numerics.arithmetic import Array
 
+_TASK = "Tabulating the network"
 _ANY_EFFORT = 1 << 20
 
 
@@ -30,6 +33,7 @@ class Tabulated:
         self._layers = (
             TwoSlopes(network, slopes, set(), ranges) if slopes else Layered(network, ranges, _ANY_EFFORT, _ANY_EFFORT)
         )
+        self._steps = count(1)
         # A table is accurate relative to its values, so they are lifted clear of zero.
         lowest = [
             part.min() for part in self._along(np.array([-0.0, -0.01, -0.5, 1.0]) if not network.parity else np.ones(1))
@@ -66,7 +70,7 @@ class Tabulated:
         gaps[1:] = gaps[0, equal] = np.nan
         rows, columns = (np.broadcast_to(self._variances, (len(self._variances), size)) for size in gaps.shape)
         for _ in self._layers.through(rows, columns, state):
-            pass
+            progress.report(_TASK, next(self._steps), 0)
         return [
             np.where(equal, end, part[0])[: len(starts)]
             for part, end in zip(state, (0.0, self._diagonal), strict=False)

@@ -7,7 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from eftsym.api.inputs import read_activation
+from eftsym.core import progress
 from eftsym.theory.dense.gram import inputs
+from eftsym.theory.dense.gram.layer import Layer
 from eftsym.theory.dense.gram.network import Network
 from eftsym.theory.dense.gram.plan import Plan
 from eftsym.theory.dense.pairs.expectations import pair_expectations
@@ -127,6 +129,28 @@ def test_equal_norms(formula, pair, cw, cb):
     plan = plan_of(formula, x / np.linalg.norm(x, axis=1, keepdims=True), 16, cw, cb)
     assert "table" in plan.method.name
     check(plan, pair, [*AWKWARD_PAIRS, (6, 7)])
+
+
+def test_a_table_reports_progress_and_serves_norms_that_differ_by_rounding():
+    x, tasks = np.random.default_rng(3).choice([-1.0, 1.0], (210, 16)), set()
+    with progress.listening(lambda task, *_: tasks.add(task)):
+        plan = plan_of("elu", x, 1, 1.25, 0.25)
+    assert "Tabulating the network" in tasks
+    assert plan_of("elu", x * (1 + 2.0**-52), 1, 1.25, 0.25).method is plan.method
+    check(plan, by_quadrature("elu"), [(0, 1), (2, 3)])
+
+
+@pytest.mark.parametrize(
+    ("formula", "centre", "spread", "decades"),
+    [("hardswish", 1, 0.02, 0), ("elu", 0, 1, 5)],
+    ids=["close", "far apart"],
+)
+def test_few_pairs_need_a_quadrature_of_their_own(formula, centre, spread, decades, monkeypatch):
+    step, calls = Layer.step_by_quadrature, []
+    monkeypatch.setattr(Layer, "step_by_quadrature", lambda *law: calls.append(law) or step(*law))
+    x = centre + spread * np.random.default_rng(4).standard_normal((150, 200)) * np.logspace(0, decades, 150)[:, None]
+    check(plan_of(formula, x, 1, 1.5, 0.1), by_quadrature(formula), [(0, 1), (2, -1), (70, 100)])
+    assert len(calls) < 200
 
 
 def test_a_row_of_both_sets_has_the_correlation_one():

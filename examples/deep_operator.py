@@ -30,7 +30,7 @@ def describe(name: str, model: FNO, inputs: torch.Tensor) -> None:
 def main(width: int = 64, modes: int = 8, points: int = 16) -> None:
     torch.manual_seed(0)
     model = FNO(n_modes=(modes, modes), in_channels=1, out_channels=1, hidden_channels=width, n_layers=32)
-    sample, unseen = smooth_inputs(8, points), smooth_inputs(4, points)
+    sample, unseen = smooth_inputs(8, points), smooth_inputs(16, points)
     print(f"{'':8}{'predicted growth':>19}{'measured growth':>18}{'gradient power left':>25}{'spread of outputs':>19}")
     describe("before", model, unseen)
     rescale(model, sample, fields=width)

@@ -97,7 +97,7 @@ class Layer:
             x, y = s1 * a, s2 * b
             distance += np.square(w1 * sigma.values(x) - w2 * sigma.values(y)) @ weights
             if self.ntk:
-                slope += (w1 * s1 * sigma.slopes(x) * weights) @ (w2 * s2 * sigma.slopes(y))
+                slope += float((w1 * s1 * sigma.slopes(x) * weights) @ (w2 * s2 * sigma.slopes(y)))
         return Step(min(distance / 2, 2.0), slope)
 
     def variance(self, variance: float) -> float:

@@ -53,7 +53,7 @@ def gaussian_integrals(stretches: Sequence[Stretch], bits: int) -> list[arb]:
         for _ in range(_RESCALINGS):
             tolerances = [scale * arb(2) ** -bits for scale in scales]
             parts = [_integrals(stretch, tolerances) for stretch in stretches]
-            sizes = [sum(abs(part) for part in column).lower() for column in zip(*parts, strict=True)]
+            sizes = [sum(map(abs, column), arb(0)).lower() for column in zip(*parts, strict=True)]
             # A narrow peak that the samples missed would drown the integral that rides with it.
             if all(size < _SCALE_SLACK * scale for size, scale in zip(sizes, scales, strict=True)):
                 break

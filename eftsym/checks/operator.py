@@ -20,6 +20,7 @@ from eftsym.core.errors import UndecidedError
 from eftsym.ensemble.operator import Ensemble, Quantity
 from eftsym.ensemble.operator_layers import Architecture
 from eftsym.runtime.activations import compiled
+from eftsym.theory.numerics.arithmetic import Array
 from eftsym.theory.operator.network import Operator
 from eftsym.theory.operator.real_inputs import Functions
 from eftsym.theory.operator.recursion import Layer, Start
@@ -220,7 +221,7 @@ def _slopes_can_be_sampled(operator: Operator, start: Start) -> bool:
     return bool(roughness > sympy.Rational(5, 6))
 
 
-def _bands(operator: Operator) -> dict[str, Doubles]:
+def _bands(operator: Operator) -> dict[str, Array]:
     """Groups of modes, by the largest component of the wavenumber."""
     sizes = operator.grid.largest_components
     top = min(operator.kmax, int(sizes.max()))
@@ -229,7 +230,7 @@ def _bands(operator: Operator) -> dict[str, Doubles]:
     return {f"f = {low}" + (f"…{high}" * (high > low)): (low <= sizes) & (sizes <= high) for low, high in spans}
 
 
-def _spread_over(band: Doubles) -> Doubles:
+def _spread_over(band: Array) -> Array:
     members = np.flatnonzero(band)
     return members[:: math.ceil(len(members) / _MODES_IN_A_BAND)]
 

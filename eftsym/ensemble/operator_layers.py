@@ -8,7 +8,7 @@ modes in the flattened layout of `numpy.fft.rfftn`.
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -83,4 +83,4 @@ class Architecture:
 def _triangular_factors(columns: NDArray[Any]) -> NDArray[Any]:
     if columns.shape[-1] == 1:
         return np.linalg.norm(columns, axis=-2, keepdims=True)
-    return np.linalg.qr(columns, mode="r")
+    return cast(NDArray[Any], np.linalg.qr(columns, mode="r"))

@@ -124,7 +124,7 @@ def published(layer: Layer, reduced: Array, width: int | None) -> str:
     return f"As published, at width {width}, the power of the activation at layer 0 is {'; '.join(parts) or 'zero'}."
 
 
-def _along_last_axis(operator: Operator, *spectra: Array) -> list[tuple[int, *tuple[float, ...]]]:
+def _along_last_axis(operator: Operator, *spectra: Array) -> list[tuple[float, ...]]:
     lines = [spectrum[operator.grid.origin[:-1]] for spectrum in spectra]
     reach = len(lines[0]) if operator.cw or operator.residual else min(len(lines[0]), operator.kmax + 1)
     return [(f, *(float(line[f]) for line in lines)) for f in spaced(reach, 9)]

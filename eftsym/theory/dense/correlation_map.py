@@ -190,8 +190,9 @@ class CorrelationMap:
         edges = arithmetic.array(doubling_edges(math.log(finest), widest) if logarithmic else [0, widest / 2, widest])
 
         def densities(places: Array) -> Array:
-            if pairs is None:
+            if squares is not None:
                 return series_near_end(squares, places**2, side)
+            assert pairs is not None
             return arithmetic.array(pairs.density(r) for r in (np.exp(places) if logarithmic else places))
 
         density = fit(densities, edges, arithmetic, scale=1)

@@ -1,5 +1,7 @@
 """How one layer carries a small change of its kernel: γ + C J, with J(f,g) = ∂S(f)/∂K(g)."""
 
+from typing import Any
+
 import numpy as np
 
 from eftsym.theory.dense.averages import has_finite_slope
@@ -27,6 +29,7 @@ class Linearisation:
         """The changes of the next kernel, for changes of this one along the trailing axes."""
         grid = self._operator.grid
         lags = grid.covariance(changes)
-        variances = lags[(..., *[slice(1)] * len(grid.shape))]
+        at_lag_zero: tuple[Any, ...] = (..., *[slice(1)] * len(grid.shape))
+        variances = lags[at_lag_zero]
         reduced = grid.spectrum(self._by_covariance * lags + self._by_variance * variances)
         return self._operator.residual * changes + self._operator.weights * reduced

@@ -41,6 +41,8 @@ def pair_moments(activation: Activation, variances: Array) -> PairMoments:
         return partial(_summed, coefficients)
     if knots := knots_of(activation):
         return partial(_in_closed_form, activation, knots, variances)
+    if any(point.roughness.is_finite and not point.roughness.is_Integer for point in activation.breakpoints):
+        raise UndecidedError("work", "with --input-file, a fractional power is too slow unless σ is homogeneous")
     if len(variances) <= _MOST_POINTS_FOR_QUADRATURE:
         return lambda partners, correlations: _integrated(activation, variances, variances[partners], correlations)
     return _Table(activation, variances)

@@ -27,7 +27,7 @@ def namespace(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
     rows = np.random.default_rng(0).standard_normal((8, 5))
     np.savetxt("train.csv", rows, delimiter=",")
-    np.save("train.npy", rows)
+    np.savez("mnist.npz", train=rows[:6], test=rows[6:])
     (tmp_path / "docs" / "images").mkdir(parents=True)
     return {"eftsym": eftsym, "X": rows, "y": np.arange(8) % 2}
 

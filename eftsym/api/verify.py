@@ -159,7 +159,7 @@ def verify(
     cb: PerLayer | None = None,
     variance: Constant | None = None,
     width: int = 512,
-    samples: int = 1000,
+    samples: int = 700,
     depth: int = 8,
     seed: int = 0,
     claim: str | None = None,

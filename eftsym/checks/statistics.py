@@ -5,11 +5,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from flint import arb
 from numpy.typing import NDArray
+
+from eftsym.certify.balls import precision
 
 FALSE_ALARM_RATE = 0.001
 
 _TYPICAL_LIMIT = 4.2
+_MOST_FREEDOM = 1000
 _ROUNDING = 1e-11
 
 
@@ -66,9 +70,14 @@ def compare(name: str, theory: float, sampled: Estimate, theory_error: float = 0
 
 def z_limit(checks: int, networks: int) -> float:
     """Bonferroni's limit on |z|, which holds however the checks are correlated."""
-    from scipy.special import stdtrit  # Slow to load.
-
-    return float(-stdtrit(networks - 1, FALSE_ALARM_RATE / (2 * max(checks, 1))))
+    # By bisection in Arb, since scipy.special is slow to load. Fewer degrees of freedom only raise the limit.
+    freedom, low, high = min(networks - 1, _MOST_FREEDOM), 0.0, 1e9
+    with precision(128):
+        while high - low > 1e-9 * high:
+            middle = (low + high) / 2
+            both_tails = (freedom / (freedom + arb(middle) ** 2)).beta_lower(freedom / 2, 0.5, regularized=True)
+            low, high = (low, middle) if both_tails < FALSE_ALARM_RATE / max(checks, 1) else (middle, high)
+    return high
 
 
 def all_hold(checks: Sequence[Check], limit: float) -> bool:

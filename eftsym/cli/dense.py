@@ -99,7 +99,7 @@ def verify(
     cb: Annotated[str | None, Option(metavar="B[,B…]", help="Check this C_b, and not unit variance.")] = None,
     variance: Annotated[str | None, Option(metavar="K0", help="With --cw or --cb: the variance of layer 0.")] = None,
     width: Annotated[int, Option(metavar="N", help="Networks of this width and four times it are sampled.")] = 512,
-    samples: Annotated[int, Option(metavar="M", help="Networks for each check.")] = 1000,
+    samples: Annotated[int, Option(metavar="M", help="Networks for each check.")] = 700,
     depth: Depth = 8,
     seed: Seed = 0,
     claim: Annotated[str | None, Option(metavar="REGIME", help="Exit 1 unless this is the regime.")] = None,

@@ -1,5 +1,7 @@
 """The program: its table of commands, and the one place where errors become exit statuses."""
 
+import atexit
+import gc
 import io
 import json
 import os
@@ -35,6 +37,7 @@ COMMANDS = (
     dense.activations,
 )
 
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 _SHORT_FLAGS = ("-o", "-h")
 _INTERRUPTED, _BROKEN_PIPE = 130, 141
 
@@ -94,7 +97,14 @@ def _run(arguments: Sequence[str]) -> int:
         raise UndecidedError("internal", message) from None
 
 
+def _collect_rarely() -> None:
+    """Importing SymPy and Numba makes many objects and little garbage. Collecting then, and at exit, costs a second."""
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
+
+
 def main() -> NoReturn:
+    _collect_rarely()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

@@ -21,6 +21,7 @@ from numba.core import compiler, serialize
 from numba.core.caching import NullCache
 from numba.core.dispatcher import Dispatcher
 from numba.core.registry import cpu_target
+from numba.core.runtime import rtsys
 
 from eftsym.core.atomic import replacing
 
@@ -79,7 +80,7 @@ class _CheckedCache(NullCache):
         checksum, payload = stored[:_CHECKSUM_BYTES], stored[_CHECKSUM_BYTES:]
         if checksum != _checksum(path, payload):
             return None
-        context.refresh()
+        rtsys.initialize(context)  # All that a binary needs. Refreshing the context would load the whole compiler.
         return compiler.CompileResult._rebuild(context, *pickle.loads(payload))
 
     def save_overload(self, signature: Any, result: Any) -> None:

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import scipy.stats
 import sympy
 
 import eftsym
@@ -69,6 +70,11 @@ def test_drift_and_heavy_tails_are_explained():
 def test_threads_do_not_change_a_bit(formula):
     one, three = (eftsym.verify(formula, threads=threads, width=256, samples=150, depth=2) for threads in (1, 3))
     assert one.to_dict() == three.to_dict()
+
+
+@pytest.mark.parametrize(("checks", "networks"), [(1, 10), (20, 100), (14, 1000)])
+def test_the_limit_is_students(checks, networks):
+    assert z_limit(checks, networks) == pytest.approx(scipy.stats.t.isf(0.0005 / checks, networks - 1), rel=1e-8)
 
 
 def test_the_error_falls_with_the_root_of_the_sample():

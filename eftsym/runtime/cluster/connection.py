@@ -1,6 +1,5 @@
 """From what the user gave as `--scheduler` to a Dask client."""
 
-import asyncio
 import logging
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -66,6 +65,8 @@ def _local_cluster(workers: int) -> Any:
 def _check_answers(address: str) -> None:
     """A client would wait for ever at a port that accepts it and says nothing."""
     distributed = import_module("distributed")
+
+    import asyncio  # Slow to load, and every command imports this module.
 
     async def kind() -> object:
         security = distributed.Security().get_connection_args("client")

@@ -4,13 +4,12 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import erfc
 
 from eftsym.activation.activation import Activation
 from eftsym.core.errors import EftsymError, UndecidedError
 from eftsym.theory.dense.averages import has_finite_slope
 from eftsym.theory.dense.half_lines import HalfLine, half_lines
-from eftsym.theory.numerics.arithmetic import DOUBLES, Array
+from eftsym.theory.numerics.arithmetic import DOUBLES, Array, special
 
 MEAN, SECOND, FOURTH, SLOPE, RATE, _HEAT = range(6)
 """Columns. RATE is E[xσσ′]/q and _HEAT is E[σ′² + σσ″]: both are d/dq E σ², but they cancel at opposite ends."""
@@ -144,7 +143,7 @@ class VarianceRule:
         if not self._has_fast_waves(line):
             return columns
         # Far out a wave gives way to its average, so gradually that the integral cannot tell.
-        share = erfc(distances * line.formulas.frequency / _BLEND_WIDTH - _BLEND_CENTRE)[:, None] / 2
+        share = special("erfc")(distances * line.formulas.frequency / _BLEND_WIDTH - _BLEND_CENTRE)[:, None] / 2
         by_phase = self._columns(points, line.formulas.at_all_phases(points))
         averaged = by_phase.mean(axis=0)
         averaged[np.abs(averaged) < 16 * _EPSILON * np.abs(by_phase).mean(axis=0)] = 0

@@ -73,6 +73,7 @@ class Arithmetic:
 
 DOUBLES = Arithmetic(53)
 
+_FEW_POINTS = 512
 _midpoints = np.frompyfunc(lambda value: arb(value).mid(), 1, 1)
 
 
@@ -89,9 +90,14 @@ def _sigmoid(values: Array) -> Array:
     return np.where(values > 0, 1.0, small) / (1 + small)
 
 
-def _special(name: str) -> Operation:
+def special(name: str) -> Operation:
+    """A function that both `math` and `scipy.special` have, on arrays."""
+    one_by_one = np.frompyfunc(getattr(math, name), 1, 1)
+
     def apply(values: Array) -> Array:
-        import scipy.special  # Slow to load, and most formulas do without it.
+        if np.size(values) <= _FEW_POINTS:
+            return np.asarray(one_by_one(values), dtype=float)
+        import scipy.special  # Slower to load than a whole classification is to run.
 
         return getattr(scipy.special, name)(values)
 
@@ -102,8 +108,8 @@ class DoubleArrays:
     functions: dict[str, Operation] = {  # noqa: RUF012
         **{name: getattr(np, name) for name in ("exp", "expm1", "log", "log1p", "sin", "cos", "sinh", "cosh", "tanh")},
         **{name: getattr(np, name) for name in ("tan", "asin", "acos", "atan", "asinh", "acosh", "atanh")},
-        "erf": _special("erf"),
-        "erfc": _special("erfc"),
+        "erf": special("erf"),
+        "erfc": special("erfc"),
         "sigmoid": _sigmoid,
         "softplus": lambda values: np.logaddexp(0.0, values),
     }

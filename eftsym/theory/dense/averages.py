@@ -14,7 +14,7 @@ from eftsym.core.scalar import Scalar
 from eftsym.core.vocabulary import x
 from eftsym.symbolic.expectations import expectation
 
-_RULE_SECONDS = 1.0
+_RULE_SECONDS = 3.0
 _CHECK_BITS = bits_for(20)
 _EXTRA_BITS = (0, 64, 256)
 

@@ -57,7 +57,7 @@ class Choice(Setting):
     def of(setting: Setting) -> "Choice":
         return Choice(**vars(setting), torch=words.torch_line(float(setting.cw), float(setting.cb)))
 
-    def _blocks(self) -> list[Block]:
+    def _answer(self) -> list[Block]:
         meaning = [words.CLASSES[self.universality]] if self.universality else []
         return [Table(words.setting_rows(self)), *meaning, Code(self.torch)]
 
@@ -71,7 +71,7 @@ class EdgeOfChaos(Choice, _Initialization):
         return self._diagram((self,), output)
 
     def _report(self) -> list[Block]:
-        return [*self._opening("The edge of chaos"), *self._blocks(), *self.notes, words.accuracy_in_words(self.cw)]
+        return [*self._opening("The edge of chaos"), *self._answer(), *self.notes, words.accuracy_in_words(self.cw)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +85,7 @@ class CriticalPoints(_Initialization):
         return self._diagram(self.points, output)
 
     def _report(self) -> list[Block]:
-        blocks = [block for point in self.points for block in point._blocks()]
+        blocks = [block for point in self.points for block in point._answer()]
         accuracy = [words.accuracy_in_words(*(point.cw for point in self.points))] if self.points else []
         return [*self._opening("The critical points"), *blocks, *self.notes, *accuracy]
 

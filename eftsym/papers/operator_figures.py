@@ -34,8 +34,10 @@ _CHOSEN = (
     "the spectrum exp(−(2f/kmax)²), cut at kmax unless there is a skip; its variance, "
     + ", ".join(f"{variance:g} for {name}" for name, (_, variance) in _ACTIVATIONS.items())
     + f"; and C_R(0) = {_DECAY} in the profile {_DECAY}/|f|. Both theories are evaluated on each layer's "
-    "infinite-width kernel, where the paper takes the measured one. The published theory is taken with H = K, without "
-    "the factor 1/L, and to order 7 for tanh. For ReLU the two are the same."
+    "infinite-width kernel, where the paper takes the measured one. The published theory is taken with the kernel K "
+    "as H, without the factor of the domain's length, and to order 7 for tanh. For ReLU the two are the same. C_R is "
+    "the spectral weights' variance, and γ the square of the skip's weight. Curves end where rounding takes over, and "
+    "the grey band reaches the axis where the standard deviation exceeds the mean."
 )
 _SCALED = " With a skip, C_R is multiplied by 1 − γ, as in Appendix H."
 
@@ -157,7 +159,7 @@ def _reduced(
         theories.append(Theory(published(cut.reduced_as_published)[modes], cut.reduced[modes], variant))
     readings = network.sample(depth, case.width, _runs(run), run)
     return Panel(
-        f"{case.title}{suffix}, L = {depth}",
+        f"{case.title}{suffix}, layer {depth}",
         ("wavenumber f", "reduced kernel S(f)"),
         modes.astype(float),
         readings["reduced"][:, depth, modes],

@@ -116,7 +116,7 @@ def table_3(run: Run) -> Exhibit:
         "Printed (max − min)/2",
         "Sampled ± s.e.",
         "Draws",
-        "Rows",
+        "Grid rows",
     )
     return Exhibit(
         f"Printed half-ranges above 0.001 are {min(ratios):.2f} to {max(ratios):.2f} times the sampled ones.",
@@ -128,6 +128,9 @@ def table_3(run: Run) -> Exhibit:
             f"Chosen here: the infinite-width spectrum, fewer draws, and {_ROWS_FOR_A_DEGREE} rows of the grid for "
             f"each degree that holds 99% of the varying part, from {_FEWEST_ROWS} up to {_PAPERS_ROWS} rows, which is "
             "the paper's resolution. The errors are those of our draws; the paper's spectrum has noise of its own.",
+            "At full size, the printed ranges of deep ReLU fields exceed ours by many standard errors. We have not "
+            "found why; the paper's finite width is one candidate. The grid of the deepest tanh fields leaves out "
+            "part of their variance, which Figure 2's table gives.",
         ],
     )
 

@@ -18,7 +18,8 @@ QUESTIONS = {
 
 CLASSES = {
     "scale-invariant": "Scale-invariant: every variance is a fixed point, so the inputs choose it; 1 is shown.",
-    "K*=0": "K* = 0: σ is linear near 0. If it is stable, the variance falls to 0 only as a power of the depth.",
+    "K*=0": "K* = 0: σ is linear near 0. The variance moves only as a power of the depth: towards 0 if the point is "
+    "stable, and away if not, and then --method shape may serve better.",
     "half-stable": "Half-stable: the variance approaches the point from one side, and drifts away on the other.",
     "line": "A line: χ∥ = χ⊥ at every variance, so the whole edge of chaos is critical; variance 1 is shown.",
 }

@@ -130,3 +130,11 @@ def test_the_phase_diagram_marks_the_solution_on_the_edge():
     curve, mark = edge.plot().axes[0].lines
     assert mark.get_xydata().tolist() == [[0.09, float(edge.cw)]]
     assert min(math.dist(point, (0.09, float(edge.cw))) for point in curve.get_xydata()[1:]) < 0.02
+
+
+def test_the_report_of_an_unstable_edge_warns_of_it():
+    result = eftsym.init("gelu", cb=0.05)
+    assert result.stability == "unstable"
+    assert str(result).startswith("The edge of chaos")
+    assert result.notes
+    assert all(note in " ".join(str(result).split()) for note in result.notes)

@@ -39,7 +39,8 @@ def predict(model: FNO, inputs: Any, *, fields: int | None = None, seed: int = 0
     Of the blocks' weights only the variances are used. `fields` is the number of channels that a run samples.
 
     >>> import torch
-    >>> model = FNO(n_modes=(8,), in_channels=1, out_channels=1, hidden_channels=64, n_layers=8)
+    >>> generator = torch.manual_seed(0)
+    >>> model = FNO(n_modes=(8,), in_channels=1, out_channels=1, hidden_channels=64, n_layers=24)
     >>> predict(model, torch.randn(1, 1, 32)).deep_growth < 0.6
     True
     """
@@ -86,8 +87,9 @@ def rescale(
     A model that is refused is left as it was.
 
     >>> import torch
-    >>> model = FNO(n_modes=(8,), in_channels=1, out_channels=1, hidden_channels=64, n_layers=8)
-    >>> inputs = torch.randn(2, 1, 32)
+    >>> generator = torch.manual_seed(0)
+    >>> model = FNO(n_modes=(8,), in_channels=1, out_channels=1, hidden_channels=64, n_layers=24)
+    >>> inputs = torch.randn(8, 1, 32)
     >>> applied = rescale(model, inputs)
     >>> f"{measure(model, inputs).deep_growth:.1f}"
     '1.0'

@@ -12,7 +12,7 @@ def rows() -> Iterator[Row]:
     with TemporaryDirectory() as folder:
         seconds, gigabytes = command_cost(["reproduce", "-o", folder, "--threads", "2"])
     yield at_most("`reproduce`, everything, on two threads", seconds, _BUDGET, "s", f"peak memory {gigabytes:.1f} GB")
-    for formula in ("x*tanh(exp(x))", "x*tanh(exp(x))+cos(x)/7"):
+    for formula in ("x*tanh(exp(x/2))", "x*tanh(exp(x))+cos(x)/7"):
         with TemporaryDirectory() as folder:
             yield at_most(
                 f"`report {formula}`", command_cost(["report", formula, "-o", f"{folder}/page.html"])[0], 30, "s"

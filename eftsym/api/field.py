@@ -124,7 +124,7 @@ def field(
     ((16, 32), 0.04)
     """
     depth, exact_bias, threads = read_depth(depth), read_bias(bias), thread_count(threads)
-    seed = limits.whole_number("--seed", seed, 0, 2**64 - 1)
+    seed = limits.checked_seed(seed)
     usual_rows = _LIMIT_ROWS if width is None else _NETWORK_ROWS
     rows = usual_rows if rows is None else limits.whole_number("--rows", rows, 2, limits.FIELD_ROWS)
     width = None if width is None else _affordable_width(width, depth, rows)

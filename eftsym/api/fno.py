@@ -75,7 +75,7 @@ def fno(
     """
     _check_flags(grid, input, input_file, as_published, order, vertex, verify, width, samples)
     depth, threads = read_depth(depth, 1 if verify else 0), thread_count(threads)
-    seed = limits.whole_number("--seed", seed, 0, 2**64 - 1)
+    seed = limits.checked_seed(seed)
     picture_destination(plot)
     given = None if grid is None else inputs.read_grid(grid)
     functions, points = (None, given) if input_file is None else inputs.read_functions(input_file, given)

@@ -32,7 +32,7 @@ from eftsym.core.progress import tracked
 from eftsym.core.scalar import Kind
 from eftsym.files.outputs import PathLike
 from eftsym.render.dense_plots import kernel_figure
-from eftsym.render.figures import picture_destination, saved
+from eftsym.render.figures import correlation_grid, picture_destination, saved
 from eftsym.render.report import Block, Heading, Table
 from eftsym.runtime import backends
 from eftsym.theory.dense.depth_kernel import (
@@ -84,7 +84,7 @@ class Kernel(Computed):
     def plot(self, output: PathLike | None = None) -> "Figure":
         """κ at several depths up to this one, and how 1 − κ moves from layer to layer."""
         bias = read_bias(self.bias)
-        grid = -np.cos(np.linspace(0, np.pi, 201))
+        grid = correlation_grid()
         depths = sorted({round(self.depth ** (step / 4)) for step in range(5)} if self.depth else {0})
         curves = {depth: _on_array(self._activation, bias, depth, grid, False, None).kappa for depth in depths}
         network = DepthKernel(self._activation, bias)

@@ -4,8 +4,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
-import numpy as np
-
 from eftsym.api.classify import classify
 from eftsym.api.inputs import Settings, Source, read_activation, read_listed_activation, read_settings
 from eftsym.api.kernel import kernel
@@ -18,6 +16,7 @@ from eftsym.core.errors import EftsymError, InputError
 from eftsym.core.progress import muted, tracked
 from eftsym.files.outputs import PathLike, destination, write_text
 from eftsym.render.comparison_plots import activations_figure, comparison_figure
+from eftsym.render.figures import correlation_grid
 from eftsym.render.page import Picture, Section, page
 from eftsym.render.report import Block, Heading, Table
 from eftsym.runtime.threads import thread_count
@@ -77,7 +76,7 @@ def report(
             "out-of-range", f"a report takes from 1 to {_MOST_ACTIVATIONS} activations; got {len(sources)}"
         )
     depth = limits.whole_number("--depth", depth, 1, _DEEPEST)
-    seed, threads = limits.whole_number("--seed", seed, 0, 2**64 - 1), thread_count(threads)
+    seed, threads = limits.checked_seed(seed), thread_count(threads)
     path = None if output is None else destination(output, (".html", ".htm"))
     read = read_activation if len(sources) == 1 else read_listed_activation
     values = read_settings(set)
@@ -142,7 +141,7 @@ class _Builder:
         return [f"Left out: {reason}."]
 
     def _comparison(self) -> Parts:
-        depth, grid = self.subjects[0].depth, -np.cos(np.linspace(0, np.pi, 201))
+        depth, grid = self.subjects[0].depth, correlation_grid()
         kernels = {each.label: kernel(each.expression, depth=depth, at=grid).kappa for each in self.subjects}
         masses = {each.label: spectrum(each.expression, depth=depth).mass.astype(float) for each in self.subjects}
         caption = f"The kernel and the spectrum of each activation after {depth} layers."

@@ -20,7 +20,7 @@ from eftsym.core.errors import InputError
 from eftsym.files.outputs import PathLike
 from eftsym.render.check_table import check_table
 from eftsym.render.dense_plots import verification_figure
-from eftsym.render.figures import picture_destination, saved
+from eftsym.render.figures import correlation_grid, picture_destination, saved
 from eftsym.render.initialization_plots import layers_figure
 from eftsym.render.report import Block, Heading
 from eftsym.runtime.backends import with_backend
@@ -60,7 +60,7 @@ class Verification(Computed):
 
     def plot(self, output: PathLike | None = None) -> "Figure":
         """Theory over samples, for one layer and by depth, and every z-score."""
-        grid = -np.cos(np.linspace(0, np.pi, 201))
+        grid = correlation_grid()
         kappa = np.array([1 - self._kernel.gap_after(1 - u) for u in grid])
         title = network_title(self.activation, self.bias)
         return saved(verification_figure(title, grid, kappa, self._findings, self.z_limit), output)
@@ -182,7 +182,7 @@ def verify(
         width=limits.whole_number("--width", width, 1, limits.WIDTH // WIDENING),
         networks=limits.whole_number("--samples", samples, _FEWEST_NETWORKS, limits.SAMPLES // 4),
         depth=read_depth(depth, 1),
-        seed=limits.whole_number("--seed", seed, 0, 2**64 - 1),
+        seed=limits.checked_seed(seed),
         threads=thread_count(threads),
     )
     if claim is not None and claim not in REGIMES:

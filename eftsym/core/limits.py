@@ -55,3 +55,7 @@ def whole_number(flag: str, value: object, lowest: int, highest: int) -> int:
             "out-of-range", f"{flag} must be a whole number from {lowest:,} to {highest:,}; got {str(value)[:40]}"
         )
     return int(value)
+
+
+def checked_seed(seed: object) -> int:
+    return whole_number("--seed", seed, 0, 2**64 - 1)

@@ -86,7 +86,7 @@ def sample_pairs(
     width = limits.whole_number("--width", width, 1, limits.WIDTH)
     depth = limits.whole_number("--depth", depth, 0, limits.DEPTH)
     networks = limits.whole_number("--samples", networks, 1, min(limits.SAMPLES, _RECORDS // (depth + 1)))
-    seed_high, seed_low = divmod(limits.whole_number("--seed", seed, 0, 2**64 - 1), 2**32)
+    seed_high, seed_low = divmod(limits.checked_seed(seed), 2**32)
     keys = seed_low, limits.whole_number("stream", stream, 0, 2**32 - 1), seed_high
     scales = list(zip(_for_each_layer("--cw", cw, depth), _for_each_layer("--cb", cb, depth), strict=True))
     network = _Network(compiled(expression, patches), width, scales, normalise, keys)

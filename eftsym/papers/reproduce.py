@@ -62,7 +62,7 @@ def reproduce(
     '53 of 54 printed dimensions follow from the printed supports.'
     """
     items = chosen([name] if isinstance(name, str) else name or [])
-    run = Run(bool(quick), limits.whole_number("--seed", seed, 0, 2**64 - 1), thread_count(threads))
+    run = Run(bool(quick), limits.checked_seed(seed), thread_count(threads))
     folder, sheets = folder_destination(output), []
     for done, item in enumerate(items):
         progress.report(item.name, done, len(items))

@@ -3,6 +3,9 @@
 import textwrap
 from typing import TYPE_CHECKING, Any, BinaryIO
 
+import numpy as np
+from numpy.typing import NDArray
+
 from eftsym.files.outputs import PathLike, destination, writing
 
 if TYPE_CHECKING:
@@ -37,3 +40,8 @@ def saved(figure: "Figure", path: PathLike | None) -> "Figure":
 
 def write_figure(figure: "Figure", stream: BinaryIO, format: str) -> None:
     figure.savefig(stream, format=format, dpi=130)
+
+
+def correlation_grid() -> NDArray[np.float64]:
+    """Where a kernel is drawn: densest at ±1, where it is steepest."""
+    return -np.cos(np.linspace(0, np.pi, 201))

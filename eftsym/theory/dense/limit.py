@@ -3,14 +3,12 @@
 from collections.abc import Callable
 
 import sympy
-from flint import arb
 
 from eftsym.activation.activation import Activation
 from eftsym.certify.balls import exact_scalar, precision
 from eftsym.core.scalar import Scalar, estimated
 from eftsym.theory.dense.averages import MEAN, averages_of
-from eftsym.theory.dense.correlation_map import Correlation
-from eftsym.theory.dense.depth_kernel import DepthKernel
+from eftsym.theory.dense.depth_kernel import DepthKernel, binary_correlation
 from eftsym.theory.dense.regime import Regime
 
 _BISECTIONS = 64
@@ -28,7 +26,7 @@ def limit_correlation(activation: Activation, bias: sympy.Expr, regime: Regime, 
 
     def rises(margin: int) -> Callable[[float], bool]:
         def test(u: float) -> bool:
-            start = Correlation(arb(u), (1 - arb(u)).mid(), (1 + arb(u)).mid())
+            start = binary_correlation(u)
             image, _, error = kernel.step(start)
             return bool((image.value - u if u < 0.5 else start.gap - image.gap) + margin * error > 0)
 

@@ -76,6 +76,13 @@ inline = njit(forceinline=True, no_cpython_wrapper=True, **OPTIONS)
 REAL, WORD = types.float64, types.int64
 
 
+def tune(function, triple, processor, features):
+    """On x86, asks for the widest vectors, and for plain loads: a security fix made gathers slow on many processors."""
+    if triple.startswith("x86_64"):
+        wishes = {'"prefer-vector-width"="512"', f'"target-features"="{features},+prefer-no-gather"'}
+        set.update(function.attributes, wishes)  # llvmlite's own `add` knows no attribute that has a value.
+
+
 @intrinsic
 def interleave(context):
     """Ends a loop's body, and asks LLVM to keep four vectors in flight: one alone would wait on its own results."""
@@ -91,6 +98,7 @@ def interleave(context):
             builder.branch(target).set_metadata("llvm.loop", hint)
 
         builder.branch = jump_back
+        tune(builder.function, *context.codegen().magic_tuple())
 
     return types.void(), lower
 

@@ -6,6 +6,8 @@ for u = t − 1, which does the same for opposite inputs. Features are packed as
 
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
 
 import sympy
 
@@ -26,69 +28,88 @@ from eftsym.codegen.description import (
 from eftsym.codegen.elementary.polynomials import mp, polynomial
 from eftsym.codegen.lookup import tabulated_by_gap
 
-_HEIGHT = 4  # Rows whose sums stay in registers together.
-
 left, right, sums, positions = Array("left", 3), Array("right", 3), Array("sums", 2), Array("positions", 2)
 gaps, angles, tangents, ranks = Array("gaps"), Array("angles"), Array("tangents"), Array("ranks")
 strip, group, own, lane, term, power, step, start, count, i, j = integers(
     "strip group own lane term power step start count i j"
 )
 g, t, theta, column, part, low, high = reals("g t theta column part low high")
-totals, abscissas = reals(f"total0:{_HEIGHT}"), reals(f"x0:{_HEIGHT}")
 
 is_obtuse = op.either(op.less(op.copysign(1.0, g), 0.0), op.less(1.0, g))
 _is_inside = op.both(op.at_most(low, theta), op.less(theta, high))
 distance_from_end = op.no_more_than(op.absolute(g), 2.0 - op.absolute(g))
 
 
-def _over_register_tiles(body: list[Statement], result: Callable[[sympy.Symbol], sympy.Expr]) -> list[Statement]:
-    inner: list[Statement] = [
-        Assign(own, op.shift_right(group, 1)),
-        Assign(lane, _HEIGHT * op.bit_and(group, 1)),
-        *(Assign(total, op.spread(0.0)) for total in totals),
-        *body,
-        *(Assign(sums.pack(_HEIGHT * group + row, PACK * strip), result(total)) for row, total in enumerate(totals)),
-    ]
-    groups = Loop(group, (PACK // _HEIGHT) * left.extent(), Schedule.PARALLEL, inner)
-    return [Loop(strip, right.extent(), Schedule.PARALLEL, [groups])]
+@dataclass(frozen=True)
+class _RegisterTile:
+    """A pack of columns by `height` rows, whose sums stay in registers. The height never changes a result."""
 
+    height: int
 
-def distance_kernel() -> Kernel:
-    body: list[Statement] = [Assign(column, right.pack(strip, term, 0))]
-    for row, total in enumerate(totals):
-        body += [
-            Assign(part, op.pack_difference(op.spread(left[own, term, lane + row]), column)),
-            Assign(total, op.pack_fma(part, part, total)),
+    @property
+    def totals(self) -> tuple[sympy.Symbol, ...]:
+        return reals(f"total0:{self.height}")
+
+    def at(self, matrix: Array, row: int) -> sympy.Expr:
+        return matrix.pack(self.height * group + row, PACK * strip)
+
+    def over_features(self, first: Any, number: Any, *, distances: bool = False) -> Loop:
+        """Adds the products of the two sides' features to the totals, or else their squared differences."""
+        body: list[Statement] = [Assign(column, right.pack(strip, first + step, 0))]
+        for row, total in enumerate(self.totals):
+            feature = op.spread(left[own, first + step, lane + row])
+            if distances:
+                body.append(Assign(part, op.pack_difference(column, feature)))
+            body.append(Assign(total, op.pack_fma(*((part, part) if distances else (feature, column)), total)))
+        return Loop(step, number, Schedule.SEQUENTIAL, body)
+
+    def everywhere(self, body: list[Statement], result: Callable[[sympy.Symbol], sympy.Expr]) -> list[Statement]:
+        tiles = PACK // self.height
+        inner: list[Statement] = [
+            Assign(own, op.shift_right(group, tiles.bit_length() - 1)),
+            Assign(lane, self.height * op.bit_and(group, tiles - 1)),
+            *(Assign(total, op.spread(0.0)) for total in self.totals),
+            *body,
+            *(Assign(self.at(sums, row), result(total)) for row, total in enumerate(self.totals)),
         ]
+        groups = Loop(group, tiles * left.extent(), Schedule.PARALLEL, inner)
+        return [Loop(strip, right.extent(), Schedule.PARALLEL, [groups])]
+
+
+def product_kernel(height: int = 4) -> Kernel:
+    tile = _RegisterTile(height)
+    return Kernel(
+        "one_minus_products",
+        "One less the product over the first `count` features: for unit vectors, the gap, unless it is near 0 or 2.",
+        (left, right, count, sums),
+        tile.everywhere([tile.over_features(0, count)], lambda total: op.pack_difference(op.spread(1.0), total)),
+    )
+
+
+def distance_kernel(height: int = 4) -> Kernel:
+    tile = _RegisterTile(height)
     return Kernel(
         "half_squared_distances",
         "Half the squared distance over the first `count` features: for unit vectors, the gap, with no cancellation.",
         (left, right, count, sums),
-        _over_register_tiles(
-            [Loop(term, count, Schedule.SEQUENTIAL, body)], lambda total: op.pack_product(total, op.spread(0.5))
+        tile.everywhere(
+            [tile.over_features(0, count, distances=True)], lambda total: op.pack_product(total, op.spread(0.5))
         ),
     )
 
 
-def series_kernel() -> Kernel:
-    centre, scale = reals("centre scale")
-    products: list[Statement] = [
-        Assign(column, right.pack(strip, term, 0)),
-        *(
-            Assign(total, op.pack_fma(op.spread(left[own, term, lane + row]), column, total))
-            for row, total in enumerate(totals)
-        ),
-        Assign(term, term + 1),
-    ]
+def series_kernel(height: int = 4) -> Kernel:
+    tile, abscissas, (centre, scale) = _RegisterTile(height), reals(f"x0:{height}"), reals("centre scale")
     horner: list[Statement] = [
-        *(Assign(total, op.pack_product(total, x)) for total, x in zip(totals, abscissas, strict=True)),
-        Loop(step, op.truncate(ranks[power]), Schedule.SEQUENTIAL, products),
+        *(Assign(total, op.pack_product(total, x)) for total, x in zip(tile.totals, abscissas, strict=True)),
+        Assign(count, op.truncate(ranks[power])),
+        tile.over_features(term, count),
+        Assign(term, term + count),
     ]
-    offsets = (positions.pack(_HEIGHT * group + row, PACK * strip) for row in range(_HEIGHT))
     body: list[Statement] = [
         *(
-            Assign(x, op.pack_product(op.pack_difference(offset, op.spread(centre)), op.spread(scale)))
-            for x, offset in zip(abscissas, offsets, strict=True)
+            Assign(x, op.pack_product(op.pack_difference(tile.at(positions, row), op.spread(centre)), op.spread(scale)))
+            for row, x in enumerate(abscissas)
         ),
         Assign(term, start),
         Loop(power, ranks.extent(), Schedule.SEQUENTIAL, horner),
@@ -97,7 +118,7 @@ def series_kernel() -> Kernel:
         "sum_series",
         "A polynomial in (position - centre) scale, whose falling coefficients are products of `ranks` features each.",
         (left, right, start, ranks, positions, centre, scale, sums),
-        _over_register_tiles(body, lambda total: total),
+        tile.everywhere(body, lambda total: total),
     )
 
 

@@ -23,7 +23,7 @@ from eftsym.codegen.description import (
     integers,
     reals,
 )
-from eftsym.codegen.random_numbers import direction, normal_radius, philox, uniform_pair
+from eftsym.codegen.random_numbers import KEYS, NORMALS, normal_passes
 
 CLOSE = 1e-5  # Inputs closer than this, relative to their size, lose too many digits in σ(b) − σ(a).
 AGREEMENT = 16 * sys.float_info.epsilon  # Within this, the slope and σ(b) − σ(a) differ by rounding alone.
@@ -33,10 +33,9 @@ states, records = Array("states", 2), Array("records", 3)
 pre_a, pre_b, post_a, post_b, differences, slopes = (
     Array(name, 2) for name in ("pre_a", "pre_b", "post_a", "post_b", "differences", "slopes")
 )
-key, stream, extra_key, first, layer, n, i = integers("key stream extra_key first layer n i")
-words = integers("w0:4")
+first, layer, n, i = integers("first layer n i")
 std_a, std_b, excess, gap, rise = state = reals("std_a std_b excess gap rise")
-a, b, difference, s, c, radius, along, across, linear = reals("a b difference s c radius along across linear")
+a, b, difference, along, across, linear = reals("a b difference along across linear")
 cw, cb, normalise, weight, variance_a, variance_b = reals("cw cb normalise weight variance_a variance_b")
 total, small, inverse, stretch, spread, shared = reals("total small inverse stretch spread shared")
 close, agrees, alive, in_range, waiting = reals("close agrees alive in_range waiting")
@@ -55,30 +54,22 @@ def _read_state(*wanted: sympy.Symbol) -> list[Statement]:
 
 
 def draw_kernel() -> Kernel:
-    # Three short loops keep more neurons in flight than one long one.
+    *early, last = normal_passes((i, layer, first + n), pre_a[n, i], pre_b[n, i])
+    c, s = NORMALS
     body = _networks(
-        _neurons(
-            pre_a,
-            Assign(words, philox(i, layer, first + n, extra_key, key, stream)),
-            Assign((a, b), uniform_pair(*words)),
-            Assign(pre_a[n, i], a),
-            Assign(pre_b[n, i], b),
-        ),
-        _neurons(pre_a, Assign(pre_a[n, i], normal_radius(pre_a[n, i]))),
+        *(_neurons(pre_a, *each) for each in early),
         *_read_state(std_a, std_b, gap, rise),
         Assign(along, 0.5 * std_b * (rise - gap)),
         Assign(across, std_b * op.sqrt(gap * rise)),
         _neurons(
             pre_a,
-            Assign((s, c), direction(pre_b[n, i])),
-            Assign(radius, pre_a[n, i]),
-            Assign((s, c), (radius * s, radius * c)),
+            *last,
             Assign(pre_a[n, i], std_a * c),
             Assign(differences[n, i], across * s, "The part of b that is independent of a."),
             Assign(pre_b[n, i], op.fma(along, c, across * s)),
         ),
     )
-    parameters = key, stream, extra_key, first, layer, states, pre_a, pre_b, differences
+    parameters = *KEYS, first, layer, states, pre_a, pre_b, differences
     return Kernel("draw", "Draws pre-activations with each network's covariance.", parameters, body)
 
 

@@ -1,6 +1,7 @@
 """Counter-based normal numbers: Philox4x32-10 ("Parallel Random Numbers: As Easy as 1, 2, 3") and Box–Muller."""
 
 import math
+from typing import Any
 
 from eftsym.codegen import operations as op
 from eftsym.codegen.description import Assign, Return, Statement, integers, reals, routine
@@ -9,6 +10,7 @@ from eftsym.codegen.elementary.logarithms import log_of_normal
 
 c0, c1, c2, c3, k0, k1, p0, p1 = integers("c0 c1 c2 c3 k0 k1 p0 p1")
 size, turn, high, s, c, twice = reals("size turn high s c twice")
+KEYS, NORMALS = integers("key stream extra_key"), (c, s)
 
 _MULTIPLIERS = 0xD2511F53, 0xCD9E8D57
 _KEY_STEPS = 0x9E3779B9, 0xBB67AE85
@@ -60,3 +62,27 @@ def direction() -> list[Statement]:
     """A point on the unit circle, by doubling a small angle twice."""
     doubling = [Assign(twice, 2.0 * s), Assign((s, c), (twice * c, 1.0 - twice * s))]
     return [Assign((s, c), small_sin_cos(turn * (math.pi / 2) - 0.75 * math.pi)), *doubling, *doubling, Return((s, c))]
+
+
+def philox_keys(seed: int, stream: int) -> tuple[int, int, int]:
+    """The kernels' arguments `KEYS`."""
+    high, low = divmod(seed, 2**32)
+    return low, stream, high
+
+
+def normal_passes(counter: tuple[Any, Any, Any], left: Any, right: Any) -> list[list[Statement]]:
+    """The bodies of three loops, after which `NORMALS` are independent standard normal numbers.
+
+    The elements `left` and `right` carry the work between the loops. Short loops keep more in flight than one long one.
+    """
+    (key, stream, extra_key), words = KEYS, integers("w0:4")
+    return [
+        [
+            Assign(words, philox(*counter, extra_key, key, stream)),
+            Assign((size, turn), uniform_pair(*words)),
+            Assign(left, size),
+            Assign(right, turn),
+        ],
+        [Assign(left, normal_radius(left))],
+        [Assign((s, c), direction(right)), Assign(size, left), Assign(NORMALS, (size * c, size * s))],
+    ]

@@ -17,6 +17,7 @@ from numpy.typing import ArrayLike
 from eftsym.codegen import pair_layers
 from eftsym.codegen.binade_fit import Doubles
 from eftsym.codegen.formulas import Patch
+from eftsym.codegen.random_numbers import philox_keys
 from eftsym.codegen.targets import kernels_source
 from eftsym.core import limits
 from eftsym.core.errors import InputError
@@ -25,7 +26,7 @@ from eftsym.runtime import backends, gpu
 from eftsym.runtime.activations import CompiledActivation, compiled
 from eftsym.runtime.cache import load
 from eftsym.runtime.cluster.jobs import gathered
-from eftsym.runtime.threads import run_chunks
+from eftsym.runtime.scheduling import run_on
 
 _NEURONS_IN_A_CHUNK = 1 << 15
 _TASK = "Sampling networks"
@@ -86,8 +87,7 @@ def sample_pairs(
     width = limits.whole_number("--width", width, 1, limits.WIDTH)
     depth = limits.whole_number("--depth", depth, 0, limits.DEPTH)
     networks = limits.whole_number("--samples", networks, 1, min(limits.SAMPLES, _RECORDS // (depth + 1)))
-    seed_high, seed_low = divmod(limits.checked_seed(seed), 2**32)
-    keys = seed_low, limits.whole_number("stream", stream, 0, 2**32 - 1), seed_high
+    keys = philox_keys(limits.checked_seed(seed), limits.whole_number("stream", stream, 0, 2**32 - 1))
     scales = list(zip(_for_each_layer("--cw", cw, depth), _for_each_layer("--cb", cb, depth), strict=True))
     network = _Network(compiled(expression, patches), width, scales, normalise, keys)
     size = max(1, _NEURONS_IN_A_CHUNK // width)
@@ -108,10 +108,7 @@ def _records(network: _Network, variance: float, gap: float, size: int, threads:
         gpu.store(records[:, chunk], own, transfers)
 
     _kernels(target)  # Generated once here, and not by every thread.
-    if target == "cupy":
-        gpu.run_tiles(_TASK, networks, gpu.tile_size(_BYTES_OF_A_NEURON * (width + depth)), work)
-    else:
-        run_chunks(_TASK, networks, size, work, threads)
+    run_on(target, _TASK, networks, work, threads, chunk=size, bytes_per_item=_BYTES_OF_A_NEURON * (width + depth))
     return records
 
 

@@ -7,7 +7,6 @@ from functools import partial
 from typing import Literal
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from eftsym.codegen.binade_fit import Doubles
 from eftsym.ensemble.operator_draws import Draws
@@ -16,7 +15,8 @@ from eftsym.runtime import backends, gpu
 from eftsym.runtime.activations import CompiledActivation
 from eftsym.runtime.cluster.jobs import gathered
 from eftsym.runtime.fourier import transform
-from eftsym.runtime.threads import run_chunks
+from eftsym.runtime.scheduling import run_on
+from eftsym.runtime.threads import one_blas_thread
 
 _TASK = "Sampling operators"
 _VALUES_IN_A_CHUNK = 1 << 16
@@ -97,11 +97,8 @@ class Ensemble:
                         gpu.store(readings[name][chunk, layer], np.einsum("nf,fp->np", spectra, probes), transfers)
                 yield
 
-        if target == "cupy":
-            gpu.run_tiles(_TASK, networks, gpu.tile_size(_BYTES_OF_A_VALUE * values), work)
-        else:
-            with threadpool_limits(1, "blas"):
-                run_chunks(_TASK, networks, run.chunk, work, threads)
+        with one_blas_thread():
+            run_on(target, _TASK, networks, work, threads, chunk=run.chunk, bytes_per_item=_BYTES_OF_A_VALUE * values)
         return stacked
 
     def _spectra(self, draws: Draws, width: int, tangents: bool) -> Iterator[dict[Quantity, Doubles]]:

@@ -6,7 +6,6 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from eftsym.codegen.binade_fit import Doubles
 from eftsym.codegen.pair_layers import AGREEMENT, CLOSE
@@ -14,7 +13,8 @@ from eftsym.core.errors import UndecidedError
 from eftsym.core.sphere_grid import SphereField, grid_angles
 from eftsym.runtime import backends, gpu
 from eftsym.runtime.activations import CompiledActivation
-from eftsym.runtime.threads import run_chunks
+from eftsym.runtime.scheduling import run_on
+from eftsym.runtime.threads import one_blas_thread
 
 _TASK = "Running the network"
 _NEURONS_IN_A_CHUNK = 1 << 18
@@ -62,13 +62,11 @@ def network_field(network: Network, rows: int, threads: int | None = None) -> Sp
             yield
         gpu.store(variation[chunk], differences[:, 0], transfers)
 
-    with threadpool_limits(1, "blas"):  # Fixed chunks on one BLAS thread each: the same bits on any number of cores.
+    with one_blas_thread():
         with gpu.enough_memory() if target == "cupy" else nullcontext():
             at_pole, matrices = (list(map(xp.asarray, part)) for part in (_at_pole(network), network.weights))
-        if target == "cupy":
-            gpu.run_tiles(_TASK, variation.size, gpu.tile_size(_BYTES_OF_A_NEURON * width), work)
-        else:
-            run_chunks(_TASK, variation.size, max(1, _NEURONS_IN_A_CHUNK // width), work, threads)
+        points, size = max(1, _NEURONS_IN_A_CHUNK // width), _BYTES_OF_A_NEURON * width
+        run_on(target, _TASK, variation.size, work, threads, chunk=points, bytes_per_item=size)
     return SphereField(float(at_pole[-1][0]), variation.reshape(rows, 2 * rows))
 
 

@@ -46,8 +46,16 @@ def load(source: str) -> ModuleType:
 def _toolchain() -> tuple[object, ...]:
     """Everything but the source that shapes the machine code. The options of `njit` are in the source."""
     settings = [getattr(numba.config, name) for name in ("OPT", "LOOP_VECTORIZE", "SLP_VECTORIZE", "BOUNDSCHECK")]
-    processor = cpu_target.target_context.codegen().magic_tuple()
-    return numba.__version__, llvmlite.__version__, sys.implementation.cache_tag, processor, settings
+    return numba.__version__, llvmlite.__version__, sys.implementation.cache_tag, _processor(), settings
+
+
+def _processor() -> tuple[str, str, str]:
+    """The architecture, the model and the features that Numba compiles for."""
+    return cpu_target.target_context.codegen().magic_tuple()
+
+
+def has_feature(name: str) -> bool:
+    return f"+{name}" in _processor()[2].split(",")
 
 
 def _digest(*parts: object) -> str:

@@ -8,8 +8,9 @@ import numpy as np
 
 from eftsym.codegen.binade_fit import Doubles
 from eftsym.codegen.description import PACK, Kernel
-from eftsym.codegen.gram_tiles import distance_kernel, feature_kernel, survey_kernel
+from eftsym.codegen.gram_tiles import distance_kernel, feature_kernel, product_kernel, series_kernel, survey_kernel
 from eftsym.runtime.backends import arrays_like, is_on_card
+from eftsym.runtime.cache import has_feature
 from eftsym.runtime.kernels import kernel_for_either
 
 
@@ -23,15 +24,34 @@ def packed(features: Doubles) -> Doubles:
     return arrays_like(features).ascontiguousarray(features.reshape(-1, PACK, features.shape[1]).swapaxes(1, 2))
 
 
+def unpacked(packs: Doubles, inputs: Any) -> Doubles:
+    """The features of some inputs, a row for each."""
+    return packs[inputs // PACK, :, inputs % PACK]
+
+
 def padding(count: int) -> Any:
     """Indices that repeat the last of `count` items, up to a multiple of PACK."""
     return np.minimum(np.arange(-(-count // PACK) * PACK), count - 1)
 
 
-def half_squared_distances(left: Doubles, right: Doubles, features: int) -> Doubles:
-    sums = arrays_like(left).empty((PACK * len(left), PACK * len(right)))
-    compiled_kernel(distance_kernel)(left, right, features, sums)
-    return sums
+def _tiled(describe: Callable[[int], Kernel]) -> Callable[..., Any]:
+    """AVX-512 has registers for twice the rows, and needs that many to keep its two multipliers busy."""
+    return kernel_for_either(lambda target: [describe(8 if target == "numba" and has_feature("avx512f") else 4)])
+
+
+def _between_packs(describe: Callable[[int], Kernel]) -> Callable[[Doubles, Doubles, int], Doubles]:
+    fill = _tiled(describe)
+
+    def matrix(left: Doubles, right: Doubles, features: int) -> Doubles:
+        sums = arrays_like(left).empty((PACK * len(left), PACK * len(right)))
+        fill(left, right, features, sums)
+        return sums
+
+    return matrix
+
+
+half_squared_distances, one_minus_products = _between_packs(distance_kernel), _between_packs(product_kernel)
+sum_series = _tiled(series_kernel)
 
 
 def chebyshev_features(series: Doubles, places: Doubles) -> Doubles:

@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Callable, Sequence
-from functools import cache
 from typing import Any
 
 from eftsym.codegen.description import Function
@@ -15,15 +14,14 @@ from eftsym.runtime.cache import load
 def kernel_for_either(describe: Callable[[Target], Sequence[Function]]) -> Callable[..., Any]:
     """The last of the functions. It runs on the card if any argument is there, and is generated on its first use."""
     once = threading.Lock()
-
-    @cache
-    def compiled(target: Target) -> Callable[..., Any]:
-        *_, kernel = functions = describe(target)
-        return getattr(load(kernels_source(target, kernel.summary, *functions)), kernel.name)
+    ready: dict[Target, Callable[..., Any]] = {}
 
     def run(*arguments: Any) -> Any:
-        with once:
-            kernel = compiled(holder(*arguments))
-        return kernel(*arguments)
+        if (target := holder(*arguments)) not in ready:
+            with once:
+                if target not in ready:
+                    *_, kernel = functions = describe(target)
+                    ready[target] = getattr(load(kernels_source(target, kernel.summary, *functions)), kernel.name)
+        return ready[target](*arguments)
 
     return run

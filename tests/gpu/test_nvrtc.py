@@ -34,7 +34,7 @@ def gram_kernels():
     """Whatever `gram_tiles` describes, so that a new kernel cannot be left out."""
     for name, describe in vars(gram_tiles).items():
         if name.endswith("_kernel"):
-            flags = [flag for flag in describe.__annotations__ if flag != "return"]
+            flags = [flag for flag in describe.__annotations__ if flag not in ("return", "height")]
             yield describe(**dict.fromkeys(flags, True))
     yield gram_tiles.merge_kernel(ntk=False)
 

@@ -3,6 +3,7 @@
 import math
 from fractions import Fraction
 from functools import cached_property, lru_cache
+from typing import Any
 
 import numpy as np
 import sympy
@@ -15,7 +16,6 @@ from eftsym.theory.dense.variance_rule import FOURTH, MEAN, RATE, SECOND, SLOPE,
 from eftsym.theory.numerics.arithmetic import Array
 
 _TERMS = 28
-_ORDERS = np.arange(_TERMS)
 _NODES = chebyshev.chebpts1(_TERMS)
 _TO_COEFFICIENTS = np.linalg.inv(chebyshev.chebvander(_NODES, _TERMS - 1))
 _TOLERANCE = 4e-15
@@ -25,6 +25,10 @@ FAR = 2.0**_FAR_BITS
 """A `PowerLaw` holds above this variance, or below its reciprocal."""
 _MODEST = 2.0**30
 _TINIEST, _LARGEST = 2.0**-1022, 2.0**1022
+
+
+def _block_index(variances: Any) -> Any:
+    return (np.frexp(np.minimum(np.maximum(variances, _TINIEST), _LARGEST / 2))[1] + 1) // 2
 
 
 class _Block:
@@ -37,8 +41,9 @@ class _Block:
         values, sizes = self.rule(self._middle * np.exp(self._half_width * _NODES))
         self._infinite = ~np.isfinite(sizes).all(axis=0)
         values[:, self._infinite] = 0
-        self._centre = values[_TERMS // 2]
-        self._coefficients = _TO_COEFFICIENTS @ (values - self._centre)
+        centre = values[_TERMS // 2]
+        self._coefficients = _TO_COEFFICIENTS @ (values - centre)
+        self._level = np.where(self._infinite, np.inf, centre + self._coefficients[0])
         tails, least = np.abs(self._coefficients[-2:]).max(axis=0), sizes.min(axis=0)
         self._fits = bool(((tails <= _TOLERANCE * least) & (sizes.max(axis=0) <= 300 * least) | self._infinite).all())
 
@@ -63,8 +68,10 @@ class _Block:
             return values
         if not self._fits:
             return self.rule(variances)[0]
-        angles = np.arccos(np.clip(np.log(variances / self._middle) / self._half_width, -1, 1))
-        return np.where(self._infinite, np.inf, self._centre + np.cos(angles[:, None] * _ORDERS) @ self._coefficients)
+        # T_k(cos θ) is the real part of the k-th power of e^(iθ), and a product is far quicker than a cosine.
+        angles = np.arccos(np.minimum(np.maximum(np.log(variances / self._middle) / self._half_width, -1), 1))
+        powers = np.exp(1j * angles).repeat(_TERMS - 1).reshape(-1, _TERMS - 1).cumprod(axis=1)
+        return self._level + powers.real.copy() @ self._coefficients[1:]
 
 
 class PowerLaw:
@@ -119,12 +126,12 @@ class VarianceMap:
         """All five along a last axis: E σ, E σ², E σ⁴, E σ′² and d/dq E σ²."""
         variances = np.asarray(q, dtype=float)
         flat = variances.ravel()
-        if not (flat >= 0).all():
+        least, largest = float(flat.min(initial=math.inf)), float(flat.max(initial=0))
+        if not least >= 0:
             raise ValueError("a variance is negative or NaN")
-        indices = (np.frexp(np.clip(flat, _TINIEST, _LARGEST / 2))[1] + 1) // 2
-        if len(flat) == 1:
-            return self._in_block(int(indices[0]), flat).reshape(*variances.shape, 5)
-        values = np.empty((len(flat), 5))
+        if (index := _block_index(least)) == _block_index(largest):
+            return self._in_block(int(index), flat).reshape(*variances.shape, 5)
+        indices, values = _block_index(flat), np.empty((len(flat), 5))
         for index in np.unique(indices):
             chosen = indices == index
             values[chosen] = self._in_block(int(index), flat[chosen])

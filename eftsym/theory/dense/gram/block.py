@@ -2,19 +2,16 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
 from eftsym.runtime.backends import arrays_like, on_host
-from eftsym.runtime.gram import half_squared_distances
 from eftsym.theory.dense.gram.inputs import Inputs
 from eftsym.theory.numerics.arithmetic import Array
 
 LAYERS_AT_ONCE = 32
 """A fused kernel takes this many, so that their data stay in the processor's cache."""
-
-_NEARLY_OPPOSITE = 2 - 2.0**-10
 
 
 @dataclass
@@ -65,19 +62,12 @@ class Method(Protocol):
         """Takes the block from layer 0 to the last, and yields wherever the work may be abandoned."""
 
 
-def first_gaps(left: Array, right: Array) -> Array:
-    """From distances and not from products, so that equal rows give exactly 0, and close ones keep their digits."""
-    gaps = half_squared_distances(left, right, left.shape[1])
-    if gaps.max() > _NEARLY_OPPOSITE:
-        np.copyto(gaps, -half_squared_distances(left, -right, left.shape[1]), where=gaps > _NEARLY_OPPOSITE)
-    return gaps
-
-
 def correlations(gaps: Array) -> Array:
     values = 1 - np.abs(gaps)
     return np.where(np.signbit(gaps), -values, values) if gaps.min() <= 0 else values
 
 
-def nearer_end(gap: float) -> tuple[float, bool]:
-    """1 − |u|, and whether u is negative."""
-    return max(min(abs(gap), 2 - abs(gap)), 0.0), bool(np.signbit(gap) or gap > 1)
+def nearer_end(gaps: Any) -> tuple[Any, Any]:
+    """1 − |u|, and whether u is negative, for one gap or for an array."""
+    sizes = abs(gaps)
+    return np.maximum(np.minimum(sizes, 2 - sizes), 0.0), np.signbit(gaps) | (gaps > 1)

@@ -13,10 +13,10 @@ import numpy as np
 from numpy.polynomial import chebyshev
 
 from eftsym.codegen.description import PACK
-from eftsym.codegen.gram_tiles import merge_kernel, series_kernel
+from eftsym.codegen.gram_tiles import merge_kernel
 from eftsym.core.errors import EftsymError
 from eftsym.runtime.backends import arrays_like
-from eftsym.runtime.gram import chebyshev_features, compiled_kernel, half_squared_distances
+from eftsym.runtime.gram import chebyshev_features, compiled_kernel, half_squared_distances, sum_series
 from eftsym.theory.dense.gram.layer import Layer
 from eftsym.theory.dense.gram.samples import Samples, signed_gap
 from eftsym.theory.dense.pairs.families import Family
@@ -86,7 +86,7 @@ class Cell:
         offsets, sums, start = half_squared_distances(left, right, self.offsets), [], self.offsets
         for ranks in self.ranks:
             sums.append(np.empty_like(angles))
-            compiled_kernel(series_kernel)(left, right, start, ranks, angles, centre, scale, sums[-1])
+            sum_series(left, right, start, ranks, angles, centre, scale, sums[-1])
             start += int(ranks.sum())
         arrays = [array.ravel() for pair in zip(sums, state, strict=True) for array in pair]
         factors = float(self.power == 1), float(self.power == 2)

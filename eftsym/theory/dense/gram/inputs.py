@@ -57,10 +57,11 @@ class Inputs:
         return self.side * block + padding(self.size(block))
 
     def unit_vectors(self, members: Array) -> Array:
-        """Vectors whose products are the correlations at layer 0. One of variance zero is zero."""
+        """Vectors whose products are the correlations at layer 0. Those of variance zero share an axis of their own."""
         vectors, variances = np.empty((len(members), self.rows.shape[1] + 1)), self.first[members]
         np.multiply(self.rows[members], self._weights[members, None], out=vectors[:, :-1])
-        vectors[:, -1] = math.sqrt(self.network.cb[0]) / np.sqrt(np.where(variances > 0, variances, 1))
+        is_dead = variances == 0
+        vectors[:, -1] = math.sqrt(self.network.cb[0]) / np.sqrt(variances + is_dead) + is_dead
         return vectors
 
     def _directions(self, block: int) -> Array:

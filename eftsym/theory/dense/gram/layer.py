@@ -59,8 +59,8 @@ class Layer:
 
     def _steps_of_spline(self, pieces: Spline, first: Array, second: Array, gaps: Array) -> Array:
         """NaN where the terms would cancel, or the variance lies in a tail that the rule does not reach."""
-        signs = np.where(np.signbit(gaps) | (gaps > 1), -1.0, 1.0)
-        gaps = np.minimum(np.abs(gaps), 2 - np.abs(gaps)).clip(0)
+        gaps, is_obtuse = nearer_end(gaps)
+        signs = np.where(is_obtuse, -1.0, 1.0)
         # At the variance zero any small deviation gives σ(0), and the slope vanishes with it.
         s1, s2 = np.sqrt(first).clip(_ALL_BUT_ZERO), signs * np.sqrt(second).clip(_ALL_BUT_ZERO)
         parts = (slice(start, start + _PAIRS_AT_ONCE) for start in range(0, len(gaps), _PAIRS_AT_ONCE))

@@ -1,18 +1,13 @@
-"""Layer 0 on a GPU: blocks large enough to fill it, and the products of the inputs by cuBLAS."""
-
-import numpy as np
+"""Layer 0 on a GPU: blocks large enough to fill it, and their unit vectors."""
 
 from eftsym.codegen.description import PACK
 from eftsym.runtime import backends, gpu
-from eftsym.runtime.gram import packed, padding
-from eftsym.theory.dense.gram.block import first_gaps
 from eftsym.theory.dense.gram.inputs import Inputs
 from eftsym.theory.numerics.arithmetic import Array
 
 _LARGEST_SIDE = 2048
 _BYTES_OF_A_PAIR, _BYTES_OF_A_FEATURE = 96, 32
 _RESIDENT_SHARE = 1 / 8  # Of the free memory, for each set of inputs.
-_CLOSE = 1 - 2.0**-7  # Past this correlation, a product would leave the gap under 14 digits.
 
 
 def block_side(features: int) -> int:
@@ -34,15 +29,3 @@ class Directions:
 
     def __call__(self, block: int) -> Array:
         return self._resident[block] if self._resident else self._sent(block)
-
-
-def gaps_by_product(left: Array, right: Array) -> Array:
-    """Pairs that are nearly equal or opposite are taken again from their distance, as all are on the processor."""
-    products = left @ right.T
-    gaps, close = 1 - products, np.abs(products) > _CLOSE
-    rows, columns = (backends.on_host(np.flatnonzero(close.any(axis=axis))) for axis in (1, 0))
-    if len(rows):
-        exact = first_gaps(packed(left[rows[padding(len(rows))]]), packed(right[columns[padding(len(columns))]]))
-        among = np.ix_(rows, columns)
-        gaps[among] = np.where(close[among], exact[: len(rows), : len(columns)], gaps[among])
-    return gaps

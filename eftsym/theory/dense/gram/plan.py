@@ -11,13 +11,15 @@ from numpy.typing import DTypeLike
 from eftsym.codegen.gram_tiles import scaling_kernel
 from eftsym.runtime import backends, gpu
 from eftsym.runtime.gram import compiled_kernel
-from eftsym.runtime.threads import one_blas_thread, run_chunks
-from eftsym.theory.dense.gram.block import Block, Method, correlations, first_gaps
+from eftsym.runtime.scheduling import run_on
+from eftsym.runtime.threads import one_blas_thread
+from eftsym.theory.dense.gram.block import Block, Method, correlations, nearer_end
 from eftsym.theory.dense.gram.closed_form import closed_form
+from eftsym.theory.dense.gram.first_layer import gaps_of_packs, gaps_of_rows
 from eftsym.theory.dense.gram.inputs import BLOCK, Inputs
 from eftsym.theory.dense.gram.layered import Layered
 from eftsym.theory.dense.gram.network import Network, two_slopes
-from eftsym.theory.dense.gram.on_card import Directions, block_side, gaps_by_product
+from eftsym.theory.dense.gram.on_card import Directions, block_side
 from eftsym.theory.dense.gram.tabulated import tabulated
 from eftsym.theory.dense.gram.two_slopes import TwoSlopes
 from eftsym.theory.numerics.arithmetic import Array
@@ -110,10 +112,7 @@ class Plan:
                         output, rows.start, columns.start, matrix.T, self._side * column, self._side * row, transfers
                     )
 
-        if self.target == "cupy":
-            gpu.run_tiles(_TASK, len(blocks), 1, work)
-        else:
-            run_chunks(_TASK, len(blocks), 1, work, threads)
+        run_on(self.target, _TASK, len(blocks), work, threads)
         return outputs
 
     def _blocks(self, rows: slice, columns: slice) -> list[tuple[int, int]]:
@@ -122,16 +121,16 @@ class Plan:
 
     def _first_gaps(self, row: int, column: int) -> Array:
         if self.target == "cupy":
-            return gaps_by_product(self._on_card[self.first](row), self._on_card[self.second](column))
-        return first_gaps(self.first.directions(row), self.second.directions(column))
+            return gaps_of_rows(self._on_card[self.first](row), self._on_card[self.second](column))
+        return gaps_of_packs(self.first.directions(row), self.second.directions(column))
 
     def _compute(self, row: int, column: int, matrices: list[Array]) -> Iterator[None]:
         gaps = self._first_gaps(row, column)
         # A parity takes obtuse pairs to acute ones. Else opposite rows would meet, or stay opposite, only to rounding.
-        parity = self.network.parity
-        signs = np.where(np.signbit(gaps) | (gaps > 1), -1.0, 1.0) if parity < 0 else None
-        if parity:
-            gaps = np.minimum(np.abs(gaps), 2 - np.abs(gaps))
+        signs = None
+        if parity := self.network.parity:
+            gaps, is_obtuse = nearer_end(gaps)
+            signs = np.where(is_obtuse, -1.0, 1.0) if parity < 0 else None
         block = Block(self.first, self.second, row, column, gaps, correlations(gaps) if self.network.ntk else None)
         yield from self.method.advance(block)
         deviations = [

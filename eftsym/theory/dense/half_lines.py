@@ -14,76 +14,11 @@ from eftsym.activation.pieces import Piece
 from eftsym.certify.balls import ball, precision
 from eftsym.certify.germs import Germ
 from eftsym.certify.points import Point
-from eftsym.certify.program import translate
-from eftsym.core.budget import within
 from eftsym.core.errors import UndecidedError
-from eftsym.core.vocabulary import x
-from eftsym.theory.numerics.arithmetic import Arithmetic, Array, DoubleArrays
+from eftsym.theory.dense.far_values import formulas_of
+from eftsym.theory.numerics.arithmetic import Array
 
-_WIDE = Arithmetic(256)
-_SERIES_BITS = 60
-_FACTORING_SECONDS = 0.5
-_PHASES_PER_HARMONIC = 32
-_MOST_HARMONICS = 32
-
-
-class _phase(sympy.Function):
-    """Stands for x inside a sine or cosine that is averaged over its period."""
-
-
-class Formulas:
-    """σ, σ′ and σ″ of one analytic expression."""
-
-    def __init__(self, stable: sympy.Expr) -> None:
-        slope = _uncancelled(stable.diff(x))
-        self.expressions = [stable, slope, _uncancelled(slope.diff(x))]
-        self._on_doubles = translate(DoubleArrays(), self.expressions)
-
-    def __call__(self, points: Array) -> Array:
-        values = np.array([row + np.zeros_like(points) for row in self._on_doubles(points)])
-        for row, expression in zip(values, self.expressions, strict=True):
-            if (lost := np.isnan(row)).any():  # Such as ∞/∞ on the way to a modest value.
-                with precision(_WIDE.working_bits):
-                    row[lost] = _WIDE.evaluator(expression)(points[lost]).astype(float)
-        return values
-
-    @cached_property
-    def _waves(self) -> dict[sympy.Expr, sympy.Expr]:
-        slopes = {wave: wave.args[0].diff(x) for part in self.expressions for wave in part.atoms(sympy.sin, sympy.cos)}
-        return {wave: abs(slope) for wave, slope in slopes.items() if slope.is_number and slope != 0}
-
-    @cached_property
-    def frequency(self) -> float:
-        """The fundamental of the sines and cosines of multiples of x; 0 if they have none."""
-        rates = list(self._waves.values())
-        if not rates or not all((rate / rates[0]).is_Rational for rate in rates):
-            return 0.0
-        fundamental = rates[0] * sympy.gcd_list([rate / rates[0] for rate in rates])
-        return float(fundamental) if max(rates) / fundamental <= _MOST_HARMONICS else 0.0
-
-    def at_all_phases(self, points: Array) -> Array:
-        """Of shape (3, phases, points): the waves run through a period while the rest of the formula stands still."""
-        count = _PHASES_PER_HARMONIC * round(float(max(self._waves.values())) / self.frequency)
-        phases = (np.arange(count)[:, None] + 0.5) * (2 * math.pi / self.frequency / count)
-        algebra = DoubleArrays()
-        algebra.functions = {**algebra.functions, _phase.__name__: lambda _: phases}
-        rows = translate(algebra, self._with_phases)(points)
-        return np.array([row + np.zeros((count, len(points))) for row in rows])
-
-    @cached_property
-    def _with_phases(self) -> list[sympy.Expr]:
-        swaps = {wave: wave.xreplace({x: _phase(x)}) for wave in self._waves}
-        return [part.xreplace(swaps) for part in self.expressions]
-
-
-def _uncancelled(derivative: sympy.Expr) -> sympy.Expr:
-    """Over one denominator, as the terms of a quotient's derivative cancel far from 0."""
-    if derivative.atoms(sympy.Function) or derivative.is_polynomial(x):
-        return derivative
-    return within(_FACTORING_SECONDS, lambda: sympy.factor(derivative), derivative)
-
-
-_formulas = lru_cache(maxsize=4096)(Formulas)
+_SERIES_BITS, _SCALING_BITS = 60, 256
 
 
 class HalfLine:
@@ -93,7 +28,7 @@ class HalfLine:
         self.piece, self.direction, self.singular = piece, direction, singular
         self.base = float(piece.low if direction > 0 else piece.high)
         self.length = piece.width / 2
-        self.formulas = _formulas(piece.stable)
+        self.formulas = formulas_of(piece.stable)
 
     @cached_property
     def series(self) -> list[Germ]:
@@ -115,7 +50,7 @@ class HalfLine:
     @cached_property
     def _terms(self) -> list[list[tuple[float, int, float]]]:
         """In powers of distance/reach, so that the coefficients fit in doubles."""
-        with precision(_WIDE.bits):
+        with precision(_SCALING_BITS):
             return [
                 [
                     (float(p), logs, float(c * arb(self.reach) ** ball(p)))
@@ -143,9 +78,9 @@ class HalfLine:
 
 
 def _summed(terms: list[tuple[float, int, float]], distances: Array, reach: float) -> Array:
-    total = np.zeros_like(distances)
+    total, ratios = np.zeros_like(distances), distances / reach
     for power, logs, coefficient in reversed(terms):
-        total += coefficient * (distances / reach) ** power * ((-np.log(distances)) ** logs if logs else 1.0)
+        total += coefficient * ratios**power * ((-np.log(distances)) ** logs if logs else 1.0)
     return total
 
 

@@ -147,6 +147,7 @@ class VarianceRule:
         by_phase = self._columns(points, line.formulas.at_all_phases(points))
         averaged = by_phase.mean(axis=0)
         averaged[np.abs(averaged) < 16 * _EPSILON * np.abs(by_phase).mean(axis=0)] = 0
+        averaged = np.where(np.isnan(averaged), columns, averaged)  # Overflow on the way is no sign of divergence.
         return np.where(share > 0, share * columns, 0) + (1 - share) * averaged
 
     def _columns(self, points: Array, values: Array) -> Array:

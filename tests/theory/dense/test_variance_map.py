@@ -62,6 +62,20 @@ def test_waves_over_the_whole_range():
     close(averages("x + sin(x)^2").squared_slope(q), 1 - np.expm1(-8 * q) / 2)
 
 
+@pytest.mark.parametrize(
+    ("formula", "slope"),
+    [("x*tanh(exp(x)) + cos(x)/7", 1 / 2 + 1 / 98), ("sin(x)*tanh(exp(x))", 1 / 4), ("x*tanh(exp(x))", 1 / 2)],
+)
+def test_an_overflow_on_the_way_is_no_divergence(formula, slope):
+    # Far out, tanh(exp(x)) is the step function.
+    close(averages(formula).squared_slope([1e28, 1e50]), [slope, slope], rtol=1e-12)
+
+
+def test_an_overflow_inside_a_wave_is_refused_and_not_called_infinite():
+    with pytest.raises(UndecidedError):
+        averages("x*tanh(exp(x + sin(x))) + cos(x)").squared_slope(1e28)
+
+
 @pytest.mark.parametrize("power", [0.51, 0.6, 1.5])
 def test_an_unbounded_slope(power):
     q = np.array([1e-9, 2.0, 1e9])

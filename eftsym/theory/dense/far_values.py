@@ -1,0 +1,127 @@
+"""σ, σ′ and σ″ as doubles, however far from 0: past overflows on the way, and with waves taken at every phase."""
+
+import math
+from collections.abc import Callable
+from functools import cached_property, lru_cache
+
+import numpy as np
+import sympy
+
+from eftsym.certify.balls import precision
+from eftsym.certify.program import translate
+from eftsym.core.budget import within
+from eftsym.core.vocabulary import x
+from eftsym.theory.numerics.arithmetic import DOUBLES, Arithmetic, Array, DoubleArrays
+
+_WIDE = Arithmetic(256)
+_FACTORING_SECONDS = 0.5
+_PHASES_PER_HARMONIC = 32
+_MOST_HARMONICS = 32
+_PROBES = 8
+
+_phase = sympy.Function("phase")
+"""Stands for x inside a sine or cosine that is averaged over its period."""
+
+
+class Formulas:
+    """σ, σ′ and σ″ of one analytic expression."""
+
+    def __init__(self, stable: sympy.Expr) -> None:
+        slope = _uncancelled(stable.diff(x))
+        self.expressions = [stable, slope, _uncancelled(slope.diff(x))]
+        self._values = _evaluator(self.expressions)
+
+    def __call__(self, points: Array) -> Array:
+        return self._values(points)
+
+    @cached_property
+    def _waves(self) -> dict[sympy.Expr, sympy.Expr]:
+        slopes = {wave: wave.args[0].diff(x) for part in self.expressions for wave in part.atoms(sympy.sin, sympy.cos)}
+        return {wave: abs(slope) for wave, slope in slopes.items() if slope.is_number and slope != 0}
+
+    @cached_property
+    def frequency(self) -> float:
+        """The fundamental of the sines and cosines of multiples of x; 0 if they have none."""
+        rates = list(self._waves.values())
+        if not rates or not all((rate / rates[0]).is_Rational for rate in rates):
+            return 0.0
+        fundamental = rates[0] * sympy.gcd_list([rate / rates[0] for rate in rates])
+        return float(fundamental) if max(rates) / fundamental <= _MOST_HARMONICS else 0.0
+
+    def at_all_phases(self, points: Array) -> Array:
+        """Of shape (3, phases, points): the waves run through a period while the rest of the formula stands still."""
+        count = _PHASES_PER_HARMONIC * round(float(max(self._waves.values())) / self.frequency)
+        phases = (np.arange(count)[:, None] + 0.5) * (2 * math.pi / self.frequency / count)
+        outlines, names, steady = self._apart_from_waves
+        known = dict(zip((_phase.name, *names), (phases, *steady(points)), strict=True))
+        algebra = DoubleArrays()
+        algebra.functions = algebra.functions | {name: _always(values) for name, values in known.items()}
+        return np.array([np.broadcast_to(row, (count, len(points))) for row in translate(algebra, outlines)(points)])
+
+    @cached_property
+    def _apart_from_waves(self) -> tuple[list[sympy.Expr], list[str], Callable[[Array], Array]]:
+        """The formulas with a name for each largest part that has no wave; those names; and those parts' values."""
+        names: dict[sympy.Expr, str] = {}
+
+        def outline(node: sympy.Expr) -> sympy.Expr:
+            if node in self._waves:
+                return node.xreplace({x: _phase(x)})
+            if not node.has(x):
+                return node
+            if not node.has(*self._waves):
+                return sympy.Function(names.setdefault(node, f"steady{len(names)}"))(x)
+            parts = node.as_independent(*self._waves, as_Add=node.is_Add) if node.is_Add or node.is_Mul else ()
+            if parts:
+                return node.func(outline(parts[0]), *map(outline, node.func.make_args(parts[1])))
+            return node.func(*map(outline, node.args))
+
+        outlines = list(map(outline, self.expressions))
+        return outlines, list(names.values()), _evaluator(list(names))
+
+
+formulas_of = lru_cache(maxsize=4096)(Formulas)
+
+
+def _always(values: Array) -> Callable[[Array], Array]:
+    return lambda _: values
+
+
+def _uncancelled(derivative: sympy.Expr) -> sympy.Expr:
+    """Over one denominator, as the terms of a quotient's derivative cancel far from 0."""
+    if derivative.atoms(sympy.Function) or derivative.is_polynomial(x):
+        return derivative
+    return within(_FACTORING_SECONDS, lambda: sympy.factor(derivative), derivative)
+
+
+def _evaluator(expressions: list[sympy.Expr]) -> Callable[[Array], Array]:
+    """Where doubles meet ∞/∞ or 0·∞ on the way to a modest value, wide floats take over."""
+    on_doubles = translate(DoubleArrays(), expressions)
+
+    def evaluate(points: Array) -> Array:
+        values = np.array([row + np.zeros_like(points) for row in on_doubles(points)])
+        for row, expression in zip(values, expressions, strict=True):
+            if (lost := np.isnan(row)).sum() > 2 * _PROBES:
+                row[lost] = sum(_unless_vanished(term, points[lost]) for term in sympy.Add.make_args(expression))
+            if (lost := np.isnan(row)).any():
+                row[lost] = _in_wide_floats(expression, points[lost])
+        return values
+
+    return evaluate
+
+
+def _unless_vanished(term: sympy.Expr, points: Array) -> Array:
+    """Wide floats are slow. A term that they find to be 0 at probes across its lost points is 0 between them too."""
+    values = _translated(DOUBLES, term)(points)
+    if (lost := np.isnan(values)).any():
+        probes = np.quantile(points[lost], np.linspace(0, 1, _PROBES), method="nearest")
+        if not _in_wide_floats(term, probes).any():
+            values[lost] = 0
+    return values
+
+
+def _in_wide_floats(expression: sympy.Expr, points: Array) -> Array:
+    with precision(_WIDE.working_bits):
+        return _translated(_WIDE, expression)(points).astype(float)
+
+
+_translated = lru_cache(maxsize=256)(Arithmetic.evaluator)

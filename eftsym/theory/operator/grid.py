@@ -5,7 +5,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
+from scipy import fft
 
+from eftsym.runtime import backends
 from eftsym.runtime.fourier import transform
 from eftsym.theory.numerics.arithmetic import Array
 
@@ -72,7 +75,21 @@ class Grid:
 
     def covariance(self, spectrum: Array) -> Array:
         """c(r) = Σ_f K(f) exp(2πi f·r/N)."""
-        return self.fields(spectrum)[..., : self.half[-1]]
+        if len(self.shape) == 1 or np.iscomplexobj(spectrum) or backends.target() == "cupy":
+            return self.fields(spectrum)[..., : self.half[-1]]
+        # A real spectrum has an even covariance, so both transforms can be real ones, of half the size.
+        partial = fft.ihfftn(spectrum, axes=range(-len(self.shape), -1), norm="forward")
+        values = fft.irfft(partial, self.shape[-1], norm="forward")
+        return values.reshape(*spectrum.shape[: -len(self.shape)], -1).take(self._places_of_lags, axis=-1)
+
+    @cached_property
+    def _places_of_lags(self) -> NDArray[np.intp]:
+        """Where each lag r, or else −r, stands in an array that is halved along the last axis but one."""
+        *leading, halved, last = self.shape
+        lags = np.ix_(*map(np.arange, self.half))
+        sign = np.where(lags[-2] > halved // 2, -1, 1)
+        kept = tuple(sign * lag % n for lag, n in zip(lags, self.shape, strict=True))
+        return np.asarray(np.ravel_multi_index(kept, (*leading, halved // 2 + 1, last)))
 
     def spectrum(self, covariance: Array) -> Array:
         """The inverse of `covariance`."""

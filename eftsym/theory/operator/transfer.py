@@ -9,6 +9,7 @@ from scipy import fft
 from scipy.sparse.linalg import ArpackNoConvergence, LinearOperator, eigsh
 
 from eftsym.core.errors import UndecidedError
+from eftsym.runtime.threads import one_blas_thread
 from eftsym.theory.numerics.arithmetic import Array
 from eftsym.theory.operator.grid import Grid
 from eftsym.theory.operator.network import Operator
@@ -72,6 +73,7 @@ def _largest_eigenvalue(grid: Grid, weights: Array, perpendicular: Array) -> tup
     return _lanczos(apply, outward)
 
 
+@one_blas_thread()  # More would only spin between the transforms.
 def _lanczos(apply: Callable[[Array], Array], start: Array) -> tuple[float, float]:
     """Crowded eigenvalues get a looser tolerance; the residual is the error either way."""
     matrix = LinearOperator((len(start), len(start)), lambda vector: apply(vector.ravel()), dtype=float)

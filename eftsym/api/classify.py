@@ -27,6 +27,7 @@ from eftsym.core.scalar import INFINITE, Scalar
 from eftsym.files.formula_lists import Row, read_formula_list
 from eftsym.files.outputs import PathLike
 from eftsym.render import regime_words
+from eftsym.render.pytorch import initialization_calls
 from eftsym.render.report import Block, Code, Heading, Table
 from eftsym.runtime.cluster.connection import Scheduler
 from eftsym.runtime.cluster.jobs import mapped, with_scheduler
@@ -96,7 +97,7 @@ class Classification(Result):
             f"Shape: {self.growth}; {'not smooth at ' + ', '.join(kinks) + more if kinks else 'smooth'}. "
             f"Finite spectral moments at depth 1: {finite}.",
             "To keep the variance at 1 in PyTorch:",
-            Code(regime_words.pytorch_lines(float(self.gain), math.sqrt(float(read_bias(self.bias))))),
+            Code("\n".join(initialization_calls(float(self.gain), float(read_bias(self.bias)) ** 0.5, "torch.nn", 10))),
         ]
 
 

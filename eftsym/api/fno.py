@@ -9,9 +9,8 @@ from numpy.typing import ArrayLike
 from eftsym.api import operator_inputs as inputs
 from eftsym.api.inputs import Constant, Settings, Source, read_activation, read_depth
 from eftsym.api.operator_results import Critical, OperatorTheory, layer_result
-from eftsym.checks.dense import WIDENING, Design
+from eftsym.checks.design import WIDENING, Design
 from eftsym.checks.operator import VERTEX_REPEATS, OperatorExperiment
-from eftsym.checks.statistics import FALSE_ALARM_RATE, all_hold, z_limit
 from eftsym.core import limits, progress
 from eftsym.core.errors import InputError
 from eftsym.files.outputs import PathLike
@@ -177,15 +176,4 @@ def _verified(
     published: Response | None,
 ) -> OperatorTheory:
     findings = OperatorExperiment(layers, start, design).run(found.spectra if found else None, published)
-    limit = z_limit(len(findings.checks), design.networks)
-    return replace(
-        result,
-        passed=all_hold(findings.checks, limit),
-        checks=tuple(findings.checks),
-        z_limit=limit,
-        false_alarm_rate=FALSE_ALARM_RATE,
-        width=design.width,
-        samples=design.networks,
-        seed=design.seed,
-        notes=(*result.notes, *findings.notes),
-    )
+    return replace(result, **design.verdict(findings.checks, (*result.notes, *findings.notes)))

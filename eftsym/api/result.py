@@ -13,7 +13,7 @@ from eftsym.certify.balls import ball_scalar, decimals
 from eftsym.core.limits import DOUBLE_DIGITS
 from eftsym.core.scalar import decimal_text, plain, rounded
 from eftsym.core.targets import Target
-from eftsym.render.report import Block, as_html, as_text
+from eftsym.render.report import Block, as_text
 from eftsym.runtime.backends import on_host, used
 from eftsym.theory.numerics.arithmetic import Array
 
@@ -39,7 +39,9 @@ class Result:
         return as_text(self._blocks())
 
     def _repr_html_(self) -> str:
-        return as_html(self._blocks())
+        from eftsym.render.page import fragment  # Loads the templates, which no command in a terminal needs.
+
+        return fragment(self._blocks())
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,10 +11,11 @@ from eftsym.activation.activation import Activation
 from eftsym.api.inputs import Constant, Settings, Source, network_title, read_activation, read_bias, read_depth
 from eftsym.api.layer_inputs import LayerVariances, PerLayer, as_given, layers_title, read_steps, read_variance
 from eftsym.api.result import OPTIONAL, Computed
-from eftsym.checks.dense import WIDENING, Design, Findings
+from eftsym.checks.dense import Findings
+from eftsym.checks.design import WIDENING, Design
 from eftsym.checks.layers import LayerExperiment, LayerFindings
 from eftsym.checks.sphere import SphereExperiment
-from eftsym.checks.statistics import FALSE_ALARM_RATE, Check, all_hold, z_limit
+from eftsym.checks.statistics import Check
 from eftsym.core import limits
 from eftsym.core.errors import InputError
 from eftsym.files.outputs import PathLike
@@ -209,22 +210,14 @@ def _at_initialization(
     findings = LayerExperiment(
         analysed, *steps.floats(), flow(analysed, steps.cw, steps.cb, start).states, design
     ).run()
-    limit = z_limit(len(findings.checks), design.networks)
     return LayerVerification(
         activation=text,
         cw=as_given(steps.cw),
         cb=as_given(steps.cb),
         variance=float(start),
-        passed=all_hold(findings.checks, limit),
-        checks=tuple(findings.checks),
-        z_limit=limit,
-        false_alarm_rate=FALSE_ALARM_RATE,
-        width=design.width,
-        samples=design.networks,
         depth=design.depth,
-        seed=design.seed,
-        notes=tuple(findings.notes),
         _findings=findings,
+        **design.verdict(findings.checks, findings.notes),
     )
 
 
@@ -234,7 +227,7 @@ def _at_unit_variance(
     regime, kernel = decide(analysed, exact_bias).regime, DepthKernel(analysed, exact_bias)
     experiment = SphereExperiment(analysed, exact_bias, kernel, design)
     findings, slope = experiment.run()
-    limit = z_limit(len(findings.checks), design.networks)
+    limit = design.limit(findings.checks)
     excess = (slope.sampled - 1) / slope.error if slope.error else math.copysign(math.inf, slope.sampled - 1)
     # A chord is less steep than κ′(1), so it can show high disorder and nothing else.
     shows_low = excess < -limit and not experiment.slope_is_secant
@@ -242,21 +235,16 @@ def _at_unit_variance(
         against = {"low-disorder": max(excess, 0), "sparse": excess, "high-disorder": min(excess, 0)}[claim]
         z = max(against, 0) if experiment.slope_is_secant else against
         findings.checks.append(Check(f"claim: {claim}", 1.0, slope.sampled, slope.error, float(z)))
+    verdict = design.verdict(findings.checks, findings.notes, limit)
+    verdict["passed"] &= claim in (None, regime)
     return Verification(
         activation=text,
         bias=str(exact_bias),
-        passed=all_hold(findings.checks, limit) and claim in (None, regime),
         regime=regime,
         regime_sampled="high-disorder" if excess > limit else "low-disorder" if shows_low else "unresolved",
         claim=claim,
-        checks=tuple(findings.checks),
-        z_limit=limit,
-        false_alarm_rate=FALSE_ALARM_RATE,
-        width=design.width,
-        samples=design.networks,
         depth=design.depth,
-        seed=design.seed,
-        notes=tuple(findings.notes),
         _findings=findings,
         _kernel=kernel,
+        **verdict,
     )

@@ -4,19 +4,16 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import count
 
 import numpy as np
 import sympy
 
 from eftsym.activation.activation import Activation
+from eftsym.checks.design import WIDENING, Design
+from eftsym.checks.pair_sampler import PairSampler, half_squared_distances
 from eftsym.checks.statistics import Check, Estimate, compare, estimate, extrapolated
-from eftsym.codegen.binade_fit import Doubles
-from eftsym.codegen.patches import patches_for
 from eftsym.core.errors import UndecidedError
-from eftsym.ensemble.dense import PairSamples, sample_pairs
-from eftsym.ensemble.reweighted import reweighted_layers
-from eftsym.runtime.activations import compiled
+from eftsym.ensemble.dense import PairSamples
 from eftsym.theory.dense import regime
 from eftsym.theory.dense.averages import averages_of
 from eftsym.theory.dense.depth_kernel import DepthKernel, binary_correlation
@@ -24,7 +21,6 @@ from eftsym.theory.dense.fluctuations import slope_noise, value_noise
 
 ONE_STEP_CORRELATIONS = (-0.95, -0.5, 0.0, 0.5, 0.8, 0.95)
 DEPTH_CORRELATIONS = (-0.5, 0.5, 0.95)
-WIDENING = 4
 SLOPE_GAP = 1e-14
 
 _ONE_LAYER_REPEATS = 3
@@ -34,17 +30,6 @@ MOST_EXPANSION = 0.15
 SMALLEST_GAP = 1e-18
 _RESIDUAL_LAYERS = 3
 SECANT_NOISE = 30.0
-
-
-@dataclass(frozen=True)
-class Design:
-    """`width` is the narrower of the two widths that are sampled."""
-
-    width: int
-    networks: int
-    depth: int
-    seed: int
-    threads: int | None = None
 
 
 @dataclass(frozen=True)
@@ -70,14 +55,13 @@ class DenseExperiment:
 
     def __init__(self, activation: Activation, bias: sympy.Expr, kernel: DepthKernel, design: Design) -> None:
         self.activation, self.bias, self.kernel, self.design = activation, bias, kernel, design
-        self.patches = patches_for(activation)
         self._averages = averages_of(activation)
         self._cw, self._chi = (self._number(part(bias)) for part in (regime.weight_variance, regime.variance_slope))
         if bias != 1 and not 1e-200 < self._cw < 1e200:
             raise UndecidedError("range", "E σ² is too far from 1 for networks to be sampled in doubles")
         self._values, self._slopes = value_noise(activation), slope_noise(activation)
         self.slope_is_secant = bool(activation.roughness <= sympy.Rational(5, 6))
-        self._streams = count()
+        self._sample = PairSampler(activation, [self._cw], [float(bias)], 1.0, design)
         self._findings = Findings()
 
     def _number(self, formula: sympy.Expr) -> float:
@@ -101,42 +85,15 @@ class DenseExperiment:
         skewness = max(self._values.skewness, 0 if self.slope_is_secant else self._slopes.skewness)
         return skewness / math.sqrt(neurons) > MOST_SKEW
 
-    def _sample(self, gap: float, width: int, depth: int, networks: int, normalise: bool = False) -> PairSamples:
-        return sample_pairs(
-            self.activation.expression,
-            cw=self._cw,
-            cb=float(self.bias),
-            variance=1.0,
-            gap=gap,
-            width=width,
-            depth=depth,
-            networks=networks,
-            seed=self.design.seed,
-            stream=next(self._streams),
-            normalise=normalise,
-            patches=self.patches,
-            threads=self.design.threads,
-        )
-
     def _one_layer(self, gap: float) -> tuple[Estimate, Estimate]:
-        """The next layer's variance, and half its squared distance. Their means are 1 and 1 − κ at every width."""
-        design, width = self.design, WIDENING * self.design.width
-        if not self._is_heavy_tailed:
-            samples = self._sample(gap, width, 1, _ONE_LAYER_REPEATS * design.networks)
-            return estimate(samples.variance_a[:, 1]), estimate(half_squared_distances(samples)[:, 1])
-        squares, distances = reweighted_layers(
-            compiled(self.activation.expression, self.patches),
-            gap=gap,
-            spread=1.2 * math.sqrt(max(2.0, 1 + 2 * self._number(regime.variance_slope(sympy.S.Zero)))),
-            width=width,
-            layers=design.networks,
-            seed=design.seed,
-            stream=next(self._streams),
-            threads=design.threads,
-        )
-        if not np.isfinite(squares).all():
-            raise UndecidedError("range", "the activation overflows a double on the neurons that matter")
-        return estimate(float(self.bias) + self._cw * squares), estimate(self._cw * distances)
+        """The next layer's variance, and half its squared distance, whose means are 1 and 1 − κ."""
+        width = WIDENING * self.design.width
+        if self._is_heavy_tailed:
+            growth = self._number(regime.variance_slope(sympy.S.Zero))
+            variances, distances = self._sample.reweighted(self.activation, growth, gap, width)
+        else:
+            variances, distances = self._sample.one_layer(gap, width, _ONE_LAYER_REPEATS * self.design.networks)
+        return estimate(variances), estimate(distances)
 
     def _add(self, name: str, theory: float, sampled: Estimate) -> Check:
         self._findings.checks.append(compare(name, theory, sampled))
@@ -213,11 +170,6 @@ class DenseExperiment:
             self._add(f"{label}: 1 − κ_{layer}({u:g})", theory[layer], sampled[layer])
         if normalised and u == DEPTH_CORRELATIONS[1]:
             self._add("one step, along the depth: sampled/predicted", 1.0, _residuals(wide, self.kernel.gap_after))
-
-
-def half_squared_distances(samples: PairSamples) -> Doubles:
-    first, second = np.sqrt(samples.variance_a), np.sqrt(samples.variance_b)
-    return (first - second) ** 2 / 2 + first * second * samples.gap
 
 
 def _residuals(samples: PairSamples, gap_after: Callable[[float], float]) -> Estimate:

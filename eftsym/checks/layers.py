@@ -4,9 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
-from itertools import count
 
-import numpy as np
 import sympy
 
 from eftsym.activation.activation import Activation, analyse
@@ -15,20 +13,15 @@ from eftsym.checks.dense import (
     MOST_SKEW,
     SECANT_NOISE,
     SMALLEST_GAP,
-    WIDENING,
-    Design,
-    half_squared_distances,
 )
+from eftsym.checks.design import WIDENING, Design
+from eftsym.checks.pair_sampler import PairSampler
 from eftsym.checks.statistics import Check, Estimate, compare, estimate, extrapolated
 from eftsym.codegen.binade_fit import Doubles
-from eftsym.codegen.patches import patches_for
 from eftsym.core import limits
 from eftsym.core.errors import InputError, UndecidedError
 from eftsym.core.progress import report
 from eftsym.core.vocabulary import x
-from eftsym.ensemble.dense import PairSamples, sample_pairs
-from eftsym.ensemble.reweighted import reweighted_layers
-from eftsym.runtime.activations import compiled
 from eftsym.theory.dense.depth_kernel import DepthKernel
 from eftsym.theory.dense.fluctuations import Noise, slope_noise, value_noise
 from eftsym.theory.dense.propagation import State
@@ -97,8 +90,7 @@ class LayerExperiment:
     ) -> None:
         self.activation, self.cw, self.cb, self.design = activation, cw, cb, design
         self.variances, self.chis, _, self.vertices = ([float(v) for v in part] for part in zip(*states, strict=True))
-        self._patches = patches_for(activation)
-        self._streams = count()
+        self._sample = PairSampler(activation, cw, cb, self.variances[0], design)
         self._findings = LayerFindings()
 
     def run(self) -> LayerFindings:
@@ -122,22 +114,6 @@ class LayerExperiment:
         weights_share = 1 - self.cb[layer] / self.variances[layer + 1]
         return weights_share * DepthKernel(self._neuron(layer).activation, sympy.S.Zero).gap_after(gap)
 
-    def _sample(self, gap: float, width: int, depth: int, networks: int) -> PairSamples:
-        return sample_pairs(
-            self.activation.expression,
-            cw=self.cw[:depth],
-            cb=self.cb[:depth],
-            variance=self.variances[0],
-            gap=gap,
-            width=width,
-            depth=depth,
-            networks=networks,
-            seed=self.design.seed,
-            stream=next(self._streams),
-            patches=self._patches,
-            threads=self.design.threads,
-        )
-
     def _add(self, name: str, theory: float, sampled: Estimate) -> None:
         self._findings.checks.append(compare(name, theory, sampled, 10.0 ** (2 - _SCALE_DIGITS) * abs(theory)))
 
@@ -149,8 +125,7 @@ class LayerExperiment:
             self._findings.notes.append("Heavy tails: the one-layer checks draw from a wider Gaussian and reweight.")
         for u in ONE_STEP_CORRELATIONS:
             if is_plain:
-                samples = self._sample(1 - u, width, 1, networks)
-                variances, distances = samples.variance_a[:, 1], half_squared_distances(samples)[:, 1]
+                variances, distances = self._sample.one_layer(1 - u, width, networks)
             else:
                 variances, distances = self._reweighted(1 - u, width)
             if u == ONE_STEP_CORRELATIONS[0]:
@@ -162,19 +137,7 @@ class LayerExperiment:
         scaled = analyse(self.activation.expression.xreplace({x: self._deviation(0) * x}))
         signal = self.variances[1] - self.cb[0]
         growth = self.variances[0] * self.chis[0] / signal if signal > 0 else 0
-        squares, distances = reweighted_layers(
-            compiled(scaled.expression, patches_for(scaled)),
-            gap=gap,
-            spread=1.2 * math.sqrt(max(2.0, 1 + 2 * growth)),
-            width=width,
-            layers=self.design.networks,
-            seed=self.design.seed,
-            stream=next(self._streams),
-            threads=self.design.threads,
-        )
-        if not np.isfinite(squares).all():
-            raise UndecidedError("range", "the activation overflows a double on the neurons that matter")
-        return self.cb[0] + self.cw[0] * squares, self.cw[0] * distances
+        return self._sample.reweighted(scaled, growth, gap, width)
 
     def _check_first_vertex(self) -> None:
         """It too holds at every width, so many narrow networks measure it best."""

@@ -12,7 +12,7 @@ from itertools import count, pairwise
 import numpy as np
 import sympy
 
-from eftsym.checks.dense import WIDENING, Design
+from eftsym.checks.design import WIDENING, Design
 from eftsym.checks.statistics import Check, Estimate, compare, estimate, extrapolated
 from eftsym.codegen.binade_fit import Doubles
 from eftsym.codegen.patches import patches_for

@@ -5,7 +5,9 @@ from functools import lru_cache
 import numpy as np
 from numpy.polynomial import legendre
 
-from eftsym.checks.dense import SLOPE_GAP, WIDENING, DenseExperiment, Findings, half_squared_distances
+from eftsym.checks.dense import SLOPE_GAP, DenseExperiment, Findings
+from eftsym.checks.design import WIDENING
+from eftsym.checks.pair_sampler import half_squared_distances
 from eftsym.checks.statistics import Check, Estimate, compare, estimate, extrapolated
 from eftsym.codegen.binade_fit import Doubles
 from eftsym.core.errors import UndecidedError

@@ -12,7 +12,8 @@ from eftsym.api.classify import classify
 from eftsym.api.field import Field, field
 from eftsym.api.moments import moments
 from eftsym.api.phases import phases
-from eftsym.api.spectrum import Spectrum, spectrum
+from eftsym.api.spectrum import spectrum
+from eftsym.api.spectrum_results import Spectrum
 from eftsym.checks.statistics import estimate
 from eftsym.core.vocabulary import x
 from eftsym.papers import printed

@@ -7,6 +7,7 @@ import sympy
 from eftsym.activation.notation.printing import formula_text
 from eftsym.core.scalar import Scalar
 from eftsym.core.vocabulary import x
+from eftsym.render.pytorch import initialization_calls
 from eftsym.theory.dense.criticality import Setting
 from eftsym.theory.dense.fixed_points import FixedPoint, side_of_one
 
@@ -77,8 +78,7 @@ def _pace(depth_scale: Scalar) -> str:
 
 
 def torch_line(cw: float, cb: float) -> str:
-    bias = f"nn.init.normal_(layer.bias, std={math.sqrt(cb):.12g})" if cb else "nn.init.zeros_(layer.bias)"
-    return f"nn.init.normal_(layer.weight, std={math.sqrt(cw):.12g} / layer.in_features**0.5); {bias}"
+    return "; ".join(initialization_calls(math.sqrt(cw), math.sqrt(cb), "nn", 12))
 
 
 def setting_rows(setting: Setting) -> list[tuple[str, object]]:

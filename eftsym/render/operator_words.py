@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from eftsym.checks.dense import WIDENING
+from eftsym.checks.design import WIDENING
 from eftsym.checks.statistics import FALSE_ALARM_RATE
 from eftsym.core.scalar import Scalar
 from eftsym.render.report import Block, Table

@@ -4,6 +4,7 @@ import base64
 import io
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import TYPE_CHECKING
 
 import jinja2
@@ -38,6 +39,16 @@ class Section:
 
 def page(title: str, sections: Sequence[Section], lead: Sequence[Block | Picture] = ()) -> str:
     """`lead` stands between the title and the list of contents. All text is escaped."""
+    return _templates().get_template("page.html.jinja").render(title=title, lead=lead, sections=sections)
+
+
+def fragment(blocks: Sequence[Block]) -> str:
+    """The same markup without a page around it, for a notebook."""
+    return _templates().from_string('{% from "parts.html.jinja" import show %}{{ show(blocks) }}').render(blocks=blocks)
+
+
+@cache
+def _templates() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("eftsym.render"),
         autoescape=True,
@@ -47,5 +58,4 @@ def page(title: str, sections: Sequence[Section], lead: Sequence[Block | Picture
         keep_trailing_newline=True,
     )
     environment.filters["kind"] = lambda part: type(part).__name__
-    template = environment.get_template("page.html.jinja")
-    return template.render(title=title, lead=lead, sections=sections)
+    return environment

@@ -90,9 +90,3 @@ def latex_value(value: Scalar) -> str:
     relation = "=" if value.exact is not None and value.exact.lstrip("-").isdigit() else r"\approx"
     number = value.exact if relation == "=" else mantissa + (rf" \times 10^{{{int(exponent)}}}" if exponent else "")
     return f"{relation} {number}"
-
-
-def pytorch_lines(gain: float, bias_deviation: float) -> str:
-    """`gain` is √C_W and `bias_deviation` is √C_b."""
-    bias = f"normal_(layer.bias, std={bias_deviation:.10g})" if bias_deviation else "zeros_(layer.bias)"
-    return f"torch.nn.init.normal_(layer.weight, std={gain:.10g} / layer.in_features**0.5)\ntorch.nn.init.{bias}"

@@ -1,6 +1,5 @@
 """A report for a person, as blocks that can be laid out for a terminal or as HTML."""
 
-import html
 import shutil
 import textwrap
 from collections.abc import Iterable, Sequence
@@ -56,22 +55,3 @@ def _table_text(table: Table) -> str:
 def _printable(cell: object) -> str:
     """A name from a user's file must not steer the terminal."""
     return "".join(character if character.isprintable() else " " for character in str(cell))
-
-
-def as_html(blocks: Iterable[Block]) -> str:
-    return "\n".join(_html(block) for block in blocks)
-
-
-def _html(block: Block) -> str:
-    if isinstance(block, Heading):
-        return f"<h4>{html.escape(block.text)}</h4>"
-    if isinstance(block, Code):
-        return f"<pre>{html.escape(block.text)}</pre>"
-    if isinstance(block, str):
-        return f"<p>{html.escape(block)}</p>"
-    rows = [_row("th", block.header)] if block.header else []
-    return "\n".join(["<table>", *rows, *(_row("td", row) for row in block.rows), "</table>"])
-
-
-def _row(tag: str, cells: Sequence[object]) -> str:
-    return "<tr>" + "".join(f'<{tag} style="text-align:left">{html.escape(str(c))}</{tag}>' for c in cells) + "</tr>"

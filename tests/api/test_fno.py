@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import eftsym
-from eftsym.checks.dense import Design
+from eftsym.checks.design import Design
 from eftsym.checks.operator import OperatorExperiment
 from eftsym.theory.operator.vertex import vertices
 

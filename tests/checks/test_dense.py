@@ -5,7 +5,8 @@ import sympy
 
 import eftsym
 from eftsym.api.inputs import read_activation
-from eftsym.checks.dense import DenseExperiment, Design
+from eftsym.checks.dense import DenseExperiment
+from eftsym.checks.design import Design
 from eftsym.checks.statistics import all_hold, estimate, z_limit
 from eftsym.theory.dense.correlation_map import Correlation
 from eftsym.theory.dense.depth_kernel import DepthKernel

@@ -5,7 +5,7 @@ import sympy
 
 import eftsym
 from eftsym.api.inputs import read_activation
-from eftsym.checks.dense import Design
+from eftsym.checks.design import Design
 from eftsym.checks.layers import LayerExperiment
 from eftsym.checks.statistics import z_limit
 from eftsym.theory.dense.propagation import flow

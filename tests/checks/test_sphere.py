@@ -4,7 +4,7 @@ import sympy
 
 from eftsym.api.inputs import read_activation
 from eftsym.checks import sphere
-from eftsym.checks.dense import Design
+from eftsym.checks.design import Design
 from eftsym.checks.statistics import all_hold, z_limit
 from eftsym.theory.dense.depth_kernel import DepthKernel
 from eftsym.theory.sphere.network import Network

@@ -52,6 +52,8 @@ class VarianceRule:
             self.infinite = self._diverges(points, terms) | ~self._used
             points, terms = (np.concatenate(pair) for pair in zip((points, terms), self._cut_terms(), strict=True))
             terms[:, self.infinite] = 0
+            if activation.parity < 0:  # Its halves would cancel only to a rounding that depends on the processor.
+                terms[:, MEAN] = 0
             kept = terms.any(axis=1)
             self._squares, self._terms = (points[kept] / self._deviation) ** 2, terms[kept]
             self._sizes = np.abs(self._terms)
@@ -139,15 +141,18 @@ class VarianceRule:
 
     def _integrands(self, line: HalfLine, distances: Array) -> Array:
         points = line.base + line.direction * distances
-        columns = self._columns(points, line.values(distances))
+        values = line.values(distances)
+        columns = self._columns(points, values)
         if not self._has_fast_waves(line):
             return columns
         # Far out a wave gives way to its average, so gradually that the integral cannot tell.
         share = special("erfc")(distances * line.formulas.frequency / _BLEND_WIDTH - _BLEND_CENTRE)[:, None] / 2
-        by_phase = self._columns(points, line.formulas.at_all_phases(points))
+        phased = line.formulas.at_all_phases(points)
+        if (np.isnan(phased).any(axis=1) & np.isfinite(values))[:2].any():  # It would pass for a divergence.
+            raise UndecidedError("resolution", f"a wave's formula overflows on the way, at variance {self.top:.3g}")
+        by_phase = self._columns(points, phased)
         averaged = by_phase.mean(axis=0)
         averaged[np.abs(averaged) < 16 * _EPSILON * np.abs(by_phase).mean(axis=0)] = 0
-        averaged = np.where(np.isnan(averaged), columns, averaged)  # Overflow on the way is no sign of divergence.
         return np.where(share > 0, share * columns, 0) + (1 - share) * averaged
 
     def _columns(self, points: Array, values: Array) -> Array:

@@ -125,7 +125,9 @@ def _draw(panel: Panel, place: Any, every_run: bool) -> None:
         suffix, dashes = (f", {theory.variant}", colour) if theory.variant else ("", _PUBLISHED)
         solid = {"lw": 1.5} if theory.variant else {"lw": 5, "alpha": 0.6}  # Wide enough to show behind the dots.
         place.plot(at, theory.corrected, color=colour, label=f"corrected{suffix}", **solid)
-        place.plot(at, theory.published, "--", color=dashes, label=f"published{suffix}")
+        # Dots lie over dashes, so that a cut that changes nothing leaves both in sight.
+        broken = {"ls": ":", "lw": 1.8} if theory.variant else {"ls": "--", "lw": 2.5 if panel.theories[1:] else 1.5}
+        place.plot(at, theory.published, color=dashes, label=f"published{suffix}", **broken)
     if panel.without_activation is not None:
         place.plot(at, panel.without_activation, color=_COLOURS[1], lw=1, label="before the activation, sampled")
     if panel.cut_off is not None:

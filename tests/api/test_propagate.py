@@ -76,6 +76,13 @@ def test_values_past_a_double_keep_their_earned_digits():
     assert float(Decimal(dying[-1]) / Decimal(dying[-2])) == pytest.approx(0.25, rel=1e-9)
 
 
+@pytest.mark.parametrize("power", [-100, 100])
+def test_the_vertex_outlives_the_range_of_a_double(power):
+    # For σ = a sin x at the variance 1, V = a⁴ Var(sin² Z) = a⁴ (1 − e⁻⁴)²/8.
+    vertex = Decimal(eftsym.propagate(f"1e{power}*sin(x)", depth=1).vertex[1])
+    assert float(vertex.scaleb(-4 * power)) == pytest.approx(math.expm1(-4) ** 2 / 8, rel=1e-12)
+
+
 @pytest.mark.parametrize("formula", ["exp(x)", "x^3", "sign(x)", "exp(x^2/8)"])
 def test_nothing_is_nan(formula, tmp_path):
     result = eftsym.propagate(formula, cw=3, depth=60, plot=tmp_path / "flow.png" if formula == "x^3" else None)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import sympy
 
-from eftsym.activation.activation import Activation
+from eftsym.activation.activation import Activation, analyse
 from eftsym.core.progress import tracked
 from eftsym.theory.dense.scale_invariance import invariant_slopes
 from eftsym.theory.dense.variance_map import FAR, VarianceMap, variance_map
@@ -21,6 +21,7 @@ _CONTEXT = Context(prec=_DIGITS, Emin=MIN_EMIN, Emax=MAX_EMAX, traps=[])
 _ZERO, _INFINITY, _UNDEFINED = Decimal(0), Decimal("inf"), Decimal("nan")
 _ROUNDING = Decimal(2) ** -52
 _LARGEST, _FAR = Decimal("1e307"), Decimal(FAR)
+_SQUARABLE, _RESCALING_STEP = 140, 50  # Powers of ten.
 
 
 class _Moments(NamedTuple):
@@ -107,7 +108,13 @@ def _moments(averages: VarianceMap, variance: Decimal) -> _Moments:
         return _Moments(*(_product(Decimal(value), ratio ** Decimal(repr(power))) for value, power in terms))
     if variance > _LARGEST:
         return _Moments(_INFINITY, _INFINITY, _UNDEFINED, _UNDEFINED)
-    return _Moments(*map(Decimal, averages.averages(float(variance))[1:]))
+    found = _Moments(*map(Decimal, averages.averages(float(variance))[1:]))
+    if found.second.is_finite() and found.second and abs(found.second.adjusted()) > _SQUARABLE:
+        # E σ⁴ is about the square of E σ², and so needs an activation of another size to fit in a double.
+        power = -_RESCALING_STEP * round(found.second.adjusted() / (2 * _RESCALING_STEP))
+        resized = variance_map(analyse(averages.activation.expression * sympy.Integer(10) ** power))
+        return found._replace(fourth=Decimal(float(resized.fourth_moment(float(variance)))).scaleb(-4 * power))
+    return found
 
 
 def _disturbed(moments: _Moments, error: Decimal) -> _Moments:

@@ -1,6 +1,7 @@
 """Timing, and the rows of the table."""
 
 import os
+import resource
 import subprocess
 import sys
 import time
@@ -40,12 +41,19 @@ def at_most(work: str, value: float, limit: float, unit: str = "", beside: str =
 
 def command_cost(arguments: Sequence[str], environment: Mapping[str, str] | None = None) -> tuple[float, float]:
     """Wall seconds and peak gigabytes of `eftsym …` in a new process."""
+    # A child inherits its parent's peak memory, so a small process stands between.
+    command = [sys.executable, "-I", __file__, sys.executable, "-m", "eftsym", *arguments]
+    answer = subprocess.check_output(command, env={**os.environ, **(environment or {})}, text=True)
+    seconds, gigabytes = map(float, answer.split())
+    return seconds, gigabytes
+
+
+def _print_cost(command: Sequence[str]) -> None:
     start = time.perf_counter()
-    command = [sys.executable, "-m", "eftsym", *arguments]
-    quiet = subprocess.DEVNULL
-    process = subprocess.Popen(command, stdout=quiet, stderr=quiet, env={**os.environ, **(environment or {})})
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode:
-        raise subprocess.CalledProcessError(process.returncode, command)
-    return time.perf_counter() - start, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
+    subprocess.run(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=True)
+    seconds, peak = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
+    print(seconds, peak * (1 if sys.platform == "darwin" else 1024) / 1e9)
+
+
+if __name__ == "__main__":
+    _print_cost(sys.argv[1:])

@@ -39,6 +39,8 @@ SPELLINGS = {
         *(r"x\sigma(\beta x), \quad \beta = 1", "x sigmoid(bx) where b = 1", "f(x; β=1) = x σ(βx)", "silu  # mine"),
         'def forward(self, h: torch.Tensor) -> torch.Tensor:\n  """Gate."""\n  s = h.sigmoid()\n  return (h *\n s)',
         r"x\,{\rm sigmoid}(x)",
+        *("GoLU(x) = x σ(x)", r"$\text{xIELU}(z) = z\sigma(z)$", "E-Swish(x; b=1) := x σ(bx)", "New Unit(t) = t σ(t)"),
+        *(r"\operatorname{LogLU}\left(x\right) = x\sigma(x)", r"{\rm Zorro}_{\beta}(x) = x\sigma(x)"),
     ],
     Max(x, x / 5): [
         *(

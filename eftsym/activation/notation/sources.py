@@ -59,7 +59,7 @@ def _finite(value: sympy.Basic) -> sympy.Expr:
 def _read_text(text: str, request: Request) -> sympy.Basic:
     if len(text) > limits.FORMULA_LENGTH:
         raise InputError("too-long", f"The formula is too long: the limit is {limits.FORMULA_LENGTH:,} characters.")
-    text = _unquoted(text)
+    text = statements.without_name(_unquoted(text))
     declared = {request.variable or "x", *request.values, *request.free, *statements.declared_names(text)}
     if functions.find(text.strip()):  # `threshold` has a parameter of its own name.
         declared.discard(text.strip())

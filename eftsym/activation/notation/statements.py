@@ -10,6 +10,12 @@ from eftsym.activation.notation.brackets import as_cases, closing, kinds, outerm
 from eftsym.activation.notation.faults import Fault
 
 _HEADER = re.compile(r"[\s$]*(?:def\s+\w+\s*\(([^()]*)\)|lambda\s+([^:]*):|[^=()]{1,40}\(([^()=]*)\)\s*:?=)")
+_NAME = r"[^\W\d_][\w-]+(?: [^\W\d_][\w-]*)?"
+_FONT = r"\\[a-z]+\*?\s*\{|\{\\(?:rm|sf|tt|it) "
+_NAMED_HEADER = re.compile(
+    rf"[\s$]*(?:\\\[\s*)?(?P<whole>(?:(?P<font>{_FONT})\s*)?(?P<name>{_NAME})(?(font)\s*\}}))"
+    r"(?:_\{[^{}]*\}|_\\[A-Za-z]+)?\s*(?:\\left)?\([^()=]*(?:=[^()=]+)*\)\s*&?\s*:?=(?!=)"
+)
 _ASSIGNED = re.compile(r"\b([^\W\d]\w*)\s*=(?!=)")
 
 
@@ -29,6 +35,20 @@ def declared_names(text: str) -> set[str]:
     listed = re.split("[,;]", header[header.lastindex or 0]) if header else []
     names = [re.split("[:=]|\\\\right", item)[0] for item in listed] + _ASSIGNED.findall(text)
     return {name for name in map(spellings.parameter_name, names) if name.isidentifier() and name != "self"}
+
+
+def defined_name(text: str) -> str | None:
+    """The name that a paper gives its activation, as in `GoLU(x) = …`. A single letter does not count."""
+    header = _NAMED_HEADER.match(text)
+    return header["name"] if header and not header["name"].startswith("def ") else None
+
+
+def without_name(text: str) -> str:
+    """With `f` for that name, which the scanner need not know. Every position stays."""
+    if not defined_name(text) or not (header := _NAMED_HEADER.match(text)):
+        return text
+    start, end = header.span("whole")
+    return text[:start] + "f".rjust(end - start) + text[end:]
 
 
 def split(tokens: list[Token]) -> Statement:

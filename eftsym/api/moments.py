@@ -105,9 +105,13 @@ class MomentsByDepth(Computed):
     def _report(self) -> list[Block]:
         deepest = self._deepest
         blocks: list[Block] = [Heading(_title(deepest))]
-        for name, label in (("derivatives", "κ_L^({})(1)"), ("field_variances", "Var T^({})"), ("moments", "E X^{}")):
+        for name, label, caption in (
+            ("derivatives", "κ_L^({})(1)", "The kernel's derivatives at the correlation 1:"),
+            ("field_variances", "Var T^({})", "The variances of the derivatives of the field T:"),
+            ("moments", "E X^{}", "The moments of the degree X:"),
+        ):
             rows = [(each.depth, *_texts(getattr(each._values, name), _TABULATED_DIGITS)) for each in self.results]
-            blocks.append(Table(rows, ("L", *map(label.format, range(1, len(rows[0]))))))
+            blocks += [caption, Table(rows, ("L", *map(label.format, range(1, len(rows[0])))))]
         return blocks + ([deepest.infinite_because] if deepest.infinite_because else [])
 
 

@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
+from eftsym.activation.activation import Activation
+from eftsym.activation.notation.statements import defined_name
 from eftsym.api.classify import classify
 from eftsym.api.inputs import Settings, Source, read_activation, read_listed_activation, read_settings
 from eftsym.api.kernel import kernel
@@ -15,6 +17,7 @@ from eftsym.core.budget import within
 from eftsym.core.errors import EftsymError, InputError
 from eftsym.core.progress import muted, tracked
 from eftsym.files.outputs import PathLike, destination, write_text
+from eftsym.render import report_words
 from eftsym.render.comparison_plots import activations_figure, comparison_figure
 from eftsym.render.figures import correlation_grid
 from eftsym.render.page import Picture, Section, page
@@ -80,16 +83,22 @@ def report(
     path = None if output is None else destination(output, (".html", ".htm"))
     read = read_activation if len(sources) == 1 else read_listed_activation
     values = read_settings(set)
-    analysed = {_label(source, text): found for source in sources for text, found in [read(source, values)]}
+    analysed: dict[str, Activation] = {}
+    for source in sources:
+        text, found = read(source, values)
+        label = _label(source, text)
+        analysed[label if analysed.get(label, found).expression == found.expression else text] = found
     subjects = [
         Subject(label, found.expression, classify(found.expression), depth, seed, threads)
         for label, found in analysed.items()
     ]
     builder = _Builder(subjects)
-    caption = "The activation and its derivative."
+    caption = "The activation and its derivative. The derivative of a jump, a point mass, is not drawn."
     sections = builder.sections(Picture.embedded(activations_figure(analysed), caption, caption))
     verdict = _verdict(subjects)
-    html = page(", ".join(analysed), sections, [_headline(subject) for subject in subjects] + [verdict])
+    settings = ", ".join(f"{name} = {value}" for name, value in values.items())
+    lead = [*map(_headline, subjects), verdict, report_words.SETTING, *([f"Parameters: {settings}."] if values else [])]
+    html = page(", ".join(analysed), sections, lead)
     if path is not None:
         write_text(path, html)
     texts = tuple(subject.classification.activation for subject in subjects)
@@ -104,7 +113,10 @@ def report(
 
 
 def _label(source: Source, understood: str) -> str:
-    return source.strip() if isinstance(source, str) and len(source) <= _LONGEST_LABEL else understood
+    if not isinstance(source, str):
+        return understood
+    label = defined_name(source) or source.strip()
+    return label if len(label) <= _LONGEST_LABEL else understood
 
 
 class _Builder:
@@ -117,7 +129,8 @@ class _Builder:
         if len(self.subjects) > 1:
             found.insert(0, Section("Side by side", self._attempt("all", "Side by side", self._comparison)))
         for title in tracked("Writing the report", SECTIONS):
-            found.append(Section(title, self._each(title, SECTIONS[title])))
+            introduction, builds = SECTIONS[title]
+            found.append(Section(title, [introduction, *self._each(title, builds)]))
         return found
 
     def _each(self, title: str, builds: Sequence[Callable[[Subject], Parts]]) -> Parts:
@@ -169,5 +182,7 @@ def _verdict(subjects: list[Subject]) -> Table:
             "limit correlation",
             *("none" if each.limit_correlation is None else f"{each.limit_correlation:.6g}" for each in found),
         ),
+        ("layers checked by sampling", *(subject.reach for subject in subjects)),
+        ("initialization to try", *(next(iter(subject.advice), "none found") for subject in subjects)),
     ]
     return Table(rows, ("", *(subject.label for subject in subjects)))

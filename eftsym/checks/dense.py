@@ -49,6 +49,10 @@ class Findings:
     one_step: list[tuple[float, Check]] = field(default_factory=list)
     curves: list[DepthCurve] = field(default_factory=list)
 
+    def layers_checked(self, normalised: bool) -> int:
+        """The first layer always is."""
+        return max([1, *(len(curve.theory) - 1 for curve in self.curves if curve.normalised == normalised)])
+
 
 class DenseExperiment:
     """`kernel` is the theory under test. Kernels are compared through 1 − κ, which stays sharp near κ = 1."""
@@ -138,8 +142,8 @@ class DenseExperiment:
             self._check_curve(u, plain, False)
         if len(normalised) > len(plain):
             notes.append(
-                f"The variance drifts (χ∥ = {self._chi:.3g}), so plain networks of this width follow the theory for "
-                f"{len(plain) - 1} layers only. Deeper checks rescale it to 1 at every layer."
+                f"The variance drifts (χ∥ = {self._chi:.3g}), so plain networks of this width allow a sharp check "
+                f"only to layer {max(len(plain) - 1, 1)}. Deeper checks rescale it to 1 at every layer."
             )
             for u in DEPTH_CORRELATIONS:
                 self._check_curve(u, normalised, True)

@@ -66,7 +66,7 @@ def verification_figure(title: str, grid: Array, kappa: Array, findings: "Findin
     if findings.curves:
         by_layer.set_yscale("log")
         by_layer.xaxis.get_major_locator().set_params(integer=True)
-        by_layer.legend(fontsize="x-small", ncols=3, loc="upper center", bbox_to_anchor=(0.5, -0.14))
+        by_layer.legend(fontsize="small", ncols=3, loc="upper center", bbox_to_anchor=(0.5, -0.14))
     else:
         by_layer.text(0.5, 0.5, "not checked at this width", ha="center", transform=by_layer.transAxes)
 

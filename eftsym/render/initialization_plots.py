@@ -61,22 +61,22 @@ def phase_diagram(title: str, curve: tuple[Array, Array, Array], marks: Sequence
         panel.axhline(
             cw[shown][0], color="black", linestyle=":", label=r"$\chi_\perp = 1$; no fixed point if $C_b > 0$"
         )
-    for chosen, style, label in ((chi <= 1 + 1e-9, "-", "stable"), (chi > 1 + 1e-9, "--", "unstable")):
+    for chosen, style, label in (
+        (chi <= 1 + 1e-9, "-", "edge of chaos, at a stable variance"),
+        (chi > 1 + 1e-9, "--", "edge at an unstable variance: smaller inputs may stay ordered above it"),
+    ):
         if (chosen & shown).any() and not is_flat:
             joined = chosen | np.roll(chosen, 1) & (np.arange(len(chi)) > 0)
-            panel.plot(np.where(joined, cb, np.nan), cw, style, color="black", label=f"edge of chaos, {label} variance")
+            panel.plot(np.where(joined, cb, np.nan), cw, style, color="black", label=label)
     if shown.any():
-        panel.text(
-            0.5, 0.95, r"chaotic or exploding", ha="center", va="top", color="tab:red", transform=panel.transAxes
-        )
-        panel.text(0.5, 0.04, r"ordered: $\chi_\perp < 1$", ha="center", color="tab:blue", transform=panel.transAxes)
+        panel.set_title(r"Ordered ($\chi_\perp < 1$) below the edge; chaotic or exploding above", fontsize="medium")
     else:
         panel.text(0.5, 0.5, r"no fixed point here has $\chi_\perp = 1$", ha="center", transform=panel.transAxes)
     if marks:
         panel.plot(*zip(*marks, strict=True), "o", color="tab:green", label="solution", clip_on=False, zorder=3)
-    panel.set(xlabel="$C_b$", ylabel="$C_W$", xlim=(0, right), ylim=(0, top))
+    panel.set(xlabel="bias variance $C_b$", ylabel="weight variance $C_W$", xlim=(0, right), ylim=(0, top))
     if marks or shown.any():
-        panel.legend(loc="lower right", bbox_to_anchor=(1, 0.1), fontsize="small")
+        figure.legend(loc="outside lower center", fontsize="small", frameon=False)
     return figure
 
 

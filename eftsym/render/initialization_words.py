@@ -19,15 +19,15 @@ QUESTIONS = {
 
 CLASSES = {
     "scale-invariant": "Scale-invariant: every variance is a fixed point, so the inputs choose it; 1 is shown.",
-    "K*=0": "K* = 0: σ is linear near 0. The variance moves only as a power of the depth: towards 0 if the point is "
-    "stable, and away if not, and then --method shape may serve better.",
+    "K*=0": "K* = 0: σ is linear near 0. A small variance moves only as a power of the depth: towards 0 if the point "
+    "is stable, and away if not. A variance near 1 may then explode, and `init --method shape` serves better.",
     "half-stable": "Half-stable: the variance approaches the point from one side, and drifts away on the other.",
     "line": "A line: χ∥ = χ⊥ at every variance, so the whole edge of chaos is critical; variance 1 is shown.",
 }
 
 UNSTABLE = (
     "This fixed point is unstable: any other variance moves away from it, and so will a finite network's. "
-    "--method point or --method shape may serve better."
+    "Use a stable critical point if `init --method point` finds one, and else `init --method shape`."
 )
 
 RECTIFIER = (

@@ -29,6 +29,7 @@ def spectra_figure(title: str, layers: Sequence[Layer]) -> "Figure":
     growth.axhline(1, color="0.5", linestyle=":")
     if np.isinf(layers[0].spectral_radius[0]):
         growth.text(0.5, 0.7, "infinite", ha="center", transform=growth.transAxes)
+        growth.set(xlim=(0, max(len(layers) - 1, 1)), ylim=(0, 2))
     growth.set(xlabel="layer $l$", ylabel="factor for each layer", title="Growth of a perturbation's power")
     growth.xaxis.get_major_locator().set_params(integer=True)
     growth.legend()

@@ -24,7 +24,7 @@ def regime_meaning(regime: Regime, slope: Scalar, limit: Scalar | None) -> str:
             "in low frequencies, while its derivatives do not die."
         )
     rate = "without bound" if math.isinf(float(slope)) else f"by {_beside_one(slope, 'over')}"
-    ending = "" if limit is None else f" Any two inputs end at the correlation {_beside_one(limit, 'under')}."
+    ending = "" if limit is None else f" Unaligned inputs end at the correlation {_beside_one(limit, 'under')}."
     return (
         f"Each layer multiplies the squared distance between close inputs {rate}, so a deep network is a rough "
         f"function whose frequencies grow exponentially.{ending}{_slowness(slope)}"

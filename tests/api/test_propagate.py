@@ -6,8 +6,11 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sympy import S
 
 import eftsym
+from eftsym.api.inputs import read_activation
+from eftsym.theory.dense.propagation import flow
 
 
 def erf_map(q, cw, cb):
@@ -79,7 +82,7 @@ def test_values_past_a_double_keep_their_earned_digits():
 @pytest.mark.parametrize("power", [-100, 100])
 def test_the_vertex_outlives_the_range_of_a_double(power):
     # For σ = a sin x at the variance 1, V = a⁴ Var(sin² Z) = a⁴ (1 − e⁻⁴)²/8.
-    vertex = Decimal(eftsym.propagate(f"1e{power}*sin(x)", depth=1).vertex[1])
+    vertex = flow(read_activation(f"1e{power}*sin(x)")[1], [S.One], [S.Zero], S.One).states[1].vertex
     assert float(vertex.scaleb(-4 * power)) == pytest.approx(math.expm1(-4) ** 2 / 8, rel=1e-12)
 
 

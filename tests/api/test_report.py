@@ -21,13 +21,20 @@ document.title = `images ${page.images.length} broken ${broken} overflow ${overf
 
 @pytest.fixture(scope="module")
 def comparison():
-    return eftsym.report(["tanh", MASKED], set={"b": 1}, depth=3)
+    return eftsym.report(["Squash(x) = tanh(x)", MASKED], set={"b": 1}, depth=3)
 
 
 def test_the_verdict_comes_first_and_every_section_is_there(comparison):
-    assert comparison.html.index("tanh is high-disorder. Sampled networks agree") < comparison.html.index("<nav")
+    assert comparison.html.index("Squash is high-disorder. Sampled networks agree") < comparison.html.index("<nav")
     assert len(comparison.sections) == 10
     assert r"\kappa" in comparison.html
+
+
+def test_the_verdict_says_how_deep_the_check_went_and_what_to_try(comparison):
+    verdict = comparison.html[: comparison.html.index("<nav")]
+    assert "<td>8 at width 512</td>" in verdict
+    assert "<td>critical point: C_W = 1, C_b = 0</td><td>none found</td>" in verdict
+    assert "Parameters: b = 1." in verdict
 
 
 def test_a_section_that_does_not_apply_says_why(comparison):

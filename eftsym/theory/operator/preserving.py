@@ -29,9 +29,9 @@ def preserving_weights(layer: Layer) -> Preserving:
     doubt = operator.cw * reduced.error + 1e-13 * kernel
     needed = missing > doubt
     obstacles = {
-        "the pointwise branch, the bias and the skip already put more power there than the input has": missing < -doubt,
-        "the input has power there, past the cut-off, that the other branches do not keep": needed & ~operator.band,
-        "the activation leaves no power there, or too little to resolve, for a weight to scale": (
+        "the pointwise branch, the bias and the skip already put more power than the input has": missing < -doubt,
+        "the input has power past the cut-off, where no other branch keeps it": needed & ~operator.band,
+        "the activation leaves no power, or too little to resolve, for a weight to scale": (
             needed & (_FEWEST_DIGITS * reduced.values <= reduced.error)
         ),
     }

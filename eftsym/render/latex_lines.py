@@ -122,7 +122,11 @@ class _Splitter:
             inner = list(self._sum(argument, depth + 1)) if argument.is_Add else self.fragments(argument, depth + 1)
             parts += _prefixed(", " if parts else "", inner, depth + 1)
         size = "bigg" if any(r"\frac" in part.text for part in parts) else "big"
-        parts[-1] = replace(parts[-1], text=rf"{parts[-1].text} \{size}r){after}")
+        closing = rf"\{size}r){after}"
+        if self._fits(closed := f"{parts[-1].text} {closing}"):
+            parts[-1] = replace(parts[-1], text=closed)
+        else:
+            parts.append(_Fragment(closing, depth + 2))
         opening = rf"{before}\{size}l("
         if self._fits(opening + parts[0].text):
             return _prefixed(opening, parts, depth)

@@ -2,7 +2,7 @@ import re
 
 import pytest
 import sympy
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from eftsym.render.latex import Printer, expression_latex, name_latex
@@ -50,6 +50,7 @@ EXPRESSIONS = st.recursive(
 
 @settings(max_examples=60, deadline=None, derandomize=True)
 @given(EXPRESSIONS)
+@example(1 / sympy.sqrt(2 + 1 / (sympy.erf(1 / sympy.sqrt((a + b - sympy.Rational(3, 7)) ** 2 + 2)) ** 2 + 2)))
 def test_broken_lines_fit_and_lose_no_symbol(expression):
     lines = broken(Printer(), expression, 20)
     assert all(width(line) <= 20 and line.count("{") == line.count("}") for line in lines)

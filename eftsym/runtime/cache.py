@@ -1,45 +1,35 @@
 """Compiles generated source, and keeps the machine code in the user's cache folder.
 
-The source that runs is always the text in memory; the copy on disk is for people. A binary is one file that
-starts with a checksum of its name and contents, so there is no index to damage, and a damaged binary is not read.
+The source that runs is always the text in memory; the copy on disk is for people.
 """
 
-import hashlib
-import os
 import pickle
 import sys
 import threading
-from contextlib import suppress
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 import llvmlite
 import numba
-import platformdirs
 from numba.core import compiler, serialize
 from numba.core.caching import NullCache
 from numba.core.dispatcher import Dispatcher
 from numba.core.registry import cpu_target
 from numba.core.runtime import rtsys
 
-from eftsym.core.atomic import replacing
+from eftsym.core.cache_files import cache_folder, digest, read, read_checked, write, write_checked
 
-_CHECKSUM_BYTES = hashlib.sha256().digest_size
 _LOADING = threading.Lock()
-
-
-def cache_folder() -> Path:
-    return Path(os.environ.get("EFTSYM_CACHE") or platformdirs.user_cache_dir("eftsym")).expanduser()
 
 
 def load(source: str) -> ModuleType:
     """The module that `source` defines. Each kernel is compiled, or read from the cache, on its first call."""
-    digest = _digest(source, *_toolchain())
-    name = f"eftsym_kernels_{digest}"
+    key = digest(source, *_toolchain())
+    name = f"eftsym_kernels_{key}"
     with _LOADING:
         if name not in sys.modules:
-            sys.modules[name] = _module(name, source, cache_folder() / digest)
+            sys.modules[name] = _module(name, source, cache_folder() / key)
         return sys.modules[name]
 
 
@@ -58,14 +48,10 @@ def has_feature(name: str) -> bool:
     return f"+{name}" in _processor()[2].split(",")
 
 
-def _digest(*parts: object) -> str:
-    return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
-
-
 def _module(name: str, source: str, folder: Path) -> ModuleType:
     path = folder / "kernels.py"
-    if _read(path) != source.encode():
-        _write(path, source.encode())
+    if read(path) != source.encode():
+        write(path, source.encode())
     module = ModuleType(name)
     exec(compile(source, str(path), "exec"), vars(module))
     for function, value in vars(module).items():
@@ -80,37 +66,14 @@ class _CheckedCache(NullCache):
         self._folder, self._function = folder, function
 
     def _path(self, signature: Any) -> Path:
-        return self._folder / f"{self._function}-{_digest(str(signature))[:12]}.bin"
+        return self._folder / f"{self._function}-{digest(str(signature))[:12]}.bin"
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        path = self._path(signature)
-        stored = _read(path)
-        checksum, payload = stored[:_CHECKSUM_BYTES], stored[_CHECKSUM_BYTES:]
-        if checksum != _checksum(path, payload):
+        if (payload := read_checked(self._path(signature))) is None:
             return None
         rtsys.initialize(context)  # All that a binary needs. Refreshing the context would load the whole compiler.
         return compiler.CompileResult._rebuild(context, *pickle.loads(payload))
 
     def save_overload(self, signature: Any, result: Any) -> None:
         if not result.library.has_dynamic_globals:
-            path, payload = self._path(signature), serialize.dumps(result._reduce())
-            _write(path, _checksum(path, payload) + payload)
-
-
-def _checksum(path: Path, payload: bytes) -> bytes:
-    return hashlib.sha256(f"{path.parent.name}/{path.name}".encode() + payload).digest()
-
-
-def _read(path: Path) -> bytes:
-    try:
-        return path.read_bytes()
-    except OSError:
-        return b""
-
-
-def _write(path: Path, contents: bytes) -> None:
-    """A cache that cannot be written costs only time."""
-    with suppress(OSError):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with replacing(path) as stream:
-            stream.write(contents)
+            write_checked(self._path(signature), serialize.dumps(result._reduce()))

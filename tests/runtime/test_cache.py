@@ -7,6 +7,7 @@ import pytest
 
 from eftsym.codegen.formulas import activation_functions
 from eftsym.codegen.numba_printer import numba_source
+from eftsym.core import cache_files
 from eftsym.core.vocabulary import x
 from eftsym.runtime import cache
 
@@ -79,7 +80,7 @@ def test_a_read_only_cache(folder, monkeypatch):
         raise PermissionError(path)
 
     # Permissions alone would not stop root.
-    monkeypatch.setattr(cache, "replacing", refuse)
+    monkeypatch.setattr(cache_files, "replacing", refuse)
     assert was_cached()
     assert not was_cached(SOURCE.replace("x**3", "x**2"), expected=4)
 

@@ -1,15 +1,19 @@
 """Tokens to a tree, by the grammar."""
 
+import io
+import sys
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+import lark
 from lark import Lark, Token, Tree, UnexpectedToken
 from lark.lexer import Lexer
 
 from eftsym.activation.notation import brackets, scanning
 from eftsym.activation.notation.faults import Fault, quoted
+from eftsym.core.cache_files import cache_folder, digest, read_checked, write_checked
 
 Node = Tree[Token]
 
@@ -27,7 +31,14 @@ class _Scanned(Lexer):
 @cache
 def _parser() -> Lark:
     grammar = Path(__file__).with_name("grammar.lark").read_text(encoding="utf-8")
-    return Lark(grammar, start="expression", parser="lalr", lexer=_Scanned)
+    # Building the tables would be a tenth of a short command's time.
+    path = cache_folder() / f"parser-{digest(grammar, lark.__version__, sys.implementation.cache_tag)}.bin"
+    if stored := read_checked(path):
+        return Lark.load(io.BytesIO(stored))
+    parser, stream = Lark(grammar, start="expression", parser="lalr", lexer=_Scanned), io.BytesIO()
+    parser.save(stream)
+    write_checked(path, stream.getvalue())
+    return parser
 
 
 def parse(tokens: list[Token], text: str) -> Node:

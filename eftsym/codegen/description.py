@@ -140,7 +140,7 @@ class Function:
 
     @cached_property
     def expressions(self) -> tuple[sympy.Basic, ...]:
-        return tuple(map(sympy.S, _expressions(self.body)))
+        return tuple(map(sympy.S, expressions_of(self.body)))
 
 
 class Kernel(Function):
@@ -158,11 +158,11 @@ def _call(name: str, arguments: Iterable[Any]) -> sympy.Expr:
     return Call.of(name, *(sympy.Symbol(each.name) if isinstance(each, Array) else each for each in arguments))
 
 
-def _expressions(body: list[Statement]) -> Iterator[Any]:
+def expressions_of(body: list[Statement]) -> Iterator[Any]:
     for statement in body:
         if isinstance(statement, Loop):
             yield statement.count
-            yield from _expressions(statement.body)
+            yield from expressions_of(statement.body)
         else:
             yield statement.term if isinstance(statement, Accumulate) else statement.value
 

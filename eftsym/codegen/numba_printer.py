@@ -1,7 +1,7 @@
 """Prints a description as Numba source."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import sympy
@@ -30,7 +30,11 @@ def numba_definitions(*functions: described.Function) -> str:
         for operation in expression.atoms(described.Operation)
     }
     tables = {table.name: table for function in linked for table in function.tables}
-    blocks = [render("primitives.py.jinja", used=used).strip(), *map(_table, tables.values()), *map(_function, linked)]
+    blocks = [render("primitives.py.jinja", used=used).strip(), *map(_table, tables.values())]
+    roots = {"sqrt"}  # And the functions that take one, each of which is linked before its callers.
+    for function in linked:
+        blocks.append(_function(function, roots))
+        roots |= {function.name} if _mentions(function.expressions, roots) else set()
     if "spread" in used:
         blocks.insert(1, render("packs.py.jinja", width=described.PACK).strip())
     return "\n\n\n".join(blocks)
@@ -86,14 +90,19 @@ def _table(table: described.Table) -> str:
     return f"{table.name} = np.array(\n{_INDENT}[\n{rows}{_INDENT}]\n)"
 
 
-def _function(function: described.Function) -> str:
+def _mentions(expressions: Iterable[Any], names: set[str]) -> bool:
+    nodes = (node for each in expressions for node in sympy.S(each).atoms(described.Operation, described.Call))
+    return any(node.name in names for node in nodes)
+
+
+def _function(function: described.Function, roots: set[str]) -> str:
     decorator = "kernel" if isinstance(function, described.Kernel) else "inline"
     parameters = ", ".join(parameter.name for parameter in function.parameters)
-    body = [f'"""{function.summary}"""', *_lines(function.body)]
+    body = [f'"""{function.summary}"""', *_lines(function.body, roots)]
     return "\n".join([f"@{decorator}", f"def {function.name}({parameters}):", *(_INDENT + line for line in body)])
 
 
-def _lines(body: list[described.Statement]) -> Iterator[str]:
+def _lines(body: list[described.Statement], roots: set[str]) -> Iterator[str]:
     for statement in body:
         match statement:
             case described.Assign(described.Pack() as target, value):
@@ -106,8 +115,9 @@ def _lines(body: list[described.Statement]) -> Iterator[str]:
                 yield f"{total} = add_in_any_order({total}, {python_text(term)})"
             case described.Loop(index, count, schedule, inner):
                 yield f"for {index} in range({python_text(count)}):  # {schedule.value}"
-                yield from (_INDENT + line for line in _lines(inner))
+                yield from (_INDENT + line for line in _lines(inner, roots))
                 if schedule is described.Schedule.LANES:
-                    yield f"{_INDENT}interleave()"
+                    has_root = _mentions(described.expressions_of(inner), roots)
+                    yield f"{_INDENT}interleave{'_roots' * has_root}()"
             case described.Return(value):
                 yield f"return {python_text(value)}"

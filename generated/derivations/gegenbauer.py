@@ -83,24 +83,28 @@ def tune(function, triple, processor, features):
         set.update(function.attributes, wishes)  # llvmlite's own `add` knows no attribute that has a value.
 
 
-@intrinsic
-def interleave(context):
-    """Ends a loop's body, and asks LLVM to keep four vectors in flight: one alone would wait on its own results."""
+def loop_ending(with_avx512):
+    """Ends a loop's body, and asks LLVM to keep several vectors in flight: one alone would wait on its own results."""
 
     def lower(context, builder, *_):
-        module = builder.module
-        count = module.add_metadata(["llvm.loop.interleave.count", ir.IntType(32)(4)])
+        module, target = builder.module, context.codegen().magic_tuple()
+        vectors = with_avx512 if "+avx512f" in target[2].split(",") else 4
+        count = module.add_metadata(["llvm.loop.interleave.count", ir.IntType(32)(vectors)])
         hint = ir.MDValue(module, [count], name=str(len(module.metadata)))
         hint.operands = (hint, count)
 
-        def jump_back(target):
+        def jump_back(block):
             del builder.branch
-            builder.branch(target).set_metadata("llvm.loop", hint)
+            builder.branch(block).set_metadata("llvm.loop", hint)
 
         builder.branch = jump_back
-        tune(builder.function, *context.codegen().magic_tuple())
+        tune(builder.function, *target)
 
-    return types.void(), lower
+    return intrinsic(lambda context: (types.void(), lower))
+
+
+# Four wide square roots in a row would leave the multipliers idle.
+interleave, interleave_roots = loop_ending(4), loop_ending(2)
 
 
 def instruction(signature, emit):

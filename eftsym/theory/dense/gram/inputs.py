@@ -13,7 +13,7 @@ from eftsym.runtime.gram import packed, padding
 from eftsym.theory.dense.gram.network import LARGEST, SMALLEST, Network, check_range
 from eftsym.theory.numerics.arithmetic import Array
 
-BLOCK = 30 * PACK
+BLOCK = 40 * PACK
 """Inputs in a block on the processor. A pair of blocks is always computed whole, so no tiling can change a value."""
 
 SET_UP = threading.RLock()

@@ -163,12 +163,12 @@ def test_a_row_of_both_sets_has_the_correlation_one():
 
 @pytest.fixture(scope="module", params=["relu", "erf(x)", "elu"])
 def whole(request):
-    plan = plan_of(request.param, np.random.default_rng(2).standard_normal((500, 30)), 2, 1.5, 0.1)
+    plan = plan_of(request.param, np.random.default_rng(2).standard_normal((660, 30)), 2, 1.5, 0.1)
     return plan, plan.tile(*EVERYTHING, threads=1)
 
 
 @settings(max_examples=10, deadline=None, derandomize=True)
-@given(corner=st.tuples(st.integers(0, 499), st.integers(0, 499)), side=st.integers(1, 300), threads=st.integers(1, 3))
+@given(corner=st.tuples(st.integers(0, 659), st.integers(0, 659)), side=st.integers(1, 400), threads=st.integers(1, 3))
 def test_no_tile_or_thread_changes_a_bit(whole, corner, side, threads):
     (plan, matrices), (rows, columns) = whole, (slice(start, start + side) for start in corner)
     for tile, matrix in zip(plan.tile(rows, columns, threads=threads), matrices, strict=True):

@@ -56,6 +56,10 @@ class Pack(Named):
     """`PACK` consecutive elements of an `Array` as one value, for a loop that keeps a tile in registers."""
 
 
+class Gather(Named):
+    """A pack with one element from each of `PACK` rows of a flattened table. Only the Numba printer has it."""
+
+
 class Extent(Named):
     """The length of an array along one axis."""
 
@@ -76,6 +80,10 @@ class Array:
 
     def pack(self, *index: Any) -> sympy.Expr:
         return Pack.of(self.name, *index)
+
+    def gather(self, starts: sympy.Expr, column: int) -> sympy.Expr:
+        """`starts` is a pack whose bits are the indices at which the rows start. Rows have an even length."""
+        return Gather.of(self.name, starts, column)
 
     def extent(self, axis: int = 0) -> sympy.Expr:
         return Extent.of(self.name, axis)

@@ -24,10 +24,10 @@ def numba_definitions(*functions: described.Function) -> str:
     """The functions and all that they call, for a module that imports `templates/imports.py.jinja`."""
     linked = described.link(*functions)
     used = {
-        operation.name
+        "gather" if isinstance(operation, described.Gather) else operation.name
         for function in linked
         for expression in function.expressions
-        for operation in expression.atoms(described.Operation)
+        for operation in expression.atoms(described.Operation, described.Gather)
     }
     tables = {table.name: table for function in linked for table in function.tables}
     blocks = [render("primitives.py.jinja", used=used).strip(), *map(_table, tables.values())]
@@ -35,8 +35,8 @@ def numba_definitions(*functions: described.Function) -> str:
     for function in linked:
         blocks.append(_function(function, roots))
         roots |= {function.name} if _mentions(function.expressions, roots) else set()
-    if "spread" in used:
-        blocks.insert(1, render("packs.py.jinja", width=described.PACK).strip())
+    if used & {"spread", "gather"}:
+        blocks.insert(1, render("packs.py.jinja", width=described.PACK, used=used).strip())
     return "\n\n\n".join(blocks)
 
 
@@ -70,6 +70,12 @@ class _Expressions(InfixPrinter):
 
     def _print_Pack(self, node: described.Pack) -> str:
         return f"load_pack({_place(node)})"
+
+    def _print_Gather(self, node: described.Gather) -> str:
+        return f"gather_pack({node.name}, {python_text(node.operands)})"
+
+    def _print_Min(self, node: sympy.Expr) -> str:
+        return f"min({python_text(node.args)})"
 
     def _print_Extent(self, node: described.Extent) -> str:
         return f"{node.name}.shape[{node.operands[0]}]"

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from eftsym.codegen.binade_fit import Doubles, fit_table
-from eftsym.codegen.lookup import lookup_kernel
+from eftsym.codegen.lookup import STAGE, lookup_kernel, staged_lookup_kernel
 from eftsym.codegen.targets import kernels_source
 from eftsym.core.errors import InputError, UndecidedError
 from eftsym.core.targets import Target
@@ -24,9 +24,8 @@ _CHUNK = 1 << 18
 
 @cache
 def _kernels(target: Target) -> ModuleType:
-    return load(
-        kernels_source(target, "Reads a table of kappa.", lookup_kernel(with_gaps=False), lookup_kernel(with_gaps=True))
-    )
+    describe = lookup_kernel if target == "cupy" else staged_lookup_kernel
+    return load(kernels_source(target, "Reads a table of kappa.", describe(with_gaps=False), describe(with_gaps=True)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +76,8 @@ class CorrelationTable:
         rows, invalid = backends.arrays(target).asarray(self.rows), []
 
         def read(*parts: Doubles) -> None:
-            invalid.append(kernel(rows, self.piece_bits, *parts))
+            scratch = () if target == "cupy" else np.zeros((2, STAGE))
+            invalid.append(kernel(rows, self.piece_bits, *parts, *scratch))
 
         if target == "cupy":
             gpu.map_tiles(_TASK, read, [flat], outputs)

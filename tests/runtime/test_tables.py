@@ -4,7 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from eftsym.codegen.lookup import STAGE, lookup_kernel, staged_lookup_kernel
+from eftsym.codegen.numba_printer import numba_source
 from eftsym.core.errors import InputError, UndecidedError
+from eftsym.runtime.cache import load
 from eftsym.runtime.tables import CorrelationTable
 
 
@@ -60,6 +63,18 @@ def test_shapes_threads_and_the_optional_output():
     np.testing.assert_array_equal(alone, kappas)
     assert nothing is None
     assert TABLE([])[0].shape == (0,)
+
+
+@pytest.mark.parametrize("count", [0, 1, 7, 8, STAGE - 1, STAGE, STAGE + 1, 5 * STAGE + 19])
+def test_stages_give_the_bits_of_the_plain_loop_and_write_nothing_past_the_end(count):
+    generator = np.random.default_rng(count)
+    u = generator.choice(NEAR_ONE, count) * generator.choice([-1, 1], count)
+    results = []
+    for describe, scratch in ((lookup_kernel, ()), (staged_lookup_kernel, np.zeros((2, STAGE)))):
+        kernel = load(numba_source("A table.", describe(with_gaps=True))).look_up_with_gaps
+        results.append(np.full((2, count + STAGE), 7.0))
+        assert kernel(TABLE.rows, TABLE.piece_bits, u, *(each[:count] for each in results[-1]), *scratch) == 0
+    np.testing.assert_array_equal(*results)
 
 
 @pytest.mark.parametrize("wrong", [1 + 2**-52, -1.5, np.nan, -np.inf])

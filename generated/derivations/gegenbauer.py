@@ -79,7 +79,8 @@ REAL, WORD = types.float64, types.int64
 def tune(function, triple, processor, features):
     """On x86, asks for the widest vectors, and for plain loads: a security fix made gathers slow on many processors."""
     if triple.startswith("x86_64"):
-        wishes = {'"prefer-vector-width"="512"', f'"target-features"="{features},+prefer-no-gather"'}
+        features = f"{features},+prefer-no-gather".lstrip(",")  # NUMBA_CPU_NAME=generic has none of its own.
+        wishes = {'"prefer-vector-width"="512"', f'"target-features"="{features}"'}
         set.update(function.attributes, wishes)  # llvmlite's own `add` knows no attribute that has a value.
 
 

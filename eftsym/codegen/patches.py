@@ -1,6 +1,7 @@
 """Stand-ins for a formula where evaluating it as written gives 0/0 or loses digits."""
 
 import math
+from functools import lru_cache
 
 import sympy
 
@@ -13,7 +14,8 @@ from eftsym.core.vocabulary import x
 _BITS = 60
 
 
-def patches_for(activation: Activation) -> list[Patch]:
+@lru_cache(maxsize=32)
+def patches_for(activation: Activation) -> tuple[Patch, ...]:
     """A Taylor polynomial beside a removable singularity, and the limit at any other."""
     found = []
     for index, breakpoint_ in enumerate(activation.breakpoints):
@@ -23,7 +25,7 @@ def patches_for(activation: Activation) -> list[Patch]:
             sides = [side for side in (_polynomial(right, 1, place), _polynomial(left, -1, place)) if side]
             limit = sympy.Rational(float(one_sided_limit(right, breakpoint_.point, 1)))
             found += sides or [Patch(place, place, limit)]
-    return found
+    return tuple(found)
 
 
 def _polynomial(piece: Piece, side: int, place: float) -> Patch | None:

@@ -10,7 +10,7 @@ from eftsym.activation.notation.brackets import as_cases, closing, kinds, outerm
 from eftsym.activation.notation.faults import Fault
 
 _HEADER = re.compile(r"[\s$]*(?:def\s+\w+\s*\(([^()]*)\)|lambda\s+([^:]*):|[^=()]{1,40}\(([^()=]*)\)\s*:?=)")
-_NAME = r"[^\W\d_][\w-]+(?: [^\W\d_][\w-]*)?"
+_NAME = r"(?!def \w)[^\W\d_][\w-]+(?: [^\W\d_][\w-]*)?"
 _FONT = r"\\[a-z]+\*?\s*\{|\{\\(?:rm|sf|tt|it) "
 _NAMED_HEADER = re.compile(
     rf"[\s$]*(?:\\\[\s*)?(?P<whole>(?:(?P<font>{_FONT})\s*)?(?P<name>{_NAME})(?(font)\s*\}}))"
@@ -40,12 +40,12 @@ def declared_names(text: str) -> set[str]:
 def defined_name(text: str) -> str | None:
     """The name that a paper gives its activation, as in `GoLU(x) = …`. A single letter does not count."""
     header = _NAMED_HEADER.match(text)
-    return header["name"] if header and not header["name"].startswith("def ") else None
+    return header["name"] if header else None
 
 
 def without_name(text: str) -> str:
     """With `f` for that name, which the scanner need not know. Every position stays."""
-    if not defined_name(text) or not (header := _NAMED_HEADER.match(text)):
+    if not (header := _NAMED_HEADER.match(text)):
         return text
     start, end = header.span("whole")
     return text[:start] + "f".rjust(end - start) + text[end:]

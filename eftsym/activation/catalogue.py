@@ -2,7 +2,7 @@
 
 import tomllib
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,8 @@ class Entry:
     """A formula in x, with its parameters in the order in which a call takes them.
 
     A default is the text of a number, or None where a value must be given. `synonyms` are other names of parameters,
-    `words` are the quoted values that they take, and `variants` hold what differs in a library.
+    and `words` are the quoted values that they take. `at_zero` holds the formula's limit where x or a parameter is 0.
+    An entry takes its parameters `by_name` alone where published code orders them differently.
     """
 
     name: str
@@ -23,15 +24,12 @@ class Entry:
     libraries: tuple[str, ...] = ()
     synonyms: Mapping[str, str] = field(default_factory=dict)
     words: Mapping[str, int] = field(default_factory=dict)
-    variants: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    at_zero: Mapping[str, str] = field(default_factory=dict)
+    by_name: bool = False
 
     @property
     def is_activation(self) -> bool:
         return any(entry.name == self.name for entry in entries())
-
-    def in_library(self, library: str) -> "Entry":
-        """This entry as `library` defines it. `keras.layers` falls back on `keras`."""
-        return replace(self, **(self.variants.get(library) or self.variants.get(library.partition(".")[0], {})))
 
 
 def key(name: str) -> str:
@@ -72,6 +70,4 @@ def _fields(table: Mapping[str, Any]) -> dict[str, Any]:
     fields = {name: tuple(value) if isinstance(value, list) else value for name, value in table.items()}
     if "parameters" in table:
         fields["parameters"] = {name: default or None for name, default in table["parameters"].items()}
-    if "variants" in table:
-        fields["variants"] = {library: _fields(changes) for library, changes in table["variants"].items()}
     return fields

@@ -107,4 +107,5 @@ def _family(source: Source, values: dict[str, object], name: str, bias: sympy.Ex
         activation = analyse(formula.expression)
         return formula.text, lambda value: (activation, value)
     formula = read_formula(source, values, free=[name])
-    return formula.text, lambda value: (analyse(formula.with_values({name: value}).expression), bias)
+    # Read afresh, since a named function has its limit where its formula is 0/0.
+    return formula.text, lambda value: (analyse(read_formula(source, {**values, name: value}).expression), bias)

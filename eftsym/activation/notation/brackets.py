@@ -1,11 +1,12 @@
 """Pair the brackets, and settle the tokens whose meaning depends on the brackets around them."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 from lark import Token
 
 from eftsym.activation import catalogue
-from eftsym.activation.notation import algebra
+from eftsym.activation.notation import algebra, libraries
 from eftsym.activation.notation.faults import Fault
 from eftsym.core import limits
 
@@ -147,9 +148,13 @@ def _append(units: list[list[Token]], unit: list[Token], within: str) -> None:
         units.append(unit)
 
 
+def names_integers(token: Token) -> bool:
+    return bool(re.fullmatch(r"(?:.*:)?(?:u?int\d*|long|bool)", token.value))
+
+
 def _is_harmless_cast(units: list[list[Token]], arguments: list[Token]) -> bool:
     """A cast to whole numbers keeps the value only of a mask."""
-    truncates = any(token.value == "int" for token in arguments)
+    truncates = any(map(names_integers, arguments))
     is_mask = len(units) > 1 and "RELATION" in kinds(units[-2])
     return units[-1][0].value in _CASTS and (is_mask or not truncates)
 
@@ -164,8 +169,13 @@ def _takes_argument(head: Token, first: list[Token], second: list[Token]) -> boo
 
 def _is_layer(function: Token, settings: list[Token]) -> bool:
     """`nn.ELU(0.5)(x)` builds a layer and applies it, whereas `elu(0.5)(x + 1)` is a product."""
-    name = function.value.rpartition(":")[2]
-    if len(settings) == 2 or settings[1].type == "KEYWORD":
+    prefix, _, name = function.value.rpartition(":")
+    signature = libraries.find(prefix, name)
+    if (
+        len(settings) == 2
+        or settings[1].type == "KEYWORD"
+        or (signature and signature.is_layer and signature.ordered[1:])
+    ):
         return True
     entry = catalogue.find(name)
     takes_settings = entry is not None and (bool(entry.parameters) or ":" in function.value)

@@ -8,6 +8,7 @@ from lark import Token
 from sympy.logic.boolalg import Boolean
 
 from eftsym.activation.notation import algebra, ambiguity, calls, decimals, functions
+from eftsym.activation.notation.brackets import names_integers
 from eftsym.activation.notation.calls import Arguments
 from eftsym.activation.notation.faults import Fault, located, quoted
 from eftsym.activation.notation.functions import as_condition, as_number
@@ -227,16 +228,21 @@ class _Builder:
         return self.invoke(f"torch:{name}", arguments)
 
     def arguments(self, group: Node) -> Arguments:
-        positional, keywords = [], {}
+        positional, keywords, is_integer = [], {}, False
         for item in subtrees(group):
             name = first_token(item)
             if item.data != "keyword":
                 positional.append(self.value(item))
+                is_integer = (
+                    item.data in ("number", "signed") and last_token(item).isdigit() and positional[-1].is_Integer
+                )
             elif name.value in keywords:
                 raise Fault("arguments", f"{quoted(name)} is given twice.", name)
+            elif name.value == "dtype" and names_integers(last_token(item)):
+                raise Fault("arguments", "A cast to whole numbers changes the value; write trunc(…).", name)
             elif name.value not in calls.HARMLESS_KEYWORDS:
                 keywords[name.value] = self.value(subtrees(item)[0])
-        return Arguments(positional, keywords)
+        return Arguments(positional, keywords, is_integer)
 
     def applied(self, function: Node, arguments: Arguments) -> sympy.Basic:
         """A call, with the function's scripts: `sin^2`, `tanh^{-1}`, `log_2`."""

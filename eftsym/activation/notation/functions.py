@@ -16,6 +16,7 @@ from eftsym.core.errors import InputError
 
 INVERSES = {name: f"a{name}" for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")}
 
+_HIGHEST_HERMITE = 100
 _NOT_ELEMENTWISE = {
     *("softmax", "logsoftmax", "softmin", "softmax2d", "gumbelsoftmax", "sparsemax", "entmax", "hardmax", "argmax"),
     *("glu", "swiglu", "geglu", "reglu", "maxout", "crelu", "multiheadattention", "onehot"),
@@ -75,6 +76,34 @@ def root(value: object, order: object) -> sympy.Expr:
     return algebra.power(radicand, exponent)
 
 
+def may_be_flat(value: sympy.Expr) -> bool:
+    """Whether it may keep one value on an interval. Without a switch, only a constant does."""
+    return bool(value.is_number or value.has(*vocabulary.SWITCHES))
+
+
+def _round_to_even(value: object) -> sympy.Expr:
+    number = as_number(value)
+    if not may_be_flat(number):  # Then ties are single points.
+        return _numeric(sympy.floor, algebra.add(number, sympy.S.Half))
+    half, quarter = algebra.multiply(number, sympy.S.Half), sympy.Rational(1, 4)
+    return algebra.add(_numeric(sympy.floor, half + quarter), _numeric(sympy.ceiling, half - quarter))
+
+
+def _power_series(value: object, coefficients: object) -> sympy.Expr:
+    """The coefficients start with the constant."""
+    listed = coefficients if isinstance(coefficients, tuple) else (coefficients,)
+    powers = (algebra.power(as_number(value), sympy.Integer(degree)) for degree in range(len(listed)))
+    return algebra.add(*map(algebra.multiply, map(as_number, listed), powers))
+
+
+def _unit_hermite(value: object, degree: object) -> sympy.Expr:
+    """He_n/√n!, whose mean square is 1 on a standard normal input."""
+    if not isinstance(degree, sympy.Integer) or not 0 <= degree <= _HIGHEST_HERMITE:
+        raise InputError("arguments", f"A Hermite polynomial's degree is a whole number up to {_HIGHEST_HERMITE}.")
+    coefficients = sympy.hermite_prob_poly(degree, polys=True).all_coeffs()
+    return algebra.multiply(_power_series(value, tuple(coefficients[::-1])), 1 / sympy.sqrt(sympy.factorial(degree)))
+
+
 def _where(condition: object, then: object, otherwise: object) -> sympy.Expr:
     return algebra.cases([(as_number(then), as_condition(condition)), (as_number(otherwise), sympy.true)])
 
@@ -97,6 +126,9 @@ _OPERATIONS = {
     "max": Operation(partial(_extreme, sympy.Max), 1, _ANY),
     "min": Operation(partial(_extreme, sympy.Min), 1, _ANY),
     "root": Operation(root, 2, 2),
+    "rint": Operation(_round_to_even),
+    "powerseries": Operation(_power_series, 2, 2),
+    "unithermite": Operation(_unit_hermite, 2, 2),
     "where": Operation(_where, 3, 3),
     "piecewise": Operation(_piecewise, 1, _ANY),
     "logicaland": Operation(partial(_logical, sympy.And), 1, _ANY),

@@ -74,14 +74,6 @@ _TOKENS = (
 )
 TOKENS = {spelling: (kind, value) for kind, value, spellings in _TOKENS for spelling in spellings.split()}
 
-LIBRARIES = {
-    "keras": {"keras", "tf", "tensorflow", "K", "layers", "activations", "ops", "backend"},
-    "jax": {"jax", "jnp", "lax", "flax", "linen", "nnx"},
-    "torch": {"torch", "nn", "F", "functional", "modules", "activation"},
-    "numpy": {"np", "numpy", "scipy", "special", "stats", "cp", "cupy"},
-    "": {"math", "sympy", "sp", "sym", "mpmath", "mp", "self", "Math"},
-}
-
 STATEMENTS = {"import", "from", "class", "while", "del", "raise", "try", "assert", "yield", "print", "eval", "exec"}
 
 _LOOKALIKES = str.maketrans("−–—‐‑‘’“”\u200b\u200c\u200d\u2060\u2061\u2062\ufeff", "-----''\"\"       ")

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
+from itertools import pairwise
 
-from eftsym.activation.notation import functions
-from eftsym.activation.notation.spellings import GREEK, LIBRARIES, STATEMENTS, TOKENS
+from eftsym.activation.notation import functions, libraries
+from eftsym.activation.notation.spellings import GREEK, STATEMENTS, TOKENS
 from eftsym.core.errors import InputError
 
 Word = tuple[str, str]
@@ -14,7 +15,6 @@ Word = tuple[str, str]
 _LONGEST_PIECE = 24
 _CALLED = re.compile(r"\s*(?:\^\{?-?\d\}?|[²³])?\s*(?:\\left|\\[bB]igg?l?)?\s*[(\[]")
 _LETTER_FUNCTIONS = {"sigma": "sigmoid", "H": "heaviside", "Theta": "heaviside", "S": "float"}
-_PREFIXES = set().union(*LIBRARIES.values())
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,20 @@ class Words:
                 return []
             pieces.append(found)
             word = word[len(found[1]) :]
-        return pieces if any(kind != "FUNCTION" for kind, _ in pieces) else []
+        return pieces if self._is_product(pieces) else []
+
+    def _is_product(self, pieces: list[Word]) -> bool:
+        is_composition = all(kind == "FUNCTION" for kind, _ in pieces)
+        return not is_composition and not any(self._looks_like_a_name(*pair) for pair in pairwise(pieces))
+
+    def _looks_like_a_name(self, first: Word, second: Word) -> bool:
+        """New activations are named by letters put before an old one: `xSiLU`, `nuReLU`, `betamish`."""
+        (kind, letters), (next_kind, function) = first, second
+        if kind == "FUNCTION" or next_kind != "FUNCTION":
+            return False
+        if letters in ("x", "z"):
+            return function.lower().endswith("lu")
+        return letters not in self.declared and (kind == "NAME" or function.lower().endswith("lu"))
 
     def _piece(self, text: str, rest: str, following: str) -> Word | None:
         if text == "pi" or (text == "e" and not rest and following.startswith(("^", "**", "⁻", "ˣ"))):
@@ -83,21 +96,16 @@ def _refuse_foreign(word: str) -> None:
 
 
 def is_library(word: str) -> bool:
-    return word in _PREFIXES or word == "norm"
+    return libraries.is_prefix(word)
 
 
 def library_word(path: list[str]) -> Word:
-    """The meaning of a dotted name. A function's value is `library:name`."""
-    *prefixes, name = path
-    if prefixes[-1] == "norm":
-        name = f"norm_{name}"
+    """The meaning of a dotted name. A function's value is `prefix:name`."""
+    prefix, name = ".".join(path[:-1]), path[-1]
     if name in TOKENS and TOKENS[name][0] in ("CONSTANT", "FUNCTION"):
         return TOKENS[name]
-    if prefixes == ["self"] and (name == "threshold" or not functions.find(name)):
+    if prefix == "self" and (name == "threshold" or not functions.find(name)):
         return ("NAME", name)
-    if name == "S":
-        name = _LETTER_FUNCTIONS[name]
-    if not functions.find(name):
+    if not (libraries.find(prefix, name) or functions.find(name)):
         functions.refuse_unknown(name)
-    library = next((library for library, known in LIBRARIES.items() if known.intersection(prefixes)), "")
-    return ("FUNCTION", f"{library}{'.layers' if name[0].isupper() else ''}:{name}")
+    return ("FUNCTION", f"{prefix}:{name}")

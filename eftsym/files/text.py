@@ -1,21 +1,16 @@
 """Text files as people save them: any usual encoding, and any line ending."""
 
-import codecs
 import io
 import os
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from eftsym.core import limits
 from eftsym.core.errors import InputError
 
-# The UTF-32 marks come first, since one of them starts with a UTF-16 mark.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+# A short file fits many other code pages as well, in which its ² or µ would be another character.
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 _END_OF_FILE = "\x1a"
 
 
@@ -28,17 +23,20 @@ def read_text(path: str | os.PathLike[str], largest: int) -> str:
         raise InputError("unreadable-file", f"Cannot read {path}: {getattr(error, 'strerror', error)}.") from None
     if len(content) > largest:
         raise InputError("too-large", f"{path} is too large: the limit is {largest:,} bytes.")
-    text = _decoded(content)
-    if text is None or "\0" in text:
-        raise _not_text(path)
-    return text.replace("\ufeff", "").rstrip(_END_OF_FILE).replace("\r\n", "\n").replace("\r", "\n")
+    whole = io.BufferedReader(io.BytesIO(content), len(content) + 1)
+    return "".join(f"{line}\n" for line in read_lines(whole, str(path)))
 
 
-def read_lines(stream: io.BufferedReader, name: str) -> Iterator[str]:
-    """The lines of a file of any size, without their endings. Its first bytes decide the encoding."""
-    start = stream.peek()
-    encoding = next((each for each in _likely_encodings(start) if _starts_as(start, each)), "latin-1")
-    with io.TextIOWrapper(stream, encoding, errors="replace") as text:
+def read_lines(stream: "io.BufferedReader[Any]", name: str) -> Iterator[str]:
+    """The lines of a file of any size, without their endings. What fits the stream's buffer decides the encoding."""
+    import chardet
+
+    start = stream.peek().rstrip(_END_OF_FILE.encode())
+    encoding = chardet.detect(start, include_encodings=_ENCODINGS, max_bytes=len(start) + 1)["encoding"]
+    if encoding is None:
+        raise _not_text(name)
+    # What starts as ASCII may go on as UTF-8.
+    with io.TextIOWrapper(stream, encoding.replace("ascii", "utf-8"), errors="replace") as text:
         while line := text.readline(limits.LINE_CHARACTERS + 1):
             if "\0" in line:
                 raise _not_text(name)
@@ -47,33 +45,5 @@ def read_lines(stream: io.BufferedReader, name: str) -> Iterator[str]:
             yield line.replace("\ufeff", "").rstrip("\n" + _END_OF_FILE)
 
 
-def _not_text(path: object) -> InputError:
-    return InputError("not-text", f"{path} is not a text file; save it as CSV or plain text, in UTF-8.")
-
-
-def _starts_as(start: bytes, encoding: str) -> bool:
-    try:
-        codecs.getincrementaldecoder(encoding)().decode(start)
-    except UnicodeError:
-        return False
-    return True
-
-
-def _decoded(content: bytes) -> str | None:
-    for encoding in _likely_encodings(content):
-        try:
-            return content.decode(encoding)
-        except UnicodeDecodeError:
-            continue
-    return None
-
-
-def _likely_encodings(content: bytes) -> tuple[str, ...]:
-    for mark, encoding in _MARKS:
-        if content.startswith(mark):
-            return (encoding,)
-    # Without a mark, UTF-16 shows by the zero in every other byte of Latin text.
-    for encoding, high_bytes in (("utf-16-le", content[1::2]), ("utf-16-be", content[::2])):
-        if 2 * high_bytes.count(0) > len(high_bytes):
-            return (encoding,)
-    return ("utf-8", "cp1252")
+def _not_text(name: str) -> InputError:
+    return InputError("not-text", f"{name} is not a text file; save it as CSV or plain text, in UTF-8.")

@@ -10,6 +10,7 @@ from eftsym.api.gram import gram
 from eftsym.api.inputs import Constant, Settings, Source
 from eftsym.api.layer_inputs import PerLayer
 from eftsym.core.errors import InputError
+from eftsym.files.columns import Choices, Drop
 from eftsym.files.matrices import read_matrix
 
 try:
@@ -37,6 +38,8 @@ class NetworkKernel(Kernel):
     [1.0, -1.0]
     """
 
+    drop: Drop = None  # For a kernel that was pickled without it.
+
     def __init__(
         self,
         activation: Source = "relu",
@@ -48,6 +51,7 @@ class NetworkKernel(Kernel):
         calibrate: bool = False,
         bias: Constant | None = None,
         set: Settings = None,
+        drop: Drop = None,
         cw_bounds: _Bounds = "fixed",
         cb_bounds: _Bounds = "fixed",
     ) -> None:
@@ -59,6 +63,7 @@ class NetworkKernel(Kernel):
         self.calibrate = calibrate
         self.bias = bias
         self.set = set
+        self.drop = drop
         self.cw_bounds = cw_bounds
         self.cb_bounds = cb_bounds
 
@@ -91,9 +96,9 @@ class NetworkKernel(Kernel):
 
     def diag(self, X: Any) -> NDArray[np.float64]:
         """Block by block, so that the cost grows with the number of rows and not with its square."""
-        rows = read_matrix(X, "X")
+        rows = read_matrix(X, "X", Choices.read(self.drop))
         blocks = (rows[start : start + _DIAGONAL_ROWS] for start in range(0, len(rows), _DIAGONAL_ROWS))
-        return np.concatenate([self._matrix(block).diagonal().copy() for block in blocks])
+        return np.concatenate([self._matrix(block, drop=None).diagonal().copy() for block in blocks])
 
     def is_stationary(self) -> bool:
         return False
@@ -107,7 +112,7 @@ class NetworkKernel(Kernel):
         )
         return f"{type(self).__name__}({', '.join(shown)})"
 
-    def _matrix(self, X: Any, Y: Any = None) -> NDArray[np.float64]:
+    def _matrix(self, X: Any, Y: Any = None, **changes: Any) -> NDArray[np.float64]:
         network = {name: value for name, value in self.get_params().items() if not name.endswith("_bounds")}
-        result = gram(x=X, y=Y, **network)
+        result = gram(x=X, y=Y, **network | changes)
         return np.asarray(result.ntk if self.ntk else result.nngp)

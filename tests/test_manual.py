@@ -28,6 +28,7 @@ def namespace(tmp_path, monkeypatch):
     rows = np.random.default_rng(0).standard_normal((8, 5))
     np.savetxt("train.csv", rows, delimiter=",")
     np.savez("mnist.npz", train=rows[:6], test=rows[6:])
+    Path("pets.csv").write_text("sample_id,a,b,kind\n1001,0.5,-1.25,cat\n1002,1.5,0.25,dog\n")
     (tmp_path / "docs" / "images").mkdir(parents=True)
     return {"eftsym": eftsym, "X": rows, "y": np.arange(8) % 2}
 

@@ -60,6 +60,16 @@ def test_support_vectors_survive_pickling():
     np.testing.assert_allclose(model.decision_function(NEW), reference.decision_function(NEW), atol=1e-6)
 
 
+def test_frames_are_paired_by_name():
+    frame = pytest.importorskip("pandas").DataFrame
+    train, new = frame(X, columns=[*"abc"]).assign(note="old"), frame(NEW, columns=[*"abc"]).assign(note="new")
+    kernel = NetworkKernel("relu", cw=2, cb=0.1, drop="note")
+    model, reference = SVC(kernel=kernel).fit(train, TARGET > 0), SVC(kernel=arc_cosine).fit(X, TARGET > 0)
+    shuffled = new[["c", "note", "a", "b"]]
+    np.testing.assert_allclose(model.decision_function(shuffled), reference.decision_function(NEW), atol=1e-6)
+    np.testing.assert_allclose(kernel.diag(shuffled), arc_cosine(NEW, NEW).diagonal())
+
+
 def test_gaussian_process_with_other_kernels():
     def covariance(left, right):
         return 3 * arc_cosine(left, right) * RBF(2)(left, right)

@@ -13,6 +13,7 @@ from eftsym.checks.design import WIDENING, Design
 from eftsym.checks.operator import VERTEX_REPEATS, OperatorExperiment
 from eftsym.core import limits, progress
 from eftsym.core.errors import InputError
+from eftsym.files.columns import Choices, Drop
 from eftsym.files.outputs import PathLike
 from eftsym.render import operator_words as words
 from eftsym.render.figures import picture_destination
@@ -51,6 +52,8 @@ def fno(
     residual: Constant = 0,
     input: inputs.SpectrumSource | None = None,
     input_file: PathLike | ArrayLike | None = None,
+    drop: Drop = None,
+    header: bool | None = None,
     as_published: bool = False,
     order: int | None = None,
     vertex: bool = False,
@@ -77,7 +80,10 @@ def fno(
     seed = limits.checked_seed(seed)
     picture_destination(plot)
     given = None if grid is None else inputs.read_grid(grid)
-    functions, points = (None, given) if input_file is None else inputs.read_functions(input_file, given)
+    choices = Choices.read(drop, header)
+    if input_file is None and choices != Choices():
+        raise InputError("usage", "--drop, --header and --no-header describe --input-file; add that")
+    functions, points = (None, given) if input_file is None else inputs.read_functions(input_file, given, choices)
     assert points is not None
     inputs.check_room(points, depth)
     design = _design(points, width, samples, depth, seed, threads) if verify else None

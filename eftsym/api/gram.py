@@ -15,17 +15,21 @@ from eftsym.activation.activation import Activation
 from eftsym.api.inputs import Constant, Settings, Source, read_activation, read_bias, read_depth
 from eftsym.api.layer_inputs import PerLayer, read_layer_variances
 from eftsym.api.result import OPTIONAL, Computed, jsonable
+from eftsym.core.caution import warn
 from eftsym.core.errors import InputError
 from eftsym.core.scalar import Kind
-from eftsym.files.matrices import read_matrix
+from eftsym.files.columns import Choices, Drop
+from eftsym.files.matrices import read_matrix, read_pair
 from eftsym.files.outputs import PathLike
 from eftsym.files.tiled_output import check_output, fingerprint, write_matrices
 from eftsym.files.tiles import assembled
+from eftsym.render.gram_words import collapse_in_words
 from eftsym.render.report import Block, Heading, Table
 from eftsym.runtime.backends import arrays_like, on_host, with_backend
 from eftsym.runtime.cluster.connection import Scheduler
 from eftsym.runtime.cluster.jobs import has_cluster, with_scheduler
 from eftsym.runtime.threads import thread_count
+from eftsym.theory.dense.gram.collapse import collapsed
 from eftsym.theory.dense.gram.network import Network
 from eftsym.theory.dense.gram.plan import Plan
 from eftsym.theory.dense.gram.spot_check import Spot, errors, spots
@@ -103,6 +107,8 @@ def gram(
     ntk: bool = False,
     calibrate: bool = False,
     bias: Constant | None = None,
+    drop: Drop = None,
+    header: bool | None = None,
     dtype: DTypeLike = "float64",
     output: PathLike | None = None,
     threads: int | None = None,
@@ -112,7 +118,8 @@ def gram(
     """The kernels of an infinitely wide dense network, between the rows of `x` and those of `y` (by default, `x`).
 
     `cw` and `cb` default to 1 and 0. `calibrate` replaces them by the unit-variance network with the bias `bias`.
-    CuPy arrays give CuPy arrays.
+    `drop` leaves columns out, by name or by number from 1. `header` says whether a text file's first row names them.
+    Two tables with named columns are paired by name. CuPy arrays give CuPy arrays.
 
     >>> result = gram("relu", [[1, 1], [1, -1], [0, 0]], depth=1, cw=2, ntk=True)
     >>> result.nngp.round(6).tolist()
@@ -125,9 +132,8 @@ def gram(
     stored, workers = _read_dtype(dtype), thread_count(threads)
     if output is not None:
         check_output(output, network.names, inputs=(x, y))
-    first, second = read_matrix(x, "X"), None if y is None else read_matrix(y, "Y")
-    if second is not None and first.shape[1] != second.shape[1]:
-        raise InputError("shape", f"X has {first.shape[1]:,} columns and Y has {second.shape[1]:,}; they must agree")
+    choices = Choices.read(drop, header)
+    first, second = (read_matrix(x, "X", choices), None) if y is None else read_pair(x, y, choices)
     plan = Plan(network, first, second)
     if plan.largest > float(np.finfo(stored).max):
         raise InputError("overflow", f"the matrix reaches {plan.largest:.3g}, too large for {stored.name}; use float64")
@@ -139,6 +145,8 @@ def gram(
     nngp, tangent = (*(matrices or ()), None, None)[:2]
     written = None if output is None else str(output)
     sample = spots(plan, matrices if stored == np.float64 else None)
+    for name, with_diagonal in collapsed(plan, sample, partial(_entries, plan, matrices, workers)).items():
+        warn(collapse_in_words(name, with_diagonal))
     return Gram(text, network.depth, plan.shape, stored.name, plan.method.name, nngp, tangent, written, network, sample)
 
 
@@ -179,6 +187,12 @@ def _in_memory(plan: Plan, dtype: np.dtype[Any], threads: int, xp: Any) -> tuple
                 matrices = compute(slice(None), slice(None), xp=xp if plan.target == "cupy" else np)
             return tuple(map(xp.asarray, matrices))
     raise InputError("too-large", f"the result needs {needed / 1e9:,.1f} GB of memory; write it to a file with -o")
+
+
+def _entries(plan: Plan, matrices: tuple[Array, ...] | None, threads: int, rows: slice, columns: slice) -> list[Array]:
+    if matrices is None:
+        return list(plan.tile(rows, columns, threads=threads))
+    return [on_host(matrix[rows, columns]) for matrix in matrices]
 
 
 def _physical_memory() -> float:

@@ -16,6 +16,7 @@ from eftsym.api.inputs import Constant
 from eftsym.api.layer_inputs import read_variance
 from eftsym.core import limits
 from eftsym.core.errors import InputError
+from eftsym.files.columns import Choices
 from eftsym.files.matrices import read_array
 from eftsym.files.outputs import PathLike
 from eftsym.theory.numerics.arithmetic import Array
@@ -85,11 +86,11 @@ def read_input_spectrum(source: SpectrumSource | None, operator: Operator) -> Ar
     return spectrum / grid.total(spectrum)
 
 
-def read_functions(source: PathLike | ArrayLike, grid: Grid | None) -> tuple[Functions, Grid]:
+def read_functions(source: PathLike | ArrayLike, grid: Grid | None, choices: Choices) -> tuple[Functions, Grid]:
     """Without a grid, the array's shape gives it."""
     if grid is not None:
         _check_covariance(grid)
-    values = read_array(source, "--input-file")
+    values = read_array(source, "--input-file", choices)
     if grid is None:
         if not 1 <= values.ndim <= 4:
             raise InputError("shape", f"--input-file must have the shape (channels, grid…); got {values.shape}")

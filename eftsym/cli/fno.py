@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Exit, Option
 
 import eftsym
-from eftsym.cli.options import Act, Backend, Depth, Json, Plot, Scheduler, Seed, Set, Threads
+from eftsym.cli.options import Act, Backend, Depth, Drop, Header, Json, Plot, Scheduler, Seed, Set, Threads
 from eftsym.cli.output import show, warn
 
 
@@ -24,6 +24,8 @@ def fno(
         str | None, Option(metavar="FORMULA", help="The input's spectrum, in f; by default a Gaussian of variance 1.")
     ] = None,
     input_file: Annotated[str | None, Option(metavar="FILE", help="Real inputs, of shape (channels, grid…).")] = None,
+    drop: Drop = None,
+    header: Header = None,
     as_published: Annotated[bool, Option("--as-published", help="Add the paper's series, at --width.")] = False,
     order: Annotated[int | None, Option(metavar="N", help="Its order: a polynomial's degree, or 7.")] = None,
     vertex: Annotated[bool, Option("--vertex", help="Add the four-point vertex U(f,f).")] = False,
@@ -42,6 +44,7 @@ def fno(
 ) -> None:
     """Spectra, susceptibilities and criticality of a Fourier neural operator."""
     options = {name: value for name, value in locals().items() if name != "json"}
+    options["drop"] = ",".join(drop or ())
     result = eftsym.fno(**options)
     for note in result.notes if json else ():
         warn(note)

@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 import eftsym
-from eftsym.cli.options import Act, Backend, Depth, Json, Output, Scheduler, Set, Threads
+from eftsym.cli.options import Act, Backend, Depth, Drop, Header, Json, Output, Scheduler, Set, Threads
 from eftsym.cli.output import show
 
 _PER_LAYER = "One number, or L + 1 of them, the input layer first."
@@ -26,6 +26,8 @@ def gram(
         bool, Option("--calibrate", help="Scale the rows to the sphere, and use unit variance.")
     ] = False,
     bias: Annotated[str | None, Option(metavar="NUMBER", help="Γb, with --calibrate.")] = None,
+    drop: Drop = None,
+    header: Header = None,
     dtype: Annotated[str, Option(metavar="float64|float32", help="How the result is stored.")] = "float64",
     output: Output = None,
     threads: Threads = None,
@@ -45,6 +47,8 @@ def gram(
         ntk=ntk,
         calibrate=calibrate,
         bias=bias,
+        drop=",".join(drop or ()),
+        header=header,
         dtype=dtype,
         output=output,
         threads=threads,

@@ -17,6 +17,13 @@ Seed = Annotated[int, Option(metavar="N", help="The same seed gives the same bit
 Threads = Annotated[int | None, Option(metavar="N", help="Threads to use; all cores by default.")]
 Backend = Annotated[str, Option(metavar="auto|numba|cupy", help="auto takes a GPU, if one works, for large jobs.")]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS|local", help="Spread the work over a Dask cluster.")]
+Drop = Annotated[
+    list[str] | None, Option("--drop", metavar="A,B", help="Columns to leave out, by name or by number from 1.")
+]
+Header = Annotated[
+    bool | None,
+    Option("--header/--no-header", help="Whether a table's first row names the columns; by default its form decides."),
+]
 Plot = Annotated[str | None, Option(metavar="FILE", help="Draw a picture: .png, .pdf or .svg.")]
 Output = Annotated[str | None, Option("-o", "--output", metavar="FILE", help="The file to write.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object instead of a report.")]

@@ -29,4 +29,4 @@ class UndecidedError(EftsymError, ArithmeticError):
 
 
 class InputWarning(UserWarning):
-    """The input could be read in two ways, and the message says which was taken."""
+    """The input has two readings, or may not be what the user meant. The message says what was done."""

@@ -7,19 +7,25 @@ from functools import cache
 SPACES = " "
 """The delimiter that stands for any run of white space."""
 
+_WHOLE_DIGITS = 100
 _SIGNS = "−–‐‑－"
 _GROUPERS = " \u00a0\u202f\u2009'’"
+# As Python, R and spreadsheets in a few languages write them.
+_BOOLEANS = {
+    **dict.fromkeys(("true", "yes", "wahr", "vrai", "verdadero"), 1.0),
+    **dict.fromkeys(("false", "no", "falsch", "faux", "falso"), 0.0),
+}
 _NOT_FINITE = re.compile(r"[-+]?(?:nan|inf|infinity|∞)|n/?a|null|none|<na>|\?|-+|#\S{2,}", re.IGNORECASE)
 
 
-def split(line: str, delimiter: str) -> list[str]:
-    """Without quotes, and without the empty cells at the end."""
+def split(line: str, delimiter: str, keep: int = 0) -> list[str]:
+    """Without quotes, and without the empty cells at the end, other than among the first `keep`."""
     if '"' in line:
         text = " ".join(line.split()) if delimiter == SPACES else line
         cells = next(csv.reader([text], delimiter=delimiter, skipinitialspace=True))
     else:
         cells = line.split(None if delimiter == SPACES else delimiter)
-    while cells and not cells[-1].strip():
+    while len(cells) > keep and not cells[-1].strip():
         cells.pop()
     return cells
 
@@ -30,13 +36,21 @@ def with_plain_signs(text: str) -> str:
     return text
 
 
+def boolean(cell: str) -> float | None:
+    return _BOOLEANS.get(cell.strip().lower())
+
+
 def number(cell: str, decimal: str) -> float | None:
     """What `cell` says where `decimal` is the decimal mark, or None if it is no number."""
     match = _grammar(decimal).fullmatch(with_plain_signs(cell).strip().strip("='\"\u200b"))
     if not match:
-        return None
+        return boolean(cell)
     whole = match["whole"].replace(match["grouper"], "") if match["grouper"] else match["whole"]
     return float(f"{match['sign']}{whole}.{match['fraction'] or ''}e{match['exponent'] or 0}")
+
+
+def is_boolean(cell: str) -> bool:
+    return boolean(cell) is not None
 
 
 def is_not_finite(cell: str) -> bool:
@@ -47,6 +61,11 @@ def is_not_finite(cell: str) -> bool:
 def is_value(cell: str) -> bool:
     """Whether `cell` belongs among data and not among titles."""
     return number(cell, ".") is not None or number(cell, ",") is not None or is_not_finite(cell)
+
+
+def is_whole(cell: str) -> bool:
+    """Whether `cell` is written as an integer. Among floats, pandas writes 2 as 2.0."""
+    return cell.removeprefix("-").removeprefix("+").isdecimal() and len(cell) < _WHOLE_DIGITS
 
 
 @cache

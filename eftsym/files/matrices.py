@@ -8,45 +8,35 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from eftsym.core.caution import warn
 from eftsym.core.errors import InputError
+from eftsym.files.columns import Choices, Columns, Table, check_dropped, in_order_of
+from eftsym.files.in_memory import as_array, as_doubles, is_frame, read_frame
 from eftsym.files.inputs import known_size, reading
-from eftsym.files.number_tables import read_table
+from eftsym.files.non_features import warn_of_non_features
+from eftsym.files.number_tables import read_text_table
 from eftsym.files.numpy_files import NPY_MARK, ZIP_MARK, read_npy, read_npz
 from eftsym.files.text import read_lines
 
 _MEMBER = re.compile(r"(.+\.npz):(.+)", re.IGNORECASE)
 _PICKLE_MARK = re.compile(rb"\x80[\x02-\x05]")
+_UNSAID = Choices()
 
 
-def read_matrix(source: object, label: str) -> NDArray[np.float64]:
+def read_matrix(source: object, label: str, choices: Choices = _UNSAID) -> NDArray[np.float64]:
     """One input in each row. `label` is what messages call an array that has no file name."""
-    array = read_array(source, label)
-    if array.ndim != 2:
-        cure = (
-            "use reshape(-1, 1) for inputs of one feature, or reshape(1, -1) for one input"
-            if array.ndim < 2
-            else "flatten each input with reshape(len(X), -1)"
-        )
-        raise InputError(
-            "shape", f"{_name(source, label)} has shape {array.shape}, but must have one row for each input: {cure}."
-        )
-    return array
+    return _matrices({label: source}, choices)[0].values
 
 
-def read_array(source: object, label: str) -> NDArray[np.float64]:
+def read_pair(x: object, y: object, choices: Choices) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Two sets of inputs, with the same feature in each column."""
+    first, second = _matrices({"X": x, "Y": y}, choices)
+    return first.values, in_order_of(first, second)
+
+
+def read_array(source: object, label: str, choices: Choices = _UNSAID) -> NDArray[np.float64]:
     """In C order. An array that is so already is returned itself, so do not write to the result."""
-    name = _name(source, label)
-    try:
-        array = _from_file(name) if isinstance(source, str | os.PathLike) else _from_memory(source, name)
-    except MemoryError:
-        raise InputError("too-large", f"{name} does not fit in memory as doubles.") from None
-    if not array.size:
-        raise InputError("empty", f"{name} is empty: its shape is {array.shape}.")
-    if not (np.isfinite(array.min()) and np.isfinite(array.max())):
-        index = np.unravel_index(np.argmin(np.isfinite(array)), array.shape)
-        fault = "NaN" if np.isnan(array[index]) else "an infinity"
-        raise InputError("not-finite", f"{name} has {fault} at {_place(index)}; every value must be finite.")
-    return array
+    return _tables({label: source}, choices)[0].values
 
 
 def source_file(source: object) -> Path | None:
@@ -54,14 +44,65 @@ def source_file(source: object) -> Path | None:
     return Path(_file_and_member(os.fsdecode(source))[0]) if isinstance(source, str | os.PathLike) else None
 
 
-def _name(source: object, label: str) -> str:
-    return os.fsdecode(source) if isinstance(source, str | os.PathLike) else label
+def _matrices(sources: dict[str, object], choices: Choices) -> list[Table]:
+    tables = _tables(sources, choices)
+    for table in tables:
+        name, shape = table.columns.name, table.values.shape
+        if len(shape) != 2:
+            cure = (
+                "use reshape(-1, 1) for inputs of one feature, or reshape(1, -1) for one input"
+                if len(shape) < 2
+                else "flatten each input with reshape(len(X), -1)"
+            )
+            raise InputError("shape", f"{name} has shape {shape}, but must have one row for each input: {cure}.")
+    return tables
 
 
-def _place(index: tuple[Any, ...]) -> str:
-    if len(index) == 2:
-        return f"row {index[0] + 1}, column {index[1] + 1} (counting from 1)"
-    return f"index {list(map(int, index))}"
+def _tables(sources: dict[str, object], choices: Choices) -> list[Table]:
+    tables = [_table(source, label, choices) for label, source in sources.items()]
+    check_dropped([table.columns for table in tables])
+    return tables
+
+
+def _table(source: object, label: str, choices: Choices) -> Table:
+    name = os.fsdecode(source) if isinstance(source, str | os.PathLike) else label
+    try:
+        if isinstance(source, str | os.PathLike):
+            found = _from_file(name, choices)
+        else:
+            found = (
+                read_frame(source, name, choices) if is_frame(source) else as_array(source, name, bool(choices.drop))
+            )
+        table = found if isinstance(found, Table) else _from_array(found, name, choices)
+    except MemoryError:
+        raise InputError("too-large", f"{name} does not fit in memory as doubles.") from None
+    _check_values(table)
+    if isinstance(found, Table):  # Text and frames, which hold whatever was recorded; an array was made for the job.
+        warn_of_non_features(table)
+    return table
+
+
+def _check_values(table: Table) -> None:
+    name, array = table.columns.name, table.values
+    if not array.size:
+        raise InputError("empty", f"{name} is empty: its shape is {array.shape}.")
+    if not (np.isfinite(array.min()) and np.isfinite(array.max())):
+        index = np.unravel_index(np.argmin(np.isfinite(array)), array.shape)
+        fault = "NaN" if np.isnan(array[index]) else "an infinity"
+        place = table.columns.cell([*map(int, index)])
+        raise InputError("not-finite", f"{name} has {fault} at {place}; every value must be finite.")
+
+
+def _from_array(array: NDArray[Any], name: str, choices: Choices) -> Table:
+    if choices.header:
+        warn(f"{name} is an array, which has no header; all its rows are read.")
+    columns = Columns(name, [], range(array.shape[1] if array.ndim == 2 else 0))
+    if choices.drop:
+        if array.ndim != 2:
+            raise InputError("shape", f"--drop needs rows and columns, but {name} has shape {array.shape}.")
+        columns = Columns.without(choices.drop, name, [], columns.kept)
+        array = array.take(columns.kept, axis=1)
+    return Table(as_doubles(array, columns), columns)
 
 
 def _file_and_member(name: str) -> tuple[str, str | None]:
@@ -69,7 +110,7 @@ def _file_and_member(name: str) -> tuple[str, str | None]:
     return (match[1], match[2]) if match else (name, None)
 
 
-def _from_file(name: str) -> NDArray[np.float64]:
+def _from_file(name: str, choices: Choices) -> Table | NDArray[np.float64]:
     """The first bytes tell the format, since names often mislead."""
     path, member = _file_and_member(name)
     with reading(path) as stream:
@@ -82,52 +123,4 @@ def _from_file(name: str) -> NDArray[np.float64]:
             raise InputError("pickle", f"{path} is a pickle, which could run code; save the array with numpy.save.")
         if path.lower().endswith((".npy", ".npz")):
             raise InputError("bad-array", f"{path} is empty, damaged or not a NumPy file.")
-        return read_table(read_lines(stream, path), path)
-
-
-def _from_memory(source: Any, name: str) -> NDArray[np.float64]:
-    if np.ma.is_masked(source):
-        raise InputError("not-finite", f"{name} has masked values; fill them, or drop their rows.")
-    try:
-        array = np.asarray(_dense(source))
-    except (TypeError, ValueError, RuntimeError) as error:
-        raise InputError("bad-array", f"{name} is not an array of numbers: {_ragged_row(source) or error}") from None
-    if array.dtype.kind == "O" and array.ndim:  # Such as a data frame whose columns differ in type.
-        return _from_objects(array, name)
-    if array.dtype.kind not in "biuf":
-        found = f"holds {array.dtype.name} values" if array.ndim else f"is of type {type(source).__name__}"
-        raise InputError("bad-array", f"{name} must be a file name or an array of real numbers, but {found}.")
-    with np.errstate(over="ignore"):
-        return np.asarray(array, dtype=np.float64, order="C")
-
-
-def _dense(source: Any) -> Any:
-    """By the methods of the type, so that none of PyTorch, CuPy and SciPy is imported."""
-    if hasattr(type(source), "detach"):
-        tensor = source.detach().cpu().to_dense()
-        return (tensor.double() if tensor.is_floating_point() else tensor).numpy()
-    if hasattr(source, "__cuda_array_interface__") and hasattr(type(source), "get"):
-        return source.get()
-    return source.toarray() if hasattr(type(source), "toarray") else source
-
-
-def _ragged_row(source: Any) -> str | None:
-    if not isinstance(source, list | tuple):
-        return None
-    lengths = [len(row) if isinstance(row, list | tuple) else np.size(row) for row in source]
-    for row, length in enumerate(lengths, 1):
-        if length != lengths[0]:
-            return f"it is ragged, since row {row} has length {length} and row 1 has length {lengths[0]}."
-    return None
-
-
-def _from_objects(array: NDArray[Any], name: str) -> NDArray[np.float64]:
-    values = np.empty(array.shape)
-    for index, value in np.ndenumerate(array):
-        try:
-            values[index] = float(None if isinstance(value, np.complexfloating) else value)  # type: ignore[arg-type]
-        except (TypeError, ValueError, OverflowError):
-            raise InputError(
-                "bad-array", f"{name} has {value!r:.40} at {_place(index)}, which is not a real number."
-            ) from None
-    return values
+        return read_text_table(read_lines(stream, path), path, choices)

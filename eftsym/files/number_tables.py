@@ -10,38 +10,59 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eftsym.core import progress
+from eftsym.core.caution import warn
 from eftsym.core.errors import InputError
-from eftsym.files.cells import SPACES, is_not_finite, is_value, number, split, with_plain_signs
-from eftsym.files.table_layout import Layout, Line, decimal_mark, find_layout
+from eftsym.files.cells import SPACES, boolean, is_not_finite, is_value, number, with_plain_signs
+from eftsym.files.columns import Choices, Table
+from eftsym.files.decimal_marks import decimal_mark
+from eftsym.files.table_layout import Layout, find_layout
+from eftsym.files.table_lines import FilledLines, Line
 
 _SAMPLE_CHARACTERS = 50_000
 _SAMPLE_LINES = 40
 _BLOCK_CHARACTERS = 1 << 20
+_LINES_SHOWN = 5
 _DECLARATION = re.compile(r'"?sep=(.)"?[,;\t]*', re.IGNORECASE)
-_BLANK = re.compile(r'[\s,;|"]*|[\s|:+]*[-=]{3}[-=\s|:+]*|```\w*')
-# A spreadsheet's error value, and the title of a column of row numbers, start like comments.
-_HASH = r"#(?!N/?A\b|NV\b|[A-Z/0]+[!?]|#{2,}[,;\t]|[,;\t]+[^\s,;])"
-_COMMENT_LINE = re.compile(rf'\s*"?(?:{_HASH}|%|//)')
-_END_COMMENT = re.compile(rf"(?<=[\d.])\s+{_HASH}.*")
+_SUMMARY = re.compile(r"(grand |sub)?totals?|sums?|summe|means?|averages?|avg", re.IGNORECASE)
 
 
-def read_table(texts: Iterable[str], name: str) -> NDArray[np.float64]:
-    lines = _filled_lines(texts)
+def read_text_table(texts: Iterable[str], name: str, choices: Choices) -> Table:
+    filled = FilledLines()
+    lines = filled.of(texts)
     try:
         sample = _take(lines, _SAMPLE_CHARACTERS, _SAMPLE_LINES)
         declared = _DECLARATION.fullmatch(sample[0].text) if sample else None
-        layout = find_layout(sample[bool(declared) :], declared[1] if declared else None, name)
-        return _rows(
-            itertools.chain((line for line in sample if line.number >= layout.first_line), lines), layout, name
-        )
+        delimiter = declared[1] if declared else None
+        layout = find_layout(sample[bool(declared) :], filled.comment, delimiter, choices, name)
+        values = _rows(itertools.chain((line for line in sample if line.number >= layout.first_line), lines), layout)
     except csv.Error as error:
         raise InputError("bad-table", f"Cannot read the table in {name}: {error}.") from None
+    _warn_of_separators(filled.separators, layout)
+    return Table(values, layout.columns)
 
 
-def _filled_lines(texts: Iterable[str]) -> Iterator[Line]:
-    for position, text in enumerate(texts, 1):
-        if not (_BLANK.fullmatch(text) or _COMMENT_LINE.match(text)):
-            yield Line(position, _END_COMMENT.sub("", text) if "#" in text else text)
+def _warn_of_separators(lines: list[Line], layout: Layout) -> None:
+    """pandas writes a row of missing values so. Without it, the rows below no longer match their labels."""
+    numbers = [
+        str(line.number)
+        for line in lines
+        if line.number > layout.last_title and (line.text or layout.delimiter == "\t")
+    ]
+    if numbers:
+        places = ", ".join(f"line {number}" for number in numbers[:_LINES_SHOWN])
+        more = f" and {len(numbers) - _LINES_SHOWN:,} more" if len(numbers) > _LINES_SHOWN else ""
+        warn(
+            f"{layout.columns.name}, {places}{more}: a row of separators alone is left out, so the result has no row "
+            "for it; fill it in, or delete it."
+        )
+
+
+def _warn_of_summary(last: Line, layout: Layout) -> None:
+    """Its word stands in a column that is left out, so nothing else would notice it."""
+    for cell in layout.cells(last.text):
+        if _SUMMARY.fullmatch(cell.strip(" :")):
+            place = f"{layout.columns.name}, line {last.number}"
+            warn(f"{place}: the row {cell.strip()!r} is read as an input like the others; delete it if it is not one.")
 
 
 def _take(lines: Iterator[Line], characters: int, fewest: int = 1) -> list[Line]:
@@ -54,17 +75,19 @@ def _take(lines: Iterator[Line], characters: int, fewest: int = 1) -> list[Line]
     return taken
 
 
-def _rows(lines: Iterator[Line], layout: Layout, name: str) -> NDArray[np.float64]:
+def _rows(lines: Iterator[Line], layout: Layout) -> NDArray[np.float64]:
     doubles = bytearray()  # Grows in place, where joining the blocks would need the memory twice.
-    decimal = None
+    decimal, name = None, layout.columns.name
     while block := _take(lines, _BLOCK_CHARACTERS):
         decimal = decimal or decimal_mark(block, layout, name)
         values = _plain_block(block, layout, decimal or ".")
         if values is None:
-            values = np.array([value for line in block for value in _row(line, layout, decimal or ".", name)])
+            values = np.array([value for line in block for value in _row(line, layout, decimal or ".")])
         doubles += values.tobytes()
         progress.report(f"reading {name}", block[-1].number, 0)
-    return np.frombuffer(doubles).reshape(-1, layout.end - layout.start)
+        last = block[-1]
+    _warn_of_summary(last, layout)
+    return np.frombuffer(doubles).reshape(-1, len(layout.columns.kept))
 
 
 def _plain_block(block: list[Line], layout: Layout, decimal: str) -> NDArray[np.float64] | None:
@@ -75,50 +98,58 @@ def _plain_block(block: list[Line], layout: Layout, decimal: str) -> NDArray[np.
         values = np.loadtxt(texts, delimiter=";", comments=None, ndmin=2)
     except ValueError:
         return None
-    return values if values.shape == (len(block), layout.end - layout.start) and np.isfinite(values).all() else None
+    return values if values.shape == (len(block), len(layout.columns.kept)) and np.isfinite(values).all() else None
 
 
 def _plain_text(line: str, layout: Layout, decimal: str) -> str:
     """The line's numbers between semicolons and with decimal points, or nothing where that might change them."""
     if layout.delimiter != ";" and ";" in line:
         return ""
-    if layout.start or layout.delimiter == SPACES or '"' in line:
-        cells = split(line, layout.delimiter)
-        if len(cells) != layout.end or any(cells[: layout.margin]):
+    if len(layout.columns.kept) < layout.width or layout.has_booleans or layout.delimiter == SPACES or '"' in line:
+        cells = layout.cells(line)
+        if not layout.fits(cells) or cells == layout.header:
             return ""
-        text = ";".join(cells[layout.start :])
+        cells = [cells[place] for place in layout.columns.kept]
+        text = ";".join(map(_as_digit, cells) if layout.has_booleans else cells)
     else:
         text = line.replace(layout.delimiter, ";").rstrip("; ")
     return "" if ("," if decimal == "." else ".") in text else with_plain_signs(text).replace(",", ".")
 
 
-def _row(line: Line, layout: Layout, decimal: str, name: str) -> list[float]:
-    cells = [cell.strip() for cell in split(line.text, layout.delimiter)]
-    if cells == layout.header and number(cells[-1], decimal) is None:
+def _as_digit(cell: str) -> str:
+    value = boolean(cell)
+    return cell if value is None else "1" if value else "0"
+
+
+def _row(line: Line, layout: Layout, decimal: str) -> list[float]:
+    cells = [cell.strip() for cell in layout.cells(line.text)]
+    if cells == layout.header and not all(map(is_value, cells)):
         return []  # The header again, where two files were joined.
-    place = f"{name}, line {line.number}"
-    if len(cells) != layout.end or any(cells[: layout.margin]):
+    if not layout.fits(cells):
+        place = f"{layout.columns.name}, line {line.number}"
         if not any(map(is_value, cells)):
             raise InputError("not-a-number", f"{place}, column 1: {line.text!r:.40} is not a row of numbers.")
-        column = 1 if len(cells) == layout.end else min(len(cells), layout.end) + 1
+        column = 1 if len(cells) == layout.width else min(len(cells), layout.width) + 1
         raise InputError(
             "ragged",
             f"{place}, column {column}: the row is ragged, with {sum(map(bool, cells))} values "
-            f"where others have {layout.end - layout.margin}.",
+            f"where others have {layout.width - layout.margin}.",
         )
-    numbered = enumerate(cells[layout.start :], layout.start + 1)
-    return [_value(cell, decimal, place, column) for column, cell in numbered]
+    return [_value(cells[place], decimal, layout, line.number, place) for place in layout.columns.kept]
 
 
-def _value(cell: str, decimal: str, line: str, column: int) -> float:
+def _value(cell: str, decimal: str, layout: Layout, line: int, column: int) -> float:
     value = number(cell, decimal)
     if value is not None and math.isfinite(value):
         return value
-    place = f"{line}, column {column}"
+    place = f"{layout.columns.name}, line {line}, column {column + 1}"
     if not cell:
         raise InputError("not-finite", f"{place}: the value is missing.")
     if value is not None or is_not_finite(cell):
         raise InputError("not-finite", f"{place}: {cell!r:.40} is not a finite number.")
     if is_value(cell):
         raise InputError("ambiguous", f"{place}: {cell!r:.40} does not have the decimal mark {decimal!r} of the rest.")
-    raise InputError("not-a-number", f"{place}: {cell!r:.40} is not a number; every column must be numeric.")
+    cure = f"if the column is not a feature, leave it out with {layout.columns.flag(column)}"
+    if line == layout.first_line and not layout.columns.titles:
+        cure += "; if the row names the columns, give --header"
+    raise InputError("not-a-number", f"{place}: {cell!r:.40} is not a number; {cure}.")

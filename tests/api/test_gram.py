@@ -1,10 +1,13 @@
 import json
+import sys
+import warnings
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import eftsym
+from eftsym.cli.program import main
 
 X = np.array([[0.3, -1.2, 0.5], [1.5, 0.4, -0.7], [-0.2, 0.1, 0.25], [0.9, 1.1, 1.6]])
 
@@ -23,7 +26,8 @@ def test_each_layer_takes_its_own_variances():
 
 def test_a_layer_without_weights_forgets_the_inputs():
     for activation in ("relu", "erf(x)"):
-        np.testing.assert_allclose(eftsym.gram(activation, X, depth=1, cw=[1, 0], cb=0.5, ntk=True).ntk, 0.5)
+        with pytest.warns(UserWarning, match="collapsed"):
+            np.testing.assert_allclose(eftsym.gram(activation, X, depth=1, cw=[1, 0], cb=0.5, ntk=True).ntk, 0.5)
 
 
 def test_a_closed_form_reaches_oscillations_that_quadrature_cannot():
@@ -80,3 +84,60 @@ def test_the_accuracy_notices_a_wrong_entry():
 def test_refusals(activation, arguments, words):
     with pytest.raises(eftsym.InputError, match=words):
         eftsym.gram(activation, **{"x": X, "depth": 3, **arguments})
+
+
+ORDERED, CHAOTIC = {"depth": 60, "cw": 0.8, "cb": 0.5}, {"depth": 150, "cw": 9, "cb": 0.5}
+
+
+def heard(*arguments, **options):
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        result = eftsym.gram(*arguments, **options)
+    return result, [str(warning.message) for warning in caught]
+
+
+@pytest.mark.parametrize("depth", range(9, 19))
+def test_a_collapse_is_told_from_the_depth_at_which_it_happens(depth, tmp_path):
+    result, messages = heard("relu", X, depth=depth, cw=0.8, cb=0.5)
+    assert any("NNGP has collapsed" in each for each in messages) == (np.ptp(result.nngp) < 1e-6 * result.nngp.min())
+    assert heard("relu", X, depth=depth, cw=0.8, cb=0.5, output=tmp_path / "k.npy")[1] == messages
+
+
+def test_both_kinds_of_collapse(tmp_path):
+    rows = np.random.default_rng(0).normal(size=(400, 3))
+    _, messages = heard("relu", rows, X, ntk=True, dtype="float32", output=tmp_path / "k.npz", **ORDERED)
+    assert [message[:22] for message in messages] == ["the NNGP has collapsed", "the NTK has collapsed "]
+    result, messages = heard("erf(x)", X[[0, 1, 2, 3, 0]], **CHAOTIC)
+    assert np.ptp(result.nngp[0, 1:4]) < 1e-6 < result.nngp[0, 0] - result.nngp[0, 1]
+    assert "between different rows has collapsed" in messages[0]
+
+
+@pytest.mark.parametrize(
+    ("x", "y", "settings"),
+    [
+        (X[:1], None, ORDERED),
+        (X[[0, 0]], None, ORDERED),
+        (np.eye(4), None, {"depth": 2}),
+        (X[:1], X[1:2], {"depth": 2}),
+        (X * 1e-9, None, {"depth": 2}),
+        (np.vstack([X[0] + 1e-9 * np.arange(400)[:, None], X[0, ::-1]]), X[:1], {"depth": 2}),
+    ],
+)
+def test_no_collapse_is_told_where_there_is_none(x, y, settings):
+    assert heard("relu", x, y, **settings)[1] == []
+
+
+def test_the_flags_for_tables(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    np.savetxt("x.csv", np.c_[np.arange(4), X, np.ones(4)], delimiter=",", header="9,400,410,420,7", comments="")
+
+    def run(line):
+        monkeypatch.setattr(sys, "argv", ["eftsym", *line.split(), "--json"])
+        with pytest.raises(SystemExit):
+            main()
+        return json.loads(capsys.readouterr().out)
+
+    np.testing.assert_allclose(run("gram relu x.csv --depth 0 --header --drop 1 --drop 7")["nngp"], X @ X.T / 3)
+    assert run("gram relu x.csv --depth 0 --no-header --drop 1,5")["shape"] == [5, 5]
+    layers = run("fno relu --kmax 1 --depth 0 --input-file x.csv --header --drop 1,5")["layers"]
+    assert layers[0]["variance"]["value"] == pytest.approx(np.mean(X**2))

@@ -30,7 +30,7 @@ SAVED = {
     "padded": PLAIN.replace(",", " , "),
     "trailing tabs": PLAIN.replace("\n", "\t\n"),
     "trailing separators": PLAIN.replace("\n", ",,\n"),
-    "blank rows": "\n,,\n" + PLAIN.replace("\n", '\n \n"","",""\n'),
+    "blank rows": "\n,,\na,b,c\n" + PLAIN.replace("\n", "\n \n\t\n"),
     "indented sheet": ",a,b,c\n,0.5,-1.25,2\n,1500.5,0.25,-3\n",
     "declared": "sep=:\n" + PLAIN.replace(",", ":"),
     "pandas": ",0,1,2\n0,0.5,-1.25,2.0\n1,1500.5,0.25,-3.0\n",
@@ -61,6 +61,15 @@ def test_ways_of_saving(read, style):
 @pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
 def test_encodings_and_line_endings(read, encoding, ending):
     assert read(("µ,é,c\n" + PLAIN.replace("-", "–")).replace("\n", ending).encode(encoding)) == VALUES
+
+
+@pytest.mark.parametrize("encoding", ["shift_jis", "cp1251", "gb18030"])
+def test_a_header_in_another_code_page(read, encoding):
+    assert read(("масса,длина,c\n" + PLAIN).encode(encoding)) == VALUES
+
+
+def test_utf_8_that_first_shows_late(read):
+    assert read("1.5;2\n" * 20_000 + "−1;2\n")[-1] == [-1, 2]
 
 
 def test_gzip(read):
@@ -135,8 +144,8 @@ def test_refusals_name_the_place(read, text, cause, place):
 def test_what_first_shows_in_a_late_block(read, monkeypatch):
     monkeypatch.setattr(number_tables, "_SAMPLE_CHARACTERS", 100)
     monkeypatch.setattr(number_tables, "_BLOCK_CHARACTERS", 100)
-    whole = "3;4\n" * 500
-    assert read(whole + "0,5;1\n") == [[3, 4]] * 500 + [[0.5, 1]]
+    whole = "3;40\n" * 500
+    assert read(whole + "0,5;1\n") == [[3, 40]] * 500 + [[0.5, 1]]
     with pytest.raises(InputError, match="line 501, column 2"):
         read(whole + "1;x\n")
 

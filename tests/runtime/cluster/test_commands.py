@@ -42,6 +42,11 @@ def test_gram_to_a_file(client, rows, tasks_run, tmp_path, name, read, symmetric
     assert [path.name for path in tmp_path.iterdir()] == [name]
 
 
+def test_a_collapse_is_told_of_a_store_that_the_workers_write(client, rows, tmp_path):
+    with pytest.warns(UserWarning, match="NNGP has collapsed"):
+        eftsym.gram("relu", rows, depth=40, cw=0.8, cb=0.5, output=tmp_path / "K.zarr", scheduler=client)
+
+
 @pytest.mark.parametrize(("activation", "settings"), [("tanh", {}), ("tanh", {"cw": 1.5}), ("exp(x)", {})])
 def test_verify(client, tasks_run, activation, settings):
     settings = {"width": 256, "samples": 150, "depth": 2, "seed": 3, **settings}

@@ -1,5 +1,7 @@
 import os
 import tempfile
+from collections import Counter
+from importlib.util import find_spec
 
 from hypothesis import HealthCheck, settings
 
@@ -11,3 +13,15 @@ settings.load_profile("seeded")
 # The tests must neither read nor fill the user's own cache of compiled kernels.
 _cache = tempfile.TemporaryDirectory(prefix="eftsym-tests-")
 os.environ.setdefault("EFTSYM_CACHE", _cache.name)
+
+
+def pytest_terminal_summary(terminalreporter):
+    """A run that passes says what it left out, and how to run that."""
+    reasons = Counter(each.longrepr[2].removeprefix("Skipped: ") for each in terminalreporter.stats.get("skipped", ()))
+    if not reasons:
+        return
+    terminalreporter.section("not run")
+    for reason, count in reasons.most_common():
+        terminalreporter.line(f"{count:4}  {reason}")
+    if not find_spec("torch"):
+        terminalreporter.line("PyTorch is not installed. To install it and run its tests: scripts/test --torch")

@@ -51,5 +51,7 @@ def cupy(request):
     if request.param == "shim":
         return request.getfixturevalue("stand_in")
     if lack := _lack_of_a_card():
-        pytest.skip(f"it needs {lack}")
+        if "gpu" in request.config.option.markexpr:
+            pytest.fail(f"-m gpu needs {lack}", pytrace=False)
+        pytest.skip("these need an NVIDIA card and CuPy. On a machine with a card: scripts/test -m gpu")
     return import_module("cupy")

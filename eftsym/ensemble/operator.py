@@ -13,10 +13,10 @@ from eftsym.ensemble.operator_draws import Draws
 from eftsym.ensemble.operator_layers import Architecture, Modes
 from eftsym.runtime import backends, gpu
 from eftsym.runtime.activations import CompiledActivation
+from eftsym.runtime.blas import one_blas_thread
 from eftsym.runtime.cluster.jobs import gathered
 from eftsym.runtime.fourier import transform
 from eftsym.runtime.scheduling import run_on
-from eftsym.runtime.threads import one_blas_thread
 
 _TASK = "Sampling operators"
 _VALUES_IN_A_CHUNK = 1 << 16

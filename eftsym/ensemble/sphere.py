@@ -13,8 +13,8 @@ from eftsym.core.errors import UndecidedError
 from eftsym.core.sphere_grid import SphereField, grid_angles
 from eftsym.runtime import backends, gpu
 from eftsym.runtime.activations import CompiledActivation
+from eftsym.runtime.blas import one_blas_thread
 from eftsym.runtime.scheduling import run_on
-from eftsym.runtime.threads import one_blas_thread
 
 _TASK = "Running the network"
 _NEURONS_IN_A_CHUNK = 1 << 18

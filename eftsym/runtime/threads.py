@@ -1,15 +1,11 @@
 """Runs kernels that release the GIL on a pool of threads. The chunks are fixed, so threads never change a result."""
 
 import os
-import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import lru_cache
-
-from threadpoolctl import ThreadpoolController
 
 from eftsym.core import limits, progress
 from eftsym.runtime import backends
@@ -29,19 +25,6 @@ def allotted(threads: int) -> Iterator[None]:
         yield
     finally:
         _allotted.reset(token)
-
-
-@contextmanager
-def one_blas_thread() -> Iterator[None]:
-    """BLAS sums in an order that depends on its threads, which differ from one machine or worker to the next."""
-    with _libraries(len(sys.modules)).limit(limits=1, user_api="blas"):
-        yield
-
-
-@lru_cache(maxsize=1)
-def _libraries(modules_imported: int) -> ThreadpoolController:
-    """Looking for them takes milliseconds, so it is repeated only after an import."""
-    return ThreadpoolController()
 
 
 def thread_count(threads: int | None) -> int:

@@ -10,9 +10,9 @@ from numpy.typing import DTypeLike
 
 from eftsym.codegen.gram_tiles import scaling_kernel
 from eftsym.runtime import backends, gpu
+from eftsym.runtime.blas import one_blas_thread
 from eftsym.runtime.gram import compiled_kernel
 from eftsym.runtime.scheduling import run_on
-from eftsym.runtime.threads import one_blas_thread
 from eftsym.theory.dense.gram.block import Block, Method, correlations, nearer_end
 from eftsym.theory.dense.gram.closed_form import closed_form
 from eftsym.theory.dense.gram.first_layer import gaps_of_packs, gaps_of_rows

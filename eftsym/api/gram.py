@@ -21,7 +21,7 @@ from eftsym.core.scalar import Kind
 from eftsym.files.columns import Choices, Drop
 from eftsym.files.matrices import read_matrix, read_pair
 from eftsym.files.outputs import PathLike
-from eftsym.files.tiled_output import check_output, fingerprint, write_matrices
+from eftsym.files.tiled_output import check_output, fingerprint, tile_side, write_matrices
 from eftsym.files.tiles import assembled
 from eftsym.render.gram_words import collapse_in_words
 from eftsym.render.report import Block, Heading, Table
@@ -134,7 +134,7 @@ def gram(
         check_output(output, network.names, inputs=(x, y))
     choices = Choices.read(drop, header)
     first, second = (read_matrix(x, "X", choices), None) if y is None else read_pair(x, y, choices)
-    plan = Plan(network, first, second)
+    plan = Plan(network, first, second, tile_side(output))
     if plan.largest > float(np.finfo(stored).max):
         raise InputError("overflow", f"the matrix reaches {plan.largest:.3g}, too large for {stored.name}; use float64")
     matrices = _in_memory(plan, stored, workers, arrays_like(x, y)) if output is None else None

@@ -8,13 +8,13 @@ modes in the flattened layout of `numpy.fft.rfftn`.
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from eftsym.codegen.binade_fit import Doubles
 from eftsym.ensemble.operator_draws import Draws
+from eftsym.runtime.factoring import triangular_factors
 
 Modes = NDArray[np.complex128]
 
@@ -59,7 +59,7 @@ class Architecture:
         own, mirrors = self._weighted, self._mirrors[self._weighted]
         width, is_real = activated.shape[1], own == mirrors
         places = slice(len(own)) if own[-1] == len(own) - 1 else own  # A slice, as in one dimension, copies nothing.
-        factors = _triangular_factors(activated[..., places].transpose(0, 3, 1, 2))
+        factors = triangular_factors(activated[..., places].transpose(0, 3, 1, 2))
         deviations = np.sqrt(self.cr.ravel()[own] / np.where(is_real, width, 2 * width))
         factors *= draws.xp.asarray(deviations[:, None, None])
         noise = draws.normal(len(own), width, 2 * factors.shape[2]).view(complex)
@@ -74,13 +74,7 @@ class Architecture:
         networks, width = activated.shape[:2]
         columns = activated.reshape(networks, width, -1).view(float)
         if _FACTORING_COST * columns.shape[2] < width:
-            columns = _triangular_factors(columns)
+            columns = triangular_factors(columns)
         image = draws.normal(width, columns.shape[1]) @ columns
         image *= math.sqrt(self.cw / width)
         return image.view(complex).reshape(activated.shape)
-
-
-def _triangular_factors(columns: NDArray[Any]) -> NDArray[Any]:
-    if columns.shape[-1] == 1:
-        return np.linalg.norm(columns, axis=-2, keepdims=True)
-    return cast(NDArray[Any], np.linalg.qr(columns, mode="r"))

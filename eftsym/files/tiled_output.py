@@ -20,8 +20,8 @@ from eftsym.files.containers import Container
 from eftsym.files.drafts import RECORD_BYTES, Draft, companion, drafting, occupied, sole_writer
 from eftsym.files.matrices import source_file
 from eftsym.files.outputs import PathLike, destination
-from eftsym.files.tiles import Compute, Tile, tiles_of
-from eftsym.runtime.cluster.jobs import mapped
+from eftsym.files.tiles import SIDE_IN_MEMORY, Compute, Tile, tiles_of
+from eftsym.runtime.cluster.jobs import has_cluster, mapped
 
 TILE_SIDE = 2048
 _RECORD_SECONDS = 2.0
@@ -67,6 +67,13 @@ def check_output(
     if shape is not None:
         _check_space(target, _container(target, names, shape, dtype))
     return target
+
+
+def tile_side(path: PathLike | None) -> int | None:
+    """That of the tiles in which this output is computed. A matrix kept in memory has none, except on a cluster."""
+    if path is None:
+        return SIDE_IN_MEMORY if has_cluster() else None
+    return zarr_store.CHUNK_SIDE if _is_store(path) else TILE_SIDE
 
 
 def write_matrices(

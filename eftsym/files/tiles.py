@@ -11,7 +11,7 @@ from eftsym.runtime.cluster.jobs import mapped
 Compute = Callable[[slice, slice], Sequence[NDArray[Any]]]
 Tile = tuple[slice, slice]
 
-_SIDE_IN_MEMORY = 960  # Whole blocks of a Gram matrix, so that none is computed twice.
+SIDE_IN_MEMORY = 960  # Whole blocks of a Gram matrix, so that none is computed twice.
 
 
 def tiles_of(shape: tuple[int, int], symmetric: bool, side: int) -> list[Tile]:
@@ -28,7 +28,7 @@ def assembled(
 ) -> tuple[NDArray[Any], ...]:
     """`count` matrices in this process's memory, from tiles that a cluster computes."""
     matrices = tuple(np.empty(shape, dtype) for _ in range(count))
-    tiles = tiles_of(shape, symmetric, _SIDE_IN_MEMORY)
+    tiles = tiles_of(shape, symmetric, SIDE_IN_MEMORY)
     for (rows, columns), parts in zip(tiles, mapped("tiles", compute, tiles, bulky=True), strict=True):
         for matrix, part in zip(matrices, parts, strict=True):
             matrix[rows, columns] = part

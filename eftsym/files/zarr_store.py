@@ -25,7 +25,7 @@ from eftsym.runtime.cluster.connection import require_extra
 from eftsym.runtime.cluster.jobs import mapped
 
 SUFFIX = ".zarr"
-CHUNK_SIDE = 1920  # Whole blocks of a Gram matrix, so that none is computed twice.
+CHUNK_SIDE = 1920  # Whole blocks of the processor, so that none is computed twice. A card fits its blocks to it.
 STORE_VERSION = 1
 _FORMAT = "eftsym-matrices"
 _METADATA = "zarr.json"

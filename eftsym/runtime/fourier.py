@@ -16,4 +16,6 @@ def transform(name: Literal["rfftn", "irfftn"], values: Any, shape: tuple[int, .
     cupy = backends.arrays("cupy")
     with gpu.enough_memory():
         result = cupy.ascontiguousarray(getattr(cupy.fft, name)(cupy.asarray(values), **options))
+    # Before CuPy 14.3, all streams share a cached plan and its work area, so the next transform must wait for this one.
+    cupy.cuda.get_current_stream().synchronize()
     return result if stays else result.get()

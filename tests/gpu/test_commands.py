@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose
 
 import eftsym
 from eftsym.core.errors import InputError
-from eftsym.runtime import backends
+from eftsym.runtime import backends, gpu
 
 # Not ReLU: its vectors z and σ′(z)z are parallel, and rounding then picks among draws of the same law.
 OPERATOR = {"kmax": 2, "depth": 2, "verify": True, "samples": 10}
@@ -58,6 +58,20 @@ def test_auto_takes_the_card_for_large_steps_only(cupy):
         assert (backends.target(backends.WORTH_A_GPU / 2), backends.used()) == ("numba", "numba")
         assert (backends.target(backends.WORTH_A_GPU), backends.used()) == ("cupy", "cupy")
     assert [backends.own_backend(each) for each in ("auto", "numba", "cupy")] == ["cupy", "numba", "cupy"]
+
+
+def test_a_step_that_follows_the_making_of_the_result_is_reported(cupy, monkeypatch):
+    """With `auto`, the theory of `fno` stays on the processor, and only its check is worth the card."""
+    monkeypatch.setattr(backends, "WORTH_A_GPU", 1)
+    result = COMMANDS["fno"][0]()
+    assert result.to_dict()["backend"] == "cupy" and "on the GPU" in str(result)
+    assert eftsym.fno("tanh", grid=8, kmax=2, depth=2).backend == "numba"
+
+
+def test_operators_in_several_tiles_are_those_of_the_processor(cupy, monkeypatch):
+    monkeypatch.setattr(gpu, "tile_size", lambda _: 3)
+    command = COMMANDS["fno"][0]
+    assert_allclose(*(numbers(command(backend=each).checks) for each in ("cupy", "numba")), rtol=1e-9, atol=1e-12)
 
 
 @pytest.fixture

@@ -1,10 +1,15 @@
 """Gram matrices by every method, on the card against the processor."""
 
+from unittest import mock
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import eftsym
+from eftsym.files import tiled_output, tiles, zarr_store
+from eftsym.theory.dense.gram import on_card
+from eftsym.theory.dense.gram.plan import Plan
 
 
 def awkward_inputs(count=70):
@@ -58,6 +63,35 @@ def test_a_matrix_larger_than_the_card_goes_to_a_file_in_tiles(stand_in, tmp_pat
     expected = eftsym.gram("relu", x, depth=2, cb=0.1, backend="numba").nngp
     assert expected.nbytes > 400_000 and stand_in.card.launches["rescale"] > 20 and len(stand_in.card.streams) >= 2
     assert_allclose(np.load(tmp_path / "gram.npy"), expected, rtol=1e-12)
+
+
+@pytest.mark.parametrize("name", ["gram.zarr", "gram.npy"])
+def test_no_block_is_computed_for_two_tiles(stand_in, tmp_path, monkeypatch, name):
+    monkeypatch.setattr(zarr_store, "CHUNK_SIDE", 24)
+    monkeypatch.setattr(tiled_output, "TILE_SIDE", 24)
+    monkeypatch.setattr(on_card, "_LARGEST_SIDE", 32)
+    load = pytest.importorskip("zarr").load if name.endswith("zarr") else np.load
+    computed, compute = [], Plan._compute
+
+    def write_and_count(*arguments):
+        with mock.patch.object(Plan, "_compute", lambda *block: computed.append(block[1:3]) or compute(*block)):
+            return tiled_output.write_matrices(*arguments)
+
+    monkeypatch.setattr("eftsym.api.gram.write_matrices", write_and_count)
+    eftsym.gram("relu", X, depth=2, output=tmp_path / name, backend="cupy")
+    assert sorted(computed) == [(row, column) for row in range(3) for column in range(row, 3)]
+    written = load(tmp_path / name / "nngp" if name.endswith("zarr") else tmp_path / name)
+    assert_allclose(written, eftsym.gram("relu", X, depth=2, backend="numba").nngp, rtol=1e-12)
+
+
+@pytest.mark.parametrize("tile", [zarr_store.CHUNK_SIDE, tiled_output.TILE_SIDE, tiles.SIDE_IN_MEMORY])
+def test_blocks_divide_every_kind_of_tile_whatever_the_memory(stand_in, tile):
+    sides = []
+    for power in range(10, 36):
+        stand_in.card.memory = stand_in.card.in_use + 2**power
+        sides.append(on_card.block_side(784, tile))
+    assert all(tile % side == side % 8 == 0 for side in sides)
+    assert sides == sorted(sides) and (sides[0], sides[-1]) == (8, tile)
 
 
 def test_the_order_of_threads_changes_no_bit(stand_in):

@@ -14,7 +14,7 @@ from eftsym.files import tiled_output, tiles, zarr_store
 
 @pytest.fixture(autouse=True)
 def small_tiles(monkeypatch):
-    monkeypatch.setattr(tiles, "_SIDE_IN_MEMORY", 170)
+    monkeypatch.setattr(tiles, "SIDE_IN_MEMORY", 170)
     monkeypatch.setattr(tiled_output, "TILE_SIDE", 300)
     monkeypatch.setattr(zarr_store, "CHUNK_SIDE", 240)
 

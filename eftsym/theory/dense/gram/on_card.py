@@ -10,11 +10,13 @@ _BYTES_OF_A_PAIR, _BYTES_OF_A_FEATURE = 96, 32
 _RESIDENT_SHARE = 1 / 8  # Of the free memory, for each set of inputs.
 
 
-def block_side(features: int) -> int:
-    side = _LARGEST_SIDE
-    while side > PACK and side > gpu.tile_size(_BYTES_OF_A_PAIR * side + _BYTES_OF_A_FEATURE * features):
-        side //= 2
-    return side
+def block_side(features: int, tile_side: int | None) -> int:
+    """The largest that fits the card. It divides a tile, since a block that two tiles share is computed for both."""
+    whole = tile_side or _LARGEST_SIDE
+    for side in range(min(whole, _LARGEST_SIDE) // PACK * PACK, PACK, -PACK):
+        if whole % side == 0 and side <= gpu.tile_size(_BYTES_OF_A_PAIR * side + _BYTES_OF_A_FEATURE * features):
+            return side
+    return PACK
 
 
 class Directions:

@@ -41,15 +41,20 @@ class _NoLayers:
 
 
 class Plan:
-    """The kernels between the rows of `first` and those of `second`, or among those of `first`."""
+    """The kernels between the rows of `first` and those of `second`, or among those of `first`.
+
+    `tile_side` is that of the tiles that will be asked for, if the matrix is not computed in one piece.
+    """
 
     @one_blas_thread()
-    def __init__(self, network: Network, first: Array, second: Array | None = None) -> None:
-        self.network, self.symmetric = network, second is None
+    def __init__(
+        self, network: Network, first: Array, second: Array | None = None, tile_side: int | None = None
+    ) -> None:
+        self.network, self.symmetric, self._tile_side = network, second is None, tile_side
         self.shape = len(first), len(first if second is None else second)
         per_pair = _LAYER_NANOSECONDS * network.depth + _FEATURE_NANOSECONDS * first.shape[1]
         self.target = backends.target(per_pair * math.prod(self.shape) / (1 + self.symmetric))
-        self._side = block_side(first.shape[1]) if self.target == "cupy" else BLOCK
+        self._side = block_side(first.shape[1], tile_side) if self.target == "cupy" else BLOCK
         self.first = Inputs(network, first, self._side)
         self.second = self.first if second is None else Inputs(network, second, self._side)
         self._on_card = {inputs: Directions(inputs) for inputs in {self.first, self.second} if self.target == "cupy"}
@@ -57,7 +62,7 @@ class Plan:
 
     def __reduce__(self) -> tuple[object, ...]:
         """A worker makes the same plan from the same inputs, for its own processor or card."""
-        return Plan, (self.network, self.first.rows, None if self.symmetric else self.second.rows)
+        return Plan, (self.network, self.first.rows, None if self.symmetric else self.second.rows, self._tile_side)
 
     @property
     def largest(self) -> float:

@@ -20,8 +20,22 @@ all any arange argmin argwhere broadcast_arrays concatenate copyto count_nonzero
 iscomplexobj ix_ nanmax nanmin nonzero ones ones_like pad roll shape stack tensordot tile tri where zeros zeros_like
 """
 globals().update({name: lifted(getattr(np, name)) for name in _FUNCTIONS.split()})
-fft = SimpleNamespace(**{name: lifted(getattr(np.fft, name)) for name in ("fftn", "ifftn", "rfftn", "irfftn")})
-linalg = SimpleNamespace(norm=lifted(np.linalg.norm), qr=lifted(np.linalg.qr))
+
+
+def _planned(name):
+    """As before CuPy 14.3, a plan and its work area serve every stream."""
+
+    def transform(a, **options):
+        stream, plan = cuda.get_current_stream(), (name, a.shape)
+        assert card.busy_plans.setdefault(plan, stream) is stream, "two streams use one FFT plan at once"
+        stream.waiting.append(lambda: card.busy_plans.pop(plan, None))
+        return lifted(getattr(np.fft, name))(a, **options)
+
+    return transform
+
+
+fft = SimpleNamespace(**{name: _planned(name) for name in ("fftn", "ifftn", "rfftn", "irfftn")})
+linalg = SimpleNamespace(norm=lifted(np.linalg.norm))  # No qr: CuPy's takes a batch in a loop on the host.
 
 
 def get_default_memory_pool():

@@ -33,6 +33,7 @@ class Card:
     def reset(self):
         """`backwards` runs blocks and threads in the opposite order, which shows a missing barrier."""
         self.memory, self.backwards, self.launches, self.streams = 1 << 30, False, Counter(), set()
+        self.busy_plans = {}
 
     def allocate(self, owner):
         if id(owner) not in self._owners:

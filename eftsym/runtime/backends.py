@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, wraps
 from importlib import import_module
 from typing import Any, ParamSpec, TypeVar
@@ -72,12 +72,13 @@ def chosen(backend: object, *inputs: object) -> Iterator[None]:
 
 
 def with_backend(command: Callable[Parameters, Value]) -> Callable[Parameters, Value]:
-    """Runs a command on the back end that its keyword `backend` names."""
+    """Runs a command on the back end that its keyword `backend` names. Its result's `backend` counts every step."""
 
     @wraps(command)
     def run(*arguments: Parameters.args, **options: Parameters.kwargs) -> Value:
         with chosen(options.get("backend", "auto"), *arguments, *options.values()):
-            return command(*arguments, **options)
+            result: Any = command(*arguments, **options)
+            return result if result.backend == used() else replace(result, backend=used())
 
     return run
 

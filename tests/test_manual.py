@@ -42,6 +42,8 @@ def run_command(line, monkeypatch):
 
 
 def run_python(source, namespace, name):
+    for library in re.findall(r"(?:import|from) (?:eftsym\.)?(torch|neuralop)", source):
+        pytest.importorskip(library)
     if ">>>" not in source:
         exec(source, namespace)
         return

@@ -1,0 +1,93 @@
+"""PyTorch models, initialized by the theory. It needs the extra: pip install "eftsym[torch]"."""
+
+try:
+    import torch
+    from torch import nn
+except ImportError as error:
+    raise ImportError('eftsym.torch needs PyTorch: pip install "eftsym[torch]"') from error
+
+from eftsym.activation.reading import read_formula
+from eftsym.api.init import Choice, ShapedActivation, check_flags, init
+from eftsym.api.inputs import Constant, Source
+from eftsym.core.caution import warn
+from eftsym.core.errors import InputError, UndecidedError
+from eftsym.render.initialization_words import UNSTABLE
+from eftsym.torch._drawing import Draw, planned_draws
+from eftsym.torch._parts import activation_slots, linear_layers, only_formula
+from eftsym.torch._shaped import Shaped, shaped_for
+from eftsym.torch._survey import caveats
+
+__all__ = ["Shaped", "initialize"]
+
+
+def initialize(
+    model: nn.Module,
+    activation: Source | None = None,
+    *,
+    method: str = "point",
+    cb: Constant | None = None,
+    depth: int | None = None,
+    shaping: str | None = None,
+    tau: Constant | None = None,
+    zeta: Constant | None = None,
+    generator: torch.Generator | None = None,
+) -> Choice | ShapedActivation:
+    """Draw the weights and biases of every linear and convolutional layer, for inputs of mean square 1.
+
+    The activation is found in the model unless it is given. The other arguments are those of `eftsym.init`, whose
+    answer is returned. `method="shape"` also wraps each activation module in a `Shaped`, and counts `depth` itself.
+    The theory is that of a plain stack, and warnings name the modules that depart from one. A model that is refused
+    is left as it was.
+
+    >>> model = nn.Sequential(nn.Linear(8, 64), nn.SiLU(), nn.Linear(64, 1))
+    >>> f"{initialize(model).cw:.4f}"
+    '1.9880'
+    """
+    check_flags(method, cb=cb, depth=depth, shaping=shaping, tau=tau, zeta=zeta)
+    layers = linear_layers(model)
+    if method != "shape":
+        choice = _choose(only_formula(list(activation_slots(model))) if activation is None else activation, method, cb)
+        cw, bias, variance = (float(number) for number in (choice.cw, choice.cb, choice.variance))
+        # The first layer sees inputs, not activations, and takes them straight to the fixed point.
+        first_cw = max(variance - bias, 0) if variance else cw
+        _draw(model, planned_draws(layers, first_cw, cw, bias, generator), generator)
+        return choice
+    slots = list(activation_slots(model))
+    formula = only_formula(slots) if activation is None else read_formula(activation).text
+    slots = [slot for slot in slots if slot.formula == formula]
+    if not slots:
+        raise InputError("no-activation", f"shaping wraps activation modules, and the model has none that is {formula}")
+    depth = max(len(slots), len(layers) - 1) if depth is None else depth
+    shape = init(formula, method="shape", depth=depth, shaping=shaping, tau=tau, zeta=zeta)
+    draws = planned_draws(layers, 1.0, 1.0, 0.0, generator)
+    numbers = [float(each) for each in (shape.input_scale, shape.input_shift, shape.output_shift, shape.output_scale)]
+    narrowest = min((torch.finfo(draw.values.dtype) for draw in draws), key=lambda each: each.max)
+    if not all(abs(number) <= narrowest.max for number in numbers):
+        raise InputError("overflow", f"the shaping {shape.shaped} would overflow the model's {narrowest.dtype}")
+    _draw(model, draws, generator)
+    for slot in slots:
+        setattr(slot.parent, slot.name, shaped_for(draws[0].values, slot.module, numbers))
+    return shape
+
+
+def _choose(activation: Source, method: str, cb: Constant | None) -> Choice:
+    if method == "edge":
+        edge = init(activation, cb=cb)
+        if edge.stability == "unstable":
+            warn(UNSTABLE)
+        return edge
+    found = init(activation, method="point")
+    point = next((point for point in found.points if point.stability != "unstable"), None)
+    if point is None:
+        raise UndecidedError(
+            "no-solution", f"{found.activation} has no critical point that holds its variance; try method='shape'"
+        )
+    return point
+
+
+def _draw(model: nn.Module, draws: list[Draw], generator: torch.Generator | None) -> None:
+    """Warnings come first, so that a caller who makes errors of them keeps the model as it was."""
+    for caveat in caveats(model):
+        warn(caveat)
+    for values, deviation in draws:
+        nn.init.normal_(values, std=deviation, generator=generator)

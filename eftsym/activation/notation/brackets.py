@@ -50,12 +50,38 @@ def arrange(tokens: list[Token]) -> list[Token]:
     return _settle(_pair(tokens), within="")
 
 
+def split_at(tokens: list[Token], separators: tuple[str, ...]) -> list[list[Token]]:
+    cuts = [index for index, token in outermost(tokens) if token.type in separators]
+    return [tokens[start + 1 : end] for start, end in zip([-1, *cuts], [*cuts, len(tokens)], strict=True)]
+
+
+def shape(tokens: Sequence[Token]) -> list[str]:
+    """The kinds of the tokens that stand in no bracket."""
+    return [token.type for _, token in outermost(tokens)]
+
+
+def is_condition(tokens: list[Token]) -> bool:
+    found = set(shape(tokens))
+    return bool(found & {"RELATION", "IN"}) and not found & {"IF", "ELSE", "EQUALS", "QUESTION"}
+
+
+def is_list_of_cases(tokens: list[Token]) -> bool:
+    """As in `x if x > 0, 0 otherwise` and `x, x > 0; 0, x <= 0`."""
+    parts, found = split_at(tokens, ("COMMA", "SEMICOLON")), shape(tokens)
+    if len(parts) > 1 and "IF" in found:
+        return "ELSE" not in found[:-1]
+    tests = [is_condition(part) or kinds(part) == ["ELSE"] for part in parts]
+    return len(parts) > 2 and tests == [False, True] * (len(parts) // 2)
+
+
 def as_cases(tokens: list[Token]) -> list[Token]:
     """Arranged tokens that list cases in words, as the tokens of a LaTeX `cases`."""
     rows = list(tokens)
     for index, token in outermost(tokens[:-1]):
-        if token.type in ("COMMA", "SEMICOLON") and tokens[index + 1].type not in ("IF", "ELSE"):
-            rows[index] = retyped(token, "ROW")
+        if token.type in ("COMMA", "SEMICOLON"):
+            following = split_at(tokens[index + 1 :], ("COMMA", "SEMICOLON"))[0]
+            if kinds(following[:1]) not in (["IF"], ["ELSE"]) and not is_condition(following):
+                rows[index] = retyped(token, "ROW")
     if not rows:
         return rows
     settled = [
@@ -120,15 +146,26 @@ def _settle(tokens: list[Token], within: str) -> list[Token]:
         if token.type in OPENERS:
             end = closing(tokens, index)
             context = "CASES" if token.type == "CASES" else tokens[index - 1].type if index else "OPEN"
-            units.append([token, *_settle(tokens[index + 1 : end], context), tokens[end]])
+            units.append(_bracket(token, _settle(tokens[index + 1 : end], context), tokens[end], context))
         elif token.type != "NEWLINE" or not within:
             units.append([token])
     if within == "CASES":
         units = _rows(units)
     settled: list[list[Token]] = []
-    for unit in units:
-        _append(settled, unit, within)
+    for index, unit in enumerate(units):
+        following = [later[0].type for later in units[index + 1 : index + 3]]
+        if unit[0].type != "COMMA" or following[:1] != ["ELSE"] or following[1:] in ([], ["STOP"], ["COMMA"], ["WITH"]):
+            _append(settled, unit, within)  # The comma of `a if c, else b` is left out.
     return [token for unit in settled for token in unit]
+
+
+def _bracket(opening: Token, inner: list[Token], close: Token, context: str) -> list[Token]:
+    """Braces also hold `{a \\over b}`, and cases in words."""
+    if opening.value == "{" and len(parts := split_at(inner, ("OVER",))) == 2:
+        inner = [retyped(opening, "FRACTION"), *(token for part in parts for token in (opening, *part, close))]
+    elif opening.value == "{" and context != "FUNCTION" and is_list_of_cases(inner):
+        inner = as_cases(inner)
+    return [opening, *inner, close]
 
 
 def _append(units: list[list[Token]], unit: list[Token], within: str) -> None:

@@ -80,8 +80,11 @@ class _Builder:
         return algebra.cases([(self.number(then), condition), (self.number(otherwise), sympy.true)])
 
     def _cases(self, node: Node) -> sympy.Expr:
-        rows = map(subtrees, subtrees(node))
-        return algebra.cases([(self.number(value), as_condition(self.value(test))) for value, test in rows])
+        """A case that a parameter's value rules out may be undefined, so it is not built."""
+        rows = [(value, as_condition(self.value(test))) for value, test in map(subtrees, subtrees(node))]
+        reached = [*takewhile(lambda row: row[1] is not sympy.true, rows)]
+        reached += rows[len(reached) : len(reached) + 1]
+        return algebra.cases([(self.number(value), test) for value, test in reached if test is not sympy.false])
 
     def _either(self, node: Node) -> Boolean:
         return sympy.Or(*self.conditions(node))

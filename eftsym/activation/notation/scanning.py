@@ -12,29 +12,34 @@ from eftsym.activation.notation.faults import Fault, located, quoted, suggestion
 from eftsym.activation.notation.spellings import GREEK, TOKENS
 
 _WORD = r"[A-Za-z][A-Za-z0-9]*(?:_[A-Za-z0-9]+)*"
-_LOWERED = r"(?:_\{(?:\\(?:text|mathrm)\{\w+\}|\\?[A-Za-z0-9]+)\}|_[A-Za-z0-9]+|[₀-₉]+)"
-_FONT = r"\\(?:operatorname\*?|math(?:rm|it|sf|tt|op|bf)|text(?:rm|it|sf|tt|bf|sc|normal)?|mbox|hbox|bm|boldsymbol)"
-_LAYOUT = (
-    r"\s|[$`]|\#.*|\\[,;:!> ()\[\]]|\\(?:left|right)\.|\\(?:begin|end)\{(?:equation|align|aligned|displaymath)\*?\}"
-    r"|\\(?:label|tag|hspace)\{[^{}]*\}|&(?=\s*=)"
-    r"|\\(?:left|right|[bB]igg?[lrm]?|q?quad|displaystyle|textstyle|limits|nonumber|rm)(?![A-Za-z])"
+_INDEX = r"\s*\\?[A-Za-z0-9]+\s*"
+_LOWERED = rf" *_ *\{{{_INDEX}(?:,{_INDEX})*\}}| *_(?:[A-Za-z0-9]+|\\[A-Za-z]+)|[₀-₉]+"
+_LAYOUT = r"\\(?:left|right)\s*\.|&(?=\s*[=≈])|\\(?:left|right|middle|[bB]igg?[lrm]?|limits)(?![A-Za-z])"
+_TABLE = r"(?:array|matrix|align(?:ed)?|split|gathered)\*?"
+_CASES_START = (
+    r"\\begin\{[dr]?cases\*?\}|(?:(?:\\left|\\[bB]igg?l?)?\s*\\(?:\{|lbrace)\s*)?"
+    rf"\\begin\{{{_TABLE}\}}(?:\s*\{{[lcr|@\s]*\}})?"
 )
+_CASES_END = rf"\\end\{{[dr]?cases\*?\}}|\\end\{{{_TABLE}\}}(?:\s*\\right\s*(?:\\\}}|\\rbrace))?"
+_REALS = r"(?:ℝ|\\mathbb\s*(?:\{\s*R\s*\}|R)|\\R\b)(\s*[_^]\s*(?:\+|\{\s*(?:\+|>\s*0)\s*\})|[⁺₊])?"
 _SIGNS = "|".join(re.escape(sign) for sign in sorted(TOKENS, key=len, reverse=True) if not re.search("[A-Za-z]", sign))
 _LOOKAHEAD = 24
 
 
-def scan(text: str, declared: Collection[str]) -> list[Token]:
-    """The tokens of `text`, in which the `declared` names are parameters or the variable."""
-    scanner = _Scanner(spellings.plain(text), words.Words(declared))
+def scan(text: str, declared: Collection[str], foreign: list[Fault] | None = None) -> list[Token]:
+    """The tokens of `text`, in which the `declared` names are parameters or the variable.
+
+    Given the list `foreign`, an unknown function or command becomes a FOREIGN token, and its refusal is put there.
+    """
+    scanner = _Scanner(spellings.plain(text), words.Words(declared), foreign)
     scanner.run(0, len(text))
     return scanner.tokens
 
 
 class _Scanner:
-    def __init__(self, text: str, vocabulary: words.Words) -> None:
-        self.text, self.words = text, vocabulary
+    def __init__(self, text: str, vocabulary: words.Words, foreign: list[Fault] | None) -> None:
+        self.text, self.words, self.foreign = text, vocabulary, foreign
         self.tokens: list[Token] = []
-        self.is_latex = "\\" in text
         self.is_python_block = text.lstrip().startswith("def ")
         self.position = 0
 
@@ -44,9 +49,18 @@ class _Scanner:
             for pattern, action in _RULES:
                 if match := pattern.match(self.text, self.position, end):
                     self.position = match.end()
-                    with located(match.start()):
-                        action(self, match)
+                    self.take(match, action)
                     break
+
+    def take(self, match: re.Match[str], action: "_Action") -> None:
+        try:
+            with located(match.start()):
+                action(self, match)
+        except Fault as fault:
+            if self.foreign is None or fault.cause not in ("unknown-name", "not-elementwise"):
+                raise
+            self.foreign.append(fault)
+            self.emit(fault.position, ("FOREIGN", match[0]))
 
     def emit(self, start: int, *found: words.Word) -> None:
         self.tokens += [Token(kind, value, start, end_pos=self.position) for kind, value in found]
@@ -63,8 +77,10 @@ class _Scanner:
             self.emit(match.start(), ("NEWLINE", "\n"))
 
     def sign(self, match: re.Match[str]) -> None:
-        if not (match[0] == "~" and self.is_latex):
-            self.emit(match.start(), TOKENS[match[0]])
+        self.emit(match.start(), TOKENS[match[0]])
+
+    def reals(self, match: re.Match[str]) -> None:
+        self.spelt_out(match.start(), "(0, inf)" if match[1] else "(-inf, inf)")
 
     def command(self, match: re.Match[str]) -> None:
         name = match[1].removeprefix("var")
@@ -74,7 +90,7 @@ class _Scanner:
             self.letter(match)
         else:
             found = self.words.read(name, "")
-            if found != [("FUNCTION", name)]:
+            if found != [("FUNCTION", name)] or name == "int":  # The integral sign is not Python's int.
                 hint = suggestion(match[0], (sign for sign in TOKENS if sign.startswith("\\")))
                 raise Fault("unknown-name", f"Unknown LaTeX command {quoted(match[0])}.{hint}", match.start())
             self.emit(match.start(), *found)
@@ -86,7 +102,7 @@ class _Scanner:
         self.name(name, match.start())
 
     def name(self, word: str, start: int) -> None:
-        following = self.text[self.position : self.position + _LOOKAHEAD].lstrip("}")
+        following = self.text[self.position : self.position + _LOOKAHEAD]
         self.emit(start, *self.words.read(word, following))
 
     def word(self, match: re.Match[str]) -> None:
@@ -124,15 +140,17 @@ class _Scanner:
         if operator := spellings.script(character):
             while self.position < len(self.text) and spellings.script(self.text[self.position]) == operator:
                 self.position += 1
-            self.spelt_out(start, operator + "{%s}")
+            self.spelt_out(start, f"{operator}{{{self.normalised(start)}}}")
         elif unicodedata.decomposition(character).startswith("<fraction>"):
-            self.spelt_out(start, "(%s)")
+            self.spelt_out(start, f"({self.normalised(start)})")
         else:
             raise Fault("syntax", f"Unexpected character {character!r}.", start)
 
-    def spelt_out(self, start: int, template: str) -> None:
-        """Read `²` as `^{2}` and `½` as `(1/2)`."""
-        text = template % unicodedata.normalize("NFKC", self.text[start : self.position])
+    def normalised(self, start: int) -> str:
+        return unicodedata.normalize("NFKC", self.text[start : self.position])
+
+    def spelt_out(self, start: int, text: str) -> None:
+        """Read `text` in place of what stands at `start`: `^{2}` for `²`, and `(1/2)` for `½`."""
         try:
             self.emit(start, *((token.type, token.value) for token in scan(text, self.words.declared)))
         except Fault as fault:
@@ -148,20 +166,20 @@ def _token(kind: str, value: str | None = None) -> _Action:
 
 
 _LOWERED_PATTERN = re.compile(_LOWERED)
-_SECOND_WORD = re.compile(r"(?: |-|\\?_|\\ )([A-Za-z]{3,}6?|6(?![.\w]))\b")
+_SECOND_WORD = re.compile(r"(?: {1,2}|-|_)([A-Za-z]{3,}6?|6(?![.\w]))\b")
 _RULE_TEXTS: tuple[tuple[str, _Action], ...] = (
-    (r"\\begin\{[dr]?cases\*?\}|\\left\\\{\s*\\begin\{(?:array\}\{[lcr ]*|matrix|aligned)\}", _token("CASES", "cases")),
-    (r"\\end\{[dr]?cases\*?\}|\\end\{(?:array|matrix|aligned)\}\s*\\right\.", _token("CLOSE", "cases")),
+    (r"\s", _Scanner.layout),
+    (_CASES_START, _token("CASES", "cases")),
+    (_CASES_END, _token("CLOSE", "cases")),
     (r"\\left\s*(?:\||\\vert)", _token("FENCE", "|")),
     (r"\\right\s*(?:\||\\vert)", _token("CLOSE", "|")),
     (r"\\\\\[[0-9.]+(?:pt|ex|em|mm)\]", _token("ROW")),
-    (r'"""[\s\S]*?"""', _Scanner.layout),
     (_LAYOUT, _Scanner.layout),
-    (r"\\(?:mathbbm?|mathds|mathbf|bm|boldsymbol)\s*(?:\{\s*[1I]\s*\}|[1I])|1(?=_[{\[(])", _token("INDICATOR", "1")),
-    (r"\{\\(?:rm|sf|tt|it)\b([^{}]*)\}", _Scanner.inside),
+    (rf"{spellings.INDICATOR}|1(?=_[{{\[(])|\{{1\}}(?=_)", _token("INDICATOR", "1")),
+    (_REALS, _Scanner.reals),
+    (r"for\s+(?:all|any|every)\b", _token("IF", "for")),
     (r"o\.w\.|o/w\b", _token("ELSE", "else")),
     (r"(?i:gelu\s*\(tanh\))", _token("FUNCTION", "gelu_tanh")),
-    (_FONT + r"\s*\{([^{}]*)\}", _Scanner.inside),
     (r"\\[dtc]?frac(?![A-Za-z])\s*([A-Za-z0-9])\s*([A-Za-z0-9])?|\\sqrt\s*([0-9])", _Scanner.latex_shorthand),
     (r"\\sqrt(?=\s*\[)", _token("ROOT")),
     (r"\\([A-Za-z]+)", _Scanner.command),

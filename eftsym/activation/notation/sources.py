@@ -4,16 +4,15 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 import sympy
-from lark import Token
 
-from eftsym.activation.notation import algebra, brackets, building, functions, importing, parsing, scanning, statements
+from eftsym.activation.notation import algebra, definitions, functions, importing
 from eftsym.activation.notation.faults import Fault, quoted, suggestion
 from eftsym.activation.notation.scope import Scope
 from eftsym.core import limits
 from eftsym.core.errors import InputError
 from eftsym.core.vocabulary import x
 
-_USUAL_VARIABLES = ("x", "z", "t", "u", "v", "y", "h", "s", "w", "X", "Z", "input", "inputs")
+_USUAL_VARIABLES = ("x", "z", "t", "u", "v", "y", "h", "s", "w", "X", "Z", "x_i", "z_i", "input", "inputs")
 
 
 @dataclass(frozen=True)
@@ -59,19 +58,12 @@ def _finite(value: sympy.Basic) -> sympy.Expr:
 def _read_text(text: str, request: Request) -> sympy.Basic:
     if len(text) > limits.FORMULA_LENGTH:
         raise InputError("too-long", f"The formula is too long: the limit is {limits.FORMULA_LENGTH:,} characters.")
-    text = statements.without_name(_unquoted(text))
-    declared = {request.variable or "x", *request.values, *request.free, *statements.declared_names(text)}
-    if functions.find(text.strip()):  # `threshold` has a parameter of its own name.
-        declared.discard(text.strip())
-    tokens = brackets.arrange(scanning.scan(text, declared))
-    if not tokens:
-        raise InputError("empty", "The formula is empty: expected a name such as gelu, or a formula in x.")
-    statement = statements.split(tokens)
-    lines = [statement.body, *(line for _, line in statement.steps)]
-    written = {token.value for line in lines for token in line if token.type == "NAME"}
+    text = _unquoted(text)
+    statement = definitions.statement_of(text, {request.variable or "x", *request.values, *request.free})
+    written = statement.written()
     variable = statement.variable or request.variable_among(written - {name for name, _ in statement.defaults})
     scope = request.scope(variable if request.variable else None, written)
-    result = _evaluate(statement, scope, text)
+    result = definitions.evaluate(statement, scope, text)
     for name, token in scope.unknown.items():
         if name not in request.free and not (request.all_free and (scope.implicit is None or len(name) == 1)):
             raise Fault(*_without_value(name, request, is_alone=scope.implicit is not None), token)
@@ -85,22 +77,6 @@ def _unquoted(text: str) -> str:
     if len(inner) > 1 and inner[0] == inner[-1] and inner[0] in "'\"" and inner.count(inner[0]) == 2:
         return text.replace(inner[0], " ")
     return text
-
-
-def _evaluate(statement: statements.Statement, scope: Scope, text: str) -> sympy.Basic:
-    def build(tokens: list[Token]) -> sympy.Basic:
-        return building.build(parsing.parse(tokens, text), scope)
-
-    for name, tokens in statement.defaults:
-        if name not in (*scope.values, *scope.free, *scope.bound):
-            if name not in scope.written:
-                scope.values = {**scope.values, name: functions.as_number(build(tokens))}
-            else:
-                scope.bound[name] = build(tokens)
-    for name, tokens in statement.steps:
-        if name not in (*scope.values, *scope.free):
-            scope.bound[name] = build(tokens)
-    return build(statement.body)
 
 
 def _read_expression(expression: sympy.Basic, request: Request) -> sympy.Basic:

@@ -14,7 +14,7 @@ GREEK = {
 _TOKENS = (
     ("SIGN", "+", "+"),
     ("SIGN", "-", "-"),
-    ("TIMES", "*", r"* .* · ⋅ × ∗ • ∙ ⊙ \cdot \times \ast \odot \cdotp"),
+    ("TIMES", "*", r"* .* · ⋅ × ∗ • ∙ ⊙ ⊗ \otimes \cdot \times \ast \odot \cdotp"),
     ("TIMES", "/", r"/ ./ ÷ ∕ ⁄ \div"),
     ("TIMES", "//", "//"),
     ("TIMES", "%", r"% \% \bmod \mod"),
@@ -26,28 +26,31 @@ _TOKENS = (
     ("RELATION", ">=", r">= ≥ ⩾ ≧ \ge \geq \geqslant \geqq"),
     ("RELATION", "==", "=="),
     ("RELATION", "!=", r"!= ≠ \ne \neq"),
-    ("EQUALS", "=", r"= := ≔ ≡ ≈ ≜ \coloneqq \equiv \triangleq \approx"),
+    ("EQUALS", "=", "= :="),
+    ("EQUALS", "≈", "≈"),
+    ("OVER", "over", r"\over"),
     ("ARROW", "->", r"-> => ↦ → \mapsto \to \rightarrow"),
     ("IN", "in", r"in ∈ \in"),
     ("AND", "and", r"and && ∧ \land \wedge"),
     ("AND", "&", "&"),
     ("OR", "or", r"or ∨ \lor \vee"),
     ("NOT", "not", r"not ~ ¬ \neg \lnot"),
-    ("IF", "if", "if for when If"),
-    ("ELSE", "else", "else otherwise elsewhere Otherwise"),
+    ("IF", "if", "if when If"),
+    ("IF", "for", r"for ∀ \forall"),
+    ("ELSE", "else", "else otherwise elsewhere Otherwise others Else"),
     ("DEF", "def", "def"),
     ("RETURN", "return", "return"),
-    ("WITH", "with", "with"),
+    ("WITH", "with", "with With"),
     ("QUESTION", "?", "?"),
     ("COLON", ":", r": \colon"),
     ("COMMA", ",", ","),
     ("STOP", ".", "."),
     ("SEMICOLON", ";", ";"),
     ("ROW", "\\\\", r"\\ \cr"),
-    ("OPEN", "(", "("),
+    ("OPEN", "(", r"( \lparen"),
     ("OPEN", "[", r"[ \lbrack"),
     ("OPEN", "{", r"{ \{ \lbrace"),
-    ("CLOSE", ")", ")"),
+    ("CLOSE", ")", r") \rparen"),
     ("CLOSE", "]", r"] \rbrack"),
     ("CLOSE", "}", r"} \} \rbrace"),
     ("BAR", "|", r"| ∣ \vert \mid"),
@@ -74,6 +77,8 @@ _TOKENS = (
 )
 TOKENS = {spelling: (kind, value) for kind, value, spellings in _TOKENS for spelling in spellings.split()}
 
+INDICATOR = r"\\(?:mathbbm?|mathds|mathbf|textbf|bm|boldsymbol)\s*(?:\{\s*[1I]\s*\}|[1I])"
+
 STATEMENTS = {"import", "from", "class", "while", "del", "raise", "try", "assert", "yield", "print", "eval", "exec"}
 
 _LOOKALIKES = str.maketrans("−–—‐‑‘’“”\u200b\u200c\u200d\u2060\u2061\u2062\ufeff", "-----''\"\"       ")
@@ -85,7 +90,7 @@ def plain(text: str) -> str:
 
 
 def _plain_character(character: str) -> str:
-    if character in TOKENS or script(character):
+    if character in TOKENS or character == "ℝ" or script(character):
         return character
     simple = unicodedata.normalize("NFKC", character)
     return simple if len(simple) == 1 else character
@@ -103,5 +108,5 @@ def parameter_name(text: str) -> str:
     {'alpha_1'}
     """
     lowered = re.sub("[₀-₉]+", lambda digits: "_" + unicodedata.normalize("NFKC", digits[0]), plain(text))
-    bare = re.sub(r"\\(?:text|mathrm|var)?|[{}\s]", "", lowered)
+    bare = re.sub(r"\\(?:text|mathrm|var)?|[{}\s]", "", lowered.replace(",", "_"))
     return "".join(GREEK.get(character, character) for character in bare)

@@ -1,32 +1,64 @@
 """Take off what surrounds an expression: `f(x) =`, `lambda x:`, `def … return`, and `where a = 2`."""
 
 import re
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from lark import Token
 
-from eftsym.activation.notation import spellings
-from eftsym.activation.notation.brackets import as_cases, closing, kinds, outermost
+from eftsym.activation.notation import clauses, remarks, spellings, typesetting
+from eftsym.activation.notation.brackets import as_cases, closing, is_list_of_cases, kinds, outermost, shape, split_at
 from eftsym.activation.notation.faults import Fault
 
-_HEADER = re.compile(r"[\s$]*(?:def\s+\w+\s*\(([^()]*)\)|lambda\s+([^:]*):|[^=()]{1,40}\(([^()=]*)\)\s*:?=)")
-_NAME = r"(?!def \w)[^\W\d_][\w-]+(?: [^\W\d_][\w-]*)?"
-_FONT = r"\\[a-z]+\*?\s*\{|\{\\(?:rm|sf|tt|it) "
+_HEADER = re.compile(r"\s*(?:def\s+\w+\s*\(([^()]*)\)|lambda\s+([^:]*):|[^=()\s][^=()]{0,60}\(([^()=]*)\)\s*:?[=≈])")
+_NAME = r"(?!def \w)[^\W\d_][\w-]+\+*(?: [^\W\d_][\w-]*)?"
 _NAMED_HEADER = re.compile(
-    rf"[\s$]*(?:\\\[\s*)?(?P<whole>(?:(?P<font>{_FONT})\s*)?(?P<name>{_NAME})(?(font)\s*\}}))"
-    r"(?:_\{[^{}]*\}|_\\[A-Za-z]+)?\s*(?:\\left)?\([^()=]*(?:=[^()=]+)*\)\s*&?\s*:?=(?!=)"
+    rf"\s*(?P<name>{_NAME})\s*(?:_\s*(?:\{{[^{{}}]*\}}|\\?[A-Za-z]+)\s*)?(?:\\left)?"
+    r"(?!(?:\([^()=]*[,;]|\()\s*[0-9])\([^()=+*/^-]*(?:=[^()=]+)*\)\s*(?:&\s*)?:?[=≈](?!=)"
 )
-_ASSIGNED = re.compile(r"\b([^\W\d]\w*)\s*=(?!=)")
+_ASSIGNED = re.compile(
+    r"(?:^|[,;(:&\n{]|\b(?:where|with|and|if|for)\b)[ \t]*(?:\\displaystyle\s*)?\\?([^\W\d]\w*)\s*=(?!=)"
+)
 
 
 @dataclass
 class Statement:
-    """`defaults` give way to the caller's values; `steps` are assignments on the way to the body."""
+    """`sides` are those of an equation, without the name that it defines; most texts have one.
 
-    body: list[Token] = field(default_factory=list)
+    `defaults` give way to the caller's values, and `remarked` are those of them that a remark sets. `steps` are
+    assignments on the way to the result, and `conditions` are a remark's.
+    """
+
+    sides: list[list[Token]] = field(default_factory=list)
     variable: str | None = None
     defaults: list[tuple[str, list[Token]]] = field(default_factory=list)
+    remarked: list[Token] = field(default_factory=list)
     steps: list[tuple[str, list[Token]]] = field(default_factory=list)
+    conditions: list[list[Token]] = field(default_factory=list)
+
+    def lines(self) -> list[list[Token]]:
+        return [*self.sides, *(line for _, line in (*self.steps, *self.defaults))]
+
+    def written(self) -> set[str]:
+        return names_in(self.lines())
+
+
+def names_in(lines: Iterable[list[Token]]) -> set[str]:
+    return {token.value for line in lines for token in line if token.type == "NAME"}
+
+
+def bare(text: str) -> str:
+    """`text` without its typesetting and its prose. Every position stays."""
+    return _with_one_header(remarks.without_prose(typesetting.flattened(text)))
+
+
+def _with_one_header(text: str) -> str:
+    """`f(x) = x if x > 0, f(x) = 0 otherwise` is one list of cases."""
+    if not (header := re.match(r"\s*(\w+\(\w\))\s*=(?=.*\b(?:if|for)\b)", text)):
+        return text
+    repeats = re.compile(rf"(?:[,;]\s*|\s){re.escape(header[1])}\s*=(?=.*\b(?:if|for|otherwise)\b)")
+    return typesetting.blanked(text, *((*repeat.span(), ",") for repeat in repeats.finditer(text, header.end())))
 
 
 def declared_names(text: str) -> set[str]:
@@ -39,7 +71,7 @@ def declared_names(text: str) -> set[str]:
 
 def defined_name(text: str) -> str | None:
     """The name that a paper gives its activation, as in `GoLU(x) = …`. A single letter does not count."""
-    header = _NAMED_HEADER.match(text)
+    header = _NAMED_HEADER.match(typesetting.flattened(text))
     return header["name"] if header else None
 
 
@@ -47,49 +79,29 @@ def without_name(text: str) -> str:
     """With `f` for that name, which the scanner need not know. Every position stays."""
     if not (header := _NAMED_HEADER.match(text)):
         return text
-    start, end = header.span("whole")
+    start, end = header.span("name")
     return text[:start] + "f".rjust(end - start) + text[end:]
 
 
-def split(tokens: list[Token]) -> Statement:
-    statement = Statement()
-    while tokens and tokens[-1].type in ("STOP", "COMMA", "SEMICOLON", "NEWLINE"):
+def split(tokens: list[Token], declared: Collection[str] = ()) -> Statement:
+    while tokens and tokens[-1].type in ("STOP", "COMMA", "SEMICOLON", "NEWLINE", "ROW"):
         tokens = tokens[:-1]
-    tokens = _take_header(statement, _take_trailing_values(statement, tokens))
-    if _is_list_of_cases(tokens):
-        statement.body = as_cases(_take_left_side(statement, tokens))
-        return statement
-    *steps, body = [line for line in _split_at(tokens, ("SEMICOLON", "NEWLINE")) if line] or [[]]
-    for step in steps:
-        if kinds(step[:2]) != ["NAME", "EQUALS"]:
-            raise Fault("syntax", "Expected one formula; only assignments may come before it.", step[0])
-        statement.steps.append((step[0].value, step[2:]))
-    statement.body = body[1:] if kinds(body[:1]) == ["RETURN"] else _take_left_side(statement, body)
+    tokens, remark = clauses.take_remark(tokens)
+    statement = Statement(remarked=[name for name, _ in remark.values], conditions=remark.conditions)
+    statement.defaults = [(name.value, value) for name, value in remark.values]
+    tokens = _take_header(statement, tokens[:-1] if kinds(tokens[-1:]) == ["STOP"] else tokens)
+    if not is_list_of_cases(tokens):
+        *steps, tokens = [line for line in split_at(tokens, ("SEMICOLON", "NEWLINE")) if line] or [[]]
+        for step in steps:
+            if kinds(step[:2]) != ["NAME", "EQUALS"]:
+                raise Fault("syntax", "Expected one formula; only assignments may come before it.", step[0])
+            statement.steps.append((step[0].value, step[2:]))
+    sides = [tokens[1:]] if kinds(tokens[:1]) == ["RETURN"] else _take_left_sides(statement, tokens, declared)
+    for name in statement.remarked:
+        if name.value in (statement.variable, "x"):
+            raise Fault("syntax", f"{name.value} is the variable, so it cannot be given a value.", name)
+    statement.sides = [as_cases(side) if is_list_of_cases(side) else side for side in sides]
     return statement
-
-
-def _is_list_of_cases(tokens: list[Token]) -> bool:
-    """As in `x if x > 0, 0 otherwise`."""
-    shape = [token.type for _, token in outermost(tokens)]
-    return "IF" in shape and "ELSE" not in shape[:-1] and bool({"COMMA", "SEMICOLON"}.intersection(shape))
-
-
-def _split_at(tokens: list[Token], separators: tuple[str, ...]) -> list[list[Token]]:
-    cuts = [index for index, token in outermost(tokens) if token.type in separators]
-    return [tokens[start + 1 : end] for start, end in zip([-1, *cuts], [*cuts, len(tokens)], strict=True)]
-
-
-def _take_trailing_values(statement: Statement, tokens: list[Token]) -> list[Token]:
-    for index, token in reversed(list(outermost(tokens))):
-        if token.type in ("COLON", "RETURN"):
-            break
-        if token.type in ("COMMA", "WITH", "AND") or token.value == "where":
-            if kinds(tokens[index + 1 : index + 3]) == ["NAME", "EQUALS"]:
-                statement.defaults.append((tokens[index + 1].value, tokens[index + 3 :]))
-            elif index + 1 < len(tokens):
-                continue
-            tokens = tokens[:index]
-    return tokens
 
 
 def _take_header(statement: Statement, tokens: list[Token]) -> list[Token]:
@@ -103,36 +115,74 @@ def _take_header(statement: Statement, tokens: list[Token]) -> list[Token]:
     if colon is not None and tokens[0].value == "lambda":
         _take_signature(statement, tokens[1:colon])
         return tokens[colon + 1 :]
+    if kinds(tokens[:4]) == ["NAME", "COLON", "NAME", "ARROW"]:
+        tokens = tokens[2:]
     if kinds(tokens[:2]) == ["NAME", "ARROW"]:
         statement.variable = tokens[0].value
         return tokens[2:]
     return tokens
 
 
-def _take_left_side(statement: Statement, tokens: list[Token]) -> list[Token]:
-    left, *rights = _split_at(tokens, ("EQUALS",))
-    if not rights:
-        return tokens
-    if len(rights) > 1:
-        raise Fault("syntax", "There are several '='; give one right side.", tokens[len(left) + 1 + len(rights[0])])
-    shape = [token.type for _, token in outermost(left)]
-    is_named = shape[:1] in (["NAME"], ["FUNCTION"], ["CONSTANT"]) and not {"SIGN", "TIMES"}.intersection(shape)
-    if not is_named:
-        raise Fault("syntax", "The left side must be a name, as in f(x) = …; compare with '=='.", tokens[len(left)])
-    start = list(outermost(left))[-1][0]
-    if left[start].value in ("(", "["):
-        _take_signature(statement, left[start + 1 : -1])
-    return rights[0]
+def _take_left_sides(statement: Statement, tokens: list[Token], declared: Collection[str]) -> list[list[Token]]:
+    """The sides of an equation that are formulas. An integral or a probability beside them is left out."""
+    sides = split_at(tokens, ("EQUALS",))
+    has_name = len(sides) > 1 and _is_name(sides[0])
+    if has_name:
+        _take_name(statement, sides.pop(0))
+    while len(sides) > 1 and statement.variable is None and shape(sides[0]) == ["NAME", "OPEN"] and _is_name(sides[0]):
+        _take_name(statement, sides.pop(0))  # As in `y = f(z) = …`.
+    readable = [side for side in sides if _is_readable(side, sides, declared) or (side is sides[0] and not has_name)]
+    return readable or sides
+
+
+def _is_name(tokens: list[Token]) -> bool:
+    """As `y`, `tanh(x)` and `f(x; a=1)` are, and `max(0, x)`, `x σ(x)` and `e^x` are not."""
+    found = shape(tokens)
+    if found[:1] not in (["NAME"], ["FUNCTION"], ["CONSTANT"]) and found != ["FOREIGN", "OPEN"]:
+        return False
+    if {"SIGN", "TIMES", "POSITIVE_PART"}.intersection(found):
+        return False
+    if "FUNCTION" in found[1:] and tokens[0].value in ("x", "z"):
+        return False
+    return all(map(_is_parameter, _listed(tokens)))
+
+
+def _listed(name: list[Token]) -> list[list[Token]]:
+    start = list(outermost(name))[-1][0]
+    return _items(name[start + 1 : -1]) if name[start].value in ("(", "[") else []
+
+
+def _take_name(statement: Statement, name: list[Token]) -> None:
+    start = list(outermost(name))[-1][0]
+    if name[start].value in ("(", "["):
+        _take_signature(statement, name[start + 1 : -1])
+
+
+def _is_readable(side: list[Token], sides: list[list[Token]], declared: Collection[str]) -> bool:
+    """It has no unknown notation, and calls no function of its own, as `x P(X < x)` and `x g(x)` do."""
+    known = {*declared, *names_in(other for other in sides if other is not side)}
+    for index, (token, following) in enumerate(pairwise(side), 1):
+        is_called = token.type == "NAME" and token.value not in known and following.type == "OPEN"
+        if is_called and set(kinds(side[index + 1 : closing(side, index)])) <= {"NAME", "RELATION", "COMMA"}:
+            return False
+    return "FOREIGN" not in kinds(side)
+
+
+def _items(tokens: list[Token]) -> list[list[Token]]:
+    return [item for item in split_at(tokens, ("COMMA", "SEMICOLON")) if item and item[0].value != "self"]
+
+
+def _is_parameter(item: list[Token]) -> bool:
+    return item[0].type == "KEYWORD" or (item[0].type == "NAME" and kinds(item[1:2]) in ([], ["COLON"], ["EQUALS"]))
 
 
 def _take_signature(statement: Statement, tokens: list[Token]) -> None:
     """The first name is the variable, unless x is among the names; the others may have defaults."""
-    items = [item for item in _split_at(tokens, ("COMMA", "SEMICOLON")) if item and item[0].value != "self"]
+    items = _items(tokens)
     for item in items:
-        after_name = kinds(item[1:2])
-        if item[0].type != "KEYWORD" and (item[0].type != "NAME" or after_name not in ([], ["COLON"], ["EQUALS"])):
+        if not _is_parameter(item):
             raise Fault("syntax", "Expected the name of the variable or of a parameter.", item[0])
-        default = [item[1:]] if item[0].type == "KEYWORD" else _split_at(item, ("EQUALS",))[1:]
+        default = [item[1:]] if item[0].type == "KEYWORD" else split_at(item, ("EQUALS",))[1:]
         statement.defaults += [(item[0].value, value) for value in default]
     names = [item[0].value for item in items]
     statement.variable = "x" if "x" in names else next(iter(names), statement.variable)

@@ -13,7 +13,7 @@ Word = tuple[str, str]
 """A token's kind and value."""
 
 _LONGEST_PIECE = 24
-_CALLED = re.compile(r"\s*(?:\^\{?-?\d\}?|[²³])?\s*(?:\\left|\\[bB]igg?l?)?\s*[(\[]")
+_CALLED = re.compile(r"\s*(?:\^\{?-?\d\}?|[²³])?\s*\{?\s*(?:\\left|\\[bB]igg?l?)?\s*[(\[]")
 _LETTER_FUNCTIONS = {"sigma": "sigmoid", "H": "heaviside", "Theta": "heaviside", "S": "float"}
 
 
@@ -29,7 +29,7 @@ class Words:
             return [("NAME", word)]
         if word in TOKENS:
             return [TOKENS[word]]
-        if word in ("I", "chi") and (called or following.startswith(("_", "{", "\\{"))):
+        if word in ("I", "chi") and (called or following.lstrip().startswith(("_", "{", "\\{"))):
             return [("INDICATOR", word)]
         if called and word in _LETTER_FUNCTIONS:
             return [("FUNCTION", _LETTER_FUNCTIONS[word])]

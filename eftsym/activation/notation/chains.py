@@ -1,0 +1,53 @@
+"""The sides of `a = b = c` must be one function. One of them is kept."""
+
+from collections.abc import Sequence
+
+import sympy
+from lark import Token
+
+from eftsym.activation.notation import algebra
+from eftsym.activation.notation.faults import Fault
+from eftsym.core.errors import InputError
+from eftsym.core.vocabulary import x
+
+_POINTS = [sympy.Rational(n, 1000) for n in (-9130, -4370, -2410, -1330, -710, -83, 47, 590, 1270, 2630, 4810, 9470)]
+_BESIDE = sympy.Rational(13, 1000)
+_MOST_CONSTANTS = 4
+_DIGITS = 30
+
+
+def agreed(sides: Sequence[tuple[sympy.Expr, Token]]) -> sympy.Expr:
+    """The shortest side. This is a search for a difference at sample points, and no label rests on it."""
+    first = sides[0][0]
+    for side, start in sides[1:]:
+        if side != first and (place := _difference(first, side)):
+            message = f"The sides of this equation differ {place}; keep the one that you mean, or compare with '=='."
+            raise Fault("syntax", message, start)
+    return min((side for side, _ in sides), key=lambda side: len(algebra.parts(side)))
+
+
+def _difference(left: sympy.Expr, right: sympy.Expr) -> str | None:
+    both = sympy.Tuple(left, right)
+    # Slopes and the like lie between 0 and 1, where max(x, a·x) is what its cases say.
+    parameters = sorted(both.free_symbols - {x}, key=str)
+    values = {parameter: sympy.Rational(7, 11 + 2 * index) for index, parameter in enumerate(parameters)}
+    # A formula changes its branch beside its own constants.
+    constants = sorted({abs(number) for number in both.atoms(sympy.Rational)} - {0}, reverse=True)[:_MOST_CONSTANTS]
+    beside = [sign * (constant + step) for constant in constants for sign in (1, -1) for step in (_BESIDE, -_BESIDE)]
+    place: str | None = "or are undefined"
+    for point in (*_POINTS, *beside):
+        first, second = (_value(side, values | {x: point}) for side in (left, right))
+        if first is not None and second is not None:
+            if abs(first - second) > 10.0 ** (10 - _DIGITS) * (1 + abs(first)):
+                return f"at x = {float(point):g}"
+            place = None
+    return place
+
+
+def _value(expression: sympy.Expr, values: dict[sympy.Basic, sympy.Expr]) -> sympy.Expr | None:
+    try:
+        floats = {symbol: sympy.Float(number, _DIGITS) for symbol, number in values.items()}
+        value = algebra.rebuild(expression, floats.get).evalf(_DIGITS)
+    except InputError:
+        return None
+    return value if value.is_Number else None

@@ -1,0 +1,80 @@
+"""A text to its statement, and a statement to its value: the remark's values first, then the sides of its equation."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from graphlib import CycleError, TopologicalSorter
+
+import sympy
+from lark import Token
+
+from eftsym.activation.notation import brackets, building, chains, functions, parsing, scanning, statements
+from eftsym.activation.notation.faults import Fault, quoted
+from eftsym.activation.notation.scope import Scope
+from eftsym.activation.notation.statements import Statement, names_in
+from eftsym.core.errors import InputError
+from eftsym.core.vocabulary import x
+
+
+def statement_of(text: str, given: Collection[str]) -> Statement:
+    """`given` are the names that the caller knows as the variable or as parameters."""
+    text = statements.without_name(statements.bare(text))
+    declared = {*given, *statements.declared_names(text)}
+    if functions.find(text.strip()):  # `threshold` has a parameter of its own name.
+        declared.discard(text.strip())
+    foreign: list[Fault] = []
+    try:
+        tokens = brackets.arrange(scanning.scan(text, declared, foreign))
+        if not tokens:
+            raise InputError("empty", "The formula is empty: expected a name such as gelu, or a formula in x.")
+        statement = statements.split(tokens, declared)
+    except Fault as fault:
+        raise next(iter(foreign), fault) from None
+    places = {token.start_pos for line in statement.lines() for token in line if token.type == "FOREIGN"}
+    for fault in foreign:
+        if fault.position in places:
+            raise fault
+    return statement
+
+
+def evaluate(statement: Statement, scope: Scope, text: str) -> sympy.Basic:
+    def build(tokens: list[Token], names: Scope = scope) -> sympy.Basic:
+        return building.build(parsing.parse(tokens, text), names)
+
+    for name, tokens in _in_order(statement):
+        if name not in (*scope.values, *scope.free, *scope.bound):
+            if name not in scope.written:
+                scope.values = {**scope.values, name: functions.as_number(build(tokens))}
+            else:
+                scope.bound[name] = build(tokens)
+    for name, tokens in statement.steps:
+        if name not in (*scope.values, *scope.free):
+            scope.bound[name] = build(tokens)
+    sides = [build(side) for side in statement.sides]
+    for name in statement.remarked:
+        if name.value not in (*scope.written, *scope.offered):
+            raise Fault("unknown-parameter", f"The formula has no parameter {quoted(name.value)}.", name)
+    for tokens in statement.conditions:
+        _require(build(tokens, replace(scope, unknown={})), tokens[0])
+    if len(sides) == 1:
+        return sides[0]
+    return chains.agreed(
+        [(functions.as_number(side), line[0]) for side, line in zip(sides, statement.sides, strict=True)]
+    )
+
+
+def _in_order(statement: Statement) -> list[tuple[str, list[Token]]]:
+    """The defaults, each after those that it uses."""
+    defaults = dict(reversed(statement.defaults))
+    needs = {name: sorted(names_in([tokens]).intersection(defaults)) for name, tokens in defaults.items()}
+    try:
+        return [(name, defaults[name]) for name in TopologicalSorter(needs).static_order()]
+    except CycleError as cycle:
+        name = cycle.args[1][0]
+        raise Fault("syntax", f"{quoted(name)} is defined through itself.", defaults[name][0]) from None
+
+
+def _require(condition: sympy.Basic, start: Token) -> None:
+    if condition is sympy.false:
+        raise Fault("out-of-range", "The values given do not meet this condition.", start)
+    if condition.has(x):
+        raise Fault("incomplete-cases", "This leaves some x undefined; give the other cases too.", start)

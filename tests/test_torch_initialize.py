@@ -26,6 +26,11 @@ class Block(nn.Module):
         return self.wire(self, x if mask is None else x * mask)
 
 
+class Unmasked(Block):
+    def forward(self, x):
+        return self.wire(self, x)
+
+
 class Conv1D(nn.Module):
     """As in the transformers library."""
 
@@ -104,6 +109,7 @@ DEPARTURES = {
     "residual": (lambda: Block(lambda m, x: x + m.b(F.relu(m.a(x)))), {SKIP: ["2"]}),
     "in place": (lambda: Block(added_in_place), {SKIP: ["2"]}),
     "concatenated": (lambda: Block(lambda m, x: torch.cat([x, m.a(x)], 1)), {SKIP: ["2"]}),
+    "generated forward": (lambda: torch.fx.symbolic_trace(Unmasked(added_in_place)), {SKIP: ["2"]}),
     "layer norm": (lambda: nn.LayerNorm(4), {NORM: ["2"]}),
     "batch norm": (
         lambda: nn.Sequential(nn.BatchNorm1d(4, affine=False), nn.LazyBatchNorm1d()),
@@ -131,6 +137,7 @@ DEPARTURES = {
     "frozen": (lambda: nn.Linear(4, 4).requires_grad_(False), {"frozen": ["2"]}),
     "transposed": (lambda: nn.Sequential(nn.ConvTranspose2d(4, 4, 3), Conv1D()), {"transposed": ["2.0", "2.1"]}),
     "loose weights": (lambda: Block(lambda m, x: m.a(x + m.place), place=nn.Parameter(torch.ones(4))), {OTHER: ["2"]}),
+    "sparse weights": (lambda: nn.ParameterList([torch.eye(4).to_sparse()]), {OTHER: ["2"]}),
     "meta": (lambda: nn.Sequential(*(nn.Linear(4, 4, device="meta") for _ in "ab")), {"meta device": ["2.0", "2.1"]}),
     "untraceable": (lambda: Block(lambda m, x: m.a(x) * float(x)), {"cannot follow": ["2"]}),
 }

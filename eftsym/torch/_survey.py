@@ -1,9 +1,11 @@
 """Names the parts of a model that the theory of a plain stack does not account for, or that `initialize` skips."""
 
 import re
+import warnings
 from collections import defaultdict
 from collections.abc import Iterator
 
+import torch
 from torch import nn
 
 from eftsym.torch._parts import LINEAR, formula_of, holds_layers
@@ -35,7 +37,9 @@ _ATTENTION = re.compile("Attention|Attn")
 def caveats(model: nn.Module) -> list[str]:
     """One sentence for each kind, with the modules of that kind."""
     names: dict[str, dict[str, None]] = defaultdict(dict)
-    for kind, name in (*_by_module(model, ""), *_tied(model)):
+    with torch.random.fork_rng(devices=[]), warnings.catch_warnings(action="ignore"):  # Reading runs each forward.
+        findings = (*_by_module(model, ""), *_tied(model))
+    for kind, name in findings:
         names[kind][f"{name!r} ({type(model.get_submodule(name)).__name__})" if name else "the model itself"] = None
     return [f"initialize {text}: {', '.join(names[kind])}" for kind, text in _WARNINGS.items() if kind in names]
 
@@ -58,7 +62,8 @@ def _own_findings(module: nn.Module) -> set[tuple[str, str]]:
         kinds.add("norm")
     if type(module).__name__ == "Conv1D" and "weight" in own:  # Hugging Face's: nn.Linear with its weight transposed.
         kinds.add("transposed")
-    is_known = bool(kinds) or getattr(module.forward, "__module__", "").startswith("torch.nn.modules.")
+    forward = getattr(module, "forward", nn.Module.forward)  # A scripted container has none.
+    is_known = bool(kinds) or str(getattr(forward, "__module__", "")).startswith("torch.nn.")
     found: set[tuple[str, str]] = set() if is_known else set(wiring(module))
     if ("unread", "") in found and _ATTENTION.search(class_names):
         kinds.add("attention")
@@ -76,7 +81,7 @@ def _tied(model: nn.Module) -> Iterator[tuple[str, str]]:
     """The modules that share memory with a layer that is drawn."""
     owners = defaultdict(list)
     for name, values in model.named_parameters(remove_duplicate=False):
-        if not isinstance(values, nn.UninitializedParameter):
+        if not isinstance(values, nn.UninitializedParameter) and values.layout == torch.strided:
             owners[values.device, values.data_ptr() or id(values)].append(name.rpartition(".")[0])
     for names in owners.values():
         if len(names) > 1 and any(isinstance(model.get_submodule(name), LINEAR) for name in names):

@@ -6,7 +6,6 @@ origins, like x and sigmoid(x), only make up an activation when they meet.
 
 import copy
 import inspect
-import warnings
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
@@ -87,11 +86,10 @@ class _Call(nn.Module):
 
 
 def wiring(module: nn.Module) -> set[tuple[Wiring, str]]:
-    """Each finding, with the path from `module` to what it concerns. Neither the module nor the seed is changed."""
+    """Each finding, with the path from `module` to what it concerns. It runs a copy of the module."""
     readings = []
     for answer in (True, False):
-        # Tracing runs the user's code, which may raise anything.
-        with suppress(Exception), torch.random.fork_rng(devices=[]), warnings.catch_warnings(action="ignore"):
+        with suppress(Exception):  # Tracing runs the user's code, which may raise anything.
             call = _Call(copy.deepcopy(module, {id(each): each for each in module.parameters()}))
             readings.append(set(_findings(_Tracer(answer).trace(call), call)))
     return set().union(*readings) if readings else {("unread", "")}

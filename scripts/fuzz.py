@@ -4,6 +4,7 @@ import argparse
 import random
 import signal
 import sys
+import warnings
 from collections import Counter
 from types import CodeType
 
@@ -12,9 +13,10 @@ import sympy
 from eftsym.activation import catalogue
 from eftsym.activation.notation import functions
 from eftsym.activation.notation.spellings import TOKENS
+from eftsym.activation.python import names, storage_calls
 from eftsym.activation.reading import read_formula
 from eftsym.core import vocabulary
-from eftsym.core.errors import InputError
+from eftsym.core.errors import InputError, InputWarning
 
 SLOW_SECONDS = 3.0
 CANARY = "canary"
@@ -27,6 +29,43 @@ SHAPES = [
     *("1_{[@,@)}", r"\begin{cases}@ & @<@ \\ @ & \text{otherwise}\end{cases}"),
 ]
 FRAMES = ["@"] * 8 + ["f(x) = @", "lambda x, a=2: @", "def f(x):\n  y = @\n  return y*@", "$@$", "@ where a = @"]
+PYTHON_ATOMS = [
+    *"xxxxxxyyy012a",
+    *(
+        "0.5",
+        "np.pi",
+        "None",
+        "True",
+        "'a'",
+        "[]",
+        "()",
+        "{}",
+        "self.a",
+        "x.shape",
+        "x.dtype",
+        "np",
+        "f",
+        "...",
+        CANARY,
+    ),
+]
+PYTHON_SHAPES = [
+    *("@ + @", "@ - @", "@ * @", "@ / @", "(@) ** (@)", "-@", "~(@)", "(not @)", "(@ < @)", "(@ == @)", "(@ & @)"),
+    *("(@ and @)", "(@ if @ else @)", "(@)[@]", "(@)[@:]", "[@, @]", "(@, @)", "(lambda y: @)", "(@)(@)", "(@ in @)"),
+    *("np.§(@)", "torch.§(@, @)", "§(@)", "(@).§()", "(@).§_(@)", "F.§(@, inplace=@)", "np.§(@, out=@)", "nn.§(@)(@)"),
+    *("torch.§(@, @, @)", "§(*@)", "§(@, **@)", "[@ for y in @]", "(y := @)", "(@).§"),
+]
+STATEMENTS = [
+    *("y = @", "y = @", "y += @", "x *= @", "y[@] = @", "y[x < @] *= @", "@", "a, y = @", "return @", "self.a = @"),
+    *("if @: return @", "if x > @: y = @", "for a in @: y = y + @", "def g(y, a=@): return @", f"import {CANARY}"),
+]
+PROGRAMS = [
+    "def f(x):\n  y = x.clone()\n  ¶\n  ¶\n  return @",
+    "class A(nn.Module):\n def __init__(self, a=@):\n  ¶\n def forward(self, x):\n  y = x\n  ¶\n  return @",
+    "y = x\n¶\n¶\n@",
+    "lambda x, y=1: @",
+]
+PYTHON_NAMES = [*storage_calls.TABLE, *names.BUILT_IN, "len", "size", "vectorize", "partial", "Sequential"]
 DEBRIS = [*TOKENS, *ATOMS, "\n", "\0", "'", '"', "⁻¹", "½", "₁", "lambda ", "self.", f"{CANARY}()", f"__{CANARY}__"]
 ALLOWED = (
     *vocabulary.SMOOTH,
@@ -36,15 +75,22 @@ ALLOWED = (
 )
 
 
-def grown(shape: str, depth: int, chance: random.Random) -> str:
-    """`shape` with a formula for each @ and a function's name for each §."""
+def grown(shape: str, depth: int, chance: random.Random, is_python: bool) -> str:
+    """`shape` with a formula for each @, a function's name for each § and a statement for each ¶."""
+    shapes, atoms = (PYTHON_SHAPES, PYTHON_ATOMS) if is_python else (SHAPES, ATOMS)
 
     def filled(character: str) -> str:
         if character == "§":
-            return chance.choice(functions.names())
+            return chance.choice(PYTHON_NAMES if is_python and chance.random() < 0.5 else functions.names())
+        if character == "¶":
+            return grown(chance.choice(STATEMENTS), depth, chance, is_python)
         if character != "@":
             return character
-        return grown(chance.choice(SHAPES), depth - 1, chance) if chance.randint(0, depth) else chance.choice(ATOMS)
+        return (
+            grown(chance.choice(shapes), depth - 1, chance, is_python)
+            if chance.randint(0, depth)
+            else chance.choice(atoms)
+        )
 
     return "".join(map(filled, shape))
 
@@ -58,10 +104,11 @@ def mutated(text: str, chance: random.Random) -> str:
 
 
 def next_input(chance: random.Random) -> str:
-    text = grown(chance.choice(FRAMES), chance.randint(1, 3), chance)
+    is_python = chance.random() < 0.4
+    text = grown(chance.choice(PROGRAMS if is_python else FRAMES), chance.randint(1, 3 - is_python), chance, is_python)
     if chance.random() < 0.05:
         text = chance.choice(catalogue.entries()).formula
-    for _ in range(chance.choice([0, 0, 1, 1, 2, 4])):
+    for _ in range(chance.choice([0, 0, 0, 1] if is_python else [0, 0, 1, 1, 2, 4])):
         text = mutated(text, chance)
     return text
 
@@ -86,12 +133,15 @@ def outcome(text: str) -> str:
     return "read"
 
 
+def _mentions_canary(code: object) -> bool:
+    return isinstance(code, CodeType) and (CANARY in str(code.co_names) or any(map(_mentions_canary, code.co_consts)))
+
+
 def watch_for_code(tally: Counter[str]) -> None:
     def audit(event: str, details: tuple[object, ...]) -> None:
-        if event in ("compile", "exec"):
-            code = details[0]
-            if CANARY in str(code.co_names if isinstance(code, CodeType) else code):
-                tally["RUN AS CODE"] += 1
+        # `ast.parse` counts as compiling, but only code that runs is executed, and only a real import imports.
+        if (event == "exec" and _mentions_canary(details[0])) or (event == "import" and CANARY in str(details[0])):
+            tally["RUN AS CODE"] += 1
 
     sys.addaudithook(audit)
 
@@ -103,6 +153,7 @@ def main() -> int:
     options = parser.parse_args()
     chance, tally = random.Random(options.seed), Counter[str]()
     watch_for_code(tally)
+    warnings.simplefilter("ignore", InputWarning)
     signal.signal(signal.SIGPROF, signal.default_int_handler)  # A signal also reaches a long integer power.
     for _ in range(options.count):
         text = next_input(chance)

@@ -29,7 +29,7 @@ def changed_in_place(x):
     return y + x
 
 
-def changed_behind_the_trace(x):
+def changed_through_an_alias(x):
     y = z = 2 * x
     y += 1
     return z
@@ -57,6 +57,8 @@ OUTSIDER = nn.PReLU(init=0.1)
         (lambda x: torch.where((x > 0) & (x < 1), x, 0.1 * x), "x if x > 0 and x < 1 else x/10"),
         (lambda x: x.masked_fill(x < 1, 0), "0 if x < 1 else x"),
         (changed_in_place, "x + max(0, 2x)"),
+        (changed_through_an_alias, "2x + 1"),
+        (lambda x: x if x > 0 else 0, "x if x > 0 else 0"),
     ],
 )
 def test_a_trace_is_the_formula(source, formula):
@@ -66,10 +68,8 @@ def test_a_trace_is_the_formula(source, formula):
 @pytest.mark.parametrize(
     ("source", "why"),
     [
-        (lambda x: x if x > 0 else 0, "torch.where"),
         (nn.Softmax(1), "not elementwise"),
         (Snake([1.0, 2.0]), "between channels"),
-        (changed_behind_the_trace, "its trace"),
     ],
 )
 def test_what_is_no_activation_is_refused(source, why):

@@ -1,6 +1,6 @@
-"""Formulas and numbers, from text or from Python. Text is parsed by a grammar and never run."""
+"""Formulas and numbers, from text or from Python. Text is parsed, and never run."""
 
-import sys
+import warnings
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from numbers import Number, Rational
@@ -11,7 +11,8 @@ import sympy
 from eftsym.activation.notation import algebra, decimals, printing, sources
 from eftsym.activation.notation.faults import quoted
 from eftsym.activation.notation.spellings import parameter_name
-from eftsym.core.errors import InputError
+from eftsym.activation.python import objects, program
+from eftsym.core.errors import InputError, InputWarning
 from eftsym.core.vocabulary import x
 
 Values = Mapping[str, object]
@@ -51,7 +52,7 @@ def read_formula(
     free: Collection[str] | bool = (),
     variable: str = "x",
 ) -> Formula:
-    r"""Read a name, a formula in Python, mathematics or LaTeX, a SymPy expression, or a PyTorch activation.
+    r"""Read a name, a formula in Python, mathematics or LaTeX, a SymPy expression, or a function or module.
 
     Every parameter needs a value, unless `free` names it or is True.
 
@@ -60,21 +61,34 @@ def read_formula(
     >>> read_formula("nn.LeakyReLU(0.2)").text
     'x if x >= 0 else x/5'
     """
-    if callable(source) and not isinstance(source, sympy.Basic) and sys.modules.get("torch"):
-        from eftsym.activation.notation.tracing import traced  # It imports PyTorch, which the caller has loaded.
-
-        source = traced(source)
+    if callable(source) and not isinstance(source, sympy.Basic):
+        source = _noted(*objects.read(source))
     if not isinstance(source, str | sympy.Basic):
         raise InputError(
-            "not-a-formula", f"Expected text, a SymPy expression or a PyTorch activation; got {type(source).__name__}."
+            "not-a-formula", f"Expected text, a SymPy expression or a function; got {type(source).__name__}."
         )
     if isinstance(source, sympy.Lambda) and len(source.variables) == 1:
         source, variable = source.expr, parameter_name(source.variables[0].name)
     numbers = _read_values(values or {})
     named = [] if isinstance(free, bool) else [parameter_name(name) for name in free]
-    expression = sources.read(source, sources.Request(variable, numbers, named, all_free=free is True))
+    request = sources.Request(variable, numbers, named, all_free=free is True)
+    expression = _read_text(source, request) if isinstance(source, str) else sources.read(source, request)
     asked_for = {sympy.Symbol(name, real=True) for name in named if name not in numbers}
     return Formula(expression, tuple(sorted((expression.free_symbols | asked_for) - {x}, key=str)))
+
+
+def _read_text(text: str, request: sources.Request) -> sympy.Expr:
+    text = sources.checked_text(text)
+    as_python = algebra.bounded(lambda: program.read(text, request))
+    return sources.read(text, request) if as_python is None else _noted(*as_python)
+
+
+def _noted(expression: sympy.Expr, notes: Collection[str]) -> sympy.Expr:
+    """`notes` say how autograd's gradient may differ from the derivative."""
+    for note in sorted(notes):
+        effect = "Results that use σ′, such as χ⊥ and the NTK, describe the function and may not describe training."
+        warnings.warn(f"{note}. {effect}", InputWarning, stacklevel=4)
+    return sources.finite(expression)
 
 
 def _read_values(values: Values) -> dict[str, sympy.Expr]:
@@ -110,7 +124,7 @@ def _read_constant(source: object) -> sympy.Expr:
     text = str(source).strip()
     if not text:
         raise InputError("empty", "It is empty.")
-    return decimals.exact(text) if decimals.SIGNED.fullmatch(text) else sources.read(text, sources.Request())
+    return decimals.exact(text) if decimals.SIGNED.fullmatch(text) else _read_text(text, sources.Request())
 
 
 def read_numbers(source: object, flag: str) -> list[sympy.Expr]:

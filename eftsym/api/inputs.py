@@ -11,7 +11,7 @@ from eftsym.core import limits
 from eftsym.core.errors import InputError
 
 Source: TypeAlias = str | sympy.Expr | Callable[..., Any]
-"""A name, a formula as text, a SymPy expression, or a PyTorch module or function that torch.fx can trace."""
+"""A name, a formula as text, a SymPy expression, a Python function, or a PyTorch module."""
 
 Settings = Mapping[str, object] | Iterable[str] | None
 """Values of parameters: {"a": 0.5}, or "a=0.5" as on the command line."""

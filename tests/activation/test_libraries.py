@@ -68,8 +68,8 @@ REFUSALS = {
     ],
     "arguments": [
         *("nn.SELU(1.5)", "nn.PReLU(0.2)", "jax.nn.selu(x, 2)", "jax.nn.swish(x, 2)", "tf.nn.elu(x, 2)", "DyT(768)"),
-        *("F.rrelu(x, 0.1, 0.3, True)", "np.log(x, 2)", "np.maximum(x, 0, x)", "keras.ops.relu(x, 0.1)", "snake(True)"),
-        *("np.array(x, dtype=int)", "x.to(torch.int)", "hermite(2.5)", "F.gelu(x, 'tanh')"),
+        *("F.rrelu(x, 0.1, 0.3, True)", "np.log(x, 2)", "keras.ops.relu(x, 0.1)", "snake(True)"),
+        *("hermite(2.5)", "F.gelu(x, 'tanh')"),
     ],
     "unknown-name": ["np.gelu(x)", "math.sinc(x)", "np.elu(x, 2)", "xSiLU(x)", "nurelu", "betamish"],
     "ambiguous": ["keras.gelu(x)"],

@@ -111,7 +111,6 @@ REFUSALS = {
     "syntax": ["import math", "x +", "0,5*x", "2 3 x", "x!", "x if x > 0", "x; x", "x + 1 = 2", "__import__('os')"],
     "ambiguous": ["Swish-1", "1/2x", "x/2(1+x)", "e^2x", "sin x (1+x)", "|x-2|x|-1|", "relu^{-1}(x)", "√2x"],
     "arguments": [
-        "x.astype(int)",
         "sin -x",
         "sin(x, 2)",
         "elu(x, beta=2)",
@@ -189,7 +188,7 @@ def test_sympy_expressions():
     assert read_formula(sympy.Lambda(a, tanh(a))).expression == tanh(x)
     assert read_formula(sympy.Symbol("a") * z, {"a": 2}).expression == 2 * x
     tower = sympy.Pow(9, 10**12, evaluate=False)
-    for foreign in (sympy.gamma(z), sympy.I * z, sympy.Function("sin")(z), sympy.Integral(z, z), tower, a * z, np.tanh):
+    for foreign in (sympy.gamma(z), sympy.I * z, sympy.Function("sin")(z), sympy.Integral(z, z), tower, a * z, np.sum):
         with pytest.raises(InputError):
             read_formula(foreign)
 

@@ -202,14 +202,14 @@ def _replaced(expression: sympy.Expr, old: sympy.Expr, new: sympy.Expr) -> sympy
 
 def cases(branches: Sequence[tuple[sympy.Expr, Boolean]]) -> sympy.Expr:
     """The value of the first branch whose condition holds. Only single points may be left out."""
-    if not _cover_the_line([condition for _, condition in branches]):
+    if not cover_the_line([condition for _, condition in branches]):
         raise InputError("incomplete-cases", "The cases may leave some x undefined; end them with 'otherwise'.")
     *others, (last, _) = branches
     ending = last.args if isinstance(last, sympy.Piecewise) else [(last, True)]
     return checked(sympy.Piecewise(*others, *ending))
 
 
-def _cover_the_line(conditions: Sequence[Boolean]) -> bool:
+def cover_the_line(conditions: Sequence[Boolean]) -> bool:
     covered = sympy.Or(*conditions)
     if covered is sympy.true:
         return True

@@ -128,10 +128,10 @@ class _Builder:
         ambiguity.check_suffix(node)
         signs = ["+", *tokens_of(node)]
         terms = zip(signs, subtrees(node), strict=True)
-        return algebra.add(*(_multiply([*_sign(sign), *self.factors(term)]) for sign, term in terms))
+        return algebra.add(*(product([*_sign(sign), *self.factors(term)]) for sign, term in terms))
 
     def _term(self, node: Node) -> sympy.Expr:
-        return _multiply(self.factors(node))
+        return product(self.factors(node))
 
     _signed = _product = _term
 
@@ -155,11 +155,11 @@ class _Builder:
             return factors + self.factors(operand)
         ambiguity.check_divisor(operand)
         if operator == "%":
-            return [self.invoke("mod", Arguments([_multiply(factors), self.number(operand)]))]
+            return [self.invoke("mod", Arguments([product(factors), self.number(operand)]))]
         if operand.data == "group" and len(subtrees(operand)) == 1:
             operand = subtrees(operand)[0]
         quotient = factors + [algebra.power(as_number(factor), _MINUS_ONE) for factor in self.factors(operand)]
-        return quotient if operator == "/" else [algebra.apply(sympy.floor, _multiply(quotient))]
+        return quotient if operator == "/" else [algebra.apply(sympy.floor, product(quotient))]
 
     def _power(self, node: Node) -> sympy.Expr:
         return algebra.power(*map(self.number, subtrees(node)))
@@ -251,7 +251,7 @@ class _Builder:
         """A call, with the function's scripts: `sin^2`, `tanh^{-1}`, `log_2`."""
         name, exponents = first_token(function).value, []
         for script in subtrees(function):
-            value = _multiply([*_sign(tokens_of(script)[-1]), self.value(subtrees(script)[0])])
+            value = product([*_sign(tokens_of(script)[-1]), self.value(subtrees(script)[0])])
             if first_token(script).type == "SUBSCRIPT":
                 if name != "log" and not calls.takes_settings(name):
                     raise Fault("syntax", "This function takes no subscript.", first_token(script))
@@ -268,10 +268,10 @@ class _Builder:
         return result
 
     def invoke(self, name: str, arguments: Arguments) -> sympy.Basic:
-        return calls.call(name, arguments, self.scope, _build_definition)
+        return calls.call(name, arguments, self.scope, build_definition)
 
 
-def _build_definition(tree: Node, scope: Scope) -> sympy.Basic:
+def build_definition(tree: Node, scope: Scope) -> sympy.Basic:
     try:
         return build(tree, scope)
     except Fault as fault:  # Its place is in the definition, which the user did not write.
@@ -290,8 +290,8 @@ def _sign(sign: str) -> list[sympy.Expr]:
     return [_MINUS_ONE] if sign == "-" else []
 
 
-def _multiply(factors: list[Any]) -> sympy.Expr:
+def product(factors: list[Any]) -> sympy.Expr:
     """A mask switches the other factors off, also where they are undefined, as in `sqrt(x)*(x > 0)`."""
     masks = [factor for factor in factors if isinstance(factor, Boolean) and not isinstance(factor, sympy.Expr)]
-    product = algebra.multiply(*(as_number(factor) for factor in factors if factor not in masks))
-    return algebra.cases([(product, sympy.And(*masks)), (sympy.S.Zero, sympy.true)]) if masks else product
+    value = algebra.multiply(*(as_number(factor) for factor in factors if factor not in masks))
+    return algebra.cases([(value, sympy.And(*masks)), (sympy.S.Zero, sympy.true)]) if masks else value

@@ -78,3 +78,21 @@ def _require(condition: sympy.Basic, start: Token) -> None:
         raise Fault("out-of-range", "The values given do not meet this condition.", start)
     if condition.has(x):
         raise Fault("incomplete-cases", "This leaves some x undefined; give the other cases too.", start)
+
+
+def refuse_effects(statement: statements.Statement, text: str, arrays: Collection[str | None] | None = None) -> None:
+    """Mathematics has no order of evaluation. So a change in place is read only if `arrays` are used just once."""
+    tokens = [token for line in statement.lines() for token in line]
+    if arrays is not None and sum(token.type == "NAME" and token.value in arrays for token in tokens) < 2:
+        return
+    for index, token in enumerate(tokens):
+        is_in_place = token.type == "METHOD" and text[: token.end_pos].endswith("_")
+        if (
+            token.type == "FUNCTION"
+            and "gelu" not in token.lower()
+            and brackets.kinds(tokens[index + 1 : index + 2]) == ["OPEN"]
+        ):
+            inside = tokens[index + 2 : brackets.closing(tokens, index + 1)]
+            is_in_place = any(each.value == "True" for _, each in brackets.outermost(inside))
+        if is_in_place:
+            raise Fault("ambiguous", "This call works in place, which is read only if the whole text is Python.", token)

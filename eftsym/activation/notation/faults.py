@@ -27,11 +27,11 @@ class Fault(InputError):
 
 
 @contextmanager
-def located(at: Token | int) -> Iterator[None]:
+def located(at: Token | int, unless: type[InputError] = Fault) -> Iterator[None]:
     """Give this place to any refusal that has none yet."""
     try:
         yield
-    except Fault:
+    except (Fault, unless):
         raise
     except InputError as error:
         raise Fault(error.cause, error.message, at) from None

@@ -20,7 +20,7 @@ class Scope:
     written: Collection[str] = ()
     implicit: sympy.Expr | None = None
     offered: set[str] = field(default_factory=set)
-    unknown: dict[str, Token] = field(default_factory=dict)
+    unknown: dict[str, Token | int] = field(default_factory=dict)
 
     def look_up(self, name: Token) -> sympy.Basic:
         if name.value in self.bound:

@@ -1,7 +1,7 @@
 """Run the stages on one text or SymPy expression, and account for every name in it."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import sympy
 
@@ -42,13 +42,13 @@ class Request:
 def read(source: str | sympy.Basic, request: Request) -> sympy.Expr:
     try:
         if isinstance(source, str):
-            return algebra.bounded(lambda: _finite(_read_text(source, request)))
-        return algebra.bounded(lambda: _finite(_read_expression(source, request)))
+            return algebra.bounded(lambda: finite(_read_text(source, request)))
+        return algebra.bounded(lambda: finite(_read_expression(source, request)))
     except Fault as fault:
         raise fault.shown_in(str(source)) from None
 
 
-def _finite(value: sympy.Basic) -> sympy.Expr:
+def finite(value: sympy.Basic) -> sympy.Expr:
     expression = functions.as_number(value)
     if expression in (sympy.oo, -sympy.oo):
         raise algebra.not_finite()
@@ -56,23 +56,36 @@ def _finite(value: sympy.Basic) -> sympy.Expr:
 
 
 def _read_text(text: str, request: Request) -> sympy.Basic:
-    if len(text) > limits.FORMULA_LENGTH:
-        raise InputError("too-long", f"The formula is too long: the limit is {limits.FORMULA_LENGTH:,} characters.")
-    text = _unquoted(text)
     statement = definitions.statement_of(text, {request.variable or "x", *request.values, *request.free})
     written = statement.written()
     variable = statement.variable or request.variable_among(written - {name for name, _ in statement.defaults})
+    definitions.refuse_effects(statement, text, {variable, *(name for name, _ in statement.steps)})
     scope = request.scope(variable if request.variable else None, written)
     result = definitions.evaluate(statement, scope, text)
+    account(scope, request, written)
+    return result
+
+
+def read_part(text: str, scope: Scope) -> tuple[sympy.Basic, set[str]]:
+    """The value of mathematics that stands inside Python, and the names in it."""
+    statement = definitions.statement_of(text, {*scope.bound, *scope.values, *scope.free})
+    definitions.refuse_effects(statement, text)
+    written = statement.written()
+    return definitions.evaluate(statement, replace(scope, written={*scope.written, *written}), text), written
+
+
+def account(scope: Scope, request: Request, written: set[str]) -> None:
+    """Every name needs a value, and every value a name."""
     for name, token in scope.unknown.items():
         if name not in request.free and not (request.all_free and (scope.implicit is None or len(name) == 1)):
             raise Fault(*_without_value(name, request, is_alone=scope.implicit is not None), token)
     refuse_unused([*request.values, *request.free], written | scope.offered)
-    return result
 
 
-def _unquoted(text: str) -> str:
+def checked_text(text: str) -> str:
     """`text` with blanks for the quotes around it, which some shells leave in place."""
+    if len(text) > limits.FORMULA_LENGTH:
+        raise InputError("too-long", f"The formula is too long: the limit is {limits.FORMULA_LENGTH:,} characters.")
     inner = text.strip()
     if len(inner) > 1 and inner[0] == inner[-1] and inner[0] in "'\"" and inner.count(inner[0]) == 2:
         return text.replace(inner[0], " ")

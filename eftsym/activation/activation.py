@@ -9,19 +9,19 @@ from flint import arb
 
 from eftsym.activation.breakpoints import Breakpoint, meeting
 from eftsym.activation.pieces import Piece, find_pieces
+from eftsym.activation.structure import Structure
 from eftsym.certify.integrals import Stretch, WindowTooNarrowError, gaussian_integrals
-from eftsym.certify.points import sign_inside
+from eftsym.certify.signs import recorded_assumptions, sign_between
 from eftsym.certify.tails import LOG, Growth, NoBoundError, gaussian_tail, growth
 from eftsym.core.budget import within
 from eftsym.core.errors import InputError, UndecidedError
-from eftsym.core.vocabulary import x
+from eftsym.core.scalar import Kind
 
 Integrands = Callable[[sympy.Expr, sympy.Expr], Sequence[sympy.Expr]]
 """From σ and σ′ on a piece, to the functions whose expectations are wanted."""
 
 _FIRST_WINDOW = 16.3
 _FAR = 2.0**40
-_PARITY_SECONDS = 0.3
 _ANALYSIS_SECONDS = 30
 
 
@@ -29,46 +29,40 @@ class Activation:
     def __init__(self, expression: sympy.Expr, window: float = _FIRST_WINDOW) -> None:
         self.expression = expression
         self.window = window
-        self.pieces = find_pieces(expression, window)
-        self.resolved = tuple(piece for piece in self.pieces if not piece.tail_only)
-        self.breakpoints: tuple[Breakpoint, ...] = tuple(meeting(*pair) for pair in pairwise(self.resolved))
+        with recorded_assumptions() as assumptions:
+            self.pieces = find_pieces(expression, window)
+            self.resolved = tuple(piece for piece in self.pieces if not piece.tail_only)
+            self.breakpoints: tuple[Breakpoint, ...] = tuple(meeting(*pair) for pair in pairwise(self.resolved))
+        self.assumptions = tuple(assumptions)
+        """Equalities that the pieces and their continuity rest on, and that could be neither proven nor refuted."""
+        is_known = self.is_complete and not assumptions and all(point.is_proven for point in self.breakpoints)
+        self.structure = Structure(expression, self.pieces, self.breakpoints, is_known)
         self.tails = _tail(self.pieces[0], -1), _tail(self.pieces[-1], 1)
-        if self._vanishes(lambda piece: piece.stable):
-            raise InputError("zero", "the formula is identically zero, so no network can be normalised with it")
+        if not any(sign_between(piece.stable, piece.low, piece.high) for piece in self.resolved):
+            where = "identically zero" if self.is_complete else f"zero for all |x| < {window:.0f}"
+            raise InputError("zero", f"the formula is {where}, so no network can be normalised with it")
 
     def __reduce__(self) -> tuple[object, ...]:
         return analyse, (self.expression, self.window)
-
-    def _vanishes(self, part: Callable[[Piece], sympy.Expr]) -> bool:
-        return not any(sign_inside(part(piece), piece.low, piece.high) for piece in self.resolved)
 
     @property
     def is_complete(self) -> bool:
         """Whether the pieces are known on the whole line."""
         return len(self.resolved) == len(self.pieces)
 
+    @property
+    def has_exact_pieces(self) -> bool:
+        """Whether they are proven, and all their ends have closed forms."""
+        return self.is_complete and not self.assumptions and all(each.high.exact is not None for each in self.pieces)
+
+    @property
+    def enclosure_kind(self) -> Kind:
+        """What a number from `enclose` may be called."""
+        return "estimated" if self.assumptions else "certified"
+
     @cached_property
     def roughness(self) -> sympy.Expr:
         return min((point.roughness for point in self.breakpoints), default=sympy.oo)
-
-    @cached_property
-    def is_constant(self) -> bool:
-        return self.roughness == sympy.oo and self._vanishes(lambda piece: piece.derivative)
-
-    @cached_property
-    def is_linear(self) -> bool:
-        """Whether it is a multiple of x."""
-        return self.roughness == sympy.oo and self._vanishes(lambda piece: piece.stable - x * piece.derivative)
-
-    @cached_property
-    def parity(self) -> int:
-        """1 if it is proven even, −1 if odd, and 0 otherwise."""
-        pairs = list(zip(self.resolved, reversed(self.resolved), strict=True))
-        if any(float(piece.low) != -float(mirror.high) for piece, mirror in pairs):
-            return 0
-        if any(piece.low.exact is not None and mirror.high.exact != -piece.low.exact for piece, mirror in pairs):
-            return 0
-        return next((sign for sign in (1, -1) if all(_mirrors(*pair, sign) for pair in pairs)), 0)
 
     def describe_growth(self) -> str:
         left, right = map(_growth_in_words, self.tails)
@@ -78,16 +72,17 @@ class Activation:
         """The same activation, with its pieces known at least out to `radius`."""
         return self if self.is_complete or radius <= self.window else analyse(self.expression, radius + 0.3)
 
-    def enclose(self, integrands: Integrands, bits: int) -> list[arb]:
-        """Certified E f(Z) for each integrand f, Z standard normal."""
+    def enclose(self, integrands: Integrands, bits: int, deviation: sympy.Expr = sympy.S.One) -> list[arb]:
+        """Certified E f(X) for each integrand f, where X is a centred Gaussian."""
         stretches = [
-            Stretch(integrands(piece.stable, piece.derivative), piece.low, piece.high, piece.tail_only)
+            Stretch(integrands(piece.stable, piece.derivative), piece.low, piece.high, piece.tail_only).over(deviation)
             for piece in self.pieces
         ]
         try:
             return gaussian_integrals(stretches, bits)
         except WindowTooNarrowError as narrow:
-            return analyse(self.expression, max(narrow.radius, 1.15 * self.window) + 0.3).enclose(integrands, bits)
+            window = max(narrow.radius * float(deviation), 1.15 * self.window) + 0.3
+            return analyse(self.expression, window).enclose(integrands, bits, deviation)
 
 
 @lru_cache(maxsize=256)
@@ -111,15 +106,6 @@ def _tail(piece: Piece, side: int) -> Growth:
             f"the formula grows too fast as x → {direction}: its second moment is finite only below exp(x²/4)",
         )
     return bound
-
-
-def _mirrors(piece: Piece, mirror: Piece, sign: int) -> bool:
-    difference = piece.expression - sign * mirror.expression.xreplace({x: -x})
-    if difference == 0:
-        return True
-    if sign_inside(difference, piece.low, piece.high):
-        return False
-    return within(_PARITY_SECONDS, lambda: sympy.cancel(sympy.expand(difference.rewrite(sympy.exp))) == 0, False)
 
 
 def _growth_in_words(bound: Growth) -> str:

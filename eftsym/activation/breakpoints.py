@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from itertools import pairwise
 
 import sympy
 from flint import arb
@@ -9,41 +10,84 @@ from flint import arb
 from eftsym.activation.pieces import Piece
 from eftsym.certify.balls import ball, precision
 from eftsym.certify.germs import Germ, NoExpansionError
-from eftsym.certify.points import Point, beside, coefficients_at, identity_bits, sign_of
+from eftsym.certify.points import Point, beside, coefficients_at, sign_of, telling_bits
+from eftsym.certify.signs import assume, recorded_assumptions, sign_at, vanishes_between
 from eftsym.core import limits
-from eftsym.core.errors import InputError
+from eftsym.core.errors import InputError, UndecidedError
+from eftsym.core.vocabulary import x
 
 _GERM_LENGTH = 14
-_SERIES_LENGTHS = (4, 32, limits.EXPONENT + 2)
+_SERIES_LENGTHS = (0, 4, 32, limits.EXPONENT + 2)
 
 
 @dataclass(frozen=True)
 class Breakpoint:
     """`roughness` is the a of the least smooth term |x − point|^a: 0 at a jump, 1 at ReLU's kink, ∞ if none.
 
-    At a `singular` one, a piece's own formula fails: 0/0, a fractional power or a logarithm.
+    At a `singular` one, a piece's own formula fails: 0/0, a fractional power or a logarithm. Unless it
+    `is_proven`, the two sides agree to that order as far as enclosures show, and no rule proves it.
     """
 
     point: Point
     roughness: sympy.Expr
-    singular: bool = False
+    singular: bool
+    is_proven: bool
 
 
 def meeting(left: Piece, right: Piece) -> Breakpoint:
     point = left.high
-    if all(coefficients_at(piece.stable, point, 2) is not None for piece in (left, right)):
-        return Breakpoint(point, _first_difference(left.stable - right.stable, point))
-    below, above = bounded_germ(left, point, -1), bounded_germ(right, point, 1)
-    with precision(identity_bits(left.stable + right.stable)):
-        return Breakpoint(point, _first_mismatch(below, above), singular=True)
+    singular = not all(_is_analytic(piece.stable, point) for piece in (left, right))
+    if singular:
+        for piece, side in ((left, -1), (right, 1)):
+            _confirm_cancellations(piece.stable, point, side, piece.width)
+    with recorded_assumptions() as assumed:
+        roughness = _first_mismatch(left, right) if singular else _first_difference(left, right)
+    if 0 in assumed.values():
+        assume(f"the formula does not jump at x = {point}")
+    return Breakpoint(point, roughness, singular, is_proven=not assumed)
 
 
-def _first_difference(difference: sympy.Expr, point: Point) -> sympy.Expr:
-    for length in _SERIES_LENGTHS:
-        for order, value in enumerate(coefficients_at(difference, point, length) or []):
-            if sign_of(value):
+def _is_analytic(expression: sympy.Expr, point: Point) -> bool:
+    return coefficients_at(expression, point, 2) is not None
+
+
+def _first_difference(left: Piece, right: Piece) -> sympy.Expr:
+    """The order of the first Taylor coefficient in which two pieces differ, if their difference is analytic."""
+    difference, point = left.stable - right.stable, left.high
+    for start, length in pairwise(_SERIES_LENGTHS):
+        coefficients = coefficients_at(difference, point, length) or []
+        if not start and not any(map(sign_of, coefficients)) and vanishes_between(difference, left.low, point):
+            return sympy.oo
+        for order, value in enumerate(coefficients[start:], start):
+            if sign_at(difference, point, order, value):
                 return sympy.Integer(order)
+    assume(f"the formula is smooth at x = {point}", order=_SERIES_LENGTHS[-1])
     return sympy.oo
+
+
+def _confirm_cancellations(node: sympy.Expr, point: Point, side: int, room: float) -> None:
+    """A germ drops a coefficient whose enclosure holds zero. Prove that the leading ones, which matter, are zero."""
+    if not node.has(x):
+        return
+    if node.is_Mul or node.is_Pow or not (coefficients := coefficients_at(node, point, _GERM_LENGTH)):
+        # Over one denominator, what cancels between poles cancels in an analytic numerator.
+        whole = sympy.together(node) if node.is_Add else node
+        for part in whole.args:
+            _confirm_cancellations(part, point, side, room)
+        if whole.is_Add and _cancels_inexactly(node, point, side, room):
+            assume(f"the leading terms of {node} cancel at x = {point}")
+        return
+    for order, value in enumerate(coefficients):
+        if sign_of(value):
+            return
+        if sign_at(node, point, order, value):
+            raise UndecidedError("singularity", f"{node} is too nearly 0 at the singular point x = {point}")
+
+
+def _cancels_inexactly(total: sympy.Expr, point: Point, side: int, room: float) -> bool:
+    whole, *parts = (beside(each, point, side, room, _GERM_LENGTH, lambda germ: germ) for each in (total, *total.args))
+    leading = min((power for power, _ in whole.terms), default=sympy.oo)
+    return any(power < leading and not value.is_exact() for part in parts for (power, _), value in part.terms.items())
 
 
 def bounded_germ(piece: Piece, point: Point, side: int) -> Germ:
@@ -58,15 +102,29 @@ def bounded_germ(piece: Piece, point: Point, side: int) -> Germ:
     return beside(piece.stable, point, side, piece.width, _GERM_LENGTH, bounded)
 
 
-def _first_mismatch(below: Germ, above: Germ) -> sympy.Expr:
+def _first_mismatch(left: Piece, right: Piece) -> sympy.Expr:
+    point, difference = left.high, right.stable - left.stable
+    below, above = bounded_germ(left, point, -1), bounded_germ(right, point, 1)
     known = min((float(germ.order) for germ in (below, above) if germ.order is not None), default=math.inf)
-    for power, logs in sorted(below.terms | above.terms, key=lambda order: float(order[0])):
-        if logs or not power.is_Integer:
+    orders = sorted(below.terms | above.terms, key=lambda order: float(order[0]))
+    rough = next((power for power, logs in orders if logs or not power.is_Integer), sympy.oo)
+    for power in (power for power, logs in orders if not logs and power < min(rough, known)):
+        with precision(telling_bits(left.stable + right.stable)):
+            gap = above.terms.get((power, 0), arb(0)) - (-1) ** int(power) * below.terms.get((power, 0), arb(0))
+        if sign_at(difference, point, int(power), gap):
             return power
-        gap = above.terms.get((power, 0), arb(0)) - (-1) ** int(power) * below.terms.get((power, 0), arb(0))
-        if power < known and sign_of(gap):
-            return power
-    return sympy.oo
+    is_cut_short = bool(orders) and known < math.inf
+    if rough == sympy.oo and is_cut_short and any(_branches(piece.stable, point) for piece in (left, right)):
+        assume(f"the formula is smooth at x = {point}", order=math.ceil(known))
+    elif _is_analytic(difference, point):
+        return min(rough, _first_difference(left, right))
+    return rough
+
+
+def _branches(expression: sympy.Expr, point: Point) -> bool:
+    """Whether it holds a root or logarithm that is singular at the point."""
+    roots = (power for power in expression.atoms(sympy.Pow) if not power.exp.is_Integer)
+    return not all(_is_analytic(node, point) for node in (*roots, *expression.atoms(sympy.log)))
 
 
 def one_sided_limit(piece: Piece, point: Point, side: int) -> arb:

@@ -3,19 +3,20 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cached_property
 from itertools import pairwise
 
 import sympy
 from sympy.core.relational import Relational
 
 from eftsym.certify.blurring import without_switches
-from eftsym.certify.points import Point, between, coefficients_at, dyadic, sign_inside
+from eftsym.certify.points import Point, between, coefficients_at, dyadic
 from eftsym.certify.roots import roots, too_many_breakpoints
+from eftsym.certify.signs import sign_between
 from eftsym.certify.tails import NoBoundError, growth
 from eftsym.core import limits
 from eftsym.core.errors import InputError
-from eftsym.core.stable_forms import stabilise
+from eftsym.core.stable_forms import analytic_form
 from eftsym.core.vocabulary import SWITCHES, x
 
 _RADII = [8.0 * 4**step for step in range(24)]
@@ -47,13 +48,6 @@ class Piece:
         if self.low.is_infinite:
             return "for all x" if self.high.is_infinite else f"for x < {self.high}"
         return f"for x > {self.low}" if self.high.is_infinite else f"for {self.low} < x < {self.high}"
-
-
-@lru_cache(maxsize=1024)
-def analytic_form(expression: sympy.Expr) -> sympy.Expr:
-    """The overflow-safe form, unless that needs a switch."""
-    stable = stabilise(expression)
-    return expression if stable.has(*SWITCHES) else stable
 
 
 def find_pieces(expression: sympy.Expr, window: float) -> tuple[Piece, ...]:
@@ -145,9 +139,12 @@ def _settled(switch: sympy.Basic, sign: int, piece: Piece) -> sympy.Basic:
     if isinstance(switch, sympy.floor | sympy.ceiling):
         inside = between(piece.low, piece.high, 1 / math.pi)
         (value,) = coefficients_at(analytic_form(switch.args[0]), inside, 1) or []
+        nearest = int((value + 0.5).mid().floor().unique_fmpz())
         if sign == 0:
-            return sympy.Integer(round(float(value)))
-        return sympy.Integer(int(value.mid().floor().unique_fmpz()) + isinstance(switch, sympy.ceiling))
+            return sympy.Integer(nearest)
+        # The value may lie too near a whole number to be told from it, but the sign of sin(π·value) is known.
+        below = nearest - (sign * (-1) ** (nearest % 2) < 0)
+        return sympy.Integer(below + isinstance(switch, sympy.ceiling))
     return switch.func(sympy.Integer(sign), *switch.args[1:])
 
 
@@ -181,11 +178,11 @@ def _require_domain(node: sympy.Expr, sign: int, piece: Piece) -> None:
 def _by_sign(whole: Piece, decider: sympy.Expr, window: float) -> Iterator[tuple[Piece, int]]:
     factors = [analytic_form(factor) for factor in _factors(decider)]
     decider = analytic_form(decider)
-    if sign_inside(decider, whole.low, whole.high) == 0:
+    if sign_between(decider, whole.low, whole.high) == 0:
         yield whole, 0
         return
     for piece in _cut_at_roots([whole], factors, window):
-        yield piece, 0 if piece.tail_only else sign_inside(decider, piece.low, piece.high)
+        yield piece, 0 if piece.tail_only else sign_between(decider, piece.low, piece.high)
 
 
 def _factors(expression: sympy.Expr) -> list[sympy.Expr]:

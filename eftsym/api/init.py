@@ -20,7 +20,6 @@ from eftsym.render.initialization_plots import phase_diagram, shaping_figure
 from eftsym.render.report import Block, Code, Heading, Table
 from eftsym.theory.dense.criticality import Setting, critical_points, edge_of_chaos, sampled_edge
 from eftsym.theory.dense.half_lines import values_at
-from eftsym.theory.dense.scale_invariance import invariant_slopes
 from eftsym.theory.dense.shaping import Shape, Shaping, shape
 
 if TYPE_CHECKING:
@@ -226,7 +225,7 @@ def _shaped(depth: int, shaping: Shaping, target: float, text: str, activation: 
     numbers = [
         float(number) for number in (found.input_scale, found.input_shift, found.output_shift, found.output_scale)
     ]
-    notes = (words.RECTIFIER,) if invariant_slopes(activation) else ()
+    notes = (words.RECTIFIER,) if activation.structure.slopes else ()
     return ShapedActivation(
         text,
         "shape",

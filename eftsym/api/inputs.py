@@ -1,5 +1,6 @@
 """The arguments that commands share, read and checked."""
 
+import warnings
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeAlias
 
@@ -8,7 +9,7 @@ import sympy
 from eftsym.activation.activation import Activation, analyse
 from eftsym.activation.reading import read_formula, read_number
 from eftsym.core import limits
-from eftsym.core.errors import InputError
+from eftsym.core.errors import InputError, InputWarning
 
 Source: TypeAlias = str | sympy.Expr | Callable[..., Any]
 """A name, a formula as text, a SymPy expression, a Python function, or a PyTorch module."""
@@ -37,7 +38,11 @@ def read_settings(settings: Settings) -> dict[str, object]:
 def read_activation(source: Source, settings: Settings = None) -> tuple[str, Activation]:
     """The formula as it was understood, and its analysis."""
     formula = read_formula(source, read_settings(settings))
-    return formula.text, analyse(formula.expression)
+    analysed = analyse(formula.expression)
+    for assumption in analysed.assumptions[:1]:
+        doubt = f"the results assume that {assumption}: no digit says otherwise, but no rule proves it"
+        warnings.warn(doubt, InputWarning, stacklevel=3)
+    return formula.text, analysed
 
 
 def read_listed_activation(text: Source, values: Mapping[str, object]) -> tuple[str, Activation]:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from decimal import Decimal
+from decimal import ROUND_UP, Context, Decimal
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -31,11 +31,12 @@ if TYPE_CHECKING:
 _LISTED_ROWS = 25
 _SHOWN_DIGITS = 10
 _DOUBLE_EXPONENTS = 308
+_LOST = "≈ 0"
 
 
 @dataclass(frozen=True)
 class PropagationAccuracy:
-    """The largest relative error in each array; for χ∥, relative to max(1, |χ∥|)."""
+    """The largest relative error in each array; for χ∥, relative to max(1, |χ∥|). It is 1 if an entry has no digit."""
 
     kind: Kind
     variance: float
@@ -83,9 +84,14 @@ class Propagation(Result):
         if point := self.fixed_point:
             labels = "fixed point K*", "χ∥ there", "χ⊥ there", "depth scale of χ∥", "depth scale of χ⊥"
             blocks.append(Table(list(zip(labels, vars(point).values(), strict=True))))
-        how = (
-            "Exact, then rounded." if accuracy.kind == "exact" else f"The estimated error is {max(errors):.0e} at most."
-        )
+        if accuracy.kind == "exact":
+            how = "Exact, then rounded."
+        elif max(errors) < 1:
+            how = f"The estimated error is {max(errors):.0e} at most."
+        else:
+            how = "Only digits that the estimated errors support are shown."
+        if any(_LOST in row for row in rows):
+            how += f" {_LOST} is a value that cancels or underflows to less than its error."
         return [*blocks, f"At width n, K varies between networks with variance V/n. {how}"]
 
 
@@ -115,6 +121,7 @@ def propagate(
     point, signals, summary = _outcome(analysed, steps, start, found)
     columns, errors = (list(zip(*rows, strict=True)) for rows in (found.states, found.errors))
     variances, parallel, perpendicular, vertices = map(_array, columns, errors)
+    worst = map(max, (errors[0], found.parallel_errors, *errors[2:]))
     result = Propagation(
         activation=text,
         cw=as_given(steps.cw),
@@ -128,9 +135,7 @@ def propagate(
         signals=signals,
         phase=None if point is None else phase_of(point),
         summary=summary,
-        accuracy=PropagationAccuracy(
-            "exact" if found.is_exact else "estimated", *(float(f"{max(column):.1e}") for column in errors)
-        ),
+        accuracy=PropagationAccuracy("exact" if found.is_exact else "estimated", *map(_rounded_up, worst)),
         _flow=found,
     )
     if plot is not None:
@@ -168,7 +173,13 @@ def _entry(value: Decimal, error: Decimal, most_digits: int = DOUBLE_DIGITS) -> 
     return f"{value:.{digits}g}"
 
 
+def _rounded_up(error: Decimal) -> float:
+    return float(Context(prec=2, rounding=ROUND_UP).plus(error))
+
+
 def _cell(value: Decimal, error: Decimal) -> str:
+    if not value and error >= 1:
+        return _LOST
     return shown(_entry(value, error, _SHOWN_DIGITS), min(_SHOWN_DIGITS, -error.adjusted() - 1))
 
 

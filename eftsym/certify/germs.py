@@ -206,7 +206,8 @@ class _Germs:
 def germ_of(expression: sympy.Expr, centre: arb, side: int, reach: arb, length: int) -> Germ:
     """The expression at centre + side·h, for 0 < h ≤ reach < 1, to `length` terms.
 
-    A coefficient whose enclosure holds zero counts as zero, so work at `points.identity_bits` or more.
+    A coefficient whose enclosure holds zero is dropped, so work at `points.telling_bits` or more.
+    `activation.breakpoints` proves that the leading ones are zero.
     """
     zero = Germ({}, None, arb(0), reach, length)
     argument = zero.monomial(centre) + zero.monomial(arb(side), (sympy.S.One, 0))

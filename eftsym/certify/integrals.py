@@ -8,7 +8,7 @@ from itertools import count
 import sympy
 from flint import acb, arb, ctx
 
-from eftsym.certify.balls import GUARD_BITS, AnalyticBalls, precision
+from eftsym.certify.balls import GUARD_BITS, AnalyticBalls, ball, precision
 from eftsym.certify.germs import Germ, NoExpansionError
 from eftsym.certify.points import Point, beside, coefficients_at, dyadic
 from eftsym.certify.program import translate
@@ -34,6 +34,17 @@ class Stretch:
     low: Point
     high: Point
     tail_only: bool = False
+
+    def over(self, unit: sympy.Expr) -> "Stretch":
+        """The same in the variable x/unit."""
+
+        def scaled(end: Point) -> Point:
+            return Point(None, lambda: end.ball() / ball(unit)) if end.exact is None else Point(end.exact / unit)
+
+        if unit == 1:
+            return self
+        integrands = [sympy.S(integrand).xreplace({x: unit * x}) for integrand in self.integrands]
+        return Stretch(integrands, scaled(self.low), scaled(self.high), self.tail_only)
 
 
 class WindowTooNarrowError(ArithmeticError):
@@ -129,6 +140,8 @@ def _trimmed(stretch: Stretch, side: int, tolerances: list[arb]) -> tuple[Point,
 
 def _without_tail(stretch: Stretch, side: int, inner: Point, tolerances: list[arb]) -> tuple[Point, list[arb]]:
     edge = side * float(inner)
+    if stretch.tail_only and edge < _NEAREST_TAIL:
+        raise WindowTooNarrowError(1.5 * _NEAREST_TAIL)
     radius = edge if stretch.tail_only else math.ceil(max(_NEAREST_TAIL, edge + 0.5, math.sqrt(1.3 * ctx.prec)))
     for _ in range(_TAIL_ATTEMPTS):
         try:

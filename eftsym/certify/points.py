@@ -15,28 +15,28 @@ from eftsym.core.errors import UndecidedError
 
 Value = TypeVar("Value")
 
-_LEAST_IDENTITY_BITS = 400
+_LEAST_TELLING_BITS = 400
 _INNER_BITS = 40
 _GERM_HALVINGS = (3, 6, 12, 24, 48, 96, 192, 384)
-_GENERIC_FRACTIONS = (0.3183098861837907, 0.5772156649015329, 0.915965594177219)
 
 
 @lru_cache(maxsize=4096)
-def identity_bits(expression: sympy.Expr) -> int:
-    """The precision at which an enclosure that still holds zero is taken for zero.
-
-    Whether two transcendental constants are equal cannot be decided in general. This grows with the formula's
-    numbers, so that no typed perturbation is lost.
-    """
+def telling_bits(expression: sympy.Expr) -> int:
+    """A precision that tells most values from zero. It grows with the formula's numbers, to see typed differences."""
     longest = max((max(abs(number.p), number.q).bit_length() for number in expression.atoms(sympy.Rational)), default=0)
-    return _LEAST_IDENTITY_BITS + 4 * longest
+    return _LEAST_TELLING_BITS + 4 * longest
 
 
 class Point:
-    """An exact constant, or the only root of a monotone expression between two balls."""
+    """An exact constant, or the only root in its enclosure of `root_of`: an expression's derivative of some order."""
 
-    def __init__(self, exact: sympy.Expr | None, enclose: Callable[[], arb] | None = None) -> None:
-        self.exact = exact
+    def __init__(
+        self,
+        exact: sympy.Expr | None,
+        enclose: Callable[[], arb] | None = None,
+        root_of: tuple[sympy.Expr, int] | None = None,
+    ) -> None:
+        self.exact, self.root_of = exact, root_of
         self._enclose = enclose
 
     def ball(self) -> arb:
@@ -45,7 +45,7 @@ class Point:
     def __float__(self) -> float:
         if self.is_infinite:
             return math.inf if self.exact == sympy.oo else -math.inf
-        with precision(_LEAST_IDENTITY_BITS):
+        with precision(_LEAST_TELLING_BITS):
             return float(self.ball())
 
     @property
@@ -64,13 +64,14 @@ def dyadic(value: arb | float) -> Point:
 
 
 def sign_of(value: arb) -> int:
+    """0 says that the enclosure holds zero, and not that the value is zero."""
     return 1 if value > 0 else -1 if value < 0 else 0
 
 
 def coefficients_at(expression: sympy.Expr, point: Point, terms: int) -> list[arb] | None:
-    """Taylor coefficients, sharp enough to tell zero; None at a singular point."""
+    """Taylor coefficients, sharp enough to tell most from zero; None at a singular point."""
     # Far out, a difference such as erf(x) − 1 is as small as exp(−x²) without being zero.
-    with precision(identity_bits(expression) + 2 * int(min(abs(float(point)), 128)) ** 2):
+    with precision(telling_bits(expression) + 2 * int(min(abs(float(point)), 128)) ** 2):
         return expander(expression, terms)(point.ball())
 
 
@@ -79,23 +80,16 @@ def between(low: Point, high: Point, fraction: float = 0.5) -> Point:
 
     It has few bits: the true middle of two roots can lie too near a third to be told from it.
     """
-    with precision(_LEAST_IDENTITY_BITS):
+    with precision(_LEAST_TELLING_BITS):
         if low.is_infinite and high.is_infinite:
             return dyadic(2 * fraction - 0.5)
         if low.is_infinite or high.is_infinite:
             return dyadic(high.ball() - 1 + fraction if low.is_infinite else low.ball() + fraction)
         width = high.ball() - low.ball()
+        if not width > 0:
+            raise UndecidedError("roots", f"two kinks or jumps near x = {low} are too close to be told apart")
         grain = arb(2) ** (math.floor(float(width.log_base(2))) - _INNER_BITS)
         return dyadic(((low.ball() + width * fraction) / grain).mid().floor() * grain)
-
-
-def sign_inside(expression: sympy.Expr, low: Point, high: Point) -> int:
-    """The sign of an analytic expression that keeps one; 0 if it vanishes throughout."""
-    for fraction in _GENERIC_FRACTIONS:
-        values = coefficients_at(expression, between(low, high, fraction), 1)
-        if values and sign_of(values[0]):
-            return sign_of(values[0])
-    return 0
 
 
 def beside(
@@ -103,7 +97,7 @@ def beside(
 ) -> Value:
     """`use` the germ on ever shorter intervals, none longer than `room`, until it raises no NoExpansionError."""
     widest = min(0, math.floor(math.log2(room))) if room < math.inf else 0
-    with precision(max(identity_bits(expression), ctx.prec + GUARD_BITS)):
+    with precision(max(telling_bits(expression), ctx.prec + GUARD_BITS)):
         for halvings in _GERM_HALVINGS:
             try:
                 return use(germ_of(expression, point.ball(), side, arb(2) ** (widest - halvings), length))

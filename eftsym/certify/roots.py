@@ -7,7 +7,8 @@ import sympy
 from flint import arb, ctx
 
 from eftsym.certify.balls import GUARD_BITS, precision, rational
-from eftsym.certify.points import Point, beside, between, coefficients_at, dyadic, identity_bits, sign_of
+from eftsym.certify.points import Point, beside, between, coefficients_at, dyadic, sign_of, telling_bits
+from eftsym.certify.signs import sign_at
 from eftsym.certify.taylor import expander
 from eftsym.core import limits
 from eftsym.core.errors import InputError, UndecidedError
@@ -24,7 +25,7 @@ def roots(expression: sympy.Expr, low: Point, high: Point) -> list[Point]:
 
     The expression is analytic and not identically zero there. It may be singular at the ends.
     """
-    with precision(identity_bits(expression)):
+    with precision(telling_bits(expression)):
         room = float(high.ball() - low.ball())
         return _Isolation(expression).roots(_regular(expression, low, 1, room), _regular(expression, high, -1, room))
 
@@ -75,7 +76,7 @@ class _Isolation:
         coefficients = coefficients_at(self.expression, point, order + 1)
         if coefficients is None:
             raise self._unresolved(point)
-        return sign_of(coefficients[order])
+        return sign_at(self.expression, point, order, coefficients[order])
 
     def _by_rolle(self, left: Point, right: Point, top: int) -> list[Point]:
         """Derivative `top` has no root, and each lower one is monotone between the roots of the next."""
@@ -103,13 +104,13 @@ def _simple_root(expression: sympy.Expr, order: int, low: Point, high: Point, di
 
     def enclose() -> arb:
         bits = ctx.prec
-        with precision(max(2 * bits, identity_bits(expression)) + GUARD_BITS):
+        with precision(max(2 * bits, telling_bits(expression)) + GUARD_BITS):
             _narrow(bracket, expression, order, direction, bits)
             return bracket[0].union(bracket[1])
 
-    root = Point(None, enclose)
+    root = Point(None, enclose, (expression, order))
     guess = sympy.Rational(Fraction(float(root)).limit_denominator(10_000))
-    is_exact = root.ball().overlaps(Point(guess).ball()) and expression.xreplace({x: guess}) == 0
+    is_exact = root.ball().overlaps(Point(guess).ball()) and expression.diff(x, order).xreplace({x: guess}) == 0
     return Point(guess) if is_exact else root
 
 

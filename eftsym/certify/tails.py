@@ -8,9 +8,9 @@ import sympy
 from flint import arb
 
 from eftsym.certify.balls import ball, precision
+from eftsym.certify.equality import in_exponentials
 from eftsym.certify.program import Operation, translate
 from eftsym.core.budget import within
-from eftsym.core.vocabulary import STABLE
 
 Curve = dict[float, arb]
 """Σ c x^p, as {p: c}. The key `LOG` stands for log x, which lies between the constants and every power."""
@@ -131,8 +131,9 @@ class Growth:
         """c x^p above (side 1) or below (side −1) exp(curve)."""
         if curve is None:
             return None
-        natural = float(curve.get(LOG, arb(0)).mid())
-        for power in (max(natural, 0.0), math.floor(max(natural, 0.0) + 1.0), 3.0, 0.0):
+        natural = max(float(curve.get(LOG, arb(0)).mid()), 0.0)
+        # An exponential lies above a cube, which is enough for exp(−exp x) to outweigh any integrable factor.
+        for power in (natural, math.floor(natural + 1.0), 3.0) if side > 0 else (max(natural, 3.0), natural, 0.0):
             excess = _supremum(_times(_sum(curve, {LOG: arb(-power)}), side), self.start)
             if excess.is_finite():
                 value = (side * excess).exp()
@@ -262,14 +263,10 @@ def _over_common_denominators(expression: sympy.Expr) -> sympy.Expr:
     """1 − tanh² and its kin cancel at infinity unless they are written in exponentials and factored."""
 
     def rewrite() -> sympy.Expr:
-        spelt_out = expression.replace(lambda node: isinstance(node, (sympy.tanh, *STABLE)), _in_exponentials)
+        spelt_out = in_exponentials(expression)
         return spelt_out.replace(lambda node: node.is_Add, lambda node: sympy.factor(sympy.together(node)))
 
     return within(_REWRITING_SECONDS, rewrite, expression)
-
-
-def _in_exponentials(node: sympy.Expr) -> sympy.Expr:
-    return node.rewrite(sympy.exp, deep=False)
 
 
 def growth(expression: sympy.Expr, side: int, start: float) -> Growth:

@@ -25,7 +25,6 @@ from eftsym.core.vocabulary import x
 from eftsym.theory.dense.depth_kernel import DepthKernel
 from eftsym.theory.dense.fluctuations import Noise, slope_noise, value_noise
 from eftsym.theory.dense.propagation import State
-from eftsym.theory.dense.scale_invariance import invariant_slopes
 
 ONE_STEP_CORRELATIONS = (-0.5, 0.5, 0.95)
 DEPTH_CORRELATION = 0.5
@@ -102,7 +101,7 @@ class LayerExperiment:
         return self._findings
 
     def _neuron(self, layer: int) -> _Neuron:
-        if invariant_slopes(self.activation):
+        if self.activation.structure.slopes:
             return _rescaled(self.activation, sympy.S.One)
         return _rescaled(self.activation, self._deviation(layer))
 

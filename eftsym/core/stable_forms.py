@@ -3,10 +3,12 @@
 Every rule is an identity between analytic functions, so a formula gains no switch.
 """
 
+from functools import lru_cache
+
 import sympy
 from sympy.codegen.cfunctions import expm1, log1p
 
-from eftsym.core.vocabulary import sigmoid, softplus
+from eftsym.core.vocabulary import SWITCHES, sigmoid, softplus
 
 _LONGEST_SUM = 40
 
@@ -14,6 +16,13 @@ _LONGEST_SUM = 40
 def stabilise(expression: sympy.Expr) -> sympy.Expr:
     """The same function on the real line, in the vocabulary and its `STABLE` functions."""
     return expression.replace(lambda node: isinstance(node, sympy.Expr) and not node.is_number, _rewritten)
+
+
+@lru_cache(maxsize=1024)
+def analytic_form(expression: sympy.Expr) -> sympy.Expr:
+    """The overflow-safe form, unless that needs a switch."""
+    stable = stabilise(expression)
+    return expression if stable.has(*SWITCHES) else stable
 
 
 def _rewritten(node: sympy.Expr) -> sympy.Expr:

@@ -19,8 +19,9 @@ QUESTIONS = {
 
 CLASSES = {
     "scale-invariant": "Scale-invariant: every variance is a fixed point, so the inputs choose it; 1 is shown.",
-    "K*=0": "K* = 0: σ is linear near 0. A small variance moves only as a power of the depth: towards 0 if the point "
-    "is stable, and away if not. A variance near 1 may then explode, and `init --method shape` serves better.",
+    "K*=0": "K* = 0: σ passes through the origin, with a finite slope on each side. A small variance moves only as a "
+    "power of the depth: towards 0 if the point is stable, and away if not. A variance near 1 may then explode, and "
+    "`init --method shape` serves better.",
     "half-stable": "Half-stable: the variance approaches the point from one side, and drifts away on the other.",
     "line": "A line: χ∥ = χ⊥ at every variance, so the whole edge of chaos is critical; variance 1 is shown.",
 }
@@ -66,7 +67,8 @@ def _variance_in_words(point: FixedPoint) -> str:
 def _gradients_in_words(point: FixedPoint) -> str:
     phase, pace = phase_of(point), _pace(point.depth_scale_perp)
     if phase == "critical":
-        return "The network is critical (χ⊥ = 1): gradients neither vanish nor explode exponentially."
+        how = "" if point.chi_perp.kind == "exact" else ", to within its error"
+        return f"The network is critical (χ⊥ = 1{how}): gradients neither vanish nor explode exponentially."
     if phase == "ordered":
         return f"The network is ordered (χ⊥ < 1): nearby inputs merge, and squared gradients vanish {pace}."
     return f"The network is chaotic (χ⊥ > 1): nearby inputs part, and squared gradients explode {pace}."

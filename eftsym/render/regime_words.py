@@ -63,7 +63,7 @@ def caveats(activation: Activation, bias: sympy.Expr) -> list[str]:
     if slope_is_infinite(activation, bias):
         cause = "jumps" if activation.roughness == 0 else "has a cusp"
         notes.append(f"σ {cause}, so κ′(1) is infinite: outside the hypothesis of the theorem, which needs κ in C¹.")
-    if activation.is_linear and bias == 0:
+    if activation.structure.is_linear and bias == 0:
         notes.append("σ is linear: κ′(1) = 1, but the field stays at degree 1 and every correlation is kept for ever.")
     if not activation.is_complete:
         notes.append(f"Kinks were located for |x| < {activation.window:.0f}; the rest of the line is bounded.")

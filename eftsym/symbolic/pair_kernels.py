@@ -7,9 +7,10 @@ import sympy
 from sympy import Expr, S
 from sympy.logic.boolalg import Boolean
 
+from eftsym.certify.balls import ball, sharpened
+from eftsym.certify.equality import is_zero
 from eftsym.core.budget import within
 from eftsym.core.vocabulary import x
-from eftsym.symbolic.equality import is_zero
 from eftsym.symbolic.fractions import coefficients, factored
 from eftsym.symbolic.sides import sides
 from eftsym.symbolic.stein import gaussian_mean, real_form
@@ -69,6 +70,8 @@ def _derived(expression: Expr) -> PairKernel:
     if is_zero(jump):
         derivative_pair = _pair(_joined(left.diff(x), right.diff(x)))
         slope = factored(tidy(_at_unit_variance(derivative_pair).xreplace({u: S.One})) / second_moment)
+    elif jump.is_number and sharpened(lambda: ball(jump), 1).contains(0):
+        raise NoRule  # It is neither proven to jump, nor proven not to.
     else:
         derivative_pair, slope = tidy(pair.diff(u) / (_first * _second)), sympy.oo  # Price's theorem
         assumptions += [sympy.Ne(jump, 0)] if jump.is_zero is None and jump.free_symbols else []

@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sympy import Rational, S, cos, cosh, erf, erfc, exp, oo, pi, sin, sqrt, tanh
 
+from eftsym.certify.equality import is_zero
 from eftsym.core.vocabulary import x
-from eftsym.symbolic.equality import is_zero
 from eftsym.symbolic.expectations import expectation
 
 a = sympy.Symbol("a", real=True)

@@ -177,7 +177,7 @@ def _derive(solution: _Solution, order: int, regimes: list[str], damping: Expr) 
 def _put_in(formula: Formula, request: Request, solution: _Solution) -> str:
     """Gives the solution the activation's finite c_n, and returns its regime."""
     activation = analyse(with_values(formula, "the regime depends on the parameters"))
-    if activation.is_constant:
+    if activation.structure.is_constant:
         raise InputError("constant", "the formula is constant, so κ is 1 and all its derivatives vanish")
     means = solution.means = Means(activation, request.digits)
     values = kernel_derivatives(means, request.bias, request.order)

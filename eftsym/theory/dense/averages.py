@@ -54,7 +54,7 @@ class Averages:
             symbol: average
             for symbol, average in _AVERAGES.items()
             if not (average.needs_slope and not has_finite_slope(activation))
-            and not (average.odd and activation.parity < 0)
+            and not (average.odd and activation.structure.parity < 0)
         }
         self._enclosed: dict[sympy.Symbol, arb] = {}
         self._enclosed_bits = 0
@@ -76,7 +76,7 @@ class Averages:
     def _closed_forms(self) -> dict[sympy.Symbol, sympy.Expr]:
         forms = {} if MEAN in self._wanted else {MEAN: sympy.S.Zero}
         pieces = self.activation.pieces
-        if not self.activation.is_complete or any(piece.high.exact is None for piece in pieces):
+        if not self.activation.has_exact_pieces:
             return forms
         for symbol, average in self._wanted.items():
             parts = [
@@ -119,7 +119,7 @@ class Averages:
     def scalar(self, formula: sympy.Expr, digits: int) -> Scalar:
         if (exact := self.exact(formula)) is not None:
             return exact_scalar(exact, digits)
-        return ball_scalar(self.sharp_enclosure(formula, bits_for(digits)), digits)
+        return ball_scalar(self.sharp_enclosure(formula, bits_for(digits)), digits, self.activation.enclosure_kind)
 
 
 @lru_cache(maxsize=256)

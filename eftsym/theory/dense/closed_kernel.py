@@ -8,9 +8,9 @@ from flint import acb, arb, ctx
 
 from eftsym.activation.activation import Activation
 from eftsym.certify.balls import GUARD_BITS, AnalyticBalls, ball, precision
+from eftsym.certify.equality import is_zero
 from eftsym.certify.program import translate
 from eftsym.symbolic import pair_kernels
-from eftsym.symbolic.equality import is_zero
 from eftsym.theory.dense.depth_kernel import DepthKernel, KernelValue, exact_correlation
 
 _MOST_EXTRA_BITS = 1 << 15
@@ -19,7 +19,7 @@ _PROBES = (sympy.Rational(-3, 5), sympy.Rational(1, 3), sympy.Rational(4, 5))
 
 class ClosedKernel:
     def __init__(self, form: pair_kernels.PairKernel, activation: Activation, bias: sympy.Expr) -> None:
-        self.bias, self.parity = bias, activation.parity
+        self.bias, self.parity = bias, activation.structure.parity
         self.kappa = bias + (1 - bias) * form.kappa
         self.slope = self.kappa.diff(pair_kernels.u)
         self.slope_at_one = (1 - bias) * form.slope
@@ -70,7 +70,7 @@ def _translated(formula: sympy.Expr, bits: int) -> Callable[[acb], list[acb]]:
 @lru_cache(maxsize=64)
 def closed_kernel(activation: Activation, bias: sympy.Expr) -> ClosedKernel | None:
     """None where no rule applies, or the formula that it gives disagrees with quadrature."""
-    form = None if activation.is_constant or bias == 1 else pair_kernels.pair_kernel(activation.expression)
+    form = None if activation.structure.is_constant or bias == 1 else pair_kernels.pair_kernel(activation.expression)
     if form is None:
         return None
     closed, numerical = ClosedKernel(form, activation, bias), DepthKernel(activation, bias)

@@ -20,8 +20,10 @@ from eftsym.certify.balls import AnalyticBalls, ball, precision
 from eftsym.certify.program import translate
 from eftsym.core.errors import UndecidedError
 from eftsym.theory.dense.averages import MEAN, SECOND_MOMENT, SQUARED_SLOPE, averages_of, has_finite_slope
+from eftsym.theory.dense.mesh_checks import held_error
 from eftsym.theory.numerics.arithmetic import DOUBLES, Arithmetic, Array, Number
 from eftsym.theory.numerics.close_pairs import WIDEST_GAP, ClosePairs, doubling_edges
+from eftsym.theory.numerics.features import feature_edges
 from eftsym.theory.numerics.hermite import converged_squares, hermite_coefficients, series_near_end
 from eftsym.theory.numerics.interpolation import Interpolant, fit
 from eftsym.theory.numerics.profile import Profile
@@ -105,7 +107,12 @@ class CorrelationMap:
 
     @cached_property
     def _profile(self) -> Profile:
-        return Profile(self.activation, self.arithmetic, self._radius, self._size)
+        profile = Profile(self.activation, self.arithmetic, self._radius, self._size)
+        if self._squared_slope is not None and not profile.is_graded:  # Otherwise `upper` holds it, against 1 − κ(0).
+            points, weights, slopes = (part.astype(float) for part in profile.measure(2.0))
+            found = weights @ (slopes * np.exp(-(points**2) / 4)) ** 2 / math.sqrt(2 * math.pi)
+            held_error([found], [self._squared_slope / self._size**2], 1.0)
+        return profile
 
     def mehler_squares(self, count: int) -> Array:
         """The coefficients of u, …, u^count in κ, in units of 1 − κ(0)."""
@@ -154,7 +161,7 @@ class CorrelationMap:
 
     @cached_property
     def lower(self) -> End:
-        if parity := self.activation.parity:
+        if parity := self.activation.structure.parity:
             upper = self.upper
             return End(upper.table, upper.power, upper.logarithmic, upper.correction, upper.error, -parity)
         return self._end(-1)
@@ -166,8 +173,8 @@ class CorrelationMap:
     @cached_property
     def at_minus_one(self) -> tuple[Correlation, arb]:
         """κ(−1) and its error."""
-        if self.activation.parity:
-            return Correlation.from_gap(arb(1 - self.activation.parity)), arb(0)
+        if self.activation.structure.parity:
+            return Correlation.from_gap(arb(1 - self.activation.structure.parity)), arb(0)
         edge = 1 - WIDEST_GAP
         change = self.lower.at(arb(WIDEST_GAP).sqrt(), self.arithmetic)[0] * self._edge_factor
         gap = self.gap_at_zero * (1 + edge * self.middle.at(-edge)[0] + change)
@@ -261,7 +268,7 @@ def _radius(activation: Activation, size: arb, epsilon: float) -> float:
         run = translate(AnalyticBalls(), [piece.derivative, piece.stable])
         low, high = max(float(piece.low), -_FARTHEST), min(float(piece.high), _FARTHEST)
         samples = (side * radius * 1.06**step for side in (-1, 1) for step in range(64))
-        for place in (low + 0.01, high - 0.01, *samples):
+        for place in (low + 0.01, high - 0.01, *samples, *feature_edges(activation).tolist()):
             if low < place < high and abs(place) > radius / 1.06:
                 slope, value = (abs(part) for part in run(acb(place)))
                 height = slope if activation.roughness > 0 else slope + value

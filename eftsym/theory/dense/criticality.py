@@ -14,13 +14,13 @@ import numpy as np
 import sympy
 
 from eftsym.activation.activation import Activation
+from eftsym.activation.structure import Slopes
 from eftsym.core.errors import UndecidedError
 from eftsym.core.scalar import Scalar
 from eftsym.theory.dense.averages import has_finite_slope
 from eftsym.theory.dense.fixed_points import Layer, exactly, side_of_one
-from eftsym.theory.dense.scale_invariance import Slopes, invariant_slopes
 from eftsym.theory.dense.variance_map import variance_map
-from eftsym.theory.dense.variance_roots import NOISE, Root, Scan
+from eftsym.theory.dense.variance_roots import Root, Scan
 from eftsym.theory.numerics.arithmetic import Array
 
 Universality = Literal["scale-invariant", "K*=0", "half-stable", "line"]
@@ -33,6 +33,7 @@ _STABILITIES: dict[tuple[int, int], Stability] = {
     (1, 1): "stable from below",
 }
 _FAINTEST = 1e-280
+_NEARBY = 2.0 ** np.arange(-24, -3)
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,13 @@ class EdgeCurve:
     def setting(self, root: Root, cb: Scalar | None = None, universality: Universality | None = None) -> Setting:
         cb = root.measure(lambda q: max(float(self.cb(q)), 0), floor=root.variance) if cb is None else cb
         cw = root.measure(lambda q: float(self.cw(q)))
-        chi = root.measure(lambda q: float(self.chi_parallel(q)), floor=1) if universality is None else exactly(1)
+        # χ∥ = 1 defines a critical point. Where χ∥ only comes within its error of 1, it is an estimate.
+        is_line = self.averages.activation.structure.bends_only_at_zeros
+        if universality is not None and not root.tangent and (universality != "line" or is_line):
+            chi = exactly(1)
+        else:
+            terms = max(1, float(cw) * self.averages.rate_size(root.variance))
+            chi = root.measure(lambda q: float(self.chi_parallel(q)), floor=terms)
         stability: Stability = "stable" if side_of_one(chi) < 0 else "unstable"
         if not side_of_one(chi):
             stability = _marginal_stability(Layer(self.averages, float(cw), float(cb)), root.variance)
@@ -75,21 +82,31 @@ class EdgeCurve:
 
     def at_zero(self) -> list[Setting]:
         """K* = 0 is critical where σ passes through the origin with a finite slope that is not 0."""
-        law = self.averages.power_law(-1)
-        slopes = self.averages.squared_slope(np.array([0, 1e-250]))
-        is_steady = 0 < slopes[0] < math.inf and math.isclose(*slopes, rel_tol=NOISE)
-        if self.averages.second_moment(0.0) != 0 or not is_steady or (law is not None and law.powers[1] != 1):
+        slopes, noise = self.averages.squared_slope(np.array([0, 1e-250])), self.averages.noise
+        is_steady = 0 < slopes[0] < math.inf and math.isclose(*slopes, rel_tol=noise)
+        if not (is_steady and self.averages.activation.structure.passes_through_origin):
             return []
-        return [self.setting(Root(0.0, 0.0), exactly(0), "K*=0")]
+        return [self.setting(Root(0.0, 0.0, noise), exactly(0), "K*=0")]
 
 
 def _marginal_stability(layer: Layer, variance: float) -> Stability:
-    """Where χ∥ = 1, the first visible motion on each side decides."""
+    """Where χ∥ = 1, the nearest visible motion on each side decides."""
     if variance == 0:
-        above = Scan(layer.growth, 2.0**-48, 1).first_sign()
+        above = Scan(layer.averages, layer.growth, 2.0**-48, 1).first_sign()
         return _STABILITIES.get((-above, above), "marginal")
-    below, above = (Scan(layer.growth, variance * (1 + 0.02 * side), side).first_sign() for side in (-1, 1))
+    below, above = (_nearest_motion(layer, variance, side) for side in (-1, 1))
     return _STABILITIES.get((below, above), "marginal")
+
+
+def _nearest_motion(layer: Layer, variance: float, side: int) -> int:
+    """Another fixed point may lie within a few percent, as SiLU's does, which is nearer than the scan's grid."""
+    places = variance * (1 + side * _NEARBY)
+    with np.errstate(all="ignore"):
+        growths = layer.growth(places)
+    visible = growths[np.abs(growths) > 16 * layer.averages.noise]
+    return (
+        int(np.sign(visible[0])) if len(visible) else Scan(layer.averages, layer.growth, places[-1], side).first_sign()
+    )
 
 
 def _invariant_setting(slopes: Slopes) -> Setting:
@@ -99,7 +116,7 @@ def _invariant_setting(slopes: Slopes) -> Setting:
 
 def obstacle(activation: Activation) -> str | None:
     """Why χ⊥ is never 1, if it is not."""
-    if activation.is_constant:
+    if activation.structure.is_constant:
         return "σ is constant, so χ⊥ = 0 for every C_W"
     if has_finite_slope(activation):
         return None
@@ -112,7 +129,7 @@ def edge_of_chaos(activation: Activation, cb: sympy.Expr) -> Setting:
     """The solution of least variance among those that are not unstable, or else among all."""
     if reason := obstacle(activation):
         raise UndecidedError("no-solution", f"there is no edge of chaos: {reason}")
-    if slopes := invariant_slopes(activation):
+    if slopes := activation.structure.slopes:
         if cb == 0:
             return _invariant_setting(slopes)
         raise UndecidedError(
@@ -121,7 +138,7 @@ def edge_of_chaos(activation: Activation, cb: sympy.Expr) -> Setting:
             "C_b at every layer and has no fixed point; use --cb 0",
         )
     curve, bias = EdgeCurve(activation), float(cb)
-    scan = Scan(lambda variances: (curve.cb(variances) - bias) / variances, bias, 1)
+    scan = Scan(curve.averages, lambda variances: (curve.cb(variances) - bias) / variances, bias, 1)
     unstable = []
     for setting in _edge_settings(curve, scan, cb):
         if setting.stability != "unstable":
@@ -145,19 +162,21 @@ def critical_points(activation: Activation) -> tuple[list[Setting], list[str]]:
     """By ascending variance, with notes on what is absent and why."""
     if reason := obstacle(activation):
         return [], [f"There is no critical point: {reason}."]
-    if slopes := invariant_slopes(activation):
+    if slopes := activation.structure.slopes:
         return [_invariant_setting(slopes)], []
     curve = EdgeCurve(activation)
-    scan = Scan(lambda variances: curve.chi_parallel(variances) - 1, 0.0, 1)
+    scan = Scan(curve.averages, lambda variances: curve.chi_parallel(variances) - 1, 0.0, 1)
     is_line = not scan.first_sign()
-    roots = [Root(1.0, 0.0)] if is_line else list(scan.roots())
-    allowed = [root for root in roots if curve.cb(root.variance) >= -(NOISE + root.error) * root.variance]
+    roots = [Root(1.0, 0.0, curve.averages.noise)] if is_line else list(scan.roots())
+    allowed = [root for root in roots if curve.cb(root.variance) >= -(root.noise + root.error) * root.variance]
     points = curve.at_zero() + [curve.setting(root, None, "line" if is_line else "half-stable") for root in allowed]
     notes = [
         f"χ∥ = χ⊥ = 1 at variance {root.variance:.6g} would need C_b = {float(curve.cb(root.variance)):.6g}, below 0."
         for root in roots
         if root not in allowed
     ]
+    if is_line and not activation.structure.bends_only_at_zeros:
+        notes.append(f"χ∥ and χ⊥ agree to {curve.averages.noise:.0e}, but they are not proven to be equal.")
     if not points and not roots:
         notes.append("There is no critical point: χ∥ and χ⊥ differ at every variance. Try --method edge or shape.")
     if scan.stopped:

@@ -42,7 +42,7 @@ class DepthKernel:
 
     def __init__(self, activation: Activation, bias: sympy.Expr, arithmetic: Arithmetic = DOUBLES) -> None:
         self.bits = arithmetic.working_bits
-        self.is_flat = activation.is_constant or bias == 1
+        self.is_flat = activation.structure.is_constant or bias == 1
         self._activation, self._exact_bias, self._arithmetic = activation, bias, arithmetic
         self._bias, self._rest, _ = exact_correlation(bias, self.bits)
 

@@ -51,7 +51,7 @@ def width_shifts(activation: Activation, bias: sympy.Expr, depth: int, logs: Arr
     if (steps := logs.shape[1] * depth) > limits.FINITE_WIDTH_STEPS:
         message = f"--width needs {steps:.3g} steps here, points times layers, and the limit is"
         raise InputError("out-of-range", f"{message} {limits.FINITE_WIDTH_STEPS:.3g}; ask for fewer of either")
-    if bias == 1 or activation.is_constant or not depth:
+    if bias == 1 or activation.structure.is_constant or not depth:
         nothing = Shifts(*np.zeros((5, logs.shape[1])))
         return nothing, nothing
     with np.errstate(all="ignore"):
@@ -93,7 +93,7 @@ class Departure:
 
 def departure(activation: Activation, bias: sympy.Expr, width: int) -> Departure | None:
     """None if the terms in 1/n show no such depth."""
-    if bias == 1 or activation.is_constant:
+    if bias == 1 or activation.structure.is_constant:
         return None
     layer, averages = whitened_layer(activation, bias, FINE), averages_of(activation)
     with precision(_BITS):

@@ -12,15 +12,15 @@ import numpy as np
 import sympy
 
 from eftsym.activation.activation import Activation
+from eftsym.activation.structure import Slopes
 from eftsym.certify.balls import exact_scalar
+from eftsym.certify.equality import is_zero
 from eftsym.core.errors import UndecidedError
 from eftsym.core.limits import DOUBLE_DIGITS
 from eftsym.core.scalar import INFINITE, Scalar, estimated
-from eftsym.symbolic.equality import is_zero
 from eftsym.theory.dense.averages import has_finite_slope
-from eftsym.theory.dense.scale_invariance import Slopes, invariant_slopes
 from eftsym.theory.dense.variance_map import VarianceMap, variance_map
-from eftsym.theory.dense.variance_roots import NOISE, Root, Scan
+from eftsym.theory.dense.variance_roots import Root, Scan
 from eftsym.theory.numerics.arithmetic import Array
 
 _MOST_STEPS = 10_000
@@ -78,14 +78,15 @@ def fixed_point(activation: Activation, cw: sympy.Expr, cb: sympy.Expr, start: s
     """The limit of the orbit of `start`, or None if it diverges."""
     if cw == 0:
         return _with_scales(exactly(cb), exactly(0), exactly(0))
-    if slopes := invariant_slopes(activation):
+    if slopes := activation.structure.slopes:
         return _of_straight_lines(slopes, cw, cb, start)
     layer = Layer(variance_map(activation), float(cw), float(cb))
     root = _limit(layer, float(start))
     if root is None:
         return None
     perpendicular = root.measure(layer.chi_perp) if has_finite_slope(activation) else INFINITE
-    return _with_scales(root.measure(float), root.measure(layer.chi_parallel, floor=1), perpendicular)
+    terms = max(1, layer.cw * layer.averages.rate_size(root.variance))
+    return _with_scales(root.measure(float), root.measure(layer.chi_parallel, floor=terms), perpendicular)
 
 
 def _of_straight_lines(slopes: Slopes, cw: sympy.Expr, cb: sympy.Expr, start: sympy.Expr) -> FixedPoint | None:
@@ -122,18 +123,19 @@ def _limit(layer: Layer, variance: float) -> Root | None:
             return None
         if variance == 0 or image == 0:
             if variance == image:
-                return Root(0.0, 0.0)
+                return Root(0.0, 0.0, layer.averages.noise)
             variance = image
             continue
         direction = _direction(layer, variance)
         if not direction:
-            return Root(variance, NOISE / max(abs(1 - layer.chi_parallel(variance)), math.sqrt(NOISE)))
-        scan = Scan(layer.growth, variance, direction)
+            noise = layer.averages.noise
+            return Root(variance, noise / max(abs(1 - layer.chi_parallel(variance)), math.sqrt(noise)), noise)
+        scan = Scan(layer.averages, layer.growth, variance, direction)
         root = next(scan.roots(), None)
         if root is None:
             if scan.stopped:
                 raise UndecidedError("resolution", f"it is still moving at {scan.reached:.3g}, and {scan.stopped}")
-            return None if direction > 0 else Root(0.0, 0.0)
+            return None if direction > 0 else Root(0.0, 0.0, layer.averages.noise)
         if abs(variance / root.variance - 1) < 1e-3 or not _overshoots(layer, variance, root.variance):
             return root
         variance = image
@@ -144,11 +146,11 @@ def _direction(layer: Layer, variance: float) -> int:
     """Which way the variance moves. Where the motion is below rounding, the nearest visible motion decides."""
     with np.errstate(all="ignore"):
         below, here, above = layer.growth(variance * np.array([0.99, 1, 1.01]))
-    if abs(here) > NOISE:
+    if abs(here) > layer.averages.noise:
         return 1 if here > 0 else -1
-    if min(abs(below), abs(above)) > 100 * NOISE:
+    if min(abs(below), abs(above)) > 100 * layer.averages.noise:
         return 0
-    return int(np.sign(sum(Scan(layer.growth, variance, direction).first_sign() for direction in (-1, 1))))
+    return int(np.sign(sum(Scan(layer.averages, layer.growth, variance, side).first_sign() for side in (-1, 1))))
 
 
 def _overshoots(layer: Layer, variance: float, root: float) -> bool:

@@ -16,7 +16,7 @@ _BISECTIONS = 64
 
 def limit_correlation(activation: Activation, bias: sympy.Expr, regime: Regime, digits: int) -> Scalar | None:
     """None for a linear activation without bias, which keeps every correlation."""
-    if activation.is_linear and bias == 0:
+    if activation.structure.is_linear and bias == 0:
         return None
     if regime != "high-disorder":
         return exact_scalar(sympy.S.One, digits)

@@ -7,10 +7,10 @@ import sympy
 
 from eftsym.activation.activation import Activation
 from eftsym.certify.balls import MOST_BITS, ball, bits_for, sharpened
-from eftsym.certify.points import identity_bits, sign_of
+from eftsym.certify.equality import is_zero
+from eftsym.certify.points import sign_of, telling_bits
 from eftsym.core import limits
 from eftsym.core.errors import UndecidedError
-from eftsym.symbolic.equality import is_zero
 from eftsym.theory.dense.averages import SECOND_MOMENT, SQUARED_SLOPE, VARIANCE_RATE, averages_of, has_finite_slope
 
 Regime = Literal["low-disorder", "sparse", "high-disorder"]
@@ -47,7 +47,7 @@ def slope_is_infinite(activation: Activation, bias: sympy.Expr) -> bool:
 
 def decide(activation: Activation, bias: sympy.Expr, digits: int = limits.DOUBLE_DIGITS) -> Verdict:
     if slope_is_infinite(activation, bias):
-        return Verdict("high-disorder", "exact")
+        return Verdict("high-disorder", "enclosure" if activation.assumptions else "exact")
     averages = averages_of(activation)
     excess = averages.enclosure(slope(bias) - 1, _FIRST_BITS)
     exact = averages.exact((1 - bias) * SQUARED_SLOPE - SECOND_MOMENT)
@@ -55,7 +55,7 @@ def decide(activation: Activation, bias: sympy.Expr, digits: int = limits.DOUBLE
         if is_zero(exact):
             return Verdict("sparse", "exact")
         excess = sharpened(lambda: ball(exact) / ball(averages.exact(SECOND_MOMENT)), 2, MOST_BITS)
-    typed_bits = min(identity_bits(activation.expression + bias) // 3, bits_for(limits.DIGITS))
+    typed_bits = min(telling_bits(activation.expression + bias) // 3, bits_for(limits.DIGITS))
     bits, most = _FIRST_BITS, max(_LEAST_LIMIT, typed_bits, bits_for(digits))
     while exact is None and not sign_of(excess) and bits < most:
         bits = min(3 * bits, most)

@@ -18,8 +18,8 @@ from eftsym.core.errors import UndecidedError
 from eftsym.core.scalar import Scalar, estimated
 from eftsym.theory.dense.criticality import obstacle
 from eftsym.theory.dense.half_lines import HalfLine, half_lines
-from eftsym.theory.dense.scale_invariance import invariant_slopes
 from eftsym.theory.numerics.arithmetic import DOUBLES, Array
+from eftsym.theory.numerics.features import feature_edges
 
 Shaping = Literal["tat", "dks"]
 
@@ -55,6 +55,7 @@ class _Problem:
     """`target` is one layer's κ″(1) for TAT and κ′(1) − 1 for DKS. `branch` is the sign of TAT's shaped mean."""
 
     lines: tuple[HalfLine, ...]
+    features: Array
     shaping: Shaping
     target: float
     branch: int = 1
@@ -78,6 +79,7 @@ class _Problem:
     def _samples(self, scale: float, shift: float) -> tuple[Array, Array, Array]:
         """Nodes z, Gaussian weights, and σ, σ′ and σ″ at scale·z + shift."""
         grid = shift + scale * np.linspace(-_REACH, _REACH, self.panels + 1)
+        grid = np.append(grid, self.features[(grid[0] < self.features) & (self.features < grid[-1])])
         parts = [(np.zeros(1), np.zeros(1), np.zeros((3, 1)))]
         for line in self.lines:
             edges = np.unique(np.clip(line.direction * (grid - line.base), 0, line.length))
@@ -123,9 +125,10 @@ def shape(activation: Activation, shaping: Shaping, depth: int, target: float) -
     """`target` is τ = κ_L″(1) for TAT and ζ = κ_L′(1) for DKS. Of several solutions, the one of least |β|."""
     _require_shapeable(activation, shaping)
     local = target / depth if shaping == "tat" else math.expm1(math.log(target) / depth)
-    problem = _Problem(half_lines(activation.widened(_WIDEST_WINDOW)), shaping, local)
+    widened = activation.widened(_WIDEST_WINDOW)
+    problem = _Problem(half_lines(widened), feature_edges(widened), shaping, local)
     with np.errstate(all="ignore"):
-        found = _rectifier_shapes(problem) if invariant_slopes(activation) else _shapes(problem, activation.is_complete)
+        found = _rectifier_shapes(problem) if activation.structure.slopes else _shapes(problem, activation.is_complete)
         best = min(found, key=_plainness, default=None)
     if best is None:
         raise UndecidedError(
@@ -140,7 +143,7 @@ def shape(activation: Activation, shaping: Shaping, depth: int, target: float) -
 def _require_shapeable(activation: Activation, shaping: Shaping) -> None:
     if reason := obstacle(activation):
         raise UndecidedError("no-solution", f"no shaping has a finite κ′(1) above 0: {reason}")
-    if all(piece.derivative.is_number for piece in activation.resolved) and activation.roughness == sympy.oo:
+    if activation.structure.is_affine:
         raise UndecidedError("no-solution", "σ is a straight line, and no scale or shift makes it nonlinear")
     if shaping == "tat" and activation.roughness <= sympy.Rational(3, 2):
         place = min(activation.breakpoints, key=lambda each: each.roughness).point

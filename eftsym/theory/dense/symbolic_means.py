@@ -92,7 +92,7 @@ def _pieces(formula: Expr) -> list[tuple[Expr, Expr, Expr]]:
         return [] if assumptions else [(left, -sympy.oo, S.Zero), (right, S.Zero, sympy.oo)]
     activation = analyse(formula)
     pieces = [(piece.expression, piece.low.exact, piece.high.exact) for piece in activation.pieces]
-    return pieces if activation.is_complete and all(low is not None for _, low, _ in pieces) else []
+    return pieces if activation.has_exact_pieces else []
 
 
 class Means:
@@ -105,7 +105,7 @@ class Means:
 
     def mean(self, integrand: Integrand) -> Expr:
         """A closed form, or else an `Enclosed` symbol."""
-        if isinstance(integrand, Hermite) and self.activation.parity == -((-1) ** integrand.order):
+        if isinstance(integrand, Hermite) and self.activation.structure.parity == -((-1) ** integrand.order):
             return S.Zero
         if closed := closed_means(self.activation.expression, S.One, [integrand]):
             return closed[0]
@@ -130,7 +130,7 @@ class Means:
 
     def scalar(self, constant: Expr) -> Scalar:
         if constant.has(Enclosed):
-            return ball_scalar(self.enclosure(constant), self.digits)
+            return ball_scalar(self.enclosure(constant), self.digits, self.activation.enclosure_kind)
         return exact_scalar(constant, self.digits)
 
     def in_decimals(self, formula: Expr) -> Expr:

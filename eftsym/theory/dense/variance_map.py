@@ -44,6 +44,7 @@ class _Block:
         centre = values[_TERMS // 2]
         self._coefficients = _TO_COEFFICIENTS @ (values - centre)
         self._level = np.where(self._infinite, np.inf, centre + self._coefficients[0])
+        self._rate_sizes = sizes[:, RATE]
         tails, least = np.abs(self._coefficients[-2:]).max(axis=0), sizes.min(axis=0)
         self._fits = bool(((tails <= _TOLERANCE * least) & (sizes.max(axis=0) <= 300 * least) | self._infinite).all())
 
@@ -58,6 +59,13 @@ class _Block:
             return None
         left = _Block(self._activation, self._low, self._middle, self._halvings - 1)
         return left, _Block(self._activation, self._middle, self._high, self._halvings - 1)
+
+    def rate_size(self, variance: float) -> float:
+        if self._halves:
+            return self._halves[variance > self._middle].rate_size(variance)
+        if not self._fits:
+            return float(self.rule(np.array([variance]))[1][0, RATE])
+        return float(np.interp(math.log(variance / self._middle) / self._half_width, _NODES, self._rate_sizes))
 
     def __call__(self, variances: Array) -> Array:
         if self._halves:
@@ -118,9 +126,21 @@ class VarianceMap:
         """d/dq E σ²."""
         return self.averages(q)[..., RATE]
 
+    def rate_size(self, q: float) -> float:
+        """The size of the terms that cancel in d/dq E σ², to which its error is relative."""
+        index = int(_block_index(q))
+        if not q or (2 * abs(index) > _FAR_BITS and self.power_law(1 if index > 0 else -1)):
+            return abs(float(self.variance_rate(q)))
+        return self._block(index).rate_size(min(max(q, _TINIEST), _LARGEST))
+
     @property
     def error(self) -> float:
         return max([1e-14, *(block.rule.error for block in self._blocks.values())])
+
+    @property
+    def noise(self) -> float:
+        """A relative difference of two averages has no sign below this."""
+        return 2 * self.error
 
     def averages(self, q: ArrayLike) -> Array:
         """All five along a last axis: E σ, E σ², E σ⁴, E σ′² and d/dq E σ²."""
@@ -161,7 +181,9 @@ class VarianceMap:
 
     def _block(self, index: int) -> _Block:
         if index not in self._blocks:
-            self._blocks[index] = _Block(self.activation, 4.0 ** (index - 1), 4.0**index)
+            block = _Block(self.activation, 4.0 ** (index - 1), 4.0**index)
+            block.rule.hold()
+            self._blocks[index] = block
         return self._blocks[index]
 
     def power_law(self, side: int) -> PowerLaw | None:

@@ -9,21 +9,20 @@ from scipy.optimize import brentq, minimize_scalar
 
 from eftsym.core.errors import UndecidedError
 from eftsym.core.scalar import Scalar, estimated
+from eftsym.theory.dense.variance_map import VarianceMap
 from eftsym.theory.numerics.arithmetic import Array
-
-NOISE = 2e-14
-"""A relative residual below this has no sign."""
 
 _GRID = 2.0 ** np.concatenate([np.arange(-1000, -48, 8), np.arange(-48, 48, 1 / 8), np.arange(48, 1001, 8)])
 _BATCH = 8
-_STEP = 1e-3
+_STEP, _BESIDE = 1e-3, 1e-12
 
 
 class Root(NamedTuple):
-    """`error` is relative. At a `tangent` root the residual touches 0 and keeps its sign."""
+    """`error` is relative, and `noise` is that of the averages. At a `tangent` root the residual keeps its sign."""
 
     variance: float
     error: float
+    noise: float
     tangent: bool = False
 
     def measure(self, function: Callable[[float], float], floor: float = 0.0) -> Scalar:
@@ -32,14 +31,14 @@ class Root(NamedTuple):
         if not math.isfinite(value):
             return Scalar(value, str(value), "estimated", 0.0)
         moved = abs(float(function(self.variance * (1 + self.error))) - value)
-        return estimated(value, moved + NOISE * max(abs(value), floor))
+        return estimated(value, moved + self.noise * max(abs(value), floor))
 
 
 class Scan:
     """Walks from `start` in `direction`. If the averages give out, it stops and leaves the reason in `stopped`."""
 
-    def __init__(self, residual: Callable[[Array], Array], start: float, direction: int) -> None:
-        self._residual, self.reached = residual, start
+    def __init__(self, averages: VarianceMap, residual: Callable[[Array], Array], start: float, direction: int) -> None:
+        self._averages, self._residual, self.reached = averages, residual, start
         ahead = _GRID[direction * (_GRID - start) > _STEP * start][::direction]
         self._variances = np.concatenate([[start], ahead]) if start else ahead
         self.stopped: UndecidedError | None = None
@@ -59,7 +58,8 @@ class Scan:
                 self.stopped = error
                 return
             self.reached = float(batch[-1])
-            yield from ((float(q), float(h)) for q, h in zip(batch, values, strict=True) if abs(h) > NOISE)
+            noise = self._averages.noise
+            yield from ((float(q), float(h)) for q, h in zip(batch, values, strict=True) if abs(h) > noise)
 
     def first_sign(self) -> int:
         return next((1 if value > 0 else -1 for _, value in self.signed()), 0)
@@ -68,7 +68,12 @@ class Scan:
         recent: list[tuple[float, float]] = []
         for variance, value in self.signed():
             if recent and (value > 0) != (recent[-1][1] > 0):
-                yield self._crossing(recent[-1][0], variance)
+                root = self._crossing(recent[-1][0], variance)
+                if self._jumps_at(root.variance):
+                    self.reached = root.variance
+                    self.stopped = UndecidedError("range", "an average leaves the range of doubles there")
+                    return
+                yield root
                 recent.clear()
             elif len(recent) == 2 and _dips(recent[0][1], recent[1][1], value):
                 yield from self._in_dip(recent[0][0], variance, math.copysign(1, value))
@@ -79,18 +84,25 @@ class Scan:
         ratio = brentq(lambda each: self._at(low * each), 1, max(first, second) / low, xtol=1e-300, disp=False)
         root = low * ratio
         slope = abs(self._at(root * (1 + _STEP)) - self._at(root * (1 - _STEP))) / (2 * _STEP)
-        return Root(root, NOISE / max(slope, NOISE))
+        noise = self._averages.noise
+        return Root(root, noise / max(slope, noise), noise)
+
+    def _jumps_at(self, variance: float) -> bool:
+        """The averages are smooth in the variance, so a sign that flips without passing 0 marks an overflow."""
+        near = max(abs(self._at(variance * (1 + side * _BESIDE))) for side in (-1, 1))
+        far = max(abs(self._at(variance * (1 + side * _STEP))) for side in (-1, 1))
+        return not near <= far / 1000 + 4 * self._averages.noise
 
     def _in_dip(self, first: float, second: float, sign: float) -> Iterator[Root]:
         """Two roots that are too close for the grid, or one that touches."""
         bounds = sorted((0.0, math.log(second / first)))
         lowest = minimize_scalar(lambda t: sign * self._at(first * math.exp(t)), bounds=bounds, options={"xatol": 1e-9})
-        middle = first * math.exp(lowest.x)
-        if lowest.fun < -NOISE:
+        middle, noise = first * math.exp(lowest.x), self._averages.noise
+        if lowest.fun < -noise:
             yield from (self._crossing(first, middle), self._crossing(middle, second))
-        elif lowest.fun <= NOISE:
+        elif lowest.fun <= noise:
             bend = abs(self._at(middle * 1.01) - sign * lowest.fun) * 1e4
-            yield Root(middle, math.sqrt(2 * NOISE / max(bend, 2 * NOISE)), tangent=True)
+            yield Root(middle, math.sqrt(2 * noise / max(bend, 2 * noise)), noise, tangent=True)
 
 
 def _dips(before: float, middle: float, after: float) -> bool:

@@ -4,12 +4,15 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+import sympy
 
 from eftsym.activation.activation import Activation
 from eftsym.core.errors import EftsymError, UndecidedError
 from eftsym.theory.dense.averages import has_finite_slope
 from eftsym.theory.dense.half_lines import HalfLine, half_lines
+from eftsym.theory.dense.mesh_checks import ACCEPTABLE, certified_squares, held_error, is_quick_to_enclose
 from eftsym.theory.numerics.arithmetic import DOUBLES, Array, special
+from eftsym.theory.numerics.features import feature_edges
 
 MEAN, SECOND, FOURTH, SLOPE, RATE, _HEAT = range(6)
 """Columns. RATE is E[xσσ′]/q and _HEAT is E[σ′² + σσ″]: both are d/dq E σ², but they cancel at opposite ends."""
@@ -19,9 +22,9 @@ _EPSILON = 2.0**-52
 _REACH, _REACH_OF_ENDLESS_KINKS = 48, 10
 _GRADINGS = 30
 _MOST_PANELS, _MOST_ROUNDS = 40_000, 50
-_ACCEPTABLE = 1e-9
 _BLEND_WIDTH, _BLEND_CENTRE, _FAST_WAVE = 13.0, 7.0, 20.0
 _CHUNK = 1_000_000
+_HELD_OCTAVES = 10
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,7 @@ class VarianceRule:
         self.top, self._deviation = top, math.sqrt(top)
         self._reach = self._deviation * (_REACH if activation.is_complete else _REACH_OF_ENDLESS_KINKS)
         self._activation = _known_out_to(activation, self._reach)
+        self._features = feature_edges(self._activation)
         self._lines = [line for line in half_lines(self._activation) if abs(line.base) - line.length < self._reach]
         self._rough = {float(each.point): each for each in self._activation.breakpoints if each.roughness <= 1}
         has_heat = not any(each.singular and abs(place) < self._reach for place, each in self._rough.items())
@@ -52,7 +56,7 @@ class VarianceRule:
             self.infinite = self._diverges(points, terms) | ~self._used
             points, terms = (np.concatenate(pair) for pair in zip((points, terms), self._cut_terms(), strict=True))
             terms[:, self.infinite] = 0
-            if activation.parity < 0:  # Its halves would cancel only to a rounding that depends on the processor.
+            if activation.structure.parity < 0:  # Its halves would cancel only to the processor's own rounding.
                 terms[:, MEAN] = 0
             kept = terms.any(axis=1)
             self._squares, self._terms = (points[kept] / self._deviation) ** 2, terms[kept]
@@ -68,6 +72,13 @@ class VarianceRule:
             table[heat, RATE] = table[heat, _HEAT]
         values[np.abs(values) < 4 * _EPSILON * sizes] = 0
         return values[:, :_HEAT], sizes[:, :_HEAT]
+
+    def hold(self) -> None:
+        """Compare with certified averages at `top`, a power of 4, wherever those are quick to find."""
+        if abs(math.log2(self._deviation)) <= _HELD_OCTAVES and is_quick_to_enclose(self._activation, self._deviation):
+            known = certified_squares(self._activation, sympy.Rational(self._deviation))
+            found = self(np.array([self.top]))[0][0, [SECOND, SLOPE]]
+            self.error = max(self.error, held_error(found.tolist(), known, self.top))
 
     def _sums(self, variances: Array) -> tuple[Array, Array]:
         ratios = (self.top / variances)[:, None]
@@ -102,7 +113,7 @@ class VarianceRule:
             self.error = math.hypot(self.error, math.sqrt(squared_error))
             if not (work := following):
                 break
-        if self.error > _ACCEPTABLE:
+        if self.error > ACCEPTABLE:
             raise UndecidedError("resolution", f"the formula varies too fast to be averaged at variance {self.top:.3g}")
         return (
             np.concatenate([each.points.ravel() for each in done]),
@@ -132,7 +143,8 @@ class VarianceRule:
         nearest = min(length, self._deviation, line.reach or 1.0) * 4.0 ** (-_GRADINGS if deep else 0)
         graded = nearest * 4.0 ** np.arange(math.log(length, 4) - math.log(nearest, 4))
         even = line.direction * (np.arange(-_REACH, _REACH + 1, 3) * self._deviation - line.base)
-        edges = np.concatenate([graded, even, np.arange(1.0, 9.0), [length]])
+        features = line.direction * (self._features - line.base)
+        edges = np.concatenate([graded, even, np.arange(1.0, 9.0), features, [length]])
         inside = edges[(edges >= nearest) & (edges <= length)]
         return np.unique(inside if line.singular else np.append(inside, 0.0))
 

@@ -17,6 +17,7 @@ from eftsym.certify.balls import ball
 from eftsym.certify.germs import Germ
 from eftsym.certify.points import Point
 from eftsym.theory.numerics.arithmetic import Arithmetic, Array, Number
+from eftsym.theory.numerics.features import feature_edges
 from eftsym.theory.numerics.interpolation import fit
 
 _NODES_IN_A_UNIT = 10
@@ -29,7 +30,6 @@ class _Segment:
     """One piece: its formula, and beside a singular end the series that stands in for it."""
 
     formula: Callable[[Array], Array]
-    primitive: Callable[[Array], Array]
     series: tuple[Germ | None, Germ | None]
     is_zero: bool
 
@@ -48,6 +48,7 @@ class Profile:
         activation = activation.widened(radius)
         pieces = [piece for piece in activation.resolved if float(piece.high) > -radius and float(piece.low) < radius]
         inside = [point for point in activation.breakpoints if abs(float(point.point)) < radius]
+        self._features = feature_edges(activation)
         self._cuts = arithmetic.array([-radius, *(point.point.ball() for point in inside), radius])
         singular = [False, *(point.singular for point in inside), False]
         self._segments = [self._segment(piece, singular[index : index + 2]) for index, piece in enumerate(pieces)]
@@ -67,8 +68,7 @@ class Profile:
             local_series(piece.derivative, piece, side, self.arithmetic.bits) if wanted else None
             for side, wanted in zip((-1, 1), singular, strict=True)
         )
-        formula, primitive = map(self.arithmetic.evaluator, (piece.derivative, piece.stable))
-        return _Segment(formula, primitive, (low, high), piece.derivative == sympy.S.Zero)
+        return _Segment(self.arithmetic.evaluator(piece.derivative), (low, high), piece.derivative == sympy.S.Zero)
 
     def _jump(self, left: Piece, right: Piece, point: Point) -> Number:
         return (
@@ -142,14 +142,9 @@ class Profile:
             def weighted(points: Array, index: int = index) -> Array:
                 return self._on_segment(index, 0, points) * np.exp(-(points**2) / 4)
 
-            def weighted_primitive(points: Array, segment: _Segment = segment) -> Array:
-                return segment.primitive(points) * np.exp(-(points**2) / 4) * self._factor
-
-            # A narrow peak of σ′ can fall between the nodes, but the step that it makes in σ cannot.
-            start = self.arithmetic.array(
-                np.linspace(low, high, 1 + max(1, math.ceil((high - low) * _NODES_IN_A_UNIT / self.arithmetic.nodes)))
-            )
-            start = fit(weighted_primitive, start, self.arithmetic, 1, lambda *_: self.arithmetic.epsilon**0.5).edges
+            count = max(1, math.ceil((high - low) * _NODES_IN_A_UNIT / self.arithmetic.nodes))
+            features = self._features[(low < self._features) & (self._features < high)]
+            start = self.arithmetic.array(np.union1d(np.linspace(low, high, 1 + count), features))
             found = fit(weighted, start, self.arithmetic, scale=1).edges.astype(float)
             edges += list(found[int(segment.series[0] is None) : len(found) - int(segment.series[1] is None)])
         return np.array(edges)

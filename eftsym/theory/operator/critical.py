@@ -67,7 +67,7 @@ def _obstacle(operator: Operator) -> str | None:
         return "the skip alone keeps every perturbation (γ ≥ 1), and the weights add to it"
     if not has_finite_slope(operator.activation):
         return "E σ′² is infinite, so small perturbations grow without bound at every scale"
-    if operator.activation.is_constant:
+    if operator.activation.structure.is_constant:
         return "a constant activation passes no perturbation on"
     return None
 

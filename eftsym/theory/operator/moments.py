@@ -1,22 +1,17 @@
 """The three averages over a Gaussian pair that a layer needs, at every lag of a stationary field."""
 
 from dataclasses import dataclass
-from functools import lru_cache
 
 import numpy as np
 import sympy
 
 from eftsym.activation.activation import Activation
-from eftsym.certify.points import sign_inside
 from eftsym.core.errors import InputError
-from eftsym.core.vocabulary import x
 from eftsym.theory.dense.pairs.expectations import pair_curve
 from eftsym.theory.dense.pairs.integrand import integrand
 from eftsym.theory.dense.variance_map import variance_map
 from eftsym.theory.numerics.arithmetic import Array
 from eftsym.theory.operator import mehler
-
-QUADRATURE_ERROR = 1e-14
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,23 +22,6 @@ class Moments:
     scalings: Array
     slopes: Array
     error: float
-
-
-@lru_cache(maxsize=256)
-def homogeneity(activation: Activation) -> float | None:
-    """The p for which σ(ax) = aᵖσ(x) for every a > 0: the order of its breakpoint, or 1 if it has none."""
-    degree = activation.roughness if activation.roughness.is_finite else sympy.S.One
-    if not activation.is_complete or any(float(corner.point) for corner in activation.breakpoints):
-        return None
-    misses = (
-        sign_inside(degree * each.stable - x * each.derivative, each.low, each.high) for each in activation.pieces
-    )
-    return None if any(misses) else float(degree)
-
-
-def is_scale_invariant(activation: Activation) -> bool:
-    """Whether σ(ax) = aσ(x) for every a > 0."""
-    return homogeneity(activation) == 1
 
 
 def smooth_coefficients(activation: Activation, variances: Array) -> Array | None:
@@ -61,7 +39,7 @@ def at_one_variance(activation: Activation, variance: float, correlations: Array
         plain, scaled, slope = coefficients[..., 0]
         values, scalings, slopes = mehler.power_series(np.stack([plain**2, plain * scaled, slope**2]), correlations)
         return Moments(values, scalings, slopes, mehler.ERROR)
-    degree = homogeneity(activation)
+    degree = float(power.degree) if (power := activation.structure.homogeneous) else None
     try:
         curve = pair_curve(activation, variance if degree is None else 1.0, has_slopes)
         found = curve(correlations)

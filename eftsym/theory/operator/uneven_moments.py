@@ -15,10 +15,8 @@ from eftsym.theory.dense.pairs.integrand import integrand
 from eftsym.theory.numerics.arithmetic import Array
 from eftsym.theory.operator import mehler
 from eftsym.theory.operator.moments import (
-    QUADRATURE_ERROR,
     Moments,
     at_one_variance,
-    homogeneity,
     smooth_coefficients,
 )
 from eftsym.theory.operator.ramps import Knot, knots_of, ramp_averages
@@ -34,9 +32,8 @@ _CHECKED_PAIRS = 24
 def pair_moments(activation: Activation, variances: Array) -> PairMoments:
     if not variances.all() and has_finite_slope(activation) and integrand(activation).slope_at_zero == np.inf:
         raise UndecidedError("slope", "σ′(0) is infinite and the field is zero at some point, so χ̃ has no value")
-    degree = homogeneity(activation)
-    if degree is not None and (degree or variances.all()):
-        return partial(_rescaled, activation, degree, np.sqrt(variances))
+    if (power := activation.structure.homogeneous) and (power.degree != 0 or variances.all()):
+        return partial(_rescaled, activation, float(power.degree), np.sqrt(variances))
     if (coefficients := smooth_coefficients(activation, variances)) is not None:
         return partial(_summed, coefficients)
     if knots := knots_of(activation):
@@ -80,7 +77,7 @@ def _summed(coefficients: Array, partners: Array, correlations: Array) -> Moment
 
 def _integrated(activation: Activation, first: Array, second: Array, correlations: Array) -> Moments:
     forth, back = (pair_expectations(activation, *pair, correlations) for pair in ((first, second), (second, first)))
-    return Moments(forth.values, (forth.mixed + back.mixed) / 2, forth.slopes, QUADRATURE_ERROR)
+    return Moments(forth.values, (forth.mixed + back.mixed) / 2, forth.slopes, integrand(activation).error)
 
 
 class _Table:
@@ -118,7 +115,7 @@ def _spot_checked(
     wanted = [right.values, right.scalings, right.slopes][: 2 + has_finite_slope(activation)]
     pairs = zip(found[:, lags, points], wanted, strict=False)
     errors = [abs(ours - exact).max() / abs(exact).max() for ours, exact in pairs if 0 < abs(exact).max() < np.inf]
-    return Moments(found[0], found[1], found[2], max([QUADRATURE_ERROR, *errors]))
+    return Moments(found[0], found[1], found[2], max([integrand(activation).error, *errors]))
 
 
 def _from_nodes(nodes: Array) -> Array:

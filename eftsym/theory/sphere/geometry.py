@@ -18,7 +18,7 @@ class MeanGeometry(NamedTuple):
 
 def gradient_variance(network: Network, depth: int) -> arb:
     """κ_l′(1) after the first `depth` layers: the variance of the field's slope in any one direction."""
-    if network.bias == 1 or (network.activation.is_constant and depth):
+    if network.bias == 1 or (network.activation.structure.is_constant and depth):
         return arb(0)
     with precision(BITS):
         if depth and not network.slope.is_finite():

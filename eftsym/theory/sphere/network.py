@@ -34,17 +34,17 @@ class Network:
     @property
     def is_flat(self) -> bool:
         """Whether the field is a random constant."""
-        return bool(self.bias == 1) or (self.activation.is_constant and self.depth > 0)
+        return bool(self.bias == 1) or (self.activation.structure.is_constant and self.depth > 0)
 
     @property
     def is_affine(self) -> bool:
         """Whether κ_L is of degree 1 at most, so that X_L is 0 or 1."""
-        return self.is_flat or self.depth == 0 or self.activation.is_linear
+        return self.is_flat or self.depth == 0 or self.activation.structure.is_linear
 
     @property
     def parity(self) -> int:
         """1 if only even degrees have mass, −1 if only odd ones do, and 0 if that is not known."""
-        return 0 if self.bias != 0 else self.activation.parity if self.depth else -1
+        return 0 if self.bias != 0 else self.activation.structure.parity if self.depth else -1
 
     @cached_property
     def finite_below(self) -> sympy.Expr:

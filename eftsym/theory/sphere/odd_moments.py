@@ -98,7 +98,7 @@ def _differentiated(activation: Activation, order: int) -> sympy.Expr:
     pieces = activation.pieces
     if len(pieces) == 1:
         return derivative(pieces[0].stable, order)
-    if activation.is_complete and all(piece.high.exact is not None for piece in pieces):
+    if activation.has_exact_pieces:
         return sympy.Piecewise(*((derivative(piece.stable, order), x < piece.high.exact) for piece in pieces))
     formula = activation.expression
     for _ in range(order):

@@ -8,24 +8,20 @@ import numpy as np
 import sympy
 
 from eftsym.activation.activation import Activation
-from eftsym.certify.balls import ball
 from eftsym.core.errors import InputError
-from eftsym.core.vocabulary import x
 from eftsym.theory.dense.pairs.integrand import integrand
 from eftsym.theory.dense.variance_map import variance_map
 from eftsym.theory.dense.variance_rule import SECOND, SLOPE
-from eftsym.theory.numerics.arithmetic import Array
+from eftsym.theory.numerics.arithmetic import Array, DoubleArrays
 
 SMALLEST, LARGEST = 1e-300, 1e300
 
 
 @lru_cache(maxsize=64)
 def two_slopes(activation: Activation) -> tuple[float, float] | None:
-    """The slopes on the left and on the right, if σ(sx) = sσ(x) for every s > 0."""
-    slopes = [sympy.expand(piece.expression / x) for piece in activation.pieces]
-    if all(slope.is_number for slope in slopes) and all(float(at.point) == 0 for at in activation.breakpoints):
-        return float(ball(slopes[0])), float(ball(slopes[-1]))
-    return None
+    """The slopes on the left and on the right as doubles, if σ(sx) = sσ(x) for every s > 0."""
+    slopes = activation.structure.slopes
+    return None if slopes is None else (DoubleArrays().constant(slopes.left), DoubleArrays().constant(slopes.right))
 
 
 @dataclass(frozen=True)
@@ -62,7 +58,7 @@ class Network:
     @property
     def parity(self) -> int:
         """1 if the kernels are even in the first correlation, −1 if they are odd, and else 0."""
-        parity = self.activation.parity if self.depth else 0
+        parity = self.activation.structure.parity if self.depth else 0
         return 0 if parity < 0 and any(self.cb[1:]) else parity
 
     def orbit(self, variances: Array) -> Iterator[tuple[Array, Array]]:

@@ -11,8 +11,9 @@ from eftsym.theory.dense.gram.block import correlations
 from eftsym.theory.dense.gram.cells import TOLERANCE
 from eftsym.theory.dense.gram.inputs import SET_UP
 from eftsym.theory.dense.gram.layer import Layer
-from eftsym.theory.dense.gram.network import Network
+from eftsym.theory.dense.gram.network import Network, two_slopes
 from eftsym.theory.dense.gram.plan import Plan
+from eftsym.theory.dense.pairs.integrand import integrand
 from eftsym.theory.numerics.arithmetic import Array
 
 _MOST_PAIRS, _MOST_STEPS = 6, 200
@@ -54,12 +55,13 @@ def _spot(plan: Plan, i: int, j: int, matrices: tuple[Array, ...] | None) -> Spo
 
 def errors(network: Network, sample: list[Spot]) -> list[float]:
     """For each matrix, the estimated error of an entry over the geometric mean of the two diagonal entries."""
-    floor = TOLERANCE * math.sqrt(1 + network.depth)
     with SET_UP:
         misses = [
             np.abs(_again(network, spot)[: len(spot.found)] - spot.found) / np.where(spot.bounds > 0, spot.bounds, 1)
             for spot in tracked("Checking entries", sample)
         ]
+    quadrature = 0.0 if two_slopes(network.activation) else integrand(network.activation).error
+    floor = max(TOLERANCE, quadrature) * math.sqrt(1 + network.depth)
     return [float(f"{floor + _SAFETY * miss:.1e}") for miss in np.max(misses, axis=0)]
 
 

@@ -41,5 +41,5 @@ class ClosedPairs:
 
 @lru_cache(maxsize=64)
 def closed_pairs(activation: Activation) -> ClosedPairs | None:
-    form = None if activation.is_constant else pair_kernel(activation.expression, _SECONDS)
+    form = None if activation.structure.is_constant else pair_kernel(activation.expression, _SECONDS)
     return ClosedPairs(form) if form else None

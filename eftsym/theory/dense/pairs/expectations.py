@@ -13,8 +13,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from eftsym.activation.activation import Activation
-from eftsym.theory.dense.pairs.integrand import Axis, Integrand, integrand
-from eftsym.theory.dense.pairs.rule import line_rule, pair_rule
+from eftsym.theory.dense.pairs.integrand import Integrand, integrand
+from eftsym.theory.dense.pairs.rule import Axis, line_rule, pair_rule
 from eftsym.theory.dense.pairs.sweep import Sweep
 from eftsym.theory.numerics.arithmetic import DOUBLES, Array
 from eftsym.theory.numerics.interpolation import Interpolant, fit
@@ -130,13 +130,14 @@ class PairCurve:
     @property
     def error(self) -> float:
         """Estimated, relative to the size of each expectation, over the sides that were used."""
-        return _TOLERANCE_FACTOR * max([24 * DOUBLES.epsilon, *(curve.error for curve, _ in self._sides.values())])
+        fits = _TOLERANCE_FACTOR * max([24 * DOUBLES.epsilon, *(curve.error for curve, _ in self._sides.values())])
+        return max(fits, self._sigma.error)
 
     def _exact(self, root: float, negative: bool) -> Array:
         return one_pair(self._sigma, self._scale, self._scale, root * root, negative)
 
     def _interpolated(self, roots: Array, negative: bool) -> Array:
-        parity = self._sigma.activation.parity
+        parity = self._sigma.activation.structure.parity
         if negative and parity:
             return self._interpolated(roots, False) * [parity, -parity, parity]
         if self._scale == 0:

@@ -6,8 +6,8 @@ from itertools import islice, pairwise
 
 import numpy as np
 
-from eftsym.theory.dense.pairs.integrand import Axis, Integrand
-from eftsym.theory.dense.pairs.rule import line_rule
+from eftsym.theory.dense.pairs.integrand import Integrand
+from eftsym.theory.dense.pairs.rule import Axis, line_rule
 from eftsym.theory.numerics.arithmetic import Array
 from eftsym.theory.numerics.hermite import hermite_rows
 

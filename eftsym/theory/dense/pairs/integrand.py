@@ -1,7 +1,6 @@
 """An activation as the quadrature sees it: compiled values, and for each scale a range and a mesh."""
 
 import math
-from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 import numpy as np
@@ -12,29 +11,17 @@ from eftsym.activation.breakpoints import one_sided_limit
 from eftsym.codegen.patches import patches_for
 from eftsym.core.errors import InputError
 from eftsym.runtime.activations import Fill, compiled
+from eftsym.theory.dense.mesh_checks import held_error
 from eftsym.theory.dense.pairs.mesh import mesh
+from eftsym.theory.dense.pairs.rule import Axis, line_rule
+from eftsym.theory.dense.variance_map import variance_map
+from eftsym.theory.dense.variance_rule import SECOND, SLOPE
 from eftsym.theory.numerics.arithmetic import Array
+from eftsym.theory.numerics.features import feature_edges
 
 _LEAST_RADIUS = 8.8
 _PROBES = np.arange(-38.25, 38.5, 0.5)
 _NEGLIGIBLE_LOG = -36.0
-
-
-@dataclass(frozen=True)
-class Axis:
-    """Where z ↦ σ(scale·z) matters to a standard Gaussian z, its panels' edges, and those that are breakpoints."""
-
-    radius: float
-    edges: Array
-    corners: Array
-
-    def thinned(self, finest: float) -> "Axis":
-        """Without the edges that close in on a corner to within `finest`."""
-        offsets = np.abs(self.edges[:, None] - self.corners).min(axis=1, initial=math.inf)
-        return Axis(self.radius, self.edges[(offsets == 0) | (offsets > finest)], self.corners)
-
-    def mirrored(self) -> "Axis":
-        return Axis(self.radius, -self.edges[::-1], -self.corners[::-1])
 
 
 class Integrand:
@@ -43,6 +30,12 @@ class Integrand:
         self._compiled = compiled(activation.expression, patches_for(activation))
         self._has_singular_points = any(corner.singular for corner in activation.breakpoints)
         self._meshes: dict[float, Array] = {}
+        self._mismatch = 0.0
+
+    @property
+    def error(self) -> float:
+        """The largest relative error of a quadrature that has shown so far."""
+        return max(self._mismatch, variance_map(self.activation).error)
 
     def values(self, points: Array) -> Array:
         return _filled(self._compiled.fill_activation, points)
@@ -75,19 +68,38 @@ class Integrand:
             return Axis(_LEAST_RADIUS, np.empty(0), np.empty(0))
         radius = self._radius(scale)
         reach = _rounded_up(radius * scale)
-        if reach not in self._meshes:
-            self._meshes[reach] = mesh(self.activation, lambda x: np.array([self.values(x), self.slopes(x)]), reach)
+        is_new = reach not in self._meshes
+        edges = mesh(self.activation, self._values_and_slopes, reach) if is_new else self._meshes[reach]
         corners = np.array([float(corner.point) for corner in self.activation.widened(reach).breakpoints])
-        return Axis(radius, *(part[np.abs(part) < radius * scale] / scale for part in (self._meshes[reach], corners)))
+        axis = Axis(radius, *(part[np.abs(part) < radius * scale] / scale for part in (edges, corners)))
+        if is_new:
+            self._hold(axis, scale)
+            self._meshes[reach] = edges
+        return axis
+
+    def _values_and_slopes(self, points: Array) -> Array:
+        return np.array([self.values(points), self.slopes(points)])
+
+    def _hold(self, axis: Axis, scale: float) -> None:
+        """Against the variance map, which is itself held against certified averages."""
+        points, weights = line_rule(axis.edges, axis.radius)
+        with np.errstate(all="ignore"):
+            found = np.square(self._values_and_slopes(scale * points) * np.sqrt(weights)).sum(axis=1)
+        # At a cusp the mesh stops short of the point itself, where only E σ′² has weight.
+        columns = [SECOND, SLOPE][: 1 + bool(self.activation.roughness >= 1)]
+        known = variance_map(self.activation).averages(scale**2)[columns]
+        self._mismatch = max(self._mismatch, held_error(found.tolist(), known.tolist(), scale**2))
 
     def _radius(self, scale: float) -> float:
         """Beyond it σ² has no weight."""
+        features = feature_edges(self.activation)
+        probes = np.append(_PROBES, features[np.abs(features) < _PROBES[-1] * scale] / scale)
         with np.errstate(all="ignore"):
-            logs = 2 * np.log(np.abs(self.values(scale * _PROBES))) - _PROBES**2 / 2
+            logs = 2 * np.log(np.abs(self.values(scale * probes))) - probes**2 / 2
         finite = logs < math.inf
         peak = logs[finite].max(initial=-math.inf)
-        radius = np.abs(_PROBES[finite & (logs > peak + _NEGLIGIBLE_LOG)]).max(initial=0) + 0.5
-        if not finite[np.abs(_PROBES) <= radius].all() or (radius > _PROBES[-1] and peak > -600):
+        radius = np.abs(probes[finite & (logs > peak + _NEGLIGIBLE_LOG)]).max(initial=0) + 0.5
+        if not finite[np.abs(probes) <= radius].all() or (radius > _PROBES[-1] and peak > -600):
             raise InputError("overflow", f"at the variance {scale**2:.6g} the activation is too large to average")
         return max(float(radius), _LEAST_RADIUS)
 

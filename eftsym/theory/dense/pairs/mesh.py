@@ -10,6 +10,7 @@ from numpy.polynomial import chebyshev
 from eftsym.activation.activation import Activation
 from eftsym.core.errors import UndecidedError
 from eftsym.theory.numerics.arithmetic import Array
+from eftsym.theory.numerics.features import feature_edges
 
 MOST_PANELS = 300
 
@@ -29,7 +30,7 @@ def mesh(activation: Activation, evaluate: Callable[[Array], Array], reach: floa
     corners = [point for point in activation.widened(reach).breakpoints if abs(float(point.point)) < reach]
     places = [-reach, *(float(corner.point) for corner in corners), reach]
     powers = [None, *(_fractional_power(corner.singular, float(corner.roughness)) for corner in corners), None]
-    judge = _Judge(evaluate, reach)
+    judge = _Judge(evaluate, reach, feature_edges(activation.widened(reach)))
     edges = places[1:-1]
     for (low, high), (low_power, high_power) in zip(pairwise(places), pairwise(powers), strict=True):
         rising = _graded(judge, low, (high - low) / 2, low_power)
@@ -43,14 +44,17 @@ def _fractional_power(singular: bool, roughness: float) -> float | None:
 
 
 class _Judge:
-    """Measures how far a panel is from a polynomial. A ladder of points finds features that its nodes step over."""
+    """Measures how far a panel is from a polynomial: at its nodes, on a ladder of points, and at narrow features."""
 
-    def __init__(self, evaluate: Callable[[Array], Array], reach: float) -> None:
-        self._evaluate = evaluate
+    def __init__(self, evaluate: Callable[[Array], Array], reach: float, features: Array) -> None:
+        self._evaluate, self._features = evaluate, features[np.abs(features) < reach]
         rungs = _LADDER[reach > _LADDER]
-        self._rungs = np.concatenate([-rungs, rungs])
+        self._rungs = np.concatenate([-rungs, rungs, self._features, (self._features[1:] + self._features[:-1]) / 2])
         self._on_rungs = np.nan_to_num(evaluate(self._rungs))
         self._size = np.abs(np.nan_to_num(evaluate(_NODES))).max(axis=1)
+
+    def has_features(self, low: float, high: float) -> bool:
+        return int(((low < self._features) & (self._features < high)).sum()) > 2
 
     def error(self, low: float, high: float) -> float:
         middle, half, far = (low + high) / 2, (high - low) / 2, max(abs(low), abs(high))
@@ -77,8 +81,9 @@ def _graded(judge: _Judge, corner: float, length: float, power: float | None) ->
     edges = [corner + length]
     while abs(length) > finest:
         length /= _GRADING
-        if abs(length) > 1 / _GRADING**2:
-            edges += _halvings(judge, *sorted((corner + length, edges[-1])))
+        low, high = sorted((corner + length, edges[-1]))
+        if abs(length) > 1 / _GRADING**2 or judge.has_features(low, high):
+            edges += _halvings(judge, low, high)
         edges.append(corner + length)
     return edges
 
@@ -89,7 +94,8 @@ def _halvings(judge: _Judge, low: float, high: float) -> list[float]:
     while pending:
         low, high, before = pending.pop()
         error, middle = judge.error(low, high), _split(low, high)
-        if error > _TOLERANCE and not before / 3 < error < _NOISE_CEILING and low < middle < high:
+        is_noise = before / 3 < error < _NOISE_CEILING and not judge.has_features(low, high)
+        if error > _TOLERANCE and not is_noise and low < middle < high:
             edges.append(middle)
             # Only an even split shows whether an error is noise.
             error = error if middle == (low + high) / 2 else math.inf

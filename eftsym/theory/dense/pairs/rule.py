@@ -6,17 +6,34 @@ so nothing steepens as θ → 0. An obtuse angle is an acute one with b mirrored
 
 import math
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.polynomial import legendre
 
-from eftsym.theory.dense.pairs.integrand import Axis
 from eftsym.theory.numerics.arithmetic import Array
 
 _NODES, _WEIGHTS = legendre.leggauss(24)
 _NODES, _WEIGHTS = (1 + _NODES) / 2, _WEIGHTS / 2
 _WIDEST_PANEL = 4.6
 _POINTS_AT_ONCE = 1 << 14
+
+
+@dataclass(frozen=True)
+class Axis:
+    """Where z ↦ σ(scale·z) matters to a standard Gaussian z, its panels' edges, and those that are breakpoints."""
+
+    radius: float
+    edges: Array
+    corners: Array
+
+    def thinned(self, finest: float) -> "Axis":
+        """Without the edges that close in on a corner to within `finest`."""
+        offsets = np.abs(self.edges[:, None] - self.corners).min(axis=1, initial=math.inf)
+        return Axis(self.radius, self.edges[(offsets == 0) | (offsets > finest)], self.corners)
+
+    def mirrored(self) -> "Axis":
+        return Axis(self.radius, -self.edges[::-1], -self.corners[::-1])
 
 
 def line_rule(edges: Array, radius: float) -> tuple[Array, Array]:

@@ -10,8 +10,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from eftsym.theory.dense.pairs.integrand import Axis, Integrand
-from eftsym.theory.dense.pairs.rule import rule_by_differences
+from eftsym.theory.dense.pairs.integrand import Integrand
+from eftsym.theory.dense.pairs.rule import Axis, rule_by_differences
 from eftsym.theory.numerics.arithmetic import Array
 
 _TERMS_BY_AREA = 0.75  # Times the squared radius. The terms are Poisson weights of the mean m²/2.

@@ -17,8 +17,8 @@ from eftsym.activation.activation import Activation
 from eftsym.core.errors import InputError, UndecidedError
 from eftsym.core.progress import tracked
 from eftsym.theory.dense.averages import averages_of
-from eftsym.theory.dense.pairs.integrand import Axis, integrand
-from eftsym.theory.dense.pairs.rule import pair_rule
+from eftsym.theory.dense.pairs.integrand import integrand
+from eftsym.theory.dense.pairs.rule import Axis, pair_rule
 from eftsym.theory.dense.regime import weight_variance
 from eftsym.theory.numerics.arithmetic import Array
 
@@ -107,7 +107,7 @@ class WhitenedLayer:
 
     def _vanishing(self, negative: bool) -> Array:
         """Which of 1 + c′ and 1 − c′ are 0 at this end."""
-        parity = self._sigma.activation.parity
+        parity = self._sigma.activation.structure.parity
         return np.array([negative and parity < 0 and not self._bias, not negative or parity > 0])
 
     def _fitted(self, negative: bool, panel: int) -> Array:

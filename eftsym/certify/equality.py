@@ -1,11 +1,13 @@
-"""Proofs that a closed form is zero."""
+"""Proofs that a closed form is zero, whatever values its symbols take."""
 
 from collections import defaultdict
 
 import sympy
 from sympy import Expr, S
+from sympy.codegen.cfunctions import log1p
 
 from eftsym.core.budget import within
+from eftsym.core.vocabulary import STABLE
 
 SECONDS = 1.0
 _TRIGONOMETRIC = (sympy.sin, sympy.cos, sympy.tan, sympy.sinh, sympy.cosh, sympy.tanh)
@@ -34,7 +36,17 @@ def _looks_nonzero(expression: Expr) -> bool:
         return False
 
 
+def in_exponentials(expression: Expr) -> Expr:
+    """With the hyperbolic and the `STABLE` functions spelt out."""
+
+    def spelt_out(node: Expr) -> Expr:
+        return sympy.log(1 + node.args[0]) if isinstance(node, log1p) else node.rewrite(sympy.exp, deep=False)
+
+    return expression.replace(lambda node: isinstance(node, (sympy.sinh, sympy.cosh, sympy.tanh, *STABLE)), spelt_out)
+
+
 def _proved(expression: Expr) -> bool:
+    expression = in_exponentials(expression) if expression.has(*STABLE) else expression
     uniform = expression.replace(sympy.erfc, lambda y: 1 - sympy.erf(y)).replace(sympy.gamma, _reduced_gamma)
     uniform = uniform.replace(sympy.acos, lambda y: sympy.pi / 2 - sympy.asin(y)).rewrite(_TRIGONOMETRIC, sympy.exp)
     numerator = sympy.expand(sympy.expand(uniform).as_numer_denom()[0])

@@ -10,7 +10,7 @@ from flint import arb
 from eftsym.activation.breakpoints import Breakpoint, meeting
 from eftsym.activation.pieces import Piece, find_pieces
 from eftsym.activation.structure import Structure
-from eftsym.certify.integrals import Stretch, WindowTooNarrowError, gaussian_integrals
+from eftsym.certify.integrals import MOST_EVALUATIONS, Stretch, WindowTooNarrowError, gaussian_integrals
 from eftsym.certify.signs import recorded_assumptions, sign_between
 from eftsym.certify.tails import LOG, Growth, NoBoundError, gaussian_tail, growth
 from eftsym.core.budget import within
@@ -72,17 +72,23 @@ class Activation:
         """The same activation, with its pieces known at least out to `radius`."""
         return self if self.is_complete or radius <= self.window else analyse(self.expression, radius + 0.3)
 
-    def enclose(self, integrands: Integrands, bits: int, deviation: sympy.Expr = sympy.S.One) -> list[arb]:
+    def enclose(
+        self,
+        integrands: Integrands,
+        bits: int,
+        deviation: sympy.Expr = sympy.S.One,
+        evaluations: int = MOST_EVALUATIONS,
+    ) -> list[arb]:
         """Certified E f(X) for each integrand f, where X is a centred Gaussian."""
         stretches = [
             Stretch(integrands(piece.stable, piece.derivative), piece.low, piece.high, piece.tail_only).over(deviation)
             for piece in self.pieces
         ]
         try:
-            return gaussian_integrals(stretches, bits)
+            return gaussian_integrals(stretches, bits, evaluations)
         except WindowTooNarrowError as narrow:
             window = max(narrow.radius * float(deviation), 1.15 * self.window) + 0.3
-            return analyse(self.expression, window).enclose(integrands, bits, deviation)
+            return analyse(self.expression, window).enclose(integrands, bits, deviation, evaluations)
 
 
 @lru_cache(maxsize=256)

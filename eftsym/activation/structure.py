@@ -111,11 +111,11 @@ class Structure:
     def passes_through_origin(self) -> bool:
         """Whether σ(x) tends to 0 from both sides of x = 0. This needs no knowledge of the far pieces."""
         origin = Point(sympy.S.Zero)
-        around = [piece for piece in self.pieces if float(piece.low) <= 0 <= float(piece.high)]
+        below = next(piece for piece in self.pieces if float(piece.high) >= 0)
+        above = next(piece for piece in self.pieces if float(piece.high) > 0)
         return all(
-            vanishes_at(piece.stable, origin)
-            or one_sided_limit(piece, origin, 1 if float(piece.high) else -1).is_zero()
-            for piece in around
+            vanishes_at(piece.stable, origin) or one_sided_limit(piece, origin, side).is_zero()
+            for piece, side in ((below, -1), (above, 1))
         )
 
     @cached_property

@@ -7,7 +7,7 @@ from typing import overload
 
 import sympy
 
-from eftsym.activation.activation import Activation
+from eftsym.activation.activation import Activation, analyse
 from eftsym.api.inputs import (
     Constant,
     Settings,
@@ -49,7 +49,7 @@ class Kink:
 
 @dataclass(frozen=True, eq=False)
 class Classification(Result):
-    """The regime of the network whose every layer has unit variance. docs/commands.md defines each field."""
+    """The regime of the network whose every layer has unit variance. docs/regimes.md defines each field."""
 
     activation: str
     bias: str
@@ -65,6 +65,7 @@ class Classification(Result):
     kinks: tuple[Kink, ...]
     growth: str
     notes: tuple[str, ...]
+    _expression: sympy.Expr = field(repr=False, kw_only=True)
     name: str | None = field(default=None, metadata=OPTIONAL)
 
     def _scalars(self) -> list[tuple[str, str, Scalar]]:
@@ -87,17 +88,19 @@ class Classification(Result):
         kinks = [f"{kink.at:.6g} ({regime_words.kink_name(kink.order)})" for kink in self.kinks[:_LISTED_KINKS]]
         more = ", …" if len(self.kinks) > _LISTED_KINKS else ""
         finite = "all" if math.isinf(self.moments_finite_below) else f"below order {self.moments_finite_below:g}"
-        proof = "exactly" if self.decided_by == "exact" else "by an enclosure"
+        proof = "proven exactly" if self.decided_by == "exact" else "proven by an enclosure"
+        proof = "on an assumption" if self.second_moment.kind == "estimated" else proof
+        bias = float(read_bias(self.bias))
         return [
-            Heading(f"{network_title(self.activation, self.bias)} is {self.regime} (proven {proof})"),
+            Heading(f"{network_title(self.activation, self.bias)} is {self.regime} ({proof})"),
             regime_words.regime_meaning(self.regime, self.slope, self.limit_correlation),
             Table([(label, value, regime_words.provenance(value)) for label, _, value in self._scalars()]),
-            regime_words.variance_meaning(self.variance_slope),
+            regime_words.variance_meaning(analyse(self._expression), bias, self.variance_slope),
             *self.notes,
             f"Shape: {self.growth}; {'not smooth at ' + ', '.join(kinks) + more if kinks else 'smooth'}. "
             f"Finite spectral moments at depth 1: {finite}.",
             "To keep the variance at 1 in PyTorch:",
-            Code("\n".join(initialization_calls(float(self.gain), float(read_bias(self.bias)) ** 0.5, "torch.nn", 10))),
+            Code("\n".join(initialization_calls(float(self.gain), bias**0.5, "torch.nn", 10))),
         ]
 
 
@@ -179,7 +182,7 @@ def _classified_row(values: dict[str, object], bias: sympy.Expr, digits: int, ro
 def _classified(text: str, activation: Activation, bias: sympy.Expr, digits: int) -> Classification:
     averages, verdict = averages_of(activation), theory.decide(activation, bias, digits)
     if theory.slope_is_infinite(activation, bias):
-        slope = INFINITE
+        slope = replace(INFINITE, kind="estimated", exact=None) if activation.assumptions else INFINITE
     elif verdict.regime == "sparse":
         slope = exact_scalar(sympy.S.One, digits)
     else:
@@ -200,6 +203,7 @@ def _classified(text: str, activation: Activation, bias: sympy.Expr, digits: int
         kinks=_kinks(activation, digits),
         growth=activation.describe_growth(),
         notes=(*regime_words.caveats(activation, bias), *notes),
+        _expression=activation.expression,
     )
 
 

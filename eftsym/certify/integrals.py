@@ -23,7 +23,7 @@ _TAIL_ATTEMPTS = 60
 _SCALE_SAMPLES = 48
 _SCALE_SLACK = 256
 _RESCALINGS = 4
-_MOST_EVALUATIONS = 400_000
+MOST_EVALUATIONS, FEW_EVALUATIONS = 400_000, 20_000
 
 
 @dataclass(frozen=True)
@@ -54,16 +54,16 @@ class WindowTooNarrowError(ArithmeticError):
         self.radius = radius
 
 
-def gaussian_integrals(stretches: Sequence[Stretch], bits: int) -> list[arb]:
+def gaussian_integrals(stretches: Sequence[Stretch], bits: int, evaluations: int = MOST_EVALUATIONS) -> list[arb]:
     """Σ ∫ f(x) φ(x) dx over the stretches, for each integrand, to about `bits` bits of ∫ |f| φ.
 
-    An integrand that oscillates too fast for the limit on evaluations gets a wider ball.
+    An integrand that oscillates too fast for the limit on `evaluations` of each stretch gets a wider ball.
     """
     with precision(bits + GUARD_BITS):
         scales = _scales(stretches)
         for _ in range(_RESCALINGS):
             tolerances = [scale * arb(2) ** -bits for scale in scales]
-            parts = [_integrals(stretch, tolerances) for stretch in stretches]
+            parts = [_integrals(stretch, tolerances, evaluations) for stretch in stretches]
             sizes = [sum(map(abs, column), arb(0)).lower() for column in zip(*parts, strict=True)]
             # A narrow peak that the samples missed would drown the integral that rides with it.
             if all(size < _SCALE_SLACK * scale for size, scale in zip(sizes, scales, strict=True)):
@@ -91,7 +91,7 @@ def _scales(stretches: Sequence[Stretch]) -> list[arb]:
     return [scale if scale > 0 else arb(2) ** -ctx.prec for scale in scales]
 
 
-def _integrals(stretch: Stretch, tolerances: list[arb]) -> list[arb]:
+def _integrals(stretch: Stretch, tolerances: list[arb], evaluations: int) -> list[arb]:
     low, lower_parts = _trimmed(stretch, -1, tolerances)
     high, upper_parts = _trimmed(stretch, 1, tolerances)
     totals = [lower + upper for lower, upper in zip(lower_parts, upper_parts, strict=True)]
@@ -101,13 +101,13 @@ def _integrals(stretch: Stretch, tolerances: list[arb]) -> list[arb]:
     # Two real integrands ride in one complex one, so that the formula is evaluated half as often.
     for pair in (wanted[start : start + 2] for start in range(0, len(wanted), 2)):
         integrands = [stretch.integrands[index] * _DENSITY for index in pair]
-        value = _quadrature(integrands, [tolerances[index] for index in pair], low, high)
+        value = _quadrature(integrands, [tolerances[index] for index in pair], low, high, evaluations)
         for index, part in zip(pair, (value.real, value.imag), strict=False):
             totals[index] += part * tolerances[index]
     return totals
 
 
-def _quadrature(integrands: list[sympy.Expr], tolerances: list[arb], low: Point, high: Point) -> acb:
+def _quadrature(integrands: list[sympy.Expr], tolerances: list[arb], low: Point, high: Point, most: int) -> acb:
     run = translate(AnalyticBalls(), integrands)
     weights = [unit / tolerance for unit, tolerance in zip((acb(1), acb(0, 1)), tolerances, strict=False)]
 
@@ -119,10 +119,13 @@ def _quadrature(integrands: list[sympy.Expr], tolerances: list[arb], low: Point,
         values = run(z)
         return values[0] * weights[0] + values[1] * weights[1] if len(values) == 2 else values[0] * weights[0]
 
-    limit = _MOST_EVALUATIONS + ctx.prec**2 // 16
-    value = acb.integral(
-        packed, low.ball(), high.ball(), abs_tol=arb(1), eval_limit=limit, depth_limit=limit, use_heap=True
-    )
+    limit = most + ctx.prec**2 // 16
+    try:
+        value = acb.integral(
+            packed, low.ball(), high.ball(), abs_tol=arb(1), eval_limit=limit, depth_limit=limit, use_heap=True
+        )
+    except SystemError as error:  # python-flint wraps an interruption of the integrand, such as a time limit's.
+        raise error.__cause__ or error from None
     if not value.is_finite():
         raise UndecidedError("integral", f"the formula varies too fast to be integrated in {limit:,} evaluations")
     return value

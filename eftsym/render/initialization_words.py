@@ -76,6 +76,8 @@ def _gradients_in_words(point: FixedPoint) -> str:
 
 def _pace(depth_scale: Scalar) -> str:
     layers = float(depth_scale)
+    if not layers and depth_scale.error:
+        return f"by a factor e in under {float(depth_scale.error):.2g} layers"
     return f"by a factor e every {layers:.3g} layers" if layers else "faster than any exponential"
 
 

@@ -6,6 +6,7 @@ import sympy
 
 from eftsym.activation.activation import Activation
 from eftsym.core.scalar import Scalar
+from eftsym.theory.dense.fluctuations import drift
 from eftsym.theory.dense.regime import Regime, slope_is_infinite
 
 _EXAMPLE_WIDTH = 1000
@@ -45,16 +46,19 @@ def _slowness(slope: Scalar) -> str:
     return f" But κ′(1) is so near 1 that the network acts as a sparse one for {1 / excess:.0e} layers or more."
 
 
-def variance_meaning(chi: Scalar) -> str:
+def variance_meaning(activation: Activation, bias: float, chi: Scalar) -> str:
     size = abs(float(chi))
-    if size < 1 - 1e-6:
-        return "|χ∥| < 1: the unit variance that this assumes is stable, so finite networks keep it."
-    if size <= 1 + 1e-6:
-        return "|χ∥| ≈ 1: the unit variance that this assumes is marginal, so in a finite network it wanders slowly."
-    layers = max(1, round(math.log(_EXAMPLE_WIDTH) / (2 * math.log(size))))
+    sign, kind = ("<", "stable") if size < 1 - 1e-6 else ("≈", "marginal") if size <= 1 + 1e-6 else (">", "unstable")
+    opening = f"|χ∥| {sign} 1: the unit variance that this assumes is {kind}."
+    found, network = drift(activation, bias, size, _EXAMPLE_WIDTH), f"A network of width {_EXAMPLE_WIDTH}"
+    if found is None:
+        return f"{opening} The higher moments of σ, which tell how long a finite network keeps it, were not found."
+    if math.isinf(found.depth):
+        return f"{opening} {network} keeps it to about {max(math.ceil(100 * found.spread), 1)}% at any depth."
+    layers = max(1, round(found.depth))
     return (
-        f"|χ∥| > 1: the unit variance that this assumes is unstable. A network of width {_EXAMPLE_WIDTH} drifts away "
-        f"from it after about {layers} layer{'s' * (layers > 1)}, unless its layers are normalised."
+        f"{opening} {network} strays from it by 50% after about {layers:,} layer{'s' * (layers > 1)}, unless its "
+        "layers are normalised."
     )
 
 
@@ -65,6 +69,9 @@ def caveats(activation: Activation, bias: sympy.Expr) -> list[str]:
         notes.append(f"σ {cause}, so κ′(1) is infinite: outside the hypothesis of the theorem, which needs κ in C¹.")
     if activation.structure.is_linear and bias == 0:
         notes.append("σ is linear: κ′(1) = 1, but the field stays at degree 1 and every correlation is kept for ever.")
+    notes += [f"This assumes that {statement}, which is not proven." for statement in activation.assumptions[:1]]
+    if doubtful := next((each for each in activation.breakpoints if not each.is_proven), None):
+        notes.append(f"How smooth σ is at x = {doubtful.point} is not proven, and the finite moments depend on it.")
     if not activation.is_complete:
         notes.append(f"Kinks were located for |x| < {activation.window:.0f}; the rest of the line is bounded.")
     return notes

@@ -23,7 +23,7 @@ from eftsym.theory.dense.averages import MEAN, SECOND_MOMENT, SQUARED_SLOPE, ave
 from eftsym.theory.dense.mesh_checks import held_error
 from eftsym.theory.numerics.arithmetic import DOUBLES, Arithmetic, Array, Number
 from eftsym.theory.numerics.close_pairs import WIDEST_GAP, ClosePairs, doubling_edges
-from eftsym.theory.numerics.features import feature_edges
+from eftsym.theory.numerics.features import features_of
 from eftsym.theory.numerics.hermite import converged_squares, hermite_coefficients, series_near_end
 from eftsym.theory.numerics.interpolation import Interpolant, fit
 from eftsym.theory.numerics.profile import Profile
@@ -268,7 +268,7 @@ def _radius(activation: Activation, size: arb, epsilon: float) -> float:
         run = translate(AnalyticBalls(), [piece.derivative, piece.stable])
         low, high = max(float(piece.low), -_FARTHEST), min(float(piece.high), _FARTHEST)
         samples = (side * radius * 1.06**step for side in (-1, 1) for step in range(64))
-        for place in (low + 0.01, high - 0.01, *samples, *feature_edges(activation).tolist()):
+        for place in (low + 0.01, high - 0.01, *samples, *features_of(activation).edges.tolist()):
             if low < place < high and abs(place) > radius / 1.06:
                 slope, value = (abs(part) for part in run(acb(place)))
                 height = slope if activation.roughness > 0 else slope + value

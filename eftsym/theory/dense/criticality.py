@@ -104,9 +104,9 @@ def _nearest_motion(layer: Layer, variance: float, side: int) -> int:
     with np.errstate(all="ignore"):
         growths = layer.growth(places)
     visible = growths[np.abs(growths) > 16 * layer.averages.noise]
-    return (
-        int(np.sign(visible[0])) if len(visible) else Scan(layer.averages, layer.growth, places[-1], side).first_sign()
-    )
+    if len(visible):
+        return int(np.sign(visible[0]))
+    return Scan(layer.averages, layer.growth, places[-1], side).first_sign()
 
 
 def _invariant_setting(slopes: Slopes) -> Setting:

@@ -48,9 +48,12 @@ class Formulas:
         fundamental = rates[0] * sympy.gcd_list([rate / rates[0] for rate in rates])
         return float(fundamental) if max(rates) / fundamental <= _MOST_HARMONICS else 0.0
 
-    def at_all_phases(self, points: Array) -> Array:
+    @cached_property
+    def fewest_phases(self) -> int:
+        return _PHASES_PER_HARMONIC * round(float(max(self._waves.values())) / self.frequency)
+
+    def at_all_phases(self, points: Array, count: int) -> Array:
         """Of shape (3, phases, points): the waves run through a period while the rest of the formula stands still."""
-        count = _PHASES_PER_HARMONIC * round(float(max(self._waves.values())) / self.frequency)
         phases = (np.arange(count)[:, None] + 0.5) * (2 * math.pi / self.frequency / count)
         outlines, names, steady = self._apart_from_waves
         known = dict(zip((_phase.name, *names), (phases, *steady(points)), strict=True))

@@ -19,6 +19,7 @@ from eftsym.core.errors import UndecidedError
 from eftsym.core.limits import DOUBLE_DIGITS
 from eftsym.core.scalar import INFINITE, Scalar, estimated
 from eftsym.theory.dense.averages import has_finite_slope
+from eftsym.theory.dense.mesh_checks import UNDERFLOW
 from eftsym.theory.dense.variance_map import VarianceMap, variance_map
 from eftsym.theory.dense.variance_roots import Root, Scan
 from eftsym.theory.numerics.arithmetic import Array
@@ -84,9 +85,12 @@ def fixed_point(activation: Activation, cw: sympy.Expr, cb: sympy.Expr, start: s
     root = _limit(layer, float(start))
     if root is None:
         return None
-    perpendicular = root.measure(layer.chi_perp) if has_finite_slope(activation) else INFINITE
-    terms = max(1, layer.cw * layer.averages.rate_size(root.variance))
-    return _with_scales(root.measure(float), root.measure(layer.chi_parallel, floor=terms), perpendicular)
+    underflow = layer.cw * UNDERFLOW / root.noise
+    if underflow > 1 and layer.averages.second_moment(float(start)) < UNDERFLOW:
+        raise UndecidedError("range", "E σ² underflows a double, and C_W is large enough for that to matter")
+    least = (max(1, layer.cw * layer.averages.rate_size(root.variance)), underflow) if root.variance else (0, 0)
+    perpendicular = root.measure(layer.chi_perp, floor=least[1]) if has_finite_slope(activation) else INFINITE
+    return _with_scales(root.measure(float), root.measure(layer.chi_parallel, floor=least[0]), perpendicular)
 
 
 def _of_straight_lines(slopes: Slopes, cw: sympy.Expr, cb: sympy.Expr, start: sympy.Expr) -> FixedPoint | None:
@@ -107,8 +111,10 @@ def _with_scales(variance: Scalar, parallel: Scalar, perpendicular: Scalar) -> F
 
 def _depth_scale(chi: Scalar) -> Scalar:
     size = abs(float(chi))
-    if size in (0, math.inf):
+    if size == math.inf:
         return estimated(0, 0)
+    if size <= float(chi.error) < 0.1:
+        return estimated(0, -1 / math.log(2 * float(chi.error)) if chi.error else 0)
     if not side_of_one(chi):
         return Scalar(math.inf, "inf", chi.kind, 0.0)
     scale = 1 / abs(math.log1p(_excess(chi)) if size > 0.5 else math.log(size))

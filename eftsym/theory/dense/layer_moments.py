@@ -1,4 +1,4 @@
-"""The averages that one layer needs, with their errors, as decimals: past the range of doubles, and where they cancel."""
+"""The averages of one layer and their errors, as decimals: also past a double's range, and where they cancel."""
 
 from decimal import Decimal
 from functools import cache
@@ -8,20 +8,18 @@ import sympy
 
 from eftsym.activation.activation import Activation, analyse
 from eftsym.certify.balls import decimals
-from eftsym.core.budget import within
+from eftsym.certify.integrals import FEW_EVALUATIONS
 from eftsym.core.errors import EftsymError
 from eftsym.core.vocabulary import x
-from eftsym.theory.dense.mesh_checks import is_quick_to_enclose
+from eftsym.theory.dense.mesh_checks import UNDERFLOW, is_quick_to_enclose
 from eftsym.theory.dense.variance_map import FAR, variance_map
 
 ROUNDING = Decimal(2) ** -52
 _INFINITY, _UNDEFINED = Decimal("inf"), Decimal("nan")
 _LARGEST, _FAR = Decimal("1e307"), Decimal(FAR)
-_UNDERFLOW = Decimal("1e-285")
-"""Below it, terms of a quadrature in doubles have been lost."""
 _SQUARABLE, _RESCALING_STEP = 140, 50  # Powers of ten.
 _FEWEST_DIGITS = 4
-_MOST_ENCLOSURES, _ENCLOSURE_BITS, _ENCLOSURE_SECONDS = 24, 320, 1.0
+_MOST_ENCLOSURES, _ENCLOSURE_BITS = 24, 256
 
 
 class Moments(NamedTuple):
@@ -70,7 +68,10 @@ class LayerMoments:
         else:
             doubles, factors = self._averages.averages(float(variance))[1:].tolist(), [Decimal(1)] * 4
             sizes = [*doubles[:3], self._averages.rate_size(float(variance))]
-            self._resize_fourth(variance, doubles, sizes, factors)
+            if power := _power_to_resize(Decimal(doubles[0])):
+                resized = variance_map(analyse(self._activation.expression * sympy.Integer(10) ** power))
+                doubles[1] = sizes[1] = float(resized.fourth_moment(float(variance)))
+                factors[1] = factors[1].scaleb(-4 * power)
         # Where the averages are steep in the variance, its rounding is passed on.
         steepness = abs(doubles[3] / doubles[0]) * float(variance) if law is None and doubles[0] else 0.0
         relative = Decimal(self._averages.error) + (4 * ROUNDING * Decimal(steepness) if steepness < 1e4 else 0)
@@ -80,17 +81,6 @@ class LayerMoments:
             is_sharp = vanishes or not values[-1].is_finite() or not (variance or double)
             errors.append(Decimal(0) if is_sharp else (relative * Decimal(size) + _underflow(size)) * factor)
         return values, errors
-
-    def _resize_fourth(
-        self, variance: Decimal, doubles: list[float], sizes: list[float], factors: list[Decimal]
-    ) -> None:
-        """E σ⁴ is about the square of E σ², and so may need an activation of another size to fit in a double."""
-        second = Decimal(doubles[0])
-        if second.is_finite() and second and abs(second.adjusted()) > _SQUARABLE:
-            power = -_RESCALING_STEP * round(second.adjusted() / (2 * _RESCALING_STEP))
-            resized = variance_map(analyse(self._activation.expression * sympy.Integer(10) ** power))
-            doubles[1] = sizes[1] = float(resized.fourth_moment(float(variance)))
-            factors[1] = factors[1].scaleb(-4 * power)
 
     def _enclosed(self, variance: Decimal, columns: list[int]) -> list[tuple[Decimal, Decimal]]:
         """Certified, for the first few variances that need it: it is a hundred times slower."""
@@ -106,17 +96,23 @@ class LayerMoments:
             return [every[column] for column in columns]
 
         try:
-            balls = within(
-                _ENCLOSURE_SECONDS, lambda: self._activation.enclose(integrands, _ENCLOSURE_BITS, sympy.sqrt(exact)), []
-            )
+            balls = self._activation.enclose(integrands, _ENCLOSURE_BITS, sympy.sqrt(exact), FEW_EVALUATIONS)
         except EftsymError:
             balls = []
         # Decimals end at an exponent of 10^18.
         balls = balls if all(each.is_finite() and abs(each.abs_upper().log()) < 1e15 for each in balls) else []
-        self._enclosures_left = self._enclosures_left - 1 if balls else 0
+        is_sharp = bool(balls) and all(each.rel_accuracy_bits() > 20 for each in balls)
+        self._enclosures_left = self._enclosures_left - 1 if is_sharp else 0
         found = (decimals(each, 20) for each in balls)
         return [(+value, error + ROUNDING * abs(value)) for value, error in found]
 
 
+def _power_to_resize(second: Decimal) -> int:
+    """E σ⁴ is about the square of E σ², so σ may need a power of ten in front for it to fit in a double."""
+    if not (second.is_finite() and second and abs(second.adjusted()) > _SQUARABLE):
+        return 0
+    return -_RESCALING_STEP * round(second.adjusted() / (2 * _RESCALING_STEP))
+
+
 def _underflow(size: float) -> Decimal:
-    return _UNDERFLOW if size < _UNDERFLOW else Decimal(0)
+    return Decimal(UNDERFLOW) if size < UNDERFLOW else Decimal(0)

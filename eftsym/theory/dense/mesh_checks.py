@@ -8,16 +8,18 @@ from flint import arb
 
 from eftsym.activation.activation import Activation
 from eftsym.certify.balls import precision
+from eftsym.certify.integrals import FEW_EVALUATIONS
 from eftsym.core.errors import EftsymError, UndecidedError
 from eftsym.theory.dense.averages import has_finite_slope
 from eftsym.theory.dense.far_values import formulas_of
 
 ACCEPTABLE = 1e-9
 """The largest relative error of a mesh that is used."""
+UNDERFLOW = 1e-285
+"""Below it, a quadrature in doubles has lost terms."""
 
 _BITS = 56
 _MOST_WAVES = 100
-_LEAST, _LARGEST = 1e-280, 1e280
 _SAFETY = 4  # A mismatch is one draw of the error, not its size.
 
 
@@ -31,7 +33,7 @@ def certified_squares(activation: Activation, deviation: sympy.Expr) -> list[arb
     """E σ², and E σ′² if it is finite; none where they cannot be enclosed, as when they diverge."""
     count = 1 + has_finite_slope(activation)
     try:
-        return activation.enclose(lambda *piece: [part**2 for part in piece[:count]], _BITS, deviation)
+        return activation.enclose(lambda *piece: [part**2 for part in piece[:count]], _BITS, deviation, FEW_EVALUATIONS)
     except EftsymError:
         return []
 
@@ -41,7 +43,7 @@ def held_error(found: Sequence[float], known: Sequence[arb | float], variance: f
     worst = 0.0
     with precision(2 * _BITS):
         for value, reference in zip(found, map(arb, known), strict=False):
-            if math.isfinite(value) and _LEAST < reference < _LARGEST:
+            if math.isfinite(value) and UNDERFLOW < reference < 1 / UNDERFLOW:
                 worst = max(worst, float((reference - value).abs_lower() / reference.upper()))
     if worst > ACCEPTABLE:
         raise UndecidedError(

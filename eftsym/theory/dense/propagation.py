@@ -39,9 +39,8 @@ class Flow:
     is_exact: bool
 
     def up_to(self, layer: int) -> "Flow":
-        return Flow(
-            self.states[: layer + 1], self.errors[: layer + 1], self.parallel_errors[: layer + 1], self.is_exact
-        )
+        kept = slice(layer + 1)
+        return Flow(self.states[kept], self.errors[kept], self.parallel_errors[kept], self.is_exact)
 
 
 def flow(activation: Activation, cw: Sequence[sympy.Expr], cb: Sequence[sympy.Expr], start: sympy.Expr) -> Flow:

@@ -19,7 +19,7 @@ from eftsym.core.scalar import Scalar, estimated
 from eftsym.theory.dense.criticality import obstacle
 from eftsym.theory.dense.half_lines import HalfLine, half_lines
 from eftsym.theory.numerics.arithmetic import DOUBLES, Array
-from eftsym.theory.numerics.features import feature_edges
+from eftsym.theory.numerics.features import Features, features_of
 
 Shaping = Literal["tat", "dks"]
 
@@ -55,7 +55,7 @@ class _Problem:
     """`target` is one layer's κ″(1) for TAT and κ′(1) − 1 for DKS. `branch` is the sign of TAT's shaped mean."""
 
     lines: tuple[HalfLine, ...]
-    features: Array
+    features: Features
     shaping: Shaping
     target: float
     branch: int = 1
@@ -79,7 +79,7 @@ class _Problem:
     def _samples(self, scale: float, shift: float) -> tuple[Array, Array, Array]:
         """Nodes z, Gaussian weights, and σ, σ′ and σ″ at scale·z + shift."""
         grid = shift + scale * np.linspace(-_REACH, _REACH, self.panels + 1)
-        grid = np.append(grid, self.features[(grid[0] < self.features) & (self.features < grid[-1])])
+        grid = np.append(grid, self.features.between(grid[0], grid[-1]))
         parts = [(np.zeros(1), np.zeros(1), np.zeros((3, 1)))]
         for line in self.lines:
             edges = np.unique(np.clip(line.direction * (grid - line.base), 0, line.length))
@@ -126,7 +126,7 @@ def shape(activation: Activation, shaping: Shaping, depth: int, target: float) -
     _require_shapeable(activation, shaping)
     local = target / depth if shaping == "tat" else math.expm1(math.log(target) / depth)
     widened = activation.widened(_WIDEST_WINDOW)
-    problem = _Problem(half_lines(widened), feature_edges(widened), shaping, local)
+    problem = _Problem(half_lines(widened), features_of(widened), shaping, local)
     with np.errstate(all="ignore"):
         found = _rectifier_shapes(problem) if activation.structure.slopes else _shapes(problem, activation.is_complete)
         best = min(found, key=_plainness, default=None)

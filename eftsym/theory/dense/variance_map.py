@@ -193,7 +193,9 @@ class VarianceMap:
         return self._laws[side]
 
     def _find_law(self, side: int) -> PowerLaw | None:
-        numbers = self.activation.expression.atoms(sympy.Rational)
+        # A very large or small constant may hide a change of law beyond the variances that are tried.
+        parts = sympy.preorder_traversal(self.activation.expression)
+        numbers = {part for part in parts if isinstance(part, sympy.Expr) and part.is_number}
         if not all(1 / _MODEST < abs(number) < _MODEST for number in numbers if number != 0):
             return None
         start, end = 2.0 ** (side * _FAR_BITS), 2.0 ** (side * (_FAR_BITS + _LAW_STEP))

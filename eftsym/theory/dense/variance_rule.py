@@ -10,9 +10,9 @@ from eftsym.activation.activation import Activation
 from eftsym.core.errors import EftsymError, UndecidedError
 from eftsym.theory.dense.averages import has_finite_slope
 from eftsym.theory.dense.half_lines import HalfLine, half_lines
-from eftsym.theory.dense.mesh_checks import ACCEPTABLE, certified_squares, held_error, is_quick_to_enclose
+from eftsym.theory.dense.mesh_checks import ACCEPTABLE, UNDERFLOW, certified_squares, held_error, is_quick_to_enclose
 from eftsym.theory.numerics.arithmetic import DOUBLES, Array, special
-from eftsym.theory.numerics.features import feature_edges
+from eftsym.theory.numerics.features import features_of
 
 MEAN, SECOND, FOURTH, SLOPE, RATE, _HEAT = range(6)
 """Columns. RATE is E[xσσ′]/q and _HEAT is E[σ′² + σσ″]: both are d/dq E σ², but they cancel at opposite ends."""
@@ -24,7 +24,7 @@ _GRADINGS = 30
 _MOST_PANELS, _MOST_ROUNDS = 40_000, 50
 _BLEND_WIDTH, _BLEND_CENTRE, _FAST_WAVE = 13.0, 7.0, 20.0
 _CHUNK = 1_000_000
-_HELD_OCTAVES = 10
+_HELD_OCTAVES, _MOST_PHASES = 10, 4096
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,8 @@ class VarianceRule:
         self.top, self._deviation = top, math.sqrt(top)
         self._reach = self._deviation * (_REACH if activation.is_complete else _REACH_OF_ENDLESS_KINKS)
         self._activation = _known_out_to(activation, self._reach)
-        self._features = feature_edges(self._activation)
+        self._features = features_of(self._activation)
+        self._phases: dict[HalfLine, int] = {}
         self._lines = [line for line in half_lines(self._activation) if abs(line.base) - line.length < self._reach]
         self._rough = {float(each.point): each for each in self._activation.breakpoints if each.roughness <= 1}
         has_heat = not any(each.singular and abs(place) < self._reach for place, each in self._rough.items())
@@ -102,7 +103,7 @@ class VarianceRule:
             last = count > _MOST_PANELS or not rounds_left
             following, squared_error = [], 0.0
             for (line, lows, widths), (panels, gaps, sizes) in zip(work, trials, strict=True):
-                errors = np.nan_to_num(gaps / totals, nan=0, posinf=0)[:, :, self._used].max(axis=(1, 2))
+                errors = np.nan_to_num(gaps / (totals + UNDERFLOW), nan=0, posinf=0)[:, :, self._used].max(axis=(1, 2))
                 again = (errors > 4 * _EPSILON) & (not last)
                 done.append(_Panels(panels.points[~again], panels.terms[~again]))
                 settled += sizes[~again].sum(axis=0)
@@ -143,7 +144,7 @@ class VarianceRule:
         nearest = min(length, self._deviation, line.reach or 1.0) * 4.0 ** (-_GRADINGS if deep else 0)
         graded = nearest * 4.0 ** np.arange(math.log(length, 4) - math.log(nearest, 4))
         even = line.direction * (np.arange(-_REACH, _REACH + 1, 3) * self._deviation - line.base)
-        features = line.direction * (self._features - line.base)
+        features = line.direction * (self._features.edges - line.base)
         edges = np.concatenate([graded, even, np.arange(1.0, 9.0), features, [length]])
         inside = edges[(edges >= nearest) & (edges <= length)]
         return np.unique(inside if line.singular else np.append(inside, 0.0))
@@ -157,15 +158,33 @@ class VarianceRule:
         columns = self._columns(points, values)
         if not self._has_fast_waves(line):
             return columns
-        # Far out a wave gives way to its average, so gradually that the integral cannot tell.
-        share = special("erfc")(distances * line.formulas.frequency / _BLEND_WIDTH - _BLEND_CENTRE)[:, None] / 2
-        phased = line.formulas.at_all_phases(points)
+        # Beyond every lone feature a wave gives way to its average, so gradually that the integral cannot tell.
+        beyond = distances - (line.direction * (self._features.lone - line.base)).max(initial=0)
+        share = special("erfc")(beyond * line.formulas.frequency / _BLEND_WIDTH - _BLEND_CENTRE)[:, None] / 2
+        phased = line.formulas.at_all_phases(points, self._phases_needed(line))
         if (np.isnan(phased).any(axis=1) & np.isfinite(values))[:2].any():  # It would pass for a divergence.
             raise UndecidedError("resolution", f"a wave's formula overflows on the way, at variance {self.top:.3g}")
         by_phase = self._columns(points, phased)
         averaged = by_phase.mean(axis=0)
         averaged[np.abs(averaged) < 16 * _EPSILON * np.abs(by_phase).mean(axis=0)] = 0
         return np.where(share > 0, share * columns, 0) + (1 - share) * averaged
+
+    def _phases_needed(self, line: HalfLine) -> int:
+        """Enough to see every narrow feature of a period, and doubled until the averages over it stand still."""
+        if line not in self._phases:
+            narrowest = np.diff(self._features.repeating).min(initial=math.inf)
+            count = max(line.formulas.fewest_phases, math.ceil(math.tau / line.formulas.frequency / narrowest))
+            points = line.base + line.direction * self._deviation * np.array([0.1, 1.0, 3.0])
+            while count <= _MOST_PHASES:
+                coarse, fine = (self._columns(points, line.formulas.at_all_phases(points, k * count)) for k in (1, 3))
+                change = np.abs(coarse.mean(axis=0) - fine.mean(axis=0))[:, :_HEAT]
+                if not (change > 32 * _EPSILON * np.abs(fine).mean(axis=0)[:, :_HEAT] + UNDERFLOW).any():
+                    break
+                count *= 2
+            else:
+                raise UndecidedError("resolution", f"a wave is too sharp to be averaged at variance {self.top:.3g}")
+            self._phases[line] = count
+        return self._phases[line]
 
     def _columns(self, points: Array, values: Array) -> Array:
         """Each factor takes its share of the Gaussian first, so that only a product that is too large overflows."""

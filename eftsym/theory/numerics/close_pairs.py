@@ -73,7 +73,9 @@ class ClosePairs:
             share = min(1.0, (high - low) / narrowest) if low > 0 and self.first.is_graded else 1.0
             return share * min(1.0, 16 * math.exp(-(low**2) / WIDEST_GAP))
 
-        self._linear = fit(self._over_means, arithmetic.array([start, *edges[::-1]]), arithmetic, 1, importance)
+        passings = np.setdiff1d(_passings(self.first, self.second), [float(edge) for edge in edges])
+        edges = sorted([start, *edges, *passings[(start < passings) & (passings < widest)]], key=float)
+        self._linear = fit(self._over_means, arithmetic.array(edges), arithmetic, 1, importance)
         if start:
             top = arithmetic.number(arb(start).log())
 
@@ -162,6 +164,15 @@ class ClosePairs:
         weights = weights * np.exp(nodes * (self.power - 1) - (np.exp(nodes) / r) ** 2)
         below = summed.at(low)[0] * np.exp(low * (self.power - 1)) / (self.power - 1) if self.power > 1 else 0
         return weights @ summed(nodes)[:, 0] + below
+
+
+def _passings(first: Profile, second: Profile) -> Array:
+    """The δ at which a narrow feature passes another, or a kink. The integral over m has a narrow feature there."""
+    found = [
+        own.feature_bounds[:, None] - np.append(other.cuts[1:-1].astype(float), other.feature_bounds)
+        for own, other in ((first, second), (second, first))
+    ]
+    return np.abs(np.append(*found)) / 2
 
 
 def _jump_parts(jumping: Profile, other: Profile, half: Number) -> list[tuple[Array, Array]]:

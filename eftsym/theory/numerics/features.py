@@ -7,7 +7,8 @@ the enclosure of every level is short on it. Levels are clipped where their part
 
 import math
 from collections.abc import Callable
-from functools import lru_cache
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
 
 import numpy as np
 import sympy
@@ -26,14 +27,47 @@ _FIRST_EDGES = np.union1d(-_OUTWARDS, _OUTWARDS)
 """Every mesh sees a feature that is as wide as these panels."""
 _FARTHEST_WAVE = 256.0
 _MOST_PANELS = 30_000
+_APART = 16
+
+_Enclosure = Callable[[Array, Array], Array]
+"""From the ends of panels to the ends of the levels there, in the shape (2, levels, panels)."""
+
+
+@dataclass(frozen=True)
+class Features:
+    """Ascending edges of panels that resolve them: those that occur once, and those that a wave repeats."""
+
+    lone: Array
+    repeating: Array
+
+    @cached_property
+    def edges(self) -> Array:
+        return np.union1d(self.lone, self.repeating)
+
+    @cached_property
+    def bounds(self) -> Array:
+        """Where each lone feature starts and ends: beside a gap that is far wider than its neighbours."""
+        gaps = np.diff(self.lone, prepend=-math.inf, append=math.inf)
+        return self.lone[np.maximum(gaps[:-1], gaps[1:]) > _APART * np.minimum(gaps[:-1], gaps[1:])]
+
+    def between(self, low: float, high: float) -> Array:
+        return self.edges[(low < self.edges) & (self.edges < high)]
 
 
 @lru_cache(maxsize=64)
-def feature_edges(activation: Activation) -> Array:
-    """Ascending edges of panels that resolve every narrow feature of the resolved pieces. Most formulas have none."""
+def features_of(activation: Activation) -> Features:
+    """On the resolved pieces. Most formulas have none."""
     singular = {float(each.point) for each in activation.breakpoints if each.singular}
-    found = [_edges(piece.stable, float(piece.low), float(piece.high), singular) for piece in activation.resolved]
-    return np.unique(np.concatenate([np.empty(0), *found]))
+
+    def edges(is_repeating: bool) -> Array:
+        found, reach = [np.empty(0)], _FARTHEST_WAVE if is_repeating else math.inf
+        for piece in activation.resolved:
+            if enclose := _enclosed_levels(piece.stable, is_repeating):
+                low, high = np.clip([float(piece.low), float(piece.high)], -reach, reach)
+                found.append(_edges(enclose, low, high, singular))
+        return np.unique(np.concatenate(found))
+
+    return Features(edges(is_repeating=False), edges(is_repeating=True))
 
 
 def _levels(node: sympy.Expr) -> list[sympy.Expr]:
@@ -65,30 +99,23 @@ def _levels(node: sympy.Expr) -> list[sympy.Expr]:
 
 
 @lru_cache(maxsize=256)
-def _enclosed_levels(formula: sympy.Expr) -> Callable[[Array, Array], Array] | None:
-    """From the ends of panels to the ends of the levels there, in the shape (2, levels, panels)."""
+def _enclosed_levels(formula: sympy.Expr, is_repeating: bool) -> _Enclosure | None:
     nodes = (node for node in sympy.postorder_traversal(formula) if node.has(x))
-    levels = list(dict.fromkeys(level for node in nodes for level in _levels(node)))
-    if not levels:
+    every = dict.fromkeys(level for node in nodes for level in _levels(node))
+    if not (levels := [level for level in every if level.has(sympy.sin, sympy.cos) == is_repeating]):
         return None
     run = translate(Intervals(), levels)
-    is_periodic = np.array([level.has(sympy.sin, sympy.cos) for level in levels])
 
     def enclose(lows: Array, highs: Array) -> Array:
         with np.errstate(all="ignore"):
             found = run(Interval(lows, highs))
-        ends = np.array([[each.low + 0 * lows for each in found], [each.high + 0 * lows for each in found]])
-        # Features that repeat for ever are left to the average over a period.
-        ends[:, is_periodic[:, None] & (np.abs(lows) > _FARTHEST_WAVE)] = math.nan
-        return ends.clip(-_SATURATED, _SATURATED)
+        ends = [[each.low + 0 * lows for each in found], [each.high + 0 * lows for each in found]]
+        return np.clip(ends, -_SATURATED, _SATURATED)
 
     return enclose
 
 
-def _edges(formula: sympy.Expr, low: float, high: float, singular: set[float]) -> Array:
-    enclose = _enclosed_levels(formula)
-    if enclose is None:
-        return np.empty(0)
+def _edges(enclose: _Enclosure, low: float, high: float, singular: set[float]) -> Array:
     first = np.concatenate([[low], _FIRST_EDGES[(low < _FIRST_EDGES) & (high > _FIRST_EDGES)], [high]])
     first = first[np.isfinite(first)]
     lows, highs, found = first[:-1], first[1:], [np.empty(0)]
@@ -107,7 +134,7 @@ def _edges(formula: sympy.Expr, low: float, high: float, singular: set[float]) -
     return _thinned(np.unique(np.concatenate(found)), enclose)
 
 
-def _thinned(edges: Array, enclose: Callable[[Array, Array], Array]) -> Array:
+def _thinned(edges: Array, enclose: _Enclosure) -> Array:
     """Without the edges across which no level really moves: an enclosure is loose where two large terms cancel."""
     moves = np.nan_to_num(np.abs(np.diff(enclose(edges, edges)[0]))).max(axis=0)
     moving = np.flatnonzero(np.diff(np.cumsum(moves).round(), prepend=0))

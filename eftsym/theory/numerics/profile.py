@@ -17,7 +17,7 @@ from eftsym.certify.balls import ball
 from eftsym.certify.germs import Germ
 from eftsym.certify.points import Point
 from eftsym.theory.numerics.arithmetic import Arithmetic, Array, Number
-from eftsym.theory.numerics.features import feature_edges
+from eftsym.theory.numerics.features import features_of
 from eftsym.theory.numerics.interpolation import fit
 
 _NODES_IN_A_UNIT = 10
@@ -48,7 +48,7 @@ class Profile:
         activation = activation.widened(radius)
         pieces = [piece for piece in activation.resolved if float(piece.high) > -radius and float(piece.low) < radius]
         inside = [point for point in activation.breakpoints if abs(float(point.point)) < radius]
-        self._features = feature_edges(activation)
+        self._features = features_of(activation)
         self._cuts = arithmetic.array([-radius, *(point.point.ball() for point in inside), radius])
         singular = [False, *(point.singular for point in inside), False]
         self._segments = [self._segment(piece, singular[index : index + 2]) for index, piece in enumerate(pieces)]
@@ -83,6 +83,11 @@ class Profile:
     @property
     def cuts(self) -> Array:
         return self._direction * self._cuts[:: self._direction]
+
+    @property
+    def feature_bounds(self) -> Array:
+        bounds = self._features.bounds
+        return self._direction * bounds[np.abs(bounds) < self.radius]
 
     @property
     def anchors(self) -> list[Number]:
@@ -143,8 +148,9 @@ class Profile:
                 return self._on_segment(index, 0, points) * np.exp(-(points**2) / 4)
 
             count = max(1, math.ceil((high - low) * _NODES_IN_A_UNIT / self.arithmetic.nodes))
-            features = self._features[(low < self._features) & (self._features < high)]
-            start = self.arithmetic.array(np.union1d(np.linspace(low, high, 1 + count), features))
+            start = self.arithmetic.array(
+                np.union1d(np.linspace(low, high, 1 + count), self._features.between(low, high))
+            )
             found = fit(weighted, start, self.arithmetic, scale=1).edges.astype(float)
             edges += list(found[int(segment.series[0] is None) : len(found) - int(segment.series[1] is None)])
         return np.array(edges)

@@ -17,7 +17,7 @@ from eftsym.theory.dense.pairs.rule import Axis, line_rule
 from eftsym.theory.dense.variance_map import variance_map
 from eftsym.theory.dense.variance_rule import SECOND, SLOPE
 from eftsym.theory.numerics.arithmetic import Array
-from eftsym.theory.numerics.features import feature_edges
+from eftsym.theory.numerics.features import features_of
 
 _LEAST_RADIUS = 8.8
 _PROBES = np.arange(-38.25, 38.5, 0.5)
@@ -92,8 +92,7 @@ class Integrand:
 
     def _radius(self, scale: float) -> float:
         """Beyond it σ² has no weight."""
-        features = feature_edges(self.activation)
-        probes = np.append(_PROBES, features[np.abs(features) < _PROBES[-1] * scale] / scale)
+        probes = np.append(_PROBES, features_of(self.activation).between(*(scale * _PROBES[[0, -1]])) / scale)
         with np.errstate(all="ignore"):
             logs = 2 * np.log(np.abs(self.values(scale * probes))) - probes**2 / 2
         finite = logs < math.inf

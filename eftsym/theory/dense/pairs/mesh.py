@@ -10,7 +10,7 @@ from numpy.polynomial import chebyshev
 from eftsym.activation.activation import Activation
 from eftsym.core.errors import UndecidedError
 from eftsym.theory.numerics.arithmetic import Array
-from eftsym.theory.numerics.features import feature_edges
+from eftsym.theory.numerics.features import features_of
 
 MOST_PANELS = 300
 
@@ -30,7 +30,7 @@ def mesh(activation: Activation, evaluate: Callable[[Array], Array], reach: floa
     corners = [point for point in activation.widened(reach).breakpoints if abs(float(point.point)) < reach]
     places = [-reach, *(float(corner.point) for corner in corners), reach]
     powers = [None, *(_fractional_power(corner.singular, float(corner.roughness)) for corner in corners), None]
-    judge = _Judge(evaluate, reach, feature_edges(activation.widened(reach)))
+    judge = _Judge(evaluate, reach, features_of(activation.widened(reach)).between(-reach, reach))
     edges = places[1:-1]
     for (low, high), (low_power, high_power) in zip(pairwise(places), pairwise(powers), strict=True):
         rising = _graded(judge, low, (high - low) / 2, low_power)
@@ -47,7 +47,7 @@ class _Judge:
     """Measures how far a panel is from a polynomial: at its nodes, on a ladder of points, and at narrow features."""
 
     def __init__(self, evaluate: Callable[[Array], Array], reach: float, features: Array) -> None:
-        self._evaluate, self._features = evaluate, features[np.abs(features) < reach]
+        self._evaluate, self._features = evaluate, features
         rungs = _LADDER[reach > _LADDER]
         self._rungs = np.concatenate([-rungs, rungs, self._features, (self._features[1:] + self._features[:-1]) / 2])
         self._on_rungs = np.nan_to_num(evaluate(self._rungs))

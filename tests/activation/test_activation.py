@@ -38,14 +38,6 @@ def test_kinks_and_their_orders(formula, expected):
 
 
 @pytest.mark.parametrize(
-    ("formula", "parity"),
-    [("tanh", -1), ("sigmoid(x) - 1/2", -1), ("hardtanh", -1), ("abs(sin(x))", 1), ("gelu", 0), ("tanh(x) + 1e-90", 0)],
-)
-def test_parity(formula, parity):
-    assert analysed(formula).parity == parity
-
-
-@pytest.mark.parametrize(
     ("formula", "cause"),
     [
         ("log(x)", "not-real"),

@@ -96,7 +96,8 @@ class _ConstantFields:
 
     def settled(self) -> Iterator[Criticality]:
         """The variances that are fixed at their own critical scale."""
-        growths = self.growth(_VARIANCES)
+        # A sign that flips at an overflow marks no root.
+        growths = np.nan_to_num(self.growth(_VARIANCES), nan=np.nan, posinf=np.nan, neginf=np.nan)
         for low, high in pairwise(np.flatnonzero(~(abs(growths) <= _NEUTRAL))):
             if np.sign(growths[low]) == -np.sign(growths[high]):
                 ends = _VARIANCES[low], _VARIANCES[high]

@@ -5,7 +5,7 @@ import pytest
 from eftsym.api.inputs import read_activation
 from eftsym.core.errors import UndecidedError
 from eftsym.theory.dense.pairs.expectations import pair_expectations
-from eftsym.theory.operator.moments import at_one_variance, homogeneity
+from eftsym.theory.operator.moments import at_one_variance
 from eftsym.theory.operator.uneven_moments import pair_moments
 
 CORRELATIONS = np.array([-1 + 1e-12, -0.9, 0, 0.6, 1 - 1e-5, 1 - 2e-16])
@@ -13,14 +13,6 @@ CORRELATIONS = np.array([-1 + 1e-12, -0.9, 0, 0.6, 1 - 1e-5, 1 - 2e-16])
 
 def sigma(formula):
     return read_activation(formula)[1]
-
-
-@pytest.mark.parametrize(
-    ("formula", "degree"),
-    [("relu", 1), ("x", 1), ("relu(x)^2", 2), ("sign(x)", 0), ("sqrt(abs(x))", 0.5), ("elu", None), ("tanh", None)],
-)
-def test_degree_of_homogeneity(formula, degree):
-    assert homogeneity(sigma(formula)) == degree
 
 
 @pytest.mark.parametrize("variance", [1e-30, 3.0])

@@ -116,6 +116,12 @@ def _sigmoid(z: acb) -> acb:
     return rising / (1 + rising)
 
 
+def _sech(z: acb) -> acb:
+    """The cosh of a wide ball holds 0, however far out the ball lies."""
+    small = (-z if z.real.mid() > 0 else z).exp()
+    return 2 * small / (1 + small * small)
+
+
 def _log1p(z: acb) -> acb:
     return z.log1p() if z.real > -1 else _log(1 + z)
 
@@ -137,6 +143,7 @@ class AnalyticBalls:
 
     functions: dict[str, Operation] = {  # noqa: RUF012
         **{name: getattr(acb, name) for name in ("exp", "expm1", "sin", "cos", "sinh", "cosh", "tanh", "erf", "erfc")},
+        "sech": _sech,
         "atan": _off_imaginary_cuts(acb.atan),
         "asinh": _off_imaginary_cuts(acb.asinh),
         "log": _log,

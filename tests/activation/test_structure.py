@@ -119,8 +119,7 @@ def test_an_unproven_equality_is_named_and_nothing_is_exact():
     result = classify(square)
     assert (result.second_moment.kind, result.decided_by) == ("estimated", "enclosure")
     assert "on an assumption" in str(result)
-    with pytest.raises(UndecidedError):
-        derive("kernel", f"x + 1 if x < 0 else x + {MACHIN}")
+    assert "no closed form" in str(derive("kernel", f"x + 1 if x < 0 else x + {MACHIN}"))
 
 
 def test_a_gate_away_from_zero_is_no_straight_line():

@@ -68,7 +68,7 @@ def test_every_command_agrees_with_the_certified_averages(formula):
     )
 
     edge = init(formula, cb=0.2)
-    _, there = certified(formula, sympy.Rational(edge.variance.text))
+    _, there = certified(formula, sympy.Rational(edge.variance.value))
     assert abs(float(edge.cw) - 1 / there) <= 2 * float(edge.cw.error) < 1e-8
 
 

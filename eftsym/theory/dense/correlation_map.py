@@ -194,7 +194,8 @@ class CorrelationMap:
         squares = self._all_squares
         pairs = ClosePairs(self._profile, other, power, finest * arithmetic.epsilon**0.75) if squares is None else None
         widest = arithmetic.number(arb(WIDEST_GAP).sqrt().log() if logarithmic else arb(WIDEST_GAP).sqrt())
-        edges = arithmetic.array(doubling_edges(math.log(finest), widest) if logarithmic else [0, widest / 2, widest])
+        plain = [0, *self._profile.features.gradation(math.sqrt(WIDEST_GAP) / 2), widest / 2, widest]
+        edges = arithmetic.array(doubling_edges(math.log(finest), widest) if logarithmic else plain)
 
         def densities(places: Array) -> Array:
             if squares is not None:

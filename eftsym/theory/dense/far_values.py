@@ -7,17 +7,16 @@ from functools import cached_property, lru_cache
 import numpy as np
 import sympy
 
-from eftsym.certify.balls import precision
 from eftsym.certify.program import translate
 from eftsym.core.budget import within
 from eftsym.core.vocabulary import x
-from eftsym.theory.numerics.arithmetic import DOUBLES, Arithmetic, Array, DoubleArrays
+from eftsym.theory.numerics.arithmetic import Array, DoubleArrays
+from eftsym.theory.numerics.features import lone_reach
+from eftsym.theory.numerics.rescue import rescued_evaluator
 
-_WIDE = Arithmetic(256)
 _FACTORING_SECONDS = 0.5
 _PHASES_PER_HARMONIC = 32
 _MOST_HARMONICS = 32
-_PROBES = 8
 
 _phase = sympy.Function("phase")
 """Stands for x inside a sine or cosine that is averaged over its period."""
@@ -27,12 +26,20 @@ class Formulas:
     """σ, σ′ and σ″ of one analytic expression."""
 
     def __init__(self, stable: sympy.Expr) -> None:
-        slope = _uncancelled(stable.diff(x))
+        plain_slope = stable.diff(x)
+        slope = _uncancelled(plain_slope)
         self.expressions = [stable, slope, _uncancelled(slope.diff(x))]
-        self._values = _evaluator(self.expressions)
+        self._values = rescued_evaluator(self.expressions)
+        # One denominator multiplies out the powers of x − a, which then cancel beside a feature at a.
+        plain = [stable, plain_slope, plain_slope.diff(x)] if _is_algebraic(plain_slope) else self.expressions
+        self._plain_reach = 2 * lone_reach(stable) if plain != self.expressions else 0.0
+        self._plain_values = rescued_evaluator(plain) if self._plain_reach else self._values
 
     def __call__(self, points: Array) -> Array:
-        return self._values(points)
+        values = self._values(points)
+        if (near := np.abs(points) < self._plain_reach).any():
+            values[:, near] = self._plain_values(points[near])
+        return values
 
     @cached_property
     def _waves(self) -> dict[sympy.Expr, sympy.Expr]:
@@ -79,7 +86,7 @@ class Formulas:
             return node.func(*map(outline, node.args))
 
         outlines = list(map(outline, self.expressions))
-        return outlines, list(names.values()), _evaluator(list(names))
+        return outlines, list(names.values()), rescued_evaluator(list(names))
 
 
 formulas_of = lru_cache(maxsize=4096)(Formulas)
@@ -89,42 +96,13 @@ def _always(values: Array) -> Callable[[Array], Array]:
     return lambda _: values
 
 
+def _is_algebraic(expression: sympy.Expr) -> bool:
+    """Whether it is built from quotients and roots, and is no polynomial."""
+    return not (expression.atoms(sympy.Function) or expression.is_polynomial(x))
+
+
 def _uncancelled(derivative: sympy.Expr) -> sympy.Expr:
     """Over one denominator, as the terms of a quotient's derivative cancel far from 0."""
-    if derivative.atoms(sympy.Function) or derivative.is_polynomial(x):
+    if not _is_algebraic(derivative):
         return derivative
     return within(_FACTORING_SECONDS, lambda: sympy.factor(derivative), derivative)
-
-
-def _evaluator(expressions: list[sympy.Expr]) -> Callable[[Array], Array]:
-    """Where doubles meet ∞/∞ or 0·∞ on the way to a modest value, wide floats take over."""
-    on_doubles = translate(DoubleArrays(), expressions)
-
-    def evaluate(points: Array) -> Array:
-        values = np.array([row + np.zeros_like(points) for row in on_doubles(points)])
-        for row, expression in zip(values, expressions, strict=True):
-            if (lost := np.isnan(row)).sum() > 2 * _PROBES:
-                row[lost] = sum(_unless_vanished(term, points[lost]) for term in sympy.Add.make_args(expression))
-            if (lost := np.isnan(row)).any():
-                row[lost] = _in_wide_floats(expression, points[lost])
-        return values
-
-    return evaluate
-
-
-def _unless_vanished(term: sympy.Expr, points: Array) -> Array:
-    """Wide floats are slow. A term that they find to be 0 at probes across its lost points is 0 between them too."""
-    values = _translated(DOUBLES, term)(points)
-    if (lost := np.isnan(values)).any():
-        probes = np.quantile(points[lost], np.linspace(0, 1, _PROBES), method="nearest")
-        if not _in_wide_floats(term, probes).any():
-            values[lost] = 0
-    return values
-
-
-def _in_wide_floats(expression: sympy.Expr, points: Array) -> Array:
-    with precision(_WIDE.working_bits):
-        return _translated(_WIDE, expression)(points).astype(float)
-
-
-_translated = lru_cache(maxsize=256)(Arithmetic.evaluator)

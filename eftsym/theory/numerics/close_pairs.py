@@ -73,7 +73,8 @@ class ClosePairs:
             share = min(1.0, (high - low) / narrowest) if low > 0 and self.first.is_graded else 1.0
             return share * min(1.0, 16 * math.exp(-(low**2) / WIDEST_GAP))
 
-        passings = np.setdiff1d(_passings(self.first, self.second), [float(edge) for edge in edges])
+        passings = np.append(_passings(self.first, self.second), self.first.features.gradation(widest))
+        passings = np.setdiff1d(passings, [float(edge) for edge in edges])
         edges = sorted([start, *edges, *passings[(start < passings) & (passings < widest)]], key=float)
         self._linear = fit(self._over_means, arithmetic.array(edges), arithmetic, 1, importance)
         if start:

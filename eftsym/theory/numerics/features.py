@@ -50,6 +50,11 @@ class Features:
         gaps = np.diff(self.lone, prepend=-math.inf, append=math.inf)
         return self.lone[np.maximum(gaps[:-1], gaps[1:]) > _APART * np.minimum(gaps[:-1], gaps[1:])]
 
+    def gradation(self, widest: float) -> Array:
+        """Lengths that rise from the narrowest panel to below `widest`: the scales on which close pairs part."""
+        narrowest = np.diff(self.edges).min(initial=widest)
+        return widest / 4.0 ** np.arange(math.ceil(math.log(widest / narrowest, 4)), 0, -1)
+
     def between(self, low: float, high: float) -> Array:
         return self.edges[(low < self.edges) & (self.edges < high)]
 
@@ -68,6 +73,12 @@ def features_of(activation: Activation) -> Features:
         return np.unique(np.concatenate(found))
 
     return Features(edges(is_repeating=False), edges(is_repeating=True))
+
+
+def lone_reach(formula: sympy.Expr) -> float:
+    """How far from 0 an analytic formula has lone features or singular points; 0 if it has none."""
+    enclose = _enclosed_levels(formula, is_repeating=False)
+    return float(np.abs(_edges(enclose, -math.inf, math.inf, set())).max(initial=0)) if enclose else 0.0
 
 
 def _levels(node: sympy.Expr) -> list[sympy.Expr]:

@@ -19,6 +19,7 @@ from eftsym.certify.points import Point
 from eftsym.theory.numerics.arithmetic import Arithmetic, Array, Number
 from eftsym.theory.numerics.features import features_of
 from eftsym.theory.numerics.interpolation import fit
+from eftsym.theory.numerics.rescue import rescued_evaluator
 
 _NODES_IN_A_UNIT = 10
 _LOG_PANEL = 2.5
@@ -32,6 +33,20 @@ class _Segment:
     formula: Callable[[Array], Array]
     series: tuple[Germ | None, Germ | None]
     is_zero: bool
+
+
+def _evaluator(slope: sympy.Expr, arithmetic: Arithmetic) -> Callable[[Array], Array]:
+    plain = arithmetic.evaluator(slope)
+    if not arithmetic.is_double:
+        return plain
+    rescued = rescued_evaluator([slope])
+
+    def evaluate(points: Array) -> Array:
+        values = plain(points)
+        with np.errstate(all="ignore"):
+            return rescued(points)[0] if np.isnan(values).any() else values
+
+    return evaluate
 
 
 class Profile:
@@ -48,7 +63,7 @@ class Profile:
         activation = activation.widened(radius)
         pieces = [piece for piece in activation.resolved if float(piece.high) > -radius and float(piece.low) < radius]
         inside = [point for point in activation.breakpoints if abs(float(point.point)) < radius]
-        self._features = features_of(activation)
+        self.features = features_of(activation)
         self._cuts = arithmetic.array([-radius, *(point.point.ball() for point in inside), radius])
         singular = [False, *(point.singular for point in inside), False]
         self._segments = [self._segment(piece, singular[index : index + 2]) for index, piece in enumerate(pieces)]
@@ -68,7 +83,7 @@ class Profile:
             local_series(piece.derivative, piece, side, self.arithmetic.bits) if wanted else None
             for side, wanted in zip((-1, 1), singular, strict=True)
         )
-        return _Segment(self.arithmetic.evaluator(piece.derivative), (low, high), piece.derivative == sympy.S.Zero)
+        return _Segment(_evaluator(piece.derivative, self.arithmetic), (low, high), piece.derivative == sympy.S.Zero)
 
     def _jump(self, left: Piece, right: Piece, point: Point) -> Number:
         return (
@@ -86,7 +101,7 @@ class Profile:
 
     @property
     def feature_bounds(self) -> Array:
-        bounds = self._features.bounds
+        bounds = self.features.bounds
         return self._direction * bounds[np.abs(bounds) < self.radius]
 
     @property
@@ -149,7 +164,7 @@ class Profile:
 
             count = max(1, math.ceil((high - low) * _NODES_IN_A_UNIT / self.arithmetic.nodes))
             start = self.arithmetic.array(
-                np.union1d(np.linspace(low, high, 1 + count), self._features.between(low, high))
+                np.union1d(np.linspace(low, high, 1 + count), self.features.between(low, high))
             )
             found = fit(weighted, start, self.arithmetic, scale=1).edges.astype(float)
             edges += list(found[int(segment.series[0] is None) : len(found) - int(segment.series[1] is None)])

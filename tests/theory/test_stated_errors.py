@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 import sympy
-from hypothesis import example, given, settings
+from hypothesis import Phase, example, given, settings
 from hypothesis import strategies as st
 
 from eftsym import UndecidedError, classify, fno, gram, init, kernel, propagate
@@ -13,6 +13,7 @@ from eftsym.activation.activation import Activation
 from eftsym.api.inputs import read_activation
 from eftsym.theory.dense import variance_rule
 from eftsym.theory.dense.correlation_map import CorrelationMap
+from eftsym.theory.dense.criticality import EdgeCurve
 from eftsym.theory.dense.pairs import mesh
 from eftsym.theory.dense.pairs.integrand import Integrand
 from eftsym.theory.dense.variance_map import VarianceMap
@@ -42,9 +43,10 @@ def certified(formula, variance=1):
     return map(float, activation.enclose(lambda value, slope: [value**2, slope**2], 70, sympy.sqrt(variance)))
 
 
-@settings(max_examples=8)
+@settings(max_examples=8, phases=[Phase.explicit, Phase.generate])
 @given(compositions())
 @example(BUMP)
+@example("abs(x)^1.5 + exp(-1e6(x - 0.01)^2)")
 def test_every_command_agrees_with_the_certified_averages(formula):
     second, slope = certified(formula)
     assert float(classify(formula).second_moment) == pytest.approx(second, rel=1e-15, abs=0)
@@ -150,9 +152,8 @@ def test_a_half_stable_point_has_its_side(formula, stability):
 
 def test_a_critical_point_at_zero_or_a_line_of_them_needs_a_proof():
     assert "linear near 0" not in str(init("selu"))
-    assert [
-        point.universality for point in init("tanh(x) + 1e-200", method="point").points if not float(point.variance)
-    ] == []
+    assert not EdgeCurve(read_activation("tanh(x) + 1e-200")[1]).at_zero()
+    assert init("x + 1e-8*tanh(1e-8*x)", method="point").points[-1].chi_parallel.kind == "estimated"
     assert init("relu(x - 1)", method="point").points[0].chi_parallel.kind == "exact"
 
 

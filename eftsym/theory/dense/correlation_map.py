@@ -151,7 +151,7 @@ class CorrelationMap:
             (1 - (1 - WIDEST_GAP) * self.middle.at(1 - WIDEST_GAP)[0]) / (change * self._edge_factor) - 1,
             (self.middle.at(1 - WIDEST_GAP)[1] - density * self._edge_factor / WIDEST_GAP) / (8 * change),
         ]
-        if self._squared_slope is not None and not end.logarithmic:
+        if self._squared_slope is not None and (not end.logarithmic or self.activation.roughness >= 1):
             mismatches.append(end.at(arb(0), self.arithmetic)[0] * self._size**2 / self._squared_slope - 1)
         # A mismatch is one draw of the error, not its size.
         error = max(end.error, *(2 * abs(float(mismatch)) for mismatch in mismatches))
@@ -212,9 +212,10 @@ class CorrelationMap:
         trusted = [edge for edge in density.edges if not logarithmic or edge > math.log(finest) * 0.6]
         table = fit(with_changes, arithmetic.array(trusted), arithmetic, scale=1)
         correction = min(1.0, abs(2 * float(min(self.activation.roughness, sympy.Integer(2))) - 1))
-        return End(
-            table, power, logarithmic, correction, max(pairs.error if pairs else 0.0, density.error, table.error)
-        )
+        # A power of r that is formed from log r takes on the rounding of that logarithm.
+        rounding = -4 * arithmetic.epsilon * math.log(finest) if logarithmic else 0.0
+        error = max(pairs.error if pairs else 0.0, density.error, table.error, rounding)
+        return End(table, power, logarithmic, correction, error)
 
     def step(self, u: Correlation) -> Step:
         distance = u.gap if u.value > 0 else u.rise

@@ -29,6 +29,7 @@ SHAPES = [
     *("1_{[@,@)}", r"\begin{cases}@ & @<@ \\ @ & \text{otherwise}\end{cases}"),
 ]
 FRAMES = ["@"] * 8 + ["f(x) = @", "lambda x, a=2: @", "def f(x):\n  y = @\n  return y*@", "$@$", "@ where a = @"]
+FRAMES += [r"{\displaystyle f(x)\doteq @ = @}", "a g(@) with a = @, where g(x) = @", r"a@, \quad a > @"]
 PYTHON_ATOMS = [
     *"xxxxxxyyy012a",
     *(

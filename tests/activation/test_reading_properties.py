@@ -50,6 +50,21 @@ def test_every_notation_and_the_echo_give_the_value(formula):
         assert float(read_formula(text).expression.subs(x, POINT)) == pytest.approx(value, abs=1e-12)
 
 
+SETTINGS = [
+    r"{\displaystyle g(x)\doteq @}",
+    r"\begin{aligned} \text{New\_Unit}(x) &= @ \\ {}={} & @ \end{aligned}",
+    r"k\,g(x) \text{ where } g(x) = \frac{@}{2}, \quad k = 2",
+]
+
+
+@settings(seeded, max_examples=40)
+@given(formulas, st.sampled_from(SETTINGS))
+def test_typesetting_and_remarks_keep_the_value(formula, setting):
+    _, latex, value = formula
+    expression = read_formula(setting.replace("@", latex)).expression
+    assert float(expression.subs(x, POINT)) == pytest.approx(value, abs=1e-12)
+
+
 @seeded
 @given(st.text(max_size=30) | st.lists(st.sampled_from([*TOKENS, "x", "2", "sin", " "]), max_size=12).map("".join))
 def test_any_text_is_read_or_refused(text):

@@ -15,6 +15,7 @@ LOW, SPARSE, HIGH = "low-disorder", "sparse", "high-disorder"
         ("exp(a*x)", "a=-2:2", [-1, 1], (HIGH, LOW, HIGH)),
         ("max(x, a*x)", "a=0:0.5", [], (SPARSE,)),
         ("sin(a*x)", "a=-1:1", [], (HIGH,)),
+        ("snake", "a=0:1", [], (HIGH,)),
         ("relu", "bias=0:1", [], (LOW,)),
     ],
 )

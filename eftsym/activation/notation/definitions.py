@@ -27,8 +27,8 @@ def statement_of(text: str, given: Collection[str]) -> Statement:
         if not tokens:
             raise InputError("empty", "The formula is empty: expected a name such as gelu, or a formula in x.")
         statement = statements.split(tokens, declared)
-    except Fault as fault:
-        raise next(iter(foreign), fault) from None
+    except Fault as later:
+        raise next(iter(foreign), later) from None
     places = {token.start_pos for line in statement.lines() for token in line if token.type == "FOREIGN"}
     for fault in foreign:
         if fault.position in places:

@@ -23,10 +23,10 @@ _FILLER = re.compile(
     r"|usually)\s)*"
 )
 _DESCRIPTION = re.compile(
-    rf"[\s{{]*(?P<subject>{_SYMBOL})\s*(?:\(\s*(?:\w|\\cdot|·)\s*\))?[\s}}]*"
+    rf"[\s{{]*+(?P<subject>{_SYMBOL})(?:\s*+\(\s*(?:\w|\\cdot|·)\s*\))?[\s}}]*+"
     r"(?:(?<=[\s}])(?P<verb>is|are|denotes?|controls?|determines?|represents?|being)\s(?P<prose>[\s\S]*))?"
 )
-_VALUE = re.compile(r"\s*(?:(?:set|equal|fixed) (?:to|at)\s)?(?=[\s{]*(?:\\displaystyle\s*)?-?[0-9.]+[\s}]*$)")
+_VALUE = re.compile(r"\s*+(?:(?:set|equal|fixed) (?:to|at)\s)?(?=[\s{]*+(?:\\displaystyle\s*)?-?[0-9.]+[\s}]*$)")
 
 _ANY_FUNCTION = {"the", "a", "an", "of", "for", "function", "standard", "usual", "activation"}
 _DESCRIPTIONS = {

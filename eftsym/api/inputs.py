@@ -1,6 +1,5 @@
 """The arguments that commands share, read and checked."""
 
-import warnings
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeAlias
 
@@ -9,7 +8,8 @@ import sympy
 from eftsym.activation.activation import Activation, analyse
 from eftsym.activation.reading import read_formula, read_number
 from eftsym.core import limits
-from eftsym.core.errors import InputError, InputWarning
+from eftsym.core.caution import warn
+from eftsym.core.errors import InputError
 
 Source: TypeAlias = str | sympy.Expr | Callable[..., Any]
 """A name, a formula as text, a SymPy expression, a Python function, or a PyTorch module."""
@@ -40,8 +40,7 @@ def read_activation(source: Source, settings: Settings = None) -> tuple[str, Act
     formula = read_formula(source, read_settings(settings))
     analysed = analyse(formula.expression)
     for assumption in analysed.assumptions[:1]:
-        doubt = f"the results assume that {assumption}: no digit says otherwise, but no rule proves it"
-        warnings.warn(doubt, InputWarning, stacklevel=3)
+        warn(f"the results assume that {assumption}: no digit says otherwise, but no rule proves it")
     return formula.text, analysed
 
 

@@ -14,7 +14,7 @@ from functools import lru_cache
 import sympy
 from flint import arb
 
-from eftsym.certify.balls import ball, precision
+from eftsym.certify.balls import ball, precision, sharpened
 from eftsym.certify.equality import SECONDS, in_exponentials, is_zero
 from eftsym.certify.points import Point, between, coefficients_at, sign_of, telling_bits
 from eftsym.certify.taylor import expander
@@ -45,6 +45,15 @@ def recorded_assumptions() -> Iterator[dict[str, int]]:
 
 def assume(statement: str, order: int = 0) -> None:
     _assumptions.get({})[statement] = order
+
+
+def sign_of_constant(constant: sympy.Expr) -> int:
+    """SymPy's own comparisons look at a hundred digits, and then fail or guess."""
+    if sign := sign_of(sharpened(lambda: ball(constant), 1, _DEEP_BITS)):
+        return sign
+    if is_zero(constant):
+        return 0
+    raise UndecidedError("sign", f"cannot tell whether {constant} is 0: it is too small, and no rule proves it")
 
 
 def sign_at(expression: sympy.Expr, point: Point, order: int, enclosure: arb) -> int:

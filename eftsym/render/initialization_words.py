@@ -1,6 +1,7 @@
 """What an initialization does to signals, in words, and the lines that set it up in PyTorch."""
 
 import math
+from decimal import Decimal
 
 import sympy
 
@@ -78,7 +79,8 @@ def _pace(depth_scale: Scalar) -> str:
     layers = float(depth_scale)
     if not layers and depth_scale.error:
         return f"by a factor e in under {float(depth_scale.error):.2g} layers"
-    return f"by a factor e every {layers:.3g} layers" if layers else "faster than any exponential"
+    count = layers if layers < math.inf else Decimal(depth_scale.text)
+    return f"by a factor e every {count:.3g} layers" if layers else "faster than any exponential"
 
 
 def torch_line(cw: float, cb: float) -> str:

@@ -98,6 +98,25 @@ def test_how_pieces_meet_is_proven(formula, roughness):
     assert all(point.is_proven for point in activation.breakpoints)
 
 
+@pytest.mark.parametrize(
+    ("constant", "value"),
+    [
+        ("floor(erf(30))", 0),
+        ("ceil(1/tanh(1000))", 2),
+        ("step(1 - tanh(1000))", 1),
+        ("floor(sin(1)^2 + cos(1)^2)", 1),
+        ("floor(-pi)", -4),
+    ],
+)
+def test_a_step_of_a_constant_near_its_edge(constant, value):
+    assert analysed(f"x + {constant}").expression == x + value
+
+
+def test_a_slope_too_near_1_for_doubles_is_still_below_it():
+    result = propagate("x*erf(30)", depth=1)
+    assert (result.signals, result.phase, result.accuracy.kind) == ("die", "ordered", "exact")
+
+
 def test_a_faint_pole_is_a_pole():
     with pytest.raises(InputError, match="unbounded"):
         analysed("(exp(x) - 1 + exp(-1000))/x")

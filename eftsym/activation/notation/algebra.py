@@ -7,6 +7,7 @@ from typing import TypeVar
 import sympy
 from sympy.logic.boolalg import Boolean
 
+from eftsym.certify.signs import sign_of_constant
 from eftsym.core import limits
 from eftsym.core.budget import within
 from eftsym.core.errors import InputError
@@ -22,6 +23,7 @@ _LARGEST_ROOT = 10**4
 _SIMPLE_RADICAND = 11
 _COMPARED_CANDIDATES = 6
 _INFINITIES = (sympy.oo, -sympy.oo)
+_STEPS = (sympy.floor, sympy.ceiling, sympy.sign, sympy.Heaviside)
 _COMPLEX_PARTS = (sympy.re, sympy.im, sympy.arg, sympy.conjugate, sympy.atan2, sympy.I)
 
 
@@ -158,7 +160,15 @@ def apply(function: type[sympy.Function], *arguments: sympy.Expr) -> sympy.Expr:
         _check_exponential(arguments[0])
     if function in (sympy.sinh, sympy.cosh) and arguments[0].is_number:
         _check_exponential(arguments[0])
+    if function in _STEPS and arguments[0].is_number and not arguments[0].is_Rational:
+        arguments = (_on_the_same_step(checked(arguments[0])), *arguments[1:])
     return checked(_evaluated(function, *arguments))
+
+
+def _on_the_same_step(constant: sympy.Expr) -> sympy.Expr:
+    """A rational number between the same two whole ones. SymPy would take the floor of erf(30) for 1."""
+    nearest = sympy.Integer(sympy.floor(constant.evalf(20 + int(sympy.log(1 + _size(constant), 10))) + 0.5))
+    return nearest + sympy.Rational(sign_of_constant(constant - nearest), 2)
 
 
 def _extreme(function: type[sympy.Function], candidates: list[sympy.Expr]) -> sympy.Expr:

@@ -13,11 +13,11 @@ import sympy
 
 from eftsym.activation.activation import Activation
 from eftsym.activation.structure import Slopes
-from eftsym.certify.balls import exact_scalar
-from eftsym.certify.equality import is_zero
+from eftsym.certify.balls import ball, exact_scalar, sharpened
+from eftsym.certify.signs import sign_of_constant
 from eftsym.core.errors import UndecidedError
 from eftsym.core.limits import DOUBLE_DIGITS
-from eftsym.core.scalar import INFINITE, Scalar, estimated
+from eftsym.core.scalar import INFINITE, Scalar, estimated, scalar
 from eftsym.theory.dense.averages import has_finite_slope
 from eftsym.theory.dense.mesh_checks import UNDERFLOW
 from eftsym.theory.dense.variance_map import VarianceMap, variance_map
@@ -25,7 +25,7 @@ from eftsym.theory.dense.variance_roots import Root, Scan
 from eftsym.theory.numerics.arithmetic import Array
 
 _MOST_STEPS = 10_000
-_LARGEST = 1e300
+_FAINTEST, _LARGEST = 1e-100, 1e300
 
 
 @dataclass(frozen=True)
@@ -67,8 +67,8 @@ def side_of_one(chi: Scalar) -> int:
     return 0 if abs(excess) <= float(chi.error) else 1 if excess > 0 else -1
 
 
-def _excess(chi: Scalar) -> float:
-    return float(Decimal(chi.text).copy_abs() - 1) if chi.kind == "exact" else abs(float(chi)) - 1
+def _excess(chi: Scalar) -> Decimal:
+    return Decimal(chi.text if chi.kind == "exact" else float(chi)).copy_abs() - 1
 
 
 def exactly(value: sympy.Expr | int) -> Scalar:
@@ -94,13 +94,14 @@ def fixed_point(activation: Activation, cw: sympy.Expr, cb: sympy.Expr, start: s
 
 
 def _of_straight_lines(slopes: Slopes, cw: sympy.Expr, cb: sympy.Expr, start: sympy.Expr) -> FixedPoint | None:
-    chi = sympy.S.One if is_zero(cw * slopes.second_moment - 1) else cw * slopes.second_moment
+    side = sign_of_constant(cw * slopes.second_moment - 1)
+    chi = cw * slopes.second_moment if side else sympy.S.One
     # A χ very near 1 keeps the digits that tell it from 1.
-    shared_digits = 0 if chi == 1 else max(0, -int(sympy.log(abs(chi - 1), 10).evalf()))
+    shared_digits = max(0, -int(float(abs(sharpened(lambda: ball(chi - 1), 10)).log_base(10)))) if side else 0
     shown = exact_scalar(chi, DOUBLE_DIGITS + shared_digits)
-    if chi < 1:
+    if side < 0:
         return _with_scales(exactly(cb / (1 - chi)), shown, shown)
-    if cb == 0 and (chi == 1 or start == 0):
+    if cb == 0 and (not side or start == 0):
         return _with_scales(exactly(start), shown, shown)
     return None
 
@@ -117,6 +118,8 @@ def _depth_scale(chi: Scalar) -> Scalar:
         return estimated(0, -1 / math.log(2 * float(chi.error)) if chi.error else 0)
     if not side_of_one(chi):
         return Scalar(math.inf, "inf", chi.kind, 0.0)
+    if (excess := abs(_excess(chi))) < _FAINTEST:
+        return scalar(1 / excess, Decimal("1e-15") / excess, "estimated", DOUBLE_DIGITS)
     scale = 1 / abs(math.log1p(_excess(chi)) if size > 0.5 else math.log(size))
     return estimated(scale, scale * (scale * float(chi.error) / size + 2.0**-50))
 

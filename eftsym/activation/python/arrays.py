@@ -95,9 +95,24 @@ class Array:
     def write(self, value: sympy.Basic) -> None:
         if self.is_part:
             raise InputError("not-elementwise", "Only some channels are changed here, so they would differ.")
-        self.storage.content = converted(value, self.storage.dtype)
+        value = converted(value, self.storage.dtype)
+        self.storage.content = self._behind_autograd(value) if self.is_detached else value
         for twin, reason in self.storage.twins.items():
             twin.doubt = reason
+
+    def set_data(self, data: "Array") -> None:
+        """`x.data = data` gives x other memory, which may be that of `data`."""
+        if data.storage is not self.storage:
+            value = self._behind_autograd(value_of(data))
+            self.storage = data.copy_or_view("`.data =` shares memory, so assign a clone").storage
+            self.storage.content = value
+
+    def _behind_autograd(self, value: sympy.Basic) -> sympy.Basic:
+        """The new value with the old gradient."""
+        old = settled(self.storage.content)
+        if not (isinstance(old, sympy.Expr) and isinstance(value, sympy.Expr)):
+            return value
+        return algebra.add(old, _swapped(value, x, DETACHED), -_swapped(old, x, DETACHED))
 
     def copy(self) -> "Array":
         return Array(Storage(self.content, self.storage.dtype), self.layout)

@@ -226,7 +226,7 @@ class Expressions(ABC):
 
     def _related(self, relation: ast.cmpop, left: object, right: object) -> object:
         if isinstance(relation, ast.In | ast.NotIn):
-            if isinstance(left, _NUMBERS) or not isinstance(right, list | tuple | dict):
+            if not isinstance(left, str | Unknown | None) or not isinstance(right, list | tuple | dict):
                 raise NotPythonError("`in` is read for a word in a list.")
             return left if isinstance(left, Unknown) else (left in right) == isinstance(relation, ast.In)
         if isinstance(relation, ast.Is | ast.IsNot):
@@ -316,7 +316,12 @@ class Expressions(ABC):
 
     def _callee(self, node: ast.expr, frame: Frame) -> object:
         if not isinstance(node, ast.Name) or frame.holder(node.id):
-            return self.value(node, frame)
+            callee = self.value(node, frame)
+            if isinstance(node, ast.Attribute) and isinstance(callee, sympy.Symbol):
+                raise InputError(
+                    "unknown-name", f"{quoted(node.attr)} is not defined in the text; paste the whole class."
+                )
+            return callee
         if node.id.endswith("_") and functions.find(node.id):
             return Library((node.id,))
         if function := self.names.function(node.id):

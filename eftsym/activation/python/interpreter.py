@@ -15,7 +15,7 @@ from eftsym.activation.python.definitions import (
     Returned,
 )
 from eftsym.activation.python.expressions import operator_name
-from eftsym.activation.python.operations import OWN_BACKWARD
+from eftsym.activation.python.operations import NO_GRAD, OWN_BACKWARD
 from eftsym.activation.python.paths import RAISES
 from eftsym.core.errors import InputError
 
@@ -71,7 +71,7 @@ class Interpreter(Calls):
         for item in node.items:
             name = _last_name(item.context_expr)
             if name == "no_grad":
-                self.operations.notes.add("The activation computes a part under no_grad, which autograd leaves out")
+                self.operations.notes.add(NO_GRAD)
             elif name not in ("errstate", "autocast", "catch_warnings", "name_scope", "enable_grad"):
                 raise InputError("syntax", f"`with {name}` is not read; write the function without it.")
         return self.block(node.body, frame)
@@ -134,8 +134,7 @@ class Interpreter(Calls):
         if isinstance(owner, Instance):
             owner.attributes[target.attr] = value
         elif isinstance(owner, Array) and target.attr == "data":
-            if value is not owner and getattr(value, "storage", None) is not owner.storage:
-                owner.storage = arrays.as_array(value).storage
+            owner.set_data(arrays.as_array(value))
         elif not isinstance(owner, Array) or target.attr not in ("requires_grad", "requiresGrad", "no_weight_decay"):
             raise InputError("syntax", f"Setting {quoted(target.attr)} of this object is not read.")
 

@@ -73,7 +73,7 @@ def _read_module(source: Any) -> tuple[sympy.Expr, set[str]]:
 
 def _prepared(module: Any, trace: tracing.Trace, exact: bool) -> Any:
     """A copy to trace. With `exact`, its parameters are stand-ins too, so that exp(a) is not rounded to a single."""
-    prepared = copy.deepcopy(module)
+    prepared = copy.deepcopy(module, {id(tensor): tensor for tensor in (*module.parameters(), *module.buffers())})
     for part in prepared.modules():
         if relaying.is_own(forward := type(part).forward) and "forward" not in vars(part):
             vars(part)["forward"] = relaying.relayed(MethodType(forward, part), trace)

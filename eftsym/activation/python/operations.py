@@ -20,6 +20,7 @@ from eftsym.activation.python.paths import Paths
 from eftsym.activation.python.storage_calls import Call
 from eftsym.core.errors import InputError
 
+NO_GRAD = "The activation computes a part under no_grad, which autograd leaves out"
 OWN_BACKWARD = "The activation has a backward pass of its own, which is not read"
 
 _DETACHES = "The activation detaches a term, so autograd's gradient is not its derivative"
@@ -135,8 +136,8 @@ class Operations:
         call = Call(path, list(positional), dict(keywords))
         out, mask = storage_calls.take_destination(call)
         if call.name.endswith("_") and call.name not in storage_calls.TABLE:
-            out = call.first if isinstance(call.first, Array) else None
-            call = replace(call, path=(*path[:-1], call.name[:-1]))
+            out = call.first if call.is_in_place and isinstance(call.first, Array) else out
+            call = replace(call, path=(*path[:-1], call.name.strip("_")))
         self.changes += out is not None or call.name in storage_calls.WRITERS
         value = self._value(call)
         if out is None:

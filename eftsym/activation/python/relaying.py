@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from eftsym.activation.python import tracing
-from eftsym.activation.python.operations import OWN_BACKWARD
+from eftsym.activation.python.operations import NO_GRAD, OWN_BACKWARD
 from eftsym.activation.python.tracing import Shape, StandIn, Trace
 
 _LIBRARIES = ("math", "numpy", "scipy", "torch", "jax", "flax", "keras", "tensorflow", "mpmath", "sympy", "cupy")
@@ -25,6 +25,8 @@ class Relay:
     def __getattr__(self, name: str) -> Any:
         if name == "dtype" and isinstance(self.eftsym_real, type):
             return np.dtype(self.eftsym_real)
+        if name == "no_grad":
+            self.eftsym_trace.operations.notes.add(NO_GRAD)
         member = getattr(self.eftsym_real, name)
         return Relay(self.eftsym_trace, member, (*self.eftsym_path, name)) if _is_relayed(member) else member
 

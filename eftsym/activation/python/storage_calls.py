@@ -15,7 +15,11 @@ from eftsym.activation.python import arrays, operators
 from eftsym.activation.python.arrays import Array, Coefficients, Layout, Library, Storage, Unknown, as_array, value_of
 from eftsym.core.errors import InputError
 
-_DTYPES = {bool: ("bool",), int: ("int", "long", "short"), float: ("float", "bfloat", "double", "half", "single")}
+_DTYPES = {
+    bool: ("bool",),
+    int: ("int", "long", "short"),
+    float: ("float", "bfloat", "double", "half", "single", "f4", "f8"),
+}
 _WITHOUT_EFFECT = ("device", "requires_grad", "memory_format", "non_blocking", "name", "order", "ndmin", "trainable")
 _FIRST_KEYWORDS = ("condition", "input", "x", "a", "object", "data", "value", "tensor", "shape")
 _INFINITIES = {"inf": sympy.oo, "+inf": sympy.oo, "-inf": -sympy.oo, "infinity": sympy.oo, "-infinity": -sympy.oo}
@@ -30,6 +34,12 @@ class Call:
     @property
     def name(self) -> str:
         return self.path[-1]
+
+    @property
+    def is_in_place(self) -> bool:
+        """PyTorch says so by a last underscore. In `np.round_` and `__add__` it means nothing."""
+        is_marked = self.name.endswith("_") and not self.name.endswith("__")
+        return is_marked and (len(self.path) == 1 or self.path[0] in ("torch", "F", "nn", "functional"))
 
     @property
     def first(self) -> object:
@@ -64,14 +74,16 @@ def apply(call: Call) -> object:
     return handler(*positional, **keywords)
 
 
-def dtype_in(arguments: Iterable[object]) -> type | None:
-    """The type that the arguments of a cast ask for. The others name devices."""
+def dtype_in(arguments: Iterable[object], of_mask: bool = False) -> type | None:
+    """The type that the arguments of a cast ask for. The others name devices. Only a mask fits an unsigned one."""
     for argument in arguments:
         if isinstance(argument, Array):
             return argument.storage.dtype
         name = argument.path[-1] if isinstance(argument, Library) else argument
         if isinstance(name, str) and not name.startswith(("cpu", "cuda", "mps")):
             plain = name.lower().removeprefix("torch.")
+            if of_mask and plain.startswith(("uint", "byte")):
+                return int
             for dtype, starts in _DTYPES.items():
                 if plain.startswith(starts):
                     return dtype
@@ -87,7 +99,8 @@ def _cast(source: object, /, *wanted: object, dtype: object = None, copy: object
         return Unknown(source.what)
     if isinstance(source, list | tuple) and len(source) > 1 and not arrays.is_uniform(source):
         return Coefficients(source)
-    array, target = as_array(source), dtype_in([dtype, *wanted])
+    array = as_array(source)
+    target = dtype_in([dtype, *wanted], of_mask=array.storage.dtype is bool)
     if target not in (None, array.storage.dtype):
         return Array(Storage(arrays.converted(value_of(array), target), target), array.layout)
     if copy is True:
@@ -233,7 +246,7 @@ def _named(names: str, handler: Callable[..., object]) -> dict[str, Callable[...
 
 
 _CONSTANTS = {"zeros": sympy.S.Zero, "ones": sympy.S.One, "empty": arrays.UNSET}
-_SCALAR_TYPES = "float double half bfloat16 float16 float32 float64 int long int32 int64 bool"
+_SCALAR_TYPES = "float double half bfloat16 float16 float32 float64 int long int32 int64 bool byte"
 WRITERS: dict[str, Callable[..., object]] = {
     **_named("zero_ zeros_", partial(_fill, sympy.S.Zero)),
     "ones_": partial(_fill, sympy.S.One),

@@ -57,7 +57,7 @@ def tidied(text: str) -> str:
     """Without fences, prompts and the common indentation. `^` is a power, as it is everywhere in a formula."""
     lines = re.sub("\r\n?", "\n", spellings.plain(text.lstrip("\ufeff"))).expandtabs(4)
     code = _WRAPPING.sub("", _PROMPT.sub("", lines) if ">>>" in lines else lines)
-    return _POWER.sub("**", textwrap.dedent(code).lstrip(" "))
+    return _POWER.sub("**", textwrap.dedent(code).lstrip(" ").rstrip().removesuffix(","))
 
 
 def parse(text: str) -> Source | None:

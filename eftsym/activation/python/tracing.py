@@ -148,7 +148,7 @@ class StandIn:
 
     def __setattr__(self, name: str, value: object) -> None:
         if name == "data":
-            self.eftsym_array.storage = arrays.as_array(self.eftsym_trace.inward(value)).storage
+            self.eftsym_array.set_data(arrays.as_array(self.eftsym_trace.inward(value)))
         elif name != "requires_grad":
             raise InputError("not-traceable", f"It sets the attribute {name} of an array.")
 

@@ -28,7 +28,6 @@ SAME = {
     ],
     "sigmoid(x)": [
         SIGMOID + "x = np.linspace(-5, 5, 100)\ny = sigmoid(x)\nplt.plot(x, y)\nplt.show()",
-        SIGMOID + "def sigmoid_derivative(x):\n    return sigmoid(x)*(1 - sigmoid(x))",
         SIGMOID + "def other(x):\n    return x\nsigmoid",
         SIGMOID + "if __name__ == '__main__':\n    run(sys.argv)",
         SIGMOID + "sigmoid(3)",
@@ -62,6 +61,8 @@ SAME = {
         "def f(x: float):\n  y = x\n  y += 1\n  return y*tanh(x)",
     ],
     "(x + 1)*tanh(x + 1)": ["def f(x: np.ndarray):\n  y = x\n  y += 1\n  return y*tanh(x)", "x += 1\nx*tanh(x)"],
+    "round(x) + x": ["np.round_(x) + x", "x.round().__add__(x)", "lambda x: np.round(x) + x,"],
+    "x > 0": ["(x > 0).astype(np.uint8)", "(x > 0).long()"],
     "2(1 + tanh(x))x": ["2*(1 + np.tanh(x))*x"],
     "sqrt(x) if x > 0 else 0": ["np.sqrt(x)*(x > 0)", "(x > 0).float()*x.sqrt()"],
 }
@@ -96,6 +97,7 @@ REFUSALS = {
     "'while'": ["def f(x):\n  while x > 1:\n    x = x/2\n  return x"],
     "@mine": ["@mine\ndef f(x): return x"],
     "paste its definition": ["from mine import mish\ndef f(x): return mish(x)", "mine.mish(x)"],
+    "whole class": ["def forward(self, x): return self.act(x)"],
     "base class": ["class A(nn.ReLU):\n  def forward(self, x):\n    return super().forward(x)"],
     "exclusive or": ["lambda x: (x > 0) ^ (x > 1)"],
     "--set a=": ["def f(x, a): return a*x", "def forward(self, x): return self.a*x"],
@@ -128,6 +130,12 @@ def test_values_replace_defaults_and_constants():
         read_formula("def g(x, b=1): return b*x\ndef f(x): return g(x, 2)", {"b": 3})
 
 
+def test_a_derivative_beside_the_function_is_passed_over_with_a_warning():
+    with pytest.warns(InputWarning, match="sigmoid is read as the activation, not sigmoid_prime"):
+        formula = read_formula(SIGMOID + "def sigmoid_prime(x):\n    return sigmoid(x)*(1 - sigmoid(x))")
+    assert formula == read_formula("sigmoid")
+
+
 def test_conditional_expressions_do_not_multiply_the_paths():
     steps = [f"(x if x > {k} else 0)" for k in range(12)]
     assert read_formula("lambda x: " + " + ".join(steps)) == read_formula(" + ".join(steps))
@@ -139,6 +147,8 @@ def test_conditional_expressions_do_not_multiply_the_paths():
         ("x + (x.sign() - x).detach()", True),
         ("x*jax.lax.stop_gradient(jax.nn.sigmoid(x))", True),
         ("class A(torch.autograd.Function):\n  @staticmethod\n  def forward(ctx, x):\n    return x.sign()", True),
+        ("def f(x):\n  x.data = x.data.sign()\n  return x", True),
+        ("def f(x):\n  x.data.sign_()\n  return x", True),
         ("x*x.detach().sign()", False),
         ("x*(x.detach() > 0)", False),
         ("x*torch.tensor(2.0).detach()", False),

@@ -147,7 +147,7 @@ def _settle(tokens: list[Token], within: str) -> list[Token]:
             end = closing(tokens, index)
             context = "CASES" if token.type == "CASES" else tokens[index - 1].type if index else "OPEN"
             units.append(_bracket(token, _settle(tokens[index + 1 : end], context), tokens[end], context))
-        elif token.type != "NEWLINE" or not within:
+        else:
             units.append([token])
     if within == "CASES":
         units = _rows(units)

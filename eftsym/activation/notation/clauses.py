@@ -32,8 +32,8 @@ def take_remark(tokens: list[Token]) -> tuple[list[Token], Remark]:
     """The formula, with the remark's functions written out, and the rest of the remark."""
     marked = _with_separators(tokens)
     level = list(outermost(marked))
-    start = max((index for index, token in level if token.type in ("COLON", "RETURN")), default=0)
-    has_steps = kinds(tokens[:2]) == ["NAME", "EQUALS"] or tokens[0].type == "DEF" if tokens else False
+    start = max((index for index, token in level if token.type == "COLON"), default=0)
+    has_steps = kinds(tokens[:2]) == ["NAME", "EQUALS"]
     for index, token in level:
         if index <= start or token.type not in _SEPARATORS or (token.type == "SEMICOLON" and has_steps):
             continue

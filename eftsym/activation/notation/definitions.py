@@ -80,7 +80,7 @@ def _require(condition: sympy.Basic, start: Token) -> None:
         raise Fault("incomplete-cases", "This leaves some x undefined; give the other cases too.", start)
 
 
-def refuse_effects(statement: statements.Statement, text: str, arrays: Collection[str | None] | None = None) -> None:
+def refuse_effects(statement: Statement, text: str, arrays: Collection[str | None] | None = None) -> None:
     """Mathematics has no order of evaluation. So a change in place is read only if `arrays` are used just once."""
     tokens = [token for line in statement.lines() for token in line]
     if arrays is not None and sum(token.type == "NAME" and token.value in arrays for token in tokens) < 2:

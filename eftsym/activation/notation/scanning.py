@@ -40,7 +40,6 @@ class _Scanner:
     def __init__(self, text: str, vocabulary: words.Words, foreign: list[Fault] | None) -> None:
         self.text, self.words, self.foreign = text, vocabulary, foreign
         self.tokens: list[Token] = []
-        self.is_python_block = text.lstrip().startswith("def ")
         self.position = 0
 
     def run(self, start: int, end: int) -> None:
@@ -73,8 +72,7 @@ class _Scanner:
         self.position = match.end()
 
     def layout(self, match: re.Match[str]) -> None:
-        if match[0] == "\n" and self.is_python_block:
-            self.emit(match.start(), ("NEWLINE", "\n"))
+        """It has no token."""
 
     def sign(self, match: re.Match[str]) -> None:
         self.emit(match.start(), TOKENS[match[0]])
@@ -189,7 +187,7 @@ _RULE_TEXTS: tuple[tuple[str, _Action], ...] = (
     (r"""'([\w.-]+)'|"([\w.-]+)\"""", _token("STRING")),
     (rf"\.({_WORD})_?(?=\()", _token("METHOD")),
     (r"\.(?:dtype|device)\b", _Scanner.layout),
-    (rf"(?:(?<=[(,])|(?<=[(,] ))[A-Za-z]\w+(?=\s*=[^=])|(?<=def ){_WORD}", _Scanner.keyword),
+    (r"(?:(?<=[(,])|(?<=[(,] ))[A-Za-z]\w+(?=\s*=[^=])", _Scanner.keyword),
     (rf"{_WORD}(?:\.{_WORD})+", _Scanner.dotted),
     (r"I(?=_)", _Scanner.letter),
     (_WORD, _Scanner.word),

@@ -38,8 +38,6 @@ _TOKENS = (
     ("IF", "if", "if when If"),
     ("IF", "for", r"for ∀ \forall"),
     ("ELSE", "else", "else otherwise elsewhere Otherwise others Else"),
-    ("DEF", "def", "def"),
-    ("RETURN", "return", "return"),
     ("WITH", "with", "with With"),
     ("QUESTION", "?", "?"),
     ("COLON", ":", r": \colon"),
@@ -79,7 +77,10 @@ TOKENS = {spelling: (kind, value) for kind, value, spellings in _TOKENS for spel
 
 INDICATOR = r"\\(?:mathbbm?|mathds|mathbf|textbf|bm|boldsymbol)\s*(?:\{\s*[1I]\s*\}|[1I])"
 
-STATEMENTS = {"import", "from", "class", "while", "del", "raise", "try", "assert", "yield", "print", "eval", "exec"}
+STATEMENTS = {
+    *("def", "return", "import", "from", "class", "while", "del", "raise", "try", "assert", "yield"),
+    *("print", "eval", "exec"),
+}
 
 _LOOKALIKES = str.maketrans("−–—‐‑‘’“”\u200b\u200c\u200d\u2060\u2061\u2062\ufeff", "-----''\"\"       ")
 

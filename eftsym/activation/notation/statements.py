@@ -1,4 +1,4 @@
-"""Take off what surrounds an expression: `f(x) =`, `lambda x:`, `def … return`, and `where a = 2`."""
+"""Take off what surrounds an expression: `f(x) =`, `x ->`, and `where a = 2`."""
 
 import re
 from collections.abc import Collection, Iterable
@@ -11,8 +11,8 @@ from eftsym.activation.notation import clauses, remarks, spellings, typesetting
 from eftsym.activation.notation.brackets import as_cases, closing, is_list_of_cases, kinds, outermost, shape, split_at
 from eftsym.activation.notation.faults import Fault
 
-_HEADER = re.compile(r"\s*(?:def\s+\w+\s*\(([^()]*)\)|lambda\s+([^:]*):|[^=()\s][^=()]{0,60}\(([^()=]*)\)\s*:?[=≈])")
-_NAME = r"(?!def \w)[^\W\d_][\w-]+\+*(?: [^\W\d_][\w-]*)?"
+_HEADER = re.compile(r"\s*[^=()\s][^=()]{0,60}\(([^()=]*)\)\s*:?[=≈]")
+_NAME = r"[^\W\d_][\w-]+\+*(?: [^\W\d_][\w-]*)?"
 _NAMED_HEADER = re.compile(
     rf"\s*(?P<name>{_NAME})\s*(?:_\s*(?:\{{[^{{}}]*\}}|\\?[A-Za-z]+)\s*)?(?:\\left)?"
     r"(?!(?:\([^()=]*[,;]|\()\s*[0-9])\([^()=+*/^-]*(?:=[^()=]+)*\)\s*(?:&\s*)?:?[=≈](?!=)"
@@ -64,9 +64,9 @@ def _with_one_header(text: str) -> str:
 def declared_names(text: str) -> set[str]:
     """The names that a header or an assignment introduces. The scanner needs them before there are tokens."""
     header = _HEADER.match(text)
-    listed = re.split("[,;]", header[header.lastindex or 0]) if header else []
+    listed = re.split("[,;]", header[1]) if header else []
     names = [re.split("[:=]|\\\\right", item)[0] for item in listed] + _ASSIGNED.findall(text)
-    return {name for name in map(spellings.parameter_name, names) if name.isidentifier() and name != "self"}
+    return {name for name in map(spellings.parameter_name, names) if name.isidentifier()}
 
 
 def defined_name(text: str) -> str | None:
@@ -84,19 +84,19 @@ def without_name(text: str) -> str:
 
 
 def split(tokens: list[Token], declared: Collection[str] = ()) -> Statement:
-    while tokens and tokens[-1].type in ("STOP", "COMMA", "SEMICOLON", "NEWLINE", "ROW"):
+    while tokens and tokens[-1].type in ("STOP", "COMMA", "SEMICOLON", "ROW"):
         tokens = tokens[:-1]
     tokens, remark = clauses.take_remark(tokens)
     statement = Statement(remarked=[name for name, _ in remark.values], conditions=remark.conditions)
     statement.defaults = [(name.value, value) for name, value in remark.values]
     tokens = _take_header(statement, tokens[:-1] if kinds(tokens[-1:]) == ["STOP"] else tokens)
     if not is_list_of_cases(tokens):
-        *steps, tokens = [line for line in split_at(tokens, ("SEMICOLON", "NEWLINE")) if line] or [[]]
+        *steps, tokens = [line for line in split_at(tokens, ("SEMICOLON",)) if line] or [[]]
         for step in steps:
             if kinds(step[:2]) != ["NAME", "EQUALS"]:
                 raise Fault("syntax", "Expected one formula; only assignments may come before it.", step[0])
             statement.steps.append((step[0].value, step[2:]))
-    sides = [tokens[1:]] if kinds(tokens[:1]) == ["RETURN"] else _take_left_sides(statement, tokens, declared)
+    sides = _take_left_sides(statement, tokens, declared)
     for name in statement.remarked:
         if name.value in (statement.variable, "x"):
             raise Fault("syntax", f"{name.value} is the variable, so it cannot be given a value.", name)
@@ -105,16 +105,6 @@ def split(tokens: list[Token], declared: Collection[str] = ()) -> Statement:
 
 
 def _take_header(statement: Statement, tokens: list[Token]) -> list[Token]:
-    tokens = tokens[next((index for index, token in enumerate(tokens) if token.type != "NEWLINE"), 0) :]
-    colon = next((index for index, token in outermost(tokens) if token.type == "COLON"), None)
-    if colon is not None and kinds(tokens[:3]) == ["DEF", "NAME", "OPEN"]:
-        _take_signature(statement, tokens[3 : closing(tokens, 2)])
-        return tokens[colon + 1 :]
-    if kinds(tokens[:2]) == ["NAME", "EQUALS"] and colon is not None and tokens[2].value == "lambda":
-        return _take_header(statement, tokens[2:])
-    if colon is not None and tokens[0].value == "lambda":
-        _take_signature(statement, tokens[1:colon])
-        return tokens[colon + 1 :]
     if kinds(tokens[:4]) == ["NAME", "COLON", "NAME", "ARROW"]:
         tokens = tokens[2:]
     if kinds(tokens[:2]) == ["NAME", "ARROW"]:
@@ -169,7 +159,7 @@ def _is_readable(side: list[Token], sides: list[list[Token]], declared: Collecti
 
 
 def _items(tokens: list[Token]) -> list[list[Token]]:
-    return [item for item in split_at(tokens, ("COMMA", "SEMICOLON")) if item and item[0].value != "self"]
+    return [item for item in split_at(tokens, ("COMMA", "SEMICOLON")) if item]
 
 
 def _is_parameter(item: list[Token]) -> bool:

@@ -23,7 +23,7 @@ _QUAD = r"\\q?quad(?![A-Za-z])"
 
 # Each row: what to find, and what stands in its place.
 _BEFORE_BRACES = (
-    (r'"""[\s\S]*?"""|\#.*|</?math\b[^<>]*>|<br\s*/?>|:math:|\.\. math::|\$|`', ""),
+    (r"\#.*|</?math\b[^<>]*>|<br\s*/?>|:math:|\.\. math::|\$|`", ""),
     (r"\\(?:label|tag\*?|hspace\*?|[hv]?phantom|color)\s*\{[^{}]*\}|\\[,;:!> ()\[\]]", ""),
     (rf"(?:{_QUAD}|[,.](?=\s))\s*\([0-9]+(?:\.[0-9]+)?\)\s*$", ""),
     (_EQUALS, "="),

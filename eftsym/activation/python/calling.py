@@ -7,7 +7,7 @@ from functools import partial
 
 import sympy
 
-from eftsym.activation.notation import functions, words
+from eftsym.activation.notation import functions
 from eftsym.activation.notation.faults import quoted
 from eftsym.activation.python import arrays, names
 from eftsym.activation.python.arrays import Library, NotPythonError, Unknown
@@ -33,7 +33,6 @@ KEEP_THE_VALUE = (
 """Decorators and wrappers that change how a function runs, and not what it gives."""
 
 _BOOKKEEPING = ("__init__", "build", "save_for_backward", "mark_dirty", "eval", "to", "cuda", "cpu", "float", "double")
-_HELPERS = ("copy", "operator", "numba")
 
 
 class Calls(Expressions):
@@ -63,7 +62,7 @@ class Calls(Expressions):
             return positional[0]
         if name == "len" and len(positional) == 1 and isinstance(positional[0], list | tuple):
             return len(positional[0])
-        if len(library.path) > 1 and not words.is_library(library.path[0]) and library.path[0] not in _HELPERS:
+        if len(library.path) > 1 and not names.is_module(library.path[0]):
             raise InputError(
                 "unknown-name", f"{quoted('.'.join(library.path))} is not known; paste its definition too."
             )
@@ -145,6 +144,8 @@ class Calls(Expressions):
             return self._inherited(owner, name, position)
         if isinstance(owner, arrays.Coefficients) and name in ("float", "double", "to", "type_as", "clone", "detach"):
             return lambda *_, **__: owner
+        if callable(owner) and not isinstance(owner, sympy.Basic):
+            raise InputError("unknown-name", f"{quoted(name)} is not known here; paste its definition too.")
         return self.operations.attribute(arrays.as_array(owner), name)
 
     def _class_member(self, made: Class, name: str) -> object:

@@ -10,7 +10,7 @@ from typing import Any
 
 import sympy
 
-from eftsym.activation.notation import algebra, decimals, functions, sources, words
+from eftsym.activation.notation import algebra, decimals, functions, sources
 from eftsym.activation.notation.faults import located, quoted
 from eftsym.activation.notation.spellings import parameter_name
 from eftsym.activation.python import arrays, names, operators, syntax
@@ -138,7 +138,7 @@ class Expressions(ABC):
         if isinstance(base, ast.Name) and not frame.holder(base.id) and self.names.setting(base.id) is None:
             if base.id == "self":
                 return self.member(Instance(), node.attr, self.source.start(node))
-            if words.is_library(base.id) or len(base.id) > 1:
+            if names.is_module(base.id):
                 return names.library_member(Library((base.id,)), node.attr)
         return self.member(self.value(base, frame), node.attr, self.source.start(node))
 

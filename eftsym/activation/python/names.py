@@ -73,6 +73,10 @@ class Names:
         return None
 
 
+def is_module(name: str) -> bool:
+    return words.is_library(name) or name in ("functools", "copy", "operator", "numba")
+
+
 def library_member(library: Library, name: str) -> object:
     kind, value = TOKENS.get(name, ("", ""))
     if kind == "CONSTANT" or name == "newaxis":

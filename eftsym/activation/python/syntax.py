@@ -14,9 +14,11 @@ from eftsym.core.errors import InputError
 
 _WRAPPING = re.compile(r"^[ \t]*```+(?:\w*[ \t]*$)?|```+\s*\Z|\A\s*[`$]|[`$]\s*\Z", re.MULTILINE)
 _PROMPT = re.compile(r"^[ \t]*(?:>>>|\.\.\.)(?: |$)", re.MULTILINE)
+_GREEK_LAMBDA = re.compile(r"\A\s*(?:λ|\\lambda)\s*(?=[A-Za-z]\w*(?:,[^:]*)?\s*:(?!=))")
 _POWER = re.compile(r"(?<![.^])\^(?![+{^])")
 _DEFINITION = re.compile(
-    r"^[ \t]*(?:def +\w|class +\w+ *[(:]|import +\w|from +\S+ +import )|\A\s*(?:\w+\s*=\s*)?lambda\s[^:]*:",
+    r"^ *(?:def +\w|class +\w+ *[(:]|import +\w|from +\S+ +import )|(?:^|;) *return\b"
+    r"|\A\s*(?:\w+\s*=\s*)?lambda\s[^:]*:",
     re.MULTILINE,
 )
 _EQUATION = re.compile(r"\w+\(([A-Za-z]\w*(?:, *[A-Za-z]\w*)*)\) *= *(?!=)")
@@ -57,6 +59,7 @@ def tidied(text: str) -> str:
     """Without fences, prompts and the common indentation. `^` is a power, as it is everywhere in a formula."""
     lines = re.sub("\r\n?", "\n", spellings.plain(text.lstrip("\ufeff"))).expandtabs(4)
     code = _WRAPPING.sub("", _PROMPT.sub("", lines) if ">>>" in lines else lines)
+    code = _GREEK_LAMBDA.sub("lambda ", code)
     return _POWER.sub("**", textwrap.dedent(code).lstrip(" ").rstrip().removesuffix(","))
 
 

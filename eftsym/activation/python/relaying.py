@@ -3,13 +3,14 @@
 import builtins
 import functools
 from types import CellType, CodeType, FunctionType, MethodDescriptorType, MethodType, ModuleType
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
 from eftsym.activation.python import tracing
 from eftsym.activation.python.operations import NO_GRAD, OWN_BACKWARD
 from eftsym.activation.python.tracing import Shape, StandIn, Trace
+from eftsym.core.errors import InputError
 
 _LIBRARIES = ("math", "numpy", "scipy", "torch", "jax", "flax", "keras", "tensorflow", "mpmath", "sympy", "cupy")
 _BUILT_IN = (float, int, max, min)
@@ -47,6 +48,8 @@ def relayed(value: Any, trace: Trace) -> Any:
     if isinstance(value, np.vectorize):
         inner = trace.inward(relayed(value.pyfunc, trace))
         return trace.outward(functools.partial(trace.operations.on_each_entry, inner))
+    if type(value).__name__ == "ScriptFunction":
+        return _refuse_script
     if (inner := unwrapped(value)) is not value:
         return relayed(inner, trace)
     if isinstance(value, MethodDescriptorType) and "Tensor" in value.__qualname__:
@@ -60,6 +63,10 @@ def relayed(value: Any, trace: Trace) -> Any:
         return MethodType(relayed(value.__func__, trace), value.__self__) if is_own(value.__func__) else value
     _note_backward(value, trace)
     return value
+
+
+def _refuse_script(*_: object, **__: object) -> NoReturn:
+    raise InputError("not-traceable", "TorchScript hides its steps; give the plain function, or its .code as text.")
 
 
 def unwrapped(value: Any) -> Any:

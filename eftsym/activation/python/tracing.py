@@ -202,10 +202,6 @@ class StandIn:
         keywords = kwargs or {}
         trace = trace_in([*args, *keywords.values()])
         assert trace is not None
-        if type(function).__name__ == "ScriptFunction":
-            raise InputError(
-                "not-traceable", "TorchScript hides its steps; give the plain function, or its .code as text."
-            )
         if "Tensor" in getattr(function, "__qualname__", ""):
             owner = trace.outward(arrays.as_array(trace.inward(args[0])))
             return getattr(owner, function.__name__.replace("__div__", "__truediv__").replace("rdiv", "rtruediv"))(

@@ -11,6 +11,8 @@ from fractions import Fraction
 from pathlib import Path
 
 import eftsym
+from eftsym.activation.reading import read_formula
+from eftsym.core.vocabulary import x
 from eftsym.files import zarr_store
 from eftsym.files.drafts import RECORD_BYTES, drafting
 
@@ -107,7 +109,9 @@ def formulas(page):
 
     leaky = [slope(name) for name in ("leaky_relu", "keras.activations.leaky_relu", "keras.layers.LeakyReLU")]
     yield "Slope {}, {} and {}".format(*leaky)
-    yield f"The initial slope, {slope('prelu')} and {slope('keras.layers.PReLU')}"
+    yield "The initial slope: {}, {} and {}".format(*map(slope, ("prelu", "flax.linen.PReLU", "keras.layers.PReLU")))
+    bias, at_one = (float(read_formula("star_relu").expression.subs(x, point)) for point in (0, 1))
+    yield f"{at_one - bias:.4f} relu(x)² − {-bias:.4f}"
 
 
 def neuraloperator(page):

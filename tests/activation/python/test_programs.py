@@ -12,8 +12,6 @@ from eftsym.activation.python import agreement
 from eftsym.activation.reading import read_formula
 from eftsym.core.vocabulary import x
 
-torch = pytest.importorskip("torch")
-
 POINTS = [-2.31, -0.87, -0.13, 0.19, 0.73, 1.41, 2.93]
 seeded = settings(max_examples=30, derandomize=True, deadline=None)
 names = st.sampled_from("xyz")
@@ -60,7 +58,7 @@ FLOAT = programs(
 @pytest.mark.parametrize(
     ("strategy", "run"),
     [
-        (TORCH, lambda f: f(torch.tensor(POINTS, dtype=torch.float64)).tolist()),
+        (TORCH, lambda f: f(pytest.importorskip("torch").from_numpy(np.array(POINTS))).tolist()),
         (NUMPY, lambda f: f(np.array(POINTS)).tolist()),
         (FLOAT, lambda f: list(map(f, POINTS))),
     ],
@@ -68,11 +66,15 @@ FLOAT = programs(
 )
 def test_a_program_is_read_as_it_runs(strategy, run, monkeypatch):
     monkeypatch.setattr(agreement, "require", lambda *_: None)  # The reading itself must be right.
+    libraries = {"np": np, "math": math}
+    if strategy is TORCH:
+        torch = pytest.importorskip("torch")
+        libraries |= {"torch": torch, "F": torch.nn.functional}
 
     @seeded
     @given(strategy)
     def check(text):
-        defined = {"np": np, "torch": torch, "F": torch.nn.functional, "math": math}
+        defined = dict(libraries)
         exec(text, defined)
         for source in (text, defined["f"]):
             expression = read_formula(source).expression

@@ -5,7 +5,7 @@ import pytest
 import sympy
 
 from eftsym.activation.reading import read_formula
-from eftsym.core.errors import InputError
+from eftsym.core.errors import InputError, InputWarning
 from eftsym.core.vocabulary import x
 
 from . import library_calls
@@ -71,7 +71,7 @@ REFUSALS = {
         *("F.rrelu(x, 0.1, 0.3, True)", "np.log(x, 2)", "keras.ops.relu(x, 0.1)", "snake(True)"),
         *("hermite(2.5)", "F.gelu(x, 'tanh')"),
     ],
-    "unknown-name": ["np.gelu(x)", "math.sinc(x)", "np.elu(x, 2)", "xSiLU(x)", "nurelu", "betamish"],
+    "unknown-name": ["xSiLU(x)", "nurelu", "betamish"],
     "ambiguous": ["keras.gelu(x)"],
     "missing-value": ["stax.LeakyRelu()", "ABRelu(1)"],
 }
@@ -89,3 +89,18 @@ def test_values_reach_a_librarys_parameters_under_any_of_their_names():
         assert read_formula(text, {name: 0.4}) == read_formula("leaky_relu(0.4)")
     assert read_formula("stax.Sin", {"b": 3}) == read_formula("sin(3x)")
     assert read_formula("aReLU(x)", {"a": 2}) == read_formula("2*relu(x)")
+
+
+@pytest.mark.parametrize(
+    ("text", "meaning"),
+    [
+        ("np.gelu(x)", "gelu"),
+        ("np.clamp(x, 0, 1)", "clip(x, 0, 1)"),
+        ("xrelu(x)", "x*relu(x)"),
+        ("relu with α = 0.2", "relu"),
+        ("max(x, 0.1x), a = 2", "max(x, 0.1x)"),
+    ],
+)
+def test_a_doubtful_text_is_read_with_a_warning(text, meaning):
+    with pytest.warns(InputWarning):
+        assert read_formula(text).expression == read_formula(meaning).expression

@@ -57,7 +57,6 @@ REFUSALS = {
         "log(1 + e^x) where log is base 2",
         "x^2 where x is positive",
     ],
-    "no parameter": ["relu with α = 0.2", "max(x, 0.1x), a = 2"],
     "is the variable": ["tanh(x), x = 2"],
     "some x undefined": ["x^2, x > 0", "x for x > 0"],
     "do not meet": ["ax with a = 2, 0 < a < 1"],

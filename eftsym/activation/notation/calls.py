@@ -13,6 +13,7 @@ from eftsym.activation.notation import algebra, functions, libraries, parsing
 from eftsym.activation.notation.faults import quoted, suggestion
 from eftsym.activation.notation.libraries import Signature
 from eftsym.activation.notation.scope import Scope
+from eftsym.core.caution import warn
 from eftsym.core.errors import InputError
 
 Evaluate = Callable[[parsing.Node, Scope], sympy.Basic]
@@ -59,8 +60,9 @@ def call(spelling: str, arguments: Arguments, scope: Scope, evaluate: Evaluate) 
         functions.refuse_unknown(name)
     if isinstance(function, Signature):
         return _call_library(function, arguments, scope, evaluate)
-    if libraries.names_library(prefix) and len(arguments.positional) + len(arguments.keywords) > 1:
-        raise InputError("unknown-name", f"{prefix} has no {name}, so its arguments are not known; drop the prefix.")
+    has_settings = len(arguments.positional) + len(arguments.keywords) > 1
+    if libraries.names_library(prefix) and (has_settings or libraries.is_disputed(name)):
+        warn(f"{prefix} has no {name}, so it is read as {name} without the prefix.")
     if _has_settings(function) and any(map(_is_flag, arguments.positional[1:])):
         return _call_with_flag(name, arguments, scope, evaluate)
     return _call_own(name, function, arguments, scope, evaluate)

@@ -11,6 +11,7 @@ from eftsym.activation.notation import brackets, building, chains, functions, pa
 from eftsym.activation.notation.faults import Fault, quoted
 from eftsym.activation.notation.scope import Scope
 from eftsym.activation.notation.statements import Statement, names_in
+from eftsym.core.caution import warn
 from eftsym.core.errors import InputError
 from eftsym.core.vocabulary import x
 
@@ -52,7 +53,7 @@ def evaluate(statement: Statement, scope: Scope, text: str) -> sympy.Basic:
     sides = [build(side) for side in statement.sides]
     for name in statement.remarked:
         if name.value not in (*scope.written, *scope.offered):
-            raise Fault("unknown-parameter", f"The formula has no parameter {quoted(name.value)}.", name)
+            warn(f"The formula has no parameter {quoted(name.value)}, so that value is not used.")
     for tokens in statement.conditions:
         _require(build(tokens, replace(scope, unknown={})), tokens[0])
     if len(sides) == 1:

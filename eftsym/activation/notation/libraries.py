@@ -47,8 +47,13 @@ def names_library(prefix: str) -> bool:
     return prefix not in ("", *_PLAIN_PREFIXES)
 
 
+def is_disputed(name: str) -> bool:
+    """Whether libraries give it different meanings."""
+    return key(name) in map(key, table()["disputed"])
+
+
 def find(prefix: str, name: str) -> Signature | None:
-    """What `prefix.name` is, or None where the library has no such name and nobody disputes its meaning.
+    """What `prefix.name` is, or None where the library has no such name.
 
     >>> find("keras.ops", "gelu").parameters, find("nn", "PReLU").module, find("np", "erf")
     ({'x': None, 'approximate': 'True'}, 'torch.nn', None)
@@ -56,7 +61,6 @@ def find(prefix: str, name: str) -> Signature | None:
     if not names_library(prefix):
         return signatures("transformers.activations").get(name) if name[:1].isupper() else None
     named = _imported(prefix)
-    is_disputed = key(name) in map(key, table()["disputed"])
     # People also write torch.gelu for torch.nn.functional.gelu, and nn.Relu for nn.ReLU.
     siblings = [module for module in table()["modules"] if _library(module) == _library(named[0])]
     for spelt in (str, key):
@@ -64,13 +68,11 @@ def find(prefix: str, name: str) -> Signature | None:
             if found := _search(module, name, spelt):
                 return found
         candidates = [found for module in siblings if (found := _search(module, name, spelt))]
-        if is_disputed and len({(*found.parameters.values(), found.formula) for found in candidates}) > 1:
+        if is_disputed(name) and len({(*found.parameters.values(), found.formula) for found in candidates}) > 1:
             choices = " or ".join(f"{found.module}.{found.name}" for found in candidates)
             raise InputError("ambiguous", f"{prefix}.{name} has several meanings; write {choices}.")
         if candidates:
             return candidates[0]
-    if is_disputed:
-        raise InputError("unknown-name", f"{prefix} has no {name}, and libraries disagree on it; drop the prefix.")
     return None
 
 

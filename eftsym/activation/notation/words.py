@@ -7,6 +7,7 @@ from itertools import pairwise
 
 from eftsym.activation.notation import functions, libraries
 from eftsym.activation.notation.spellings import GREEK, STATEMENTS, TOKENS
+from eftsym.core.caution import warn
 from eftsym.core.errors import InputError
 
 Word = tuple[str, str]
@@ -39,6 +40,8 @@ class Words:
         if _is_letter(word):
             return [("NAME", word)]
         if pieces := self._split(word, following):
+            if pieces[-1][0] == "FUNCTION" and word[0] in "xz" and word.endswith("lu"):
+                warn(f"{word} is read as the product {'*'.join(piece for _, piece in pieces)}; write it so to be sure.")
             return pieces
         if called:
             functions.refuse_unknown(word)
@@ -66,7 +69,7 @@ class Words:
         if kind == "FUNCTION" or next_kind != "FUNCTION":
             return False
         if letters in ("x", "z"):
-            return function.lower().endswith("lu")
+            return function.endswith("LU")
         return letters not in self.declared and (kind == "NAME" or function.lower().endswith("lu"))
 
     def _piece(self, text: str, rest: str, following: str) -> Word | None:

@@ -1,5 +1,4 @@
 import os
-import re
 import tempfile
 from collections import Counter
 from importlib.util import find_spec
@@ -18,8 +17,7 @@ os.environ.setdefault("EFTSYM_CACHE", _cache.name)
 
 def pytest_terminal_summary(terminalreporter):
     """A run that passes says what it left out, and how to run that."""
-    messages = (each.longrepr[2].removeprefix("Skipped: ") for each in terminalreporter.stats.get("skipped", ()))
-    reasons = Counter(re.sub("unable to import module .*", "doctests that lack a library", each) for each in messages)
+    reasons = Counter(each.longrepr[2].removeprefix("Skipped: ") for each in terminalreporter.stats.get("skipped", ()))
     if not reasons:
         return
     terminalreporter.section("not run")

@@ -1,9 +1,11 @@
+import math
+
 import mpmath
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy.special import assoc_legendre_p
+from scipy.special import lpmv
 
 from eftsym.runtime.harmonics import legendre_sums, synthesise
 
@@ -39,7 +41,8 @@ def test_the_grid_holds_the_sum_of_the_harmonics(rows):
     expected = np.zeros((rows, 2 * rows))
     for degree in range(rows):
         for m in range(-degree, degree + 1):
-            profile = (-1) ** abs(m) * assoc_legendre_p(degree, abs(m), heights, norm=True)[0] * (2 if m else 2**0.5)
+            norm = math.sqrt((degree + 0.5) * math.factorial(degree - abs(m)) / math.factorial(degree + abs(m)))
+            profile = (-1) ** abs(m) * norm * lpmv(abs(m), degree, heights) * (2 if m else 2**0.5)
             wave = np.cos(m * longitudes) if m >= 0 else np.sin(-m * longitudes)
             expected += coefficients[degree**2 + degree + m] * np.outer(profile, wave)
     found = synthesise(coefficients, rows, threads=1)

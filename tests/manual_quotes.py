@@ -99,7 +99,8 @@ def sphere(page):
 
 def initialization(page):
     tanh, gelu = (eftsym.init(name, method="point").points[0].stability for name in ("tanh", "gelu"))
-    yield f"tanh ({tanh}), GELU ({gelu})"
+    assert eftsym.init("selu", method="point").points[0].stability == tanh
+    yield f"tanh and SELU ({tanh}), GELU ({gelu})"
 
 
 def formulas(page):

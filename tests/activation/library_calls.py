@@ -41,6 +41,7 @@ SPECIAL = {
     "sympy.Max": ["sympy.Max(x, 0, 2*x - 1)"],
     "sympy.Min": ["sympy.Min(x, 0, 2*x - 1)"],
     "sympy.Piecewise": ["sympy.Piecewise((x, x > 0), (2, True))"],
+    "numpy.clip": ["numpy.clip(x, -0.5, None)", "numpy.clip(x, a_max=1.25, a_min=-0.5)"],  # NumPy 2.0 needs both.
     "torch.clamp": ["torch.clamp(x, -0.5)", "torch.clamp(x, None, 1)", "torch.clamp(max=1, min=0, input=x)"],
     "torch.clip": ["torch.clip(x, -0.5)", "torch.clip(x, None, 1)", "torch.clip(max=1, min=0, input=x)"],
     **dict.fromkeys(("jax.numpy.max", "jax.numpy.min"), ()),  # They take no list, so no call is elementwise.

@@ -17,14 +17,14 @@ from eftsym.core.vocabulary import STABLE
 GUARD_BITS = 20
 MOST_BITS = 1 << 17
 
-_precision_lock = threading.RLock()
+context_lock = threading.RLock()
+"""Arb's precision and its length of series are global, so threads take turns."""
 _NAMED = {sympy.pi: acb.pi, sympy.E: lambda: acb(1).exp(), sympy.I: lambda: acb(0, 1)}
 
 
 @contextmanager
 def precision(bits: int) -> Iterator[None]:
-    """Arb's precision is global, so threads take turns."""
-    with _precision_lock, ctx.workprec(bits):
+    with context_lock, ctx.workprec(bits):
         yield
 
 

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import sympy
 from flint import acb, arb, arb_series, ctx
 
-from eftsym.certify.balls import AnalyticBalls, ball
+from eftsym.certify.balls import AnalyticBalls, ball, context_lock
 from eftsym.certify.program import Operation, translate, whole_power
 
 
@@ -71,11 +71,12 @@ class _Series:
 
 @contextmanager
 def _series_length(terms: int) -> Iterator[None]:
-    previous, ctx.cap = ctx.cap, terms
-    try:
-        yield
-    finally:
-        ctx.cap = previous
+    with context_lock:
+        previous, ctx.cap = ctx.cap, terms
+        try:
+            yield
+        finally:
+            ctx.cap = previous
 
 
 def expander(expression: sympy.Expr, terms: int) -> Callable[[arb], list[arb] | None]:

@@ -157,7 +157,7 @@ def fill_powers(weights, covariances, values):
 
 SOURCE = r"""
 #define INLINE __device__ __forceinline__
-#define KERNEL extern "C" __global__ void __launch_bounds__(THREADS)
+#define KERNEL extern "C" __global__ void
 
 // The namespace keeps exp, log and the like apart from CUDA's own.
 namespace generated {

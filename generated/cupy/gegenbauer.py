@@ -182,7 +182,7 @@ def change_basis(up, down, count, powers, degree, result, scratch):
 
 SOURCE = r"""
 #define INLINE __device__ __forceinline__
-#define KERNEL extern "C" __global__ void __launch_bounds__(THREADS)
+#define KERNEL extern "C" __global__ void
 
 // The namespace keeps exp, log and the like apart from CUDA's own.
 namespace generated {

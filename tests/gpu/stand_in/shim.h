@@ -8,7 +8,6 @@
 #define __device__
 #define __forceinline__ inline
 #define __shared__ static
-#define __launch_bounds__(threads)
 #define fabs __builtin_fabs
 #define rint __builtin_rint
 #define fma __builtin_fma

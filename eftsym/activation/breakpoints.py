@@ -56,9 +56,11 @@ def _first_difference(left: Piece, right: Piece) -> sympy.Expr:
     difference, point = left.stable - right.stable, left.high
     for start, length in pairwise(_SERIES_LENGTHS):
         coefficients = coefficients_at(difference, point, length) or []
-        if not start and not any(map(sign_of, coefficients)) and vanishes_between(difference, left.low, point):
-            return sympy.oo
+        is_faint = not start and not any(map(sign_of, coefficients))
         for order, value in enumerate(coefficients[start:], start):
+            # The lower orders agree at the point, so it is enough that this one agrees everywhere.
+            if is_faint and order < 2 and vanishes_between(difference, left.low, point, order):
+                return sympy.oo
             if sign_at(difference, point, order, value):
                 return sympy.Integer(order)
     assume(f"the formula is smooth at x = {point}", order=_SERIES_LENGTHS[-1])

@@ -47,10 +47,18 @@ def in_exponentials(expression: Expr) -> Expr:
 
 def _proved(expression: Expr) -> bool:
     expression = in_exponentials(expression) if expression.has(*STABLE) else expression
+    if _is_sum_with_real_logarithms(expression):
+        exponential = sympy.Mul(*map(sympy.exp, sympy.Add.make_args(expression)))
+        if not exponential.has(sympy.log) and _proved(exponential - 1):
+            return True
     uniform = expression.replace(sympy.erfc, lambda y: 1 - sympy.erf(y)).replace(sympy.gamma, _reduced_gamma)
     uniform = uniform.replace(sympy.acos, lambda y: sympy.pi / 2 - sympy.asin(y)).rewrite(_TRIGONOMETRIC, sympy.exp)
     numerator = sympy.expand(sympy.expand(uniform).as_numer_denom()[0])
     return _vanishes_termwise(numerator) or sympy.simplify(expression) == 0
+
+
+def _is_sum_with_real_logarithms(expression: Expr) -> bool:
+    return expression.is_Add and expression.has(sympy.log) and all(term.is_real for term in expression.args)
 
 
 def _reduced_gamma(argument: Expr) -> Expr:

@@ -25,7 +25,7 @@ from eftsym.core.vocabulary import x
 
 _GENERIC_FRACTIONS = (0.3183098861837907, 0.5772156649015329, 0.915965594177219)
 _DEEP_BITS = 8192
-_HIGHEST_ASSUMED = 3
+_HIGHEST_ASSUMED, _LONGEST_DERIVATIVE = 3, 300
 _SIMPLEST_DENOMINATOR = 10_000
 _distance = sympy.Symbol("distance", positive=True)
 
@@ -95,7 +95,9 @@ def _derivative(expression: sympy.Expr, order: int) -> sympy.Expr | None:
     if not order:
         return expression
     lower = _derivative(expression, order - 1)
-    return None if lower is None else within(SECONDS, lambda: lower.diff(x), None)
+    if lower is None or (order > _HIGHEST_ASSUMED and sympy.count_ops(lower) > _LONGEST_DERIVATIVE):
+        return None
+    return within(SECONDS, lambda: lower.diff(x), None)
 
 
 def _is_zero_at(expression: sympy.Expr, constant: sympy.Expr) -> bool:

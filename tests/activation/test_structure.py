@@ -89,6 +89,8 @@ def test_constants(formula, is_constant):
         ("sin(x)/x + relu(x)^20", 20),
         ("(tanh(x) - tanh(1))/(x - 1)", sympy.oo),
         ("1/tanh(x) - 1/x", sympy.oo),
+        ("log(cosh(x)) if abs(x) < 5 else abs(x) + softplus(-2abs(x)) - log(2)", sympy.oo),
+        ("atan(x) if x < 1 else pi/2 - atan(1/x)", sympy.oo),
     ],
 )
 def test_how_pieces_meet_is_proven(formula, roughness):

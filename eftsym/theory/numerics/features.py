@@ -27,7 +27,7 @@ _FIRST_EDGES = np.union1d(-_OUTWARDS, _OUTWARDS)
 """Every mesh sees a feature that is as wide as these panels."""
 _FARTHEST_WAVE = 256.0
 _MOST_PANELS = 30_000
-_APART = 16
+_APART, _FINEST_GRADE = 16, 1e-14
 
 _Enclosure = Callable[[Array, Array], Array]
 """From the ends of panels to the ends of the levels there, in the shape (2, levels, panels)."""
@@ -52,7 +52,7 @@ class Features:
 
     def gradation(self, widest: float) -> Array:
         """Lengths that rise from the narrowest panel to below `widest`: the scales on which close pairs part."""
-        narrowest = np.diff(self.edges).min(initial=widest)
+        narrowest = max(np.diff(self.edges).min(initial=widest), _FINEST_GRADE)
         return widest / 4.0 ** np.arange(math.ceil(math.log(widest / narrowest, 4)), 0, -1)
 
     def between(self, low: float, high: float) -> Array:

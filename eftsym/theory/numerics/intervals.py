@@ -57,7 +57,9 @@ def _wave(function: Callable[[Array], Array], crest: float, angle: Interval) -> 
 def _power(exponent: float, is_odd: bool, base: Interval) -> Interval:
     if not is_odd:
         return abs(base).mapped(lambda values: values**exponent)
-    ends, is_pole = base.mapped(lambda values: values**exponent), (exponent < 0) & (base.low * base.high <= 0)
+    # A zero that is reached from below has the negative reciprocal.
+    ends = Interval(base.low + 0.0, np.where(base.high == 0, -0.0, base.high)).mapped(lambda values: values**exponent)
+    is_pole = (exponent < 0) & (base.low < 0) & (base.high > 0)
     return Interval(np.where(is_pole, -math.inf, ends.low), np.where(is_pole, math.inf, ends.high))
 
 

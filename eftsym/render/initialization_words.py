@@ -55,14 +55,17 @@ def fate_in_words(point: FixedPoint | None) -> str:
 
 def _variance_in_words(point: FixedPoint) -> str:
     variance, side = float(point.variance), side_of_one(point.chi_parallel)
+    earned = f"{variance:.{min(6, len(Decimal(point.variance.text).as_tuple().digits))}g}"
+    if variance == 0 and point.variance.error:
+        return f"The variance settles below {float(point.variance.error):.1g}, too near 0 to be placed."
     if side > 0:
-        return f"The variance sits on the unstable fixed point {variance:.6g}, and leaves it if it is disturbed."
+        return f"The variance sits on the unstable fixed point {earned}, and leaves it if it is disturbed."
     if variance == 0 and side:
         return f"Signals die: the variance falls to 0, {_pace(point.depth_scale_parallel)}."
     if variance == 0:
         return "Signals survive: the variance tends to 0, but more slowly than any exponential."
     swing = ", from alternate sides" if float(point.chi_parallel) < -float(point.chi_parallel.error) else ""
-    return f"Signals survive: the variance settles at {variance:.6g}{swing}."
+    return f"Signals survive: the variance settles at {earned}{swing}."
 
 
 def _gradients_in_words(point: FixedPoint) -> str:

@@ -1,7 +1,9 @@
 """Every number from a floating-point mesh lies within its own stated error of the certified one."""
 
+import itertools
 import math
 
+import mpmath
 import numpy as np
 import pytest
 import sympy
@@ -89,7 +91,7 @@ def test_a_mesh_that_misses_a_feature_is_refused(monkeypatch, module, use):
 
 
 @pytest.mark.parametrize(
-    "formula", ["gelu", "mish", "x*tanh(exp(x))", "abs(x)^0.7", "exp(x - softplus(x))", "sin(x)/x"]
+    "formula", ["gelu", "mish", "x*tanh(exp(x))", "abs(x)^0.7", "exp(x - softplus(x))", "sin(x)/x", "x*atan(1/x)"]
 )
 def test_ordinary_activations_have_no_narrow_features(formula):
     assert not len(features_of(read_activation(formula)[1]).edges)
@@ -167,3 +169,41 @@ def test_a_critical_point_at_zero_or_a_line_of_them_needs_a_proof():
 )
 def test_how_long_a_finite_network_keeps_its_variance(formula, words):
     assert words in " ".join(str(classify(formula)).split())
+
+
+@pytest.mark.parametrize("cb", [1e-21, 1e-24, 1e-27])
+def test_a_root_where_the_residual_is_flat_has_a_wide_error(cb):
+    edge, variance = init("tanh", cb=cb), (3 * cb / 4) ** (1 / 3)
+    assert abs(float(edge.variance) - variance) <= edge.variance.error
+    assert abs(float(edge.cw) - (1 + 2 * variance)) <= edge.cw.error
+
+
+def test_a_summary_shows_only_earned_digits():
+    assert "settles at 5e-13" in propagate("tanh", cw="1 + 1e-12", depth=1).summary
+    assert "tends to 0" not in propagate("tanh", cw="1 + 1e-13", depth=1).summary
+
+
+def erf_slopes(first, second, covariance):
+    return 4 / mpmath.pi / mpmath.sqrt((1 + 2 * first) * (1 + 2 * second) - 4 * covariance**2)
+
+
+def test_the_error_of_a_gram_matrix_covers_nearly_parallel_rows():
+    rows = [[1e7, 1e7 + 1], [1e7 + 1, 1e7 - 1], [3e6, -1e7], [1e7 + 2, 1e7]]
+    result = gram("erf", rows, depth=1, ntk=True)
+    with mpmath.workdps(60):
+        kernel_0 = mpmath.matrix(rows) * mpmath.matrix(rows).T / 2
+        for i, j in itertools.combinations(range(4), 2):
+            first, second, covariance = kernel_0[i, i], kernel_0[j, j], kernel_0[i, j]
+            value = 2 / mpmath.pi * mpmath.asin(2 * covariance / mpmath.sqrt((1 + 2 * first) * (1 + 2 * second)))
+            miss = abs(result.ntk[i, j] - value - covariance * erf_slopes(first, second, covariance))
+            assert miss <= result.accuracy.ntk * math.sqrt(result.ntk[i, i] * result.ntk[j, j])
+    assert result.accuracy.ntk < 1e-7
+
+
+def test_the_error_of_an_operator_covers_a_nearly_constant_field():
+    layer = fno("erf(1e4*x)", grid=4, kmax=1, depth=1, input="1 if f < 1 else 1e-9 if f < 2 else 0").layers[0]
+    with mpmath.workdps(60):
+        covariances = [10**8 * (1 + mpmath.mpf("2e-9") * cosine) for cosine in (1, 0, -1, 0)]
+        mean = 10**8 * sum(erf_slopes(covariances[0], covariances[0], each) for each in covariances) / 4
+        error = layer.accuracy["chi_perp_reduced"]["error"]
+        assert abs(layer.chi_perp_reduced[0] - mean) <= error < 1e-6 * mean

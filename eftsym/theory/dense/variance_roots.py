@@ -30,7 +30,7 @@ class Root(NamedTuple):
         value = float(function(self.variance))
         if not math.isfinite(value):
             return Scalar(value, str(value), "estimated", 0.0)
-        moved = abs(float(function(self.variance * (1 + self.error))) - value)
+        moved = max(abs(float(function(self.variance * (1 + self.error) ** side)) - value) for side in (-1, 1))
         return estimated(value, moved + self.noise * max(abs(value), floor))
 
 
@@ -85,7 +85,11 @@ class Scan:
         root = low * ratio
         slope = abs(self._at(root * (1 + _STEP)) - self._at(root * (1 - _STEP))) / (2 * _STEP)
         noise = self._averages.noise
-        return Root(root, noise / max(slope, noise), noise)
+        error, widest = noise / max(slope, noise), max(root / low, max(first, second) / root) - 1
+        # Where the residual is flat, that slope is rounding. The error must reach to a visible sign on each side.
+        while error < widest and min(abs(self._at(root * (1 + error) ** side)) for side in (-1, 1)) < noise / 2:
+            error = min(2 * error, widest)
+        return Root(root, error, noise)
 
     def _jumps_at(self, variance: float) -> bool:
         """The averages are smooth in the variance, so a sign that flips without passing 0 marks an overflow."""

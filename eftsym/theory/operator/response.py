@@ -66,7 +66,7 @@ def _affine_response(taylor: tuple[float, ...], grid: Grid, kernel: Array) -> Re
 def pair_response(activation: Activation, grid: Grid, kernel: Spectrum) -> Response:
     """From the pair kernels at every lag, for any activation."""
     variance, gaps = grid.total(kernel.values), correlation_gaps(grid, kernel.values)
-    averages = moments.at_one_variance(activation, variance, 1 - gaps, has_finite_slope(activation))
+    averages = _at_rounded_lags(activation, variance, gaps)
     response = from_lags(activation, grid, averages)
     if not has_finite_slope(activation) or activation.roughness >= 1.5 or not variance:
         return response
@@ -79,6 +79,21 @@ def pair_response(activation: Activation, grid: Grid, kernel: Spectrum) -> Respo
     shifts = np.where(is_exact, 0, (nearness + doubt) ** power - nearness**power)
     error = response.perpendicular.error + averages.slopes.max() * grid.total(shifts) / grid.size
     return Response(response.reduced, response.parallel, Spectrum(response.perpendicular.values, error))
+
+
+def _at_rounded_lags(activation: Activation, variance: float, gaps: Array) -> moments.Moments:
+    """A steep σ magnifies the rounding of a correlation near 1. Two more correlations, at the nearest lag, tell how."""
+    nearest = float(gaps[gaps > 0].min(initial=1.0))
+    step = max(nearest / 1000, 64 * EPSILON)
+    found = moments.at_one_variance(
+        activation, variance, 1 - np.append(gaps, [nearest, nearest + step]), has_finite_slope(activation)
+    )
+    parts = [found.values, found.scalings, found.slopes]
+    # `pair_response` follows a kink's slopes lag by lag.
+    smooth = [part for part in parts[: 2 + bool(activation.roughness >= 1.5)] if np.isfinite(part).all() and part.any()]
+    steepness = max((abs(part[-1] - part[-2]) / step / abs(part).max() for part in smooth), default=0.0)
+    values, scalings, slopes = (part[:-2].reshape(gaps.shape) for part in parts)
+    return moments.Moments(values, scalings, slopes, max(found.error, EPSILON * float(steepness)))
 
 
 def correlation_gaps(grid: Grid, kernel: Array) -> Array:

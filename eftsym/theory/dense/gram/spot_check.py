@@ -1,7 +1,7 @@
 """The accuracy of a Gram matrix, estimated by taking a few of its pairs through the network again by quadrature."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from eftsym.theory.numerics.arithmetic import Array
 
 _MOST_PAIRS, _MOST_STEPS = 6, 200
 _SAFETY = 4
+_ROWS_SEARCHED, _CLOSE, _ROUNDING = 128, 1e-4, 2.0**-53
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,16 @@ def spots(plan: Plan, matrices: tuple[Array, ...] | None) -> list[Spot]:
     ranks = [(-1, -2), (0, -1), (len(orders[0]) // 2, len(orders[1]) // 3), (0, 1), (-2, len(orders[1]) // 2), (1, 2)]
     pairs = dict.fromkeys((int(orders[0].take(a, mode="wrap")), int(orders[1].take(b, mode="wrap"))) for a, b in ranks)
     count = min(_MOST_PAIRS, 1 + _MOST_STEPS // (plan.network.depth + 1))
-    return [_spot(plan, i, j, matrices) for i, j in list(pairs)[:count]]
+    return [_spot(plan, i, j, matrices) for i, j in dict.fromkeys([*list(pairs)[:count], *_closest(plan)])]
+
+
+def _closest(plan: Plan) -> list[tuple[int, int]]:
+    """Among the first rows, the pair that is most nearly parallel without being so, if it is very nearly."""
+    left, right = (each.unit_vectors(np.arange(min(len(each), _ROWS_SEARCHED))) for each in (plan.first, plan.second))
+    is_close = 1 - np.abs(np.einsum("ik,jk->ij", left, right)) < _CLOSE  # Not BLAS, whose threads would linger.
+    rows, columns = (each[:_ROWS_SEARCHED] for each in np.nonzero(np.triu(is_close, 1) if plan.symmetric else is_close))
+    chords = np.minimum(*(np.square(left[rows] + sign * right[columns]).sum(axis=1) for sign in (-1, 1)))
+    return [(int(rows[at]), int(columns[at])) for at in np.argsort(chords) if chords[at]][:1]
 
 
 def _spot(plan: Plan, i: int, j: int, matrices: tuple[Array, ...] | None) -> Spot:
@@ -56,13 +66,19 @@ def _spot(plan: Plan, i: int, j: int, matrices: tuple[Array, ...] | None) -> Spo
 def errors(network: Network, sample: list[Spot]) -> list[float]:
     """For each matrix, the estimated error of an entry over the geometric mean of the two diagonal entries."""
     with SET_UP:
-        misses = [
-            np.abs(_again(network, spot)[: len(spot.found)] - spot.found) / np.where(spot.bounds > 0, spot.bounds, 1)
-            for spot in tracked("Checking entries", sample)
-        ]
+        misses = [_miss(network, spot) for spot in tracked("Checking entries", sample)]
     quadrature = 0.0 if two_slopes(network.activation) else integrand(network.activation).error
     floor = max(TOLERANCE, quadrature) * math.sqrt(1 + network.depth)
     return [float(f"{floor + _SAFETY * miss:.1e}") for miss in np.max(misses, axis=0)]
+
+
+def _miss(network: Network, spot: Spot) -> Array:
+    """The angle of a close pair holds the rounding of its unit vectors, which a steep network magnifies."""
+    gaps = [spot.gap]
+    if 0 < abs(spot.gap) < _CLOSE:
+        gaps.append(math.copysign((math.sqrt(abs(spot.gap)) + _ROUNDING) ** 2, spot.gap))
+    misses = [np.abs(_again(network, replace(spot, gap=gap))[: len(spot.found)] - spot.found) for gap in gaps]
+    return np.max(misses, axis=0) / np.where(spot.bounds > 0, spot.bounds, 1)
 
 
 def _again(network: Network, spot: Spot) -> Array:

@@ -1,9 +1,10 @@
-"""Refuse the ways of writing a product that people read differently."""
+"""Refuse, or warn of, the ways of writing that people read differently."""
 
 from itertools import pairwise
 
 from eftsym.activation.notation.faults import Fault
 from eftsym.activation.notation.parsing import Node, first_token, last_token, subtrees, tokens_of
+from eftsym.core.caution import warn
 
 
 def check_neighbours(product: Node) -> None:
@@ -35,6 +36,30 @@ def check_suffix(total: Node) -> None:
         sign = tokens_of(total)[0]
         if sign == "-" and sign.start_pos == last_token(first).end_pos:
             raise Fault("ambiguous", "This may be a name or a difference; write swish(x, 1) or swish(x) - 1.", sign)
+
+
+def check_equation_number(tree: Node) -> None:
+    """A bracketed number is a rare last factor, and a common label."""
+    while tree.data != "product":
+        if tree.data in ("group", "call", "fenced", "cases") or not subtrees(tree):
+            return
+        tree = subtrees(tree)[-1]
+    if len(subtrees(tree)) > 1:
+        *_, before, last = subtrees(tree)
+        is_label = first_token(last) in ("(", "[") and [each.data for each in subtrees(last)] == ["number"]
+        if is_label and last.data == "group" and before.data != "function":
+            number = first_token(subtrees(last)[0])
+            warn(f"The last bracket is read as the factor {number}; delete it if it numbers the equation.")
+
+
+def check_decimal_comma(function: Node, group: Node) -> None:
+    """`max(0,1x, x)` has three arguments, but may be meant to have two."""
+    items = subtrees(group)
+    if len(items) > 2 and first_token(function).lower() in ("max", "min"):
+        for left, right in pairwise(items):
+            end, start = last_token(left), first_token(right)
+            if end.isdigit() and start.isdigit() and start.start_pos == (end.end_pos or 0) + 1:
+                warn(f"The comma in {end},{start} is read as parting two arguments. Decimals take a point.")
 
 
 def unclear_argument(factor: Node) -> Fault:

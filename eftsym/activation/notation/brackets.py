@@ -234,8 +234,8 @@ def _rows(units: list[list[Token]]) -> list[list[Token]]:
             if head.type == "ELSE":
                 rows += [[retyped(head, "COLUMN")], [retyped(head, "CONSTANT", "True")]]
         else:
-            if pending is not None:
+            if pending is not None and not (has_column and head.type in ("AND", "OR")):
                 rows.append([retyped(pending, "AND" if has_column else "COLUMN")])
-                pending, has_column = None, True
+            pending, has_column = None, has_column or pending is not None
             rows.append(unit)
     return rows[:-1] if rows and rows[-1][0].type == "ROW" else rows

@@ -7,18 +7,20 @@ import sympy
 from lark import Token
 from sympy.logic.boolalg import Boolean
 
-from eftsym.activation.notation import algebra, ambiguity, calls, decimals, functions
+from eftsym.activation.notation import algebra, ambiguity, calls, connectives, decimals, functions, regions
 from eftsym.activation.notation.brackets import names_integers
 from eftsym.activation.notation.calls import Arguments
 from eftsym.activation.notation.faults import Fault, located, quoted
 from eftsym.activation.notation.functions import as_condition, as_number
 from eftsym.activation.notation.parsing import Node, first_token, last_token, subtrees, tokens_of
 from eftsym.activation.notation.scope import Scope
+from eftsym.core.caution import warn
 from eftsym.core.errors import InputError
 from eftsym.core.vocabulary import x
 
 _MINUS_ONE = sympy.S.NegativeOne
 _FENCES = {"|": sympy.Abs, "⌊": sympy.floor, "⌈": sympy.ceiling}
+_JOINED = ("either", "both")
 _CONSTANTS = {"pi": sympy.pi, "e": sympy.E, "inf": sympy.oo, "True": sympy.true, "False": sympy.false, "None": None}
 
 
@@ -39,8 +41,13 @@ class _Builder:
     def number(self, node: Node) -> sympy.Expr:
         return as_number(self.value(node))
 
-    def conditions(self, node: Node) -> list[Boolean]:
-        return [as_condition(self.value(child)) for child in subtrees(node)]
+    def test(self, node: Node) -> Boolean:
+        if node.data == "group" and len(subtrees(node)) == 1:
+            return self.test(subtrees(node)[0])
+        with located(first_token(node)):
+            if node.data in _JOINED:
+                return as_condition(self.possible(node, self.joined(node, is_test=True)))
+            return as_condition(self.value(node))
 
     # Single things
 
@@ -74,30 +81,43 @@ class _Builder:
         return self.choose(*subtrees(node))
 
     def choose(self, test: Node, then: Node, otherwise: Node) -> sympy.Expr:
-        condition = as_condition(self.value(test))
+        condition = self.test(test)
         if condition in (sympy.true, sympy.false):
             return self.number(then if condition else otherwise)
         return algebra.cases([(self.number(then), condition), (self.number(otherwise), sympy.true)])
 
     def _cases(self, node: Node) -> sympy.Expr:
         """A case that a parameter's value rules out may be undefined, so it is not built."""
-        rows = [(value, as_condition(self.value(test))) for value, test in map(subtrees, subtrees(node))]
+        rows = [(value, self.test(test)) for value, test in map(subtrees, subtrees(node))]
+        regions.warn_if_hidden([test for _, test in rows])
         reached = [*takewhile(lambda row: row[1] is not sympy.true, rows)]
         reached += rows[len(reached) : len(reached) + 1]
         return algebra.cases([(self.number(value), test) for value, test in reached if test is not sympy.false])
 
-    def _either(self, node: Node) -> Boolean:
-        return sympy.Or(*self.conditions(node))
+    def joined(self, node: Node, is_test: bool = False) -> sympy.Basic:
+        values = [self.joined(each, is_test) if each.data in _JOINED else self.value(each) for each in subtrees(node)]
+        return connectives.joined(node, values, is_test)
 
-    def _both(self, node: Node) -> Boolean:
-        return sympy.And(*self.conditions(node))
+    def _either(self, node: Node) -> sympy.Basic:
+        return self.possible(node, self.joined(node))
+
+    _both = _either
+
+    def possible(self, node: Node, value: sympy.Basic) -> sympy.Basic:
+        """A test of a parameter may fail on purpose. So may one in the catalogue, which has no written names."""
+        is_on_x = {self.scope.bound.get(first_token(name).value) for name in node.find_data("name")} == {x}
+        is_doubtful = isinstance(value, sympy.And) or (is_on_x and value is sympy.false)
+        if self.scope.written and is_doubtful and regions.is_empty(value):
+            warn("A condition holds for no x, so its case never applies. Was 'or' meant?")
+        return value
 
     def _negation(self, node: Node) -> Boolean:
-        return sympy.Not(*self.conditions(node))
+        return sympy.Not(self.test(subtrees(node)[0]))
 
     def _comparison(self, node: Node) -> Boolean:
         sides = list(map(self.number, subtrees(node)))
-        return sympy.And(*map(algebra.compare, (token.value for token in tokens_of(node)), sides, sides[1:]))
+        relations = (token.value for token in tokens_of(node))
+        return self.possible(node, sympy.And(*map(algebra.compare, relations, sides, sides[1:])))
 
     def _membership(self, node: Node) -> Boolean:
         element, interval = subtrees(node)
@@ -109,7 +129,7 @@ class _Builder:
             raise InputError("syntax", "Expected an interval, such as [0, 1).")
         above = algebra.compare(">=" if opening == "[" else ">", element, self.number(ends[0]))
         below = algebra.compare("<=" if last_token(interval).value == "]" else "<", element, self.number(ends[1]))
-        return sympy.And(above, below)
+        return self.possible(interval, sympy.And(above, below))
 
     def _indicator(self, node: Node) -> Boolean:
         subscript, *argument = subtrees(node)
@@ -214,6 +234,7 @@ class _Builder:
 
     def _call(self, node: Node) -> sympy.Basic:
         function, group, *applied_to = subtrees(node)
+        ambiguity.check_decimal_comma(function, group)
         arguments, implicit = self.arguments(group), self.scope.implicit
         if applied_to:
             arguments = arguments.after(self.number(applied_to[0]))

@@ -37,6 +37,8 @@ def take_remark(tokens: list[Token]) -> tuple[list[Token], Remark]:
     for index, token in level:
         if index <= start or token.type not in _SEPARATORS or (token.type == "SEMICOLON" and has_steps):
             continue
+        if token.value == "∧":  # It may be the minimum, as in `x ∧ a, a > 0`.
+            continue
         first = split_at(marked[index + 1 :], _SEPARATORS)[0]
         if is_condition(first) and (token.type == "AND" or is_list_of_cases(tokens[: index + 1 + len(first)])):
             continue
@@ -65,17 +67,22 @@ def _remark(tokens: list[Token]) -> Remark | None:
             remark.definitions.append(clause)
         elif is_condition(clause):
             remark.conditions += [] if "FOREIGN" in kinds(clause) else [clause]
+        elif remark.values and "NUMBER" in found and set(found) <= {"NUMBER", "SIGN", "TIMES", "OR"}:
+            raise Fault("syntax", "Give each parameter one value. Decimals take a point, not a comma.", clause[0])
         elif found != ["NAME"] or not (any(map(is_condition, clauses[index:])) or tokens[-2].value == "for"):
             return None  # A lone name passes only in `a, b > 0` and `for all x`.
     return remark
 
 
 def _add_values(remark: Remark, clause: list[Token]) -> None:
-    """`a = b = 1` sets both, and `s = 1/√2 ≈ 0.7` is exact."""
+    """`a = b = 1` sets both, `s = 1/√2 ≈ 0.7` is exact, and `a = 0.1 > 0` is a value with its condition."""
     end = next((index for index, token in outermost(clause) if index > 1 and token.value == "≈"), len(clause))
     *names, value = split_at(clause[:end], ("EQUALS",))
+    if is_condition(value) and "NAME" not in kinds(value):
+        remark.conditions.append(value)
+        value = split_at(value, ("RELATION", "IN"))[0]
     for name in names:
-        if kinds(name) != ["NAME"]:
+        if kinds(name) != ["NAME"] or ("OR" in shape(value) and "NAME" not in kinds(value)):
             raise Fault("syntax", "Give this parameter one value.", clause[0])
         if any(name[0] == other for other, _ in remark.values):
             raise Fault("syntax", f"{quoted(name[0])} is given twice.", name[0])

@@ -2,12 +2,23 @@
 
 from collections.abc import Collection
 from dataclasses import replace
+from functools import partial
 from graphlib import CycleError, TopologicalSorter
 
 import sympy
 from lark import Token
 
-from eftsym.activation.notation import brackets, building, chains, functions, parsing, scanning, statements
+from eftsym.activation.notation import (
+    ambiguity,
+    brackets,
+    building,
+    chains,
+    functions,
+    parsing,
+    ranges,
+    scanning,
+    statements,
+)
 from eftsym.activation.notation.faults import Fault, quoted
 from eftsym.activation.notation.scope import Scope
 from eftsym.activation.notation.statements import Statement, names_in
@@ -38,8 +49,12 @@ def statement_of(text: str, given: Collection[str]) -> Statement:
 
 
 def evaluate(statement: Statement, scope: Scope, text: str) -> sympy.Basic:
+    def parsed(tokens: list[Token]) -> parsing.Node:
+        ambiguity.check_equation_number(tree := parsing.parse(tokens, text))
+        return tree
+
     def build(tokens: list[Token], names: Scope = scope) -> sympy.Basic:
-        return building.build(parsing.parse(tokens, text), names)
+        return building.build(parsed(tokens), names)
 
     for name, tokens in _in_order(statement):
         if name not in (*scope.values, *scope.free, *scope.bound):
@@ -50,7 +65,8 @@ def evaluate(statement: Statement, scope: Scope, text: str) -> sympy.Basic:
     for name, tokens in statement.steps:
         if name not in (*scope.values, *scope.free):
             scope.bound[name] = build(tokens)
-    sides = [build(side) for side in statement.sides]
+    value_of, is_defined = partial(building.build, scope=scope), statement.variable is not None
+    sides = [ranges.without_range(parsed(side), value_of, is_defined) for side in statement.sides]
     for name in statement.remarked:
         if name.value not in (*scope.written, *scope.offered):
             warn(f"The formula has no parameter {quoted(name.value)}, so that value is not used.")

@@ -9,7 +9,7 @@ import sympy
 from sympy.logic.boolalg import Boolean
 
 from eftsym.activation import catalogue
-from eftsym.activation.notation import algebra
+from eftsym.activation.notation import algebra, regions
 from eftsym.activation.notation.faults import quoted, suggestion
 from eftsym.core import limits, vocabulary
 from eftsym.core.errors import InputError
@@ -112,7 +112,9 @@ def _piecewise(*pairs: object) -> sympy.Expr:
     branches = [pair for pair in pairs if isinstance(pair, tuple) and len(pair) == 2]
     if len(branches) < len(pairs):
         raise InputError("arguments", "Piecewise takes pairs, as in Piecewise((0, x < 0), (x, True)).")
-    return algebra.cases([(as_number(value), as_condition(condition)) for value, condition in branches])
+    rows = [(as_number(value), as_condition(condition)) for value, condition in branches]
+    regions.warn_if_hidden([condition for _, condition in rows])
+    return algebra.cases(rows)
 
 
 _ANY = limits.FORMULA_NODES

@@ -132,6 +132,8 @@ def _is_name(tokens: list[Token]) -> bool:
         return False
     if {"SIGN", "TIMES", "POSITIVE_PART"}.intersection(found):
         return False
+    if "OPEN" in found and found[-2:] in (["WITH", "NAME"], ["COMMA", "NAME"]):  # A remark that was not understood.
+        return False
     if "FUNCTION" in found[1:] and tokens[0].value in ("x", "z"):
         return False
     return all(map(_is_parameter, _listed(tokens)))

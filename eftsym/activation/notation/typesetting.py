@@ -60,6 +60,7 @@ def flattened(text: str) -> str:
         raise Fault(
             "ambiguous", "This may be a factor or the equation's number; write '*' or delete it.", number.start(1)
         )
+    text = re.sub(r"(?<![\w.])([0-9]+)\{,\}([0-9]+)", _with_decimal_point, text)
     if "\\" in text:
         text = re.sub(r"(?<![\w\\])[\w\\]*\\_", _unescaped, _without_echoes(text).replace("~", " "))
     text = _replaced(text, _BEFORE_BRACES)
@@ -72,6 +73,14 @@ def blanked(text: str, *spans: tuple[int, int] | tuple[int, int, str]) -> str:
     for start, end, *kept in spans:
         characters[start:end] = "".join(kept).ljust(end - start)
     return "".join(characters)
+
+
+def _with_decimal_point(match: re.Match[str]) -> str:
+    """`{,}` is LaTeX's comma inside a number: the decimal one, or the one between thousands."""
+    if len(match[2]) == 3 and int(match[1][0]):
+        message = "This comma may mark decimals or thousands; write a point, or no comma."
+        raise Fault("ambiguous", message, match.end(1))
+    return f"{match[1]}.{match[2]}".rjust(len(match[0]))
 
 
 def _unescaped(match: re.Match[str]) -> str:

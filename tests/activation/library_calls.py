@@ -31,6 +31,8 @@ SETTINGS = {
     "lower": "0.25",
     "alpha_initializer": "'ones'",
     "coef": "[1, -2, 0.5]",
+    "xp": "[-1, 0, 2.5]",
+    "fp": "[0.5, 0, 2]",
     "inputs": "[x, 0.5*x]",
     "param_dtype": "'float32'",
     "training": "False",
@@ -45,6 +47,7 @@ SPECIAL = {
     "torch.clamp": ["torch.clamp(x, -0.5)", "torch.clamp(x, None, 1)", "torch.clamp(max=1, min=0, input=x)"],
     "torch.clip": ["torch.clip(x, -0.5)", "torch.clip(x, None, 1)", "torch.clip(max=1, min=0, input=x)"],
     **dict.fromkeys(("jax.numpy.max", "jax.numpy.min"), ()),  # They take no list, so no call is elementwise.
+    "jax.numpy.interp": ["jax.numpy.interp(x, jax.numpy.array([-1, 0, 2.5]), jax.numpy.array([0.5, 0, 2]), right=3)"],
     "mpmath.fraction": ["x*mpmath.fraction(1, 3)"],
 }
 

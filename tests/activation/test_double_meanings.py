@@ -50,6 +50,8 @@ PLAIN = {
     r"\max(0{,}1x, x)": "max(x/10, x)",
     r"\max(0{,}001x, x)": "max(x/1000, x)",
     r"\max(0{,}x)": "max(0, x)",
+    "th(x + 1) where th = 2": "2*(x + 1)",
+    "x + 2**23*np.finfo(np.float32).eps + 2**10*torch.finfo(torch.half).eps": "x + 2",
     "x log_2(8)": "3*x",
 }
 DOUBTFUL = [
@@ -59,6 +61,10 @@ DOUBTFUL = [
     (r"0 < \sigma(x) < 1", "1/(1 + exp(-x))", "range"),
     ("f(x) = sin(x) > 0", "sin(x) > 0", "indicator"),
     ("f(x) = max(0, x) > 0", "x > 0", "indicator"),
+    (r"x/(1 + \|x\|)", "x/(1 + abs(x))", "norm"),
+    (r"\left\|x\right\| + \lVert x - 1 \rVert", "abs(x) + abs(x - 1)", "norm"),
+    ("x + 2**23*torch.finfo(x.dtype).eps", "x + 1", "float32"),
+    ("x + 2**52*np.finfo(x.dtype).eps", "x + 1", "float64"),
     ("x or 0.5", "x or 0.5", "as in Python"),
     ("(x > 0) && x", "x > 0", "counts as true"),
     (cases(r"0 & x<-1 \text{ and } x>1", r"x & \text{otherwise}"), "x", "never applies"),
@@ -79,6 +85,14 @@ REFUSED = {
     r"\max(x, ax), a = 0,1": "one value",
     "a = 0.1 or 0.2; max(x, ax)": "give one",
     "relu or tanh": "give one",
+    "[x]_-": "negative part",
+    "x^{-}": "negative part",
+    r"\Gamma(1+x^2)": "not supported",
+    "gamma(1+x^2)": "not supported",
+    r"\sum_{k=1}^{\infty} \sigma(x-k)": "finite bounds",
+    r"\sum_{k=1}^{1000} \sigma(x-k)": "100 terms",
+    r"e^{x_i}/\sum_{j=1}^{3} e^{x_j}": "not elementwise",
+    "np.interp(x, [1, 0], [0, 1])": "increasing",
     "1{,}702x": "thousands",
 }
 

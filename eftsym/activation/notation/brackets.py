@@ -16,6 +16,7 @@ _PARTNERS = {"(": ")", "[": "]", "{": "}", "|": "|", "⌊": "⌋", "⌈": "⌉",
 _OPERAND_ENDS = ("NUMBER", "NAME", "CONSTANT", "CLOSE", "POSITIVE_PART")
 _OPERAND_STARTS = ("NAME", "CONSTANT", "FUNCTION", "OPEN")
 _CASTS = ("float", "double", "to", "type", "type_as", "astype", "clone", "detach", "contiguous")
+_BEFORE_KEYWORDS = ("FUNCTION", "METHOD", "NAME", "SUBSCRIPT")
 _CASE_SEPARATORS = ("COMMA", "SEMICOLON", "STOP", "COLON", "IF", "ELSE")
 
 
@@ -117,7 +118,8 @@ def _pair(tokens: list[Token]) -> list[Token]:
 def _check_partners(paired: list[Token], start: int, close: Token) -> None:
     before = kinds(paired[max(start - 2, 0) : start])
     is_interval = paired[start].value + close.value in ("[)", "(]") and {"IN", "SUBSCRIPT"}.intersection(before)
-    if _PARTNERS[paired[start].value] != close.value and not is_interval:
+    is_rounding = paired[start].value + close.value == "⌊⌉"
+    if _PARTNERS[paired[start].value] != close.value and not is_interval and not is_rounding:
         raise Fault("brackets", f"This bracket does not match the unclosed '{paired[start]}' before it.", close)
 
 
@@ -161,17 +163,25 @@ def _settle(tokens: list[Token], within: str) -> list[Token]:
 
 def _bracket(opening: Token, inner: list[Token], close: Token, context: str) -> list[Token]:
     """Braces also hold `{a \\over b}`, and cases in words."""
-    if opening.value == "{" and len(parts := split_at(inner, ("OVER",))) == 2:
-        inner = [retyped(opening, "FRACTION"), *(token for part in parts for token in (opening, *part, close))]
-    elif opening.value == "{" and context != "FUNCTION" and is_list_of_cases(inner):
+    if opening.value == "{" and context != "FUNCTION" and is_list_of_cases(inner):
         inner = as_cases(inner)
-    return [opening, *inner, close]
+    return [opening, *as_fraction(inner), close]
+
+
+def as_fraction(tokens: list[Token]) -> list[Token]:
+    """`a \\over b` divides all that is before it by all that follows."""
+    parts = split_at(tokens, ("OVER",))
+    if len(parts) != 2 or not all(parts) or {"COMMA", "COLUMN", "RELATION", "IF"}.intersection(shape(tokens)):
+        return tokens
+    over = tokens[len(parts[0])]
+    left, right = retyped(over, "OPEN", "{"), retyped(over, "CLOSE", "}")
+    return [retyped(over, "FRACTION"), *(token for part in parts for token in (left, *part, right))]
 
 
 def _append(units: list[list[Token]], unit: list[Token], within: str) -> None:
     """Add a token or a whole bracket to its level, in the light of the two before it."""
     head, before = unit[0], [earlier[0].type for earlier in units[-2:]]
-    if head.type == "EQUALS" and within in ("FUNCTION", "METHOD", "NAME") and before in (["NAME"], ["COMMA", "NAME"]):
+    if head.type == "EQUALS" and within in _BEFORE_KEYWORDS and before in (["NAME"], ["COMMA", "NAME"]):
         units[-1] = [retyped(units[-1][0], "KEYWORD")]
     elif head.type == "EQUALS" and within == "CASES":
         units.append([retyped(head, "RELATION", "==")])

@@ -1,5 +1,6 @@
 """A tree to a SymPy expression. The method named after a rule of the grammar builds that rule."""
 
+from dataclasses import replace
 from itertools import takewhile
 from typing import Any
 
@@ -20,6 +21,7 @@ from eftsym.core.vocabulary import x
 
 _MINUS_ONE = sympy.S.NegativeOne
 _FENCES = {"|": sympy.Abs, "⌊": sympy.floor, "⌈": sympy.ceiling}
+_MOST_TERMS = 100
 _JOINED = ("either", "both")
 _CONSTANTS = {"pi": sympy.pi, "e": sympy.E, "inf": sympy.oo, "True": sympy.true, "False": sympy.false, "None": None}
 
@@ -121,7 +123,8 @@ class _Builder:
 
     def _membership(self, node: Node) -> Boolean:
         element, interval = subtrees(node)
-        return self.lies_in(self.number(element), interval)
+        inside = self.lies_in(self.number(element), interval)
+        return inside if tokens_of(node)[0] == "in" else sympy.Not(inside).to_nnf()
 
     def lies_in(self, element: sympy.Expr, interval: Node) -> Boolean:
         ends, opening = subtrees(interval), first_token(interval).value
@@ -192,7 +195,22 @@ class _Builder:
         *order, radicand = map(self.number, subtrees(node))
         return functions.root(radicand, order[0] if order else sympy.Integer(2))
 
+    def _series(self, node: Node) -> sympy.Expr:
+        lower, upper, term = subtrees(node)
+        if [each.data for each in subtrees(lower)] != ["keyword"]:
+            raise InputError("syntax", "Expected the index and its first value, as in k=1.")
+        start = subtrees(lower)[0]
+        index, first, last = first_token(start).value, self.number(subtrees(start)[0]), self.number(upper)
+        if self.scope.bound.get(index) == x:
+            raise InputError("syntax", f"{index} is the variable, so it cannot be the index of a sum.")
+        if not (first.is_Integer and last.is_Integer and 0 <= last - first < _MOST_TERMS):
+            raise InputError("arguments", f"A sum needs known whole bounds, and from 1 to {_MOST_TERMS} terms.")
+        bindings = ({**self.scope.bound, index: sympy.Integer(count)} for count in range(first, last + 1))
+        return algebra.add(*(_Builder(replace(self.scope, bound=bound)).number(term) for bound in bindings))
+
     def _fenced(self, node: Node) -> sympy.Expr:
+        if first_token(node) + last_token(node) == "⌊⌉":
+            return self.invoke("round", Arguments([self.number(subtrees(node)[0])]))
         return algebra.apply(_FENCES[first_token(node).value], self.number(subtrees(node)[0]))
 
     def _positive_part(self, node: Node) -> sympy.Expr:

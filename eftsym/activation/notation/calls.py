@@ -118,7 +118,7 @@ def _bind(signature: Signature, arguments: Arguments, scope: Scope, evaluate: Ev
                 given[parameter] = _default(entry, parameter, text, scope if is_settable else None, evaluate)
             values.append(given[parameter])
         elif parameter in given:
-            _check_unused(signature, parameter, given[parameter], _literal(text or "None", evaluate))
+            _check_unused(signature, parameter, given[parameter], literal(text or "None", evaluate))
     return values
 
 
@@ -233,10 +233,10 @@ def _default(entry: Entry, parameter: str, text: str | None, scope: Scope | None
     if text is None:
         advice = f"; give it in the call, or with --set {parameter}=…" if scope is not None else ""
         raise InputError("missing-value", f"{entry.name} needs a value for its parameter '{parameter}'{advice}.")
-    return _literal(text, evaluate)
+    return literal(text, evaluate)
 
 
-def _literal(text: str, evaluate: Evaluate) -> object:
+def literal(text: str, evaluate: Evaluate) -> object:
     if text in _LITERALS:
         return _LITERALS[text]
     return text.strip("'") if text.startswith("'") else _evaluated(text, {}, evaluate)

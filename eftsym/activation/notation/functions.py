@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, partial
+from itertools import pairwise
 from typing import NoReturn
 
 import sympy
@@ -15,6 +16,10 @@ from eftsym.core import limits, vocabulary
 from eftsym.core.errors import InputError
 
 INVERSES = {name: f"a{name}" for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")}
+
+_SHORT_HYPERBOLIC = {"sh": "sinh", "ch": "cosh", "th": "tanh"}
+SHORT_NAMES = {**_SHORT_HYPERBOLIC, "cth": "coth", "tg": "tan", "ctg": "cot", "cotg": "cot", "tgh": "tanh"}
+"""As Russian and French books print them. Without an argument they are parameters, as `th` often is."""
 
 _HIGHEST_HERMITE = 100
 _NOT_ELEMENTWISE = {
@@ -104,6 +109,22 @@ def _unit_hermite(value: object, degree: object) -> sympy.Expr:
     return algebra.multiply(_power_series(value, tuple(coefficients[::-1])), 1 / sympy.sqrt(sympy.factorial(degree)))
 
 
+def _interpolation(
+    value: object, knots: object, heights: object, left: object = None, right: object = None
+) -> sympy.Expr:
+    """Straight lines between the points of a table, and a constant beyond each end."""
+    if not isinstance(knots, tuple) or not isinstance(heights, tuple) or len(knots) != len(heights) or not knots:
+        raise InputError("arguments", "interp takes x and two lists of the same length.")
+    number, points = as_number(value), list(zip(map(as_number, knots), map(as_number, heights), strict=True))
+    rows = [(points[0][1] if left is None else as_number(left), algebra.compare("<", number, points[0][0]))]
+    for (start, low), (end, high) in pairwise(points):
+        if not (end - start).is_positive:
+            raise InputError("arguments", "The first list of interp must hold increasing numbers.")
+        line = algebra.add(low, algebra.multiply((high - low) / (end - start), number - start))
+        rows.append((line, algebra.compare("<=", number, end)))
+    return algebra.cases([*rows, (points[-1][1] if right is None else as_number(right), sympy.true)])
+
+
 def _where(condition: object, then: object, otherwise: object) -> sympy.Expr:
     return algebra.cases([(as_number(then), as_condition(condition)), (as_number(otherwise), sympy.true)])
 
@@ -131,6 +152,7 @@ _OPERATIONS = {
     "rint": Operation(_round_to_even),
     "powerseries": Operation(_power_series, 2, 2),
     "unithermite": Operation(_unit_hermite, 2, 2),
+    "interp": Operation(_interpolation, 3, 5),
     "where": Operation(_where, 3, 3),
     "piecewise": Operation(_piecewise, 1, _ANY),
     "logicaland": Operation(partial(_logical, sympy.And), 1, _ANY),
@@ -145,6 +167,8 @@ _ALIASES = {
     **dict.fromkeys(("sgn", "signum"), "sign"),
     **dict.fromkeys(("step", "unitstep", "binarystep", "heavisidetheta"), "heaviside"),
     **dict.fromkeys(("select", "ifelse"), "where"),
+    "arctg": "atan",
+    **{f"{prefix}{short}": f"a{name}" for short, name in _SHORT_HYPERBOLIC.items() for prefix in ("arc", "ar")},
     "ln": "log",
     "ceil": "ceiling",
 }

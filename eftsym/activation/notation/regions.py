@@ -22,7 +22,7 @@ def is_empty(condition: Boolean) -> bool:
     inequalities = condition.atoms(sympy.Rel)
     if condition.free_symbols != {x} or len(inequalities) > _MOST_INEQUALITIES:
         return condition is sympy.false
-    cuts = {cut for inequality in inequalities for cut in _cuts(inequality.lhs - inequality.rhs)}
+    cuts: set[sympy.Expr] = {cut for inequality in inequalities for cut in _cuts(inequality.lhs - inequality.rhs)}
     if None in cuts:
         return False
     ends = sorted({sympy.S.Zero, *cuts})

@@ -7,9 +7,10 @@ from collections.abc import Callable, Collection
 from lark import Token
 
 from eftsym.activation import catalogue
-from eftsym.activation.notation import decimals, spellings, words
+from eftsym.activation.notation import decimals, functions, spellings, words
 from eftsym.activation.notation.faults import Fault, located, quoted, suggestion
 from eftsym.activation.notation.spellings import GREEK, TOKENS
+from eftsym.core.caution import warn
 
 _WORD = r"[A-Za-z][A-Za-z0-9]*(?:_[A-Za-z0-9]+)*"
 _INDEX = r"\s*\\?[A-Za-z0-9]+\s*"
@@ -23,6 +24,9 @@ _CASES_START = (
 _CASES_END = rf"\\end\{{[dr]?cases\*?\}}|\\end\{{{_TABLE}\}}(?:\s*\\right\s*(?:\\\}}|\\rbrace))?"
 _REALS = r"(?:ℝ|\\mathbb\s*(?:\{\s*R\s*\}|R)|\\R\b)(\s*[_^]\s*(?:\+|\{\s*(?:\+|>\s*0)\s*\})|[⁺₊])?"
 _SIGNS = "|".join(re.escape(sign) for sign in sorted(TOKENS, key=len, reverse=True) if not re.search("[A-Za-z]", sign))
+_NORM = r"(?:\\\||\\[lr]?Vert(?![A-Za-z])|[‖∥])"
+_NEGATIVE_PART = r"_\s*-|[_^]\{\s*-\s*\}|\^-(?=\s*(?:$|[)\]},]))|[₋⁻](?![^\x00-\x7f])"
+_FINITE_SUM = re.compile(r"(?:\\limits)?\s*_\s*\{\s*\\?\w+\s*=[^{}]*\}\s*\^(?!\{?\s*\+?(?:\\infty|∞))")
 _LOOKAHEAD = 24
 
 
@@ -80,10 +84,28 @@ class _Scanner:
     def reals(self, match: re.Match[str]) -> None:
         self.spelt_out(match.start(), "(0, inf)" if match[1] else "(-inf, inf)")
 
+    def norm(self, match: re.Match[str]) -> None:
+        if not re.search(_NORM, self.text[: match.start()]):
+            warn("The norm is read as the absolute value of each entry, and not as a vector's length.")
+        self.emit(match.start(), ("FENCE" if "left" in match[0] else "CLOSE" if "right" in match[0] else "BAR", "|"))
+
+    def negative_part(self, match: re.Match[str]) -> None:
+        message = "Authors differ on the sign of the negative part; write min(x, 0) or max(-x, 0)."
+        raise Fault("ambiguous", message, match.start())
+
+    def series(self, match: re.Match[str]) -> None:
+        if re.search(r"(?<![A-Za-z])[xz]\s*_\s*\{?\s*[a-z]", self.text[match.end() :]):
+            functions.refuse_if_not_elementwise("sum")
+        if not _FINITE_SUM.match(self.text, match.end()):
+            raise Fault("unknown-name", r"A sum is read only with finite bounds, as in \sum_{k=1}^{3}.", match.start())
+        self.emit(match.start(), ("SUM", "sum"))
+
     def command(self, match: re.Match[str]) -> None:
         name = match[1].removeprefix("var")
         if match[0] in TOKENS:
             self.emit(match.start(), TOKENS[match[0]])
+        elif name in functions.SHORT_NAMES:
+            self.emit(match.start(), ("FUNCTION", functions.SHORT_NAMES[name]))
         elif name in GREEK.values():
             self.letter(match)
         else:
@@ -171,6 +193,9 @@ _RULE_TEXTS: tuple[tuple[str, _Action], ...] = (
     (_CASES_END, _token("CLOSE", "cases")),
     (r"\\left\s*(?:\||\\vert)", _token("FENCE", "|")),
     (r"\\right\s*(?:\||\\vert)", _token("CLOSE", "|")),
+    (rf"(?:\\(?:left|right)\s*)?{_NORM}", _Scanner.norm),
+    (r"\\sum(?![A-Za-z])|∑", _Scanner.series),
+    (r"\\not\s*\\in(?![A-Za-z])", _token("IN", "not in")),
     (r"\\\\\[[0-9.]+(?:pt|ex|em|mm)\]", _token("ROW")),
     (_LAYOUT, _Scanner.layout),
     (rf"{spellings.INDICATOR}|1(?=_[{{\[(])|\{{1\}}(?=_)", _token("INDICATOR", "1")),
@@ -182,6 +207,7 @@ _RULE_TEXTS: tuple[tuple[str, _Action], ...] = (
     (r"\\sqrt(?=\s*\[)", _token("ROOT")),
     (r"\\([A-Za-z]+)", _Scanner.command),
     (r"_\s*\+|_\{\s*\+\s*\}|\^\{\s*\+\s*\}|\^\+(?![\w({.\\])|₊|⁺(?![^\x00-\x7f])", _token("POSITIVE_PART", "+")),
+    (_NEGATIVE_PART, _Scanner.negative_part),
     (decimals.PATTERN, _token("NUMBER")),
     (r"""float\(['"]inf['"]\)""", _token("CONSTANT", "inf")),
     (r"""'([\w.-]+)'|"([\w.-]+)\"""", _token("STRING")),

@@ -13,6 +13,7 @@ from eftsym.core.errors import InputError
 from eftsym.core.vocabulary import x
 
 _USUAL_VARIABLES = ("x", "z", "t", "u", "v", "y", "h", "s", "w", "X", "Z", "x_i", "z_i", "input", "inputs")
+_SPECIAL_FUNCTIONS = ("gamma", "Gamma", "zeta", "psi", "W", "J_0", "J_1", "I_0", "I_1", "K_0", "K_1")
 
 
 @dataclass(frozen=True)
@@ -109,6 +110,8 @@ def _without_value(name: str, request: Request, is_alone: bool) -> tuple[str, st
     if is_alone and len(name) > 2:
         return "unknown-name", f"Unknown activation {quoted(name)}.{hint} `eftsym activations` lists the names."
     advice = f"A formula has one variable; give every other name a value, as in --set {name[:40]}=0.5."
+    if name in _SPECIAL_FUNCTIONS:
+        hint = f" The function {name} is not supported."
     return "missing-value", f"The parameter {quoted(name)} has no value. {advice}{hint}"
 
 

@@ -31,6 +31,7 @@ _TOKENS = (
     ("OVER", "over", r"\over"),
     ("ARROW", "->", r"-> => ↦ → \mapsto \to \rightarrow"),
     ("IN", "in", r"in ∈ \in"),
+    ("IN", "not in", r"∉ \notin"),
     ("AND", "and", "and"),
     ("AND", "∧", r"∧ \land \wedge"),
     ("AND", "&&", "&&"),

@@ -8,7 +8,16 @@ from itertools import pairwise
 from lark import Token
 
 from eftsym.activation.notation import clauses, remarks, spellings, typesetting
-from eftsym.activation.notation.brackets import as_cases, closing, is_list_of_cases, kinds, outermost, shape, split_at
+from eftsym.activation.notation.brackets import (
+    as_cases,
+    as_fraction,
+    closing,
+    is_list_of_cases,
+    kinds,
+    outermost,
+    shape,
+    split_at,
+)
 from eftsym.activation.notation.faults import Fault
 
 _HEADER = re.compile(r"\s*[^=()\s][^=()]{0,60}\(([^()=]*)\)\s*:?[=≈]")
@@ -100,7 +109,7 @@ def split(tokens: list[Token], declared: Collection[str] = ()) -> Statement:
     for name in statement.remarked:
         if name.value in (statement.variable, "x"):
             raise Fault("syntax", f"{name.value} is the variable, so it cannot be given a value.", name)
-    statement.sides = [as_cases(side) if is_list_of_cases(side) else side for side in sides]
+    statement.sides = [as_cases(side) if is_list_of_cases(side) else as_fraction(side) for side in sides]
     return statement
 
 

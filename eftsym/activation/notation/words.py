@@ -15,6 +15,7 @@ Word = tuple[str, str]
 
 _LONGEST_PIECE = 24
 _CALLED = re.compile(r"\s*(?:\^\{?-?\d\}?|[²³])?\s*\{?\s*(?:\\left|\\[bB]igg?l?)?\s*[(\[]")
+_BARE_ARGUMENT = re.compile(r"(?:\^\{?-?\d\}?|[²³])?\s+(?:[0-9.]*\s*[xz]\b|\\[dt]?frac)")
 _LETTER_FUNCTIONS = {"sigma": "sigmoid", "H": "heaviside", "Theta": "heaviside", "S": "float"}
 
 
@@ -36,6 +37,10 @@ class Words:
             return [("FUNCTION", _LETTER_FUNCTIONS[word])]
         if functions.find(word):
             return [("FUNCTION", word)]
+        if word in functions.SHORT_NAMES and (called or _BARE_ARGUMENT.match(following)):
+            return [("FUNCTION", functions.SHORT_NAMES[word])]
+        if called and word == "Gamma":
+            raise InputError("unknown-name", "The gamma function is not supported.")
         _refuse_foreign(word)
         if _is_letter(word):
             return [("NAME", word)]

@@ -9,7 +9,7 @@ import sympy
 
 from eftsym.activation.notation import functions
 from eftsym.activation.notation.faults import quoted
-from eftsym.activation.python import arrays, names
+from eftsym.activation.python import arrays, float_limits, names
 from eftsym.activation.python.arrays import Library, NotPythonError, Unknown
 from eftsym.activation.python.definitions import (
     ENTRY_METHODS,
@@ -17,6 +17,7 @@ from eftsym.activation.python.definitions import (
     Frame,
     Function,
     Instance,
+    LibraryMethod,
     Returned,
     Super,
     usable,
@@ -66,6 +67,8 @@ class Calls(Expressions):
             raise InputError(
                 "unknown-name", f"{quoted('.'.join(library.path))} is not known; paste its definition too."
             )
+        if name == "finfo":
+            return float_limits.finfo(library.path[0], next(iter([*positional, *keywords.values()]), None))
         if name in ("vectorize", "frompyfunc", "Sequential", "piecewise"):
             positional = list(map(self._callable, positional))
         return self.operations.call(library.path, positional, keywords)
@@ -161,6 +164,8 @@ class Calls(Expressions):
         return replace(found, bound=(made,)) if isinstance(found, Function) and found.role == "classmethod" else found
 
     def _as_method(self, found: object, instance: Instance) -> object:
+        if isinstance(found, LibraryMethod):
+            return partial(found.run, instance)
         if not isinstance(found, Function) or found.role == "staticmethod":
             return found
         method = replace(found, bound=(instance.of if found.role == "classmethod" else instance,))

@@ -47,6 +47,13 @@ class Function:
         return [argument.arg for argument in (*self.node.args.posonlyargs, *self.node.args.args)][len(self.bound) :]
 
 
+@dataclass(frozen=True)
+class LibraryMethod:
+    """A method that a library's base class provides. `run` takes the object first."""
+
+    run: Callable[..., object]
+
+
 @dataclass(frozen=True, eq=False)
 class Class:
     """`bases` are the text's own classes, and a library's by their last name."""

@@ -6,6 +6,7 @@ from dataclasses import replace
 from eftsym.activation.notation.faults import located, quoted
 from eftsym.activation.python import arrays, names
 from eftsym.activation.python.arrays import Array, Library, Unknown
+from eftsym.activation.python.base_layers import base_layer
 from eftsym.activation.python.calling import KEEP_THE_VALUE, Calls
 from eftsym.activation.python.definitions import (
     Class,
@@ -163,10 +164,7 @@ class Interpreter(Calls):
         return Function(node, frame, defaults, self._run)
 
     def _ClassDef(self, node: ast.ClassDef, frame: Frame) -> None:
-        own = [frame.visible().get(ast.unparse(base)) for base in node.bases]
-        bases = [
-            each if isinstance(each, Class) else _last_name(base) for base, each in zip(node.bases, own, strict=True)
-        ]
+        bases = [self._base(base, frame) for base in node.bases]
         if foreign := [base for base in bases if isinstance(base, str) and base not in _PLAIN_BASES]:
             raise InputError("unknown-name", f"The base class {quoted(foreign[0])} is not defined in the text.")
         body, made = Frame(frame), Class(node.name, {}, tuple(bases))
@@ -174,6 +172,13 @@ class Interpreter(Calls):
         for name, member in body.names.items():
             made.members[name] = replace(member, frame=frame, owner=made) if isinstance(member, Function) else member
         frame.names[node.name] = self._decorated(node, made, frame)
+
+    def _base(self, node: ast.expr, frame: Frame) -> Class | str:
+        first, *rest = ast.unparse(node).split(".")
+        found = frame.visible().get(first, Library((first,)))
+        if isinstance(found, Library) and len(path := (*found.path, *rest)) > 1:
+            return base_layer(Library(path), self.operations, self.names) or _last_name(node)
+        return found if isinstance(found, Class) and not rest else _last_name(node)
 
     def _decorated(self, node: ast.FunctionDef | ast.ClassDef, value: object, frame: Frame) -> object:
         for decorator in reversed(node.decorator_list):

@@ -192,6 +192,9 @@ class Operations:
         names = dict(enumerate(function.ordered)) if isinstance(function, Signature) else {}
         keywords = {name: value for name, value in call.keywords.items() if name not in calls.HARMLESS_KEYWORDS}
         positional = [_inert(value, names.get(index, "")) for index, value in enumerate(call.positional)]
+        if call.name == "interp":  # Its tables are lists, not one number for each channel.
+            positional = list(map(_table, positional))
+            keywords = {name: _table(value) for name, value in keywords.items()}
         operands = [*positional, *keywords.values()]
         arguments = calls.Arguments(
             list(map(_argument, positional)),
@@ -229,6 +232,10 @@ def _inert(value: object, parameter: str) -> object:
     """None for a count of channels or the like that is not known, since it does not bear on the value."""
     is_open = isinstance(value, Unknown | Library | sympy.Symbol)
     return None if is_open and libraries.is_inert(parameter) else value
+
+
+def _table(value: object) -> object:
+    return tuple(value) if isinstance(value, Coefficients) else value
 
 
 def _argument(value: object) -> object:

@@ -71,6 +71,10 @@ class Trace:
         return self.outward(function(*map(self.inward, positional), **named))
 
     def call(self, path: tuple[str, ...], /, *positional: object, **keywords: object) -> Any:
+        if path[-1] == "interp":  # Its tables are lists, not one number for each channel.
+            positional = tuple(
+                list(each) if isinstance(each, np.ndarray) and each.ndim else each for each in positional
+            )
         return self.apply(lambda *given, **named: self.operations.call(path, [*given], named), *positional, **keywords)
 
 

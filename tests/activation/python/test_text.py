@@ -106,7 +106,7 @@ REFUSALS = {
     "@mine": ["@mine\ndef f(x): return x"],
     "paste its definition": ["from mine import mish\ndef f(x): return mish(x)", "mine.layers.mish(x)"],
     "whole class": ["def forward(self, x): return self.act(x)"],
-    "base class": ["class A(nn.ReLU):\n  def forward(self, x):\n    return super().forward(x)"],
+    "base class": ["class A(nn.PReLU):\n  def forward(self, x):\n    return super().forward(x)"],
     "exclusive or": ["lambda x: (x > 0) ^ (x > 1)"],
     "--set a=": ["def f(x, a): return a*x", "def forward(self, x): return self.a*x"],
     "150 levels": ["def f(x): return f(x)"],

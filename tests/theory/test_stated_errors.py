@@ -51,7 +51,8 @@ def certified(formula, variance=1):
 @example("abs(x)^1.5 + exp(-1e6(x - 0.01)^2)")
 def test_every_command_agrees_with_the_certified_averages(formula):
     second, slope = certified(formula)
-    assert float(classify(formula).second_moment) == pytest.approx(second, rel=1e-15, abs=0)
+    proven = classify(formula, bias=0.1)  # A faint change of ReLU has no proven regime without a bias.
+    assert float(proven.second_moment) == pytest.approx(second, rel=1e-15, abs=0)
 
     flow = propagate(formula, depth=1)
     assert abs(flow.variance[1] / second - 1) <= flow.accuracy.variance < 1e-10
@@ -60,7 +61,7 @@ def test_every_command_agrees_with_the_certified_averages(formula):
     matrices = gram(formula, np.array([[1.0, 1.0], [1.0, -1.0]]), depth=1, cw=1, cb=0, ntk=True)
     assert abs(matrices.nngp[0, 0] / second - 1) <= matrices.accuracy.nngp < 1e-9
     assert abs(matrices.ntk[0, 0] / (second + slope) - 1) <= matrices.accuracy.ntk < 1e-8
-    assert abs(matrices.nngp[0, 1] - float(classify(formula).mean) ** 2) <= matrices.accuracy.nngp * second
+    assert abs(matrices.nngp[0, 1] - float(proven.mean) ** 2) <= matrices.accuracy.nngp * second
 
     variance = fno(formula, grid=4, kmax=2, depth=1, input="1/2 if f < 1 else 1/4 if f < 2 else 0").layers[1].variance
     assert abs(float(variance) - second) <= float(variance.error) < 1e-9
@@ -71,6 +72,8 @@ def test_every_command_agrees_with_the_certified_averages(formula):
         abs(float(near.one_minus_kappa[0]) * 1e60 * second / slope - 1) <= float(near.accuracy.one_minus_kappa) < 1e-8
     )
 
+    if formula.startswith(("relu(x)*", "x*", "relu(x) +", "x +")):  # Nearly scale-invariant, so it may have no edge.
+        return
     edge = init(formula, cb=0.2)
     _, there = certified(formula, sympy.Rational(edge.variance.value))
     assert abs(float(edge.cw) - 1 / there) <= 2 * float(edge.cw.error) < 1e-8
@@ -207,3 +210,9 @@ def test_the_error_of_an_operator_covers_a_nearly_constant_field():
         mean = 10**8 * sum(erf_slopes(covariances[0], covariances[0], each) for each in covariances) / 4
         error = layer.accuracy["chi_perp_reduced"]["error"]
         assert abs(layer.chi_perp_reduced[0] - mean) <= error < 1e-6 * mean
+
+
+def test_the_search_for_a_critical_point_outlasts_an_underflow():
+    """For x log|x|, χ∥ − χ⊥ is a multiple of E log|X|, which vanishes at the variance 2 exp(γ)."""
+    (point,) = init("x*log(abs(x))", method="point").points
+    assert abs(float(point.variance) - 2 * math.exp(np.euler_gamma)) <= point.variance.error

@@ -178,7 +178,8 @@ def critical_points(activation: Activation) -> tuple[list[Setting], list[str]]:
     if is_line and not activation.structure.bends_only_at_zeros:
         notes.append(f"χ∥ and χ⊥ agree to {curve.averages.noise:.0e}, but they are not proven to be equal.")
     if not points and not roots:
-        notes.append("There is no critical point: χ∥ and χ⊥ differ at every variance. Try --method edge or shape.")
+        where = "every variance that was searched" if scan.stopped else "every variance"
+        notes.append(f"There is no critical point: χ∥ and χ⊥ differ at {where}. Try --method edge or shape.")
     if scan.stopped:
         notes.append(f"Variances above {scan.reached:.3g} were not searched: {scan.stopped}.")
     return points, notes

@@ -15,7 +15,9 @@ _BOOLEANS = {
     **dict.fromkeys(("true", "yes", "wahr", "vrai", "verdadero"), 1.0),
     **dict.fromkeys(("false", "no", "falsch", "faux", "falso"), 0.0),
 }
-_NOT_FINITE = re.compile(r"[-+]?(?:nan|inf|infinity|∞)|n/?a|null|none|<na>|\?|-+|#\S{2,}", re.IGNORECASE)
+_NOT_FINITE = re.compile(
+    r"[-+]?(?:nan|inf|infinity|∞)|n/?a|null|none|<na>|\?|-+|#(?:n/?[ad]|nv|\S+[!?]|#{2,})", re.IGNORECASE
+)
 
 
 def split(line: str, delimiter: str, keep: int = 0) -> list[str]:

@@ -1,6 +1,7 @@
 """The columns of a table: which of them the user leaves out, and how those of two tables are paired."""
 
 import csv
+import re
 import shlex
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ Drop: TypeAlias = str | int | Iterable[str | int] | None
 """Columns by name or by number from 1: "id,label", 4 or ["id", 4]."""
 
 _TITLES_SHOWN = 8
+_LEADING_MARK = re.compile(r"^(#|%|//)(?=\s*\w)")
 
 
 @dataclass(frozen=True)
@@ -95,11 +97,11 @@ class Table:
 
 
 def _plain(title: str) -> str:
-    return " ".join(title.casefold().replace("_", " ").split())
+    return " ".join(_LEADING_MARK.sub("", title).casefold().replace("_", " ").split())
 
 
 def places_titled(wanted: str, titles: Sequence[str]) -> list[int]:
-    """Letter case, spaces and underscores matter only where they tell two titles apart."""
+    """Letter case, spaces, underscores and a leading comment mark matter only where they tell two titles apart."""
     exact = [place for place, title in enumerate(titles) if title == wanted]
     return exact or [place for place, title in enumerate(titles) if _plain(title) == _plain(wanted)]
 

@@ -20,12 +20,15 @@ _MOST_WARNINGS = 5
 # The patterns are of titles in lower case, with one space between words.
 _THING = (
     "(row|line|sample|record|case|subject|patient|participant|person|customer|client|user|student|employee|passenger"
-    "|item|product|order|image|img|object|obs|observation|instance|example|entry|specimen|serial|account|s|sl|sr)"
+    "|item|product|order|image|img|object|obs|observation|instance|example|entry|specimen|serial|account|s|sl|sr"
+    "|cust|acct|acc|emp|member|invoice|inv|transaction|trans|txn|ticket|policy|loan|claim|contract|ref|roll|rec|subj)"
 )
-_NUMBER = "(no|nr|num|number|index|idx|key|code)"
+_NUMBER = "(no|nr|nbr|num|number|index|idx|key|code)"
 _ID = re.compile(rf"(.+ )?(ids?|[ug]?uid|identifier)( \d+)?|id .+|{_THING}id|unnamed \d+( \d+)?|row ?names?")
+_ID_IF_WHOLE = re.compile(rf"{_THING} (no|nr|nbr|number)")  # A customer may have several rows.
 _ID_IF_DISTINCT = re.compile(
-    rf"{_THING}|({_THING} ?)?{_NUMBER}|{_THING} .+ {_NUMBER}|#|ind|pk|[cpsu]id|name|level 0|index level 0|index \d+"
+    rf"{_THING}|({_THING} ?)?{_NUMBER}|{_THING} .+ {_NUMBER}|.+ (no|nr|nbr)|#|ind|pk|[cpsu]id|name|level 0"
+    r"|index level 0|index \d+"
 )
 _LABEL = re.compile(
     r"(.+ )?(labels?|targets?|class)( \d+)?|(label|target|class) ?(label|id|idx|index|name|code|value|var|variable|y)"
@@ -36,7 +39,15 @@ _LABEL_IF_WHOLE = re.compile(
     r"gt|truth|category|kind|type|group|cluster|digit|species|variety|diagnosis|survived|churn|classification"
     r"|klasse|classe|clase"
 )
-_LABEL_IF_CLASSES = re.compile(r"y|quality|result|output|label .+|target .+")
+_OUTCOME = (
+    "(fraud|fraudulent|spam|churn|churned|exited|attrition|default|defaulted|bankrupt|anomaly|outlier|malignant|disease"
+    "|died|death|survived|survival|clicked|converted|purchased|subscribed|approved|admitted|readmitted|cancell?ed"
+    "|passed|failed|failure|success)"
+)
+_LABEL_IF_CLASSES = re.compile(
+    rf"y|quality|result|output|label .+|target .+|((is|has|was|will|did) ?)?{_OUTCOME}( (flag|status|event|ind|yn))?"
+)
+_QUESTION = re.compile(r"(is|has|was|will|did) .+")
 
 
 def _words(title: str) -> str:
@@ -57,9 +68,11 @@ def warn_of_non_features(table: Table) -> None:
     titles = [_words(title) for title in columns.kept_titles] or [""] * len(columns.kept)
     whole = (values == np.round(values)).all(axis=0)
     has_x, is_alone = "x" in titles, whole.sum() == 1
+    questions = [at for at, title in enumerate(titles) if _QUESTION.fullmatch(title)]
+    ends_in_answer = questions == [len(titles) - 1] and {*values[:, -1]} == {0, 1}  # Several are rather features.
     suspects = []
     for at, (place, title) in enumerate(zip(columns.kept, titles, strict=True)):
-        if _LABEL.fullmatch(title) or (title == "y" and not has_x):
+        if _LABEL.fullmatch(title) or (title == "y" and not has_x) or (ends_in_answer and at in questions):
             suspects.append((place, "looks like a label"))
         elif whole[at] and (fault := _fault(title, values[:, at], is_alone and at in (0, len(titles) - 1))):
             suspects.append((place, fault))
@@ -73,7 +86,8 @@ def warn_of_non_features(table: Table) -> None:
 def _fault(title: str, values: NDArray[np.float64], stands_out: bool) -> str | None:
     """For a column of whole numbers. It `stands_out` if it is the only such, and the first or the last."""
     is_nameless, is_long = not title or title.isdecimal(), len(values) >= SURELY_NUMBERED
-    if _ID.fullmatch(title) or (_ID_IF_DISTINCT.fullmatch(title) and len(np.unique(values)) == len(values)):
+    are_distinct = len(np.unique(values)) == len(values)
+    if _ID.fullmatch(title) or _ID_IF_WHOLE.fullmatch(title) or (are_distinct and _ID_IF_DISTINCT.fullmatch(title)):
         return "looks like an id"
     if is_long and (is_nameless or values[0] in (0, 1)) and (np.diff(values) == 1).all():
         return "counts the rows"

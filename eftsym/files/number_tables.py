@@ -15,14 +15,15 @@ from eftsym.core.errors import InputError
 from eftsym.files.cells import SPACES, boolean, is_not_finite, is_value, number, with_plain_signs
 from eftsym.files.columns import Choices, Table
 from eftsym.files.decimal_marks import decimal_mark
+from eftsym.files.marked_rows import MarkedRows
 from eftsym.files.table_layout import Layout, find_layout
-from eftsym.files.table_lines import FilledLines, Line
+from eftsym.files.table_lines import FilledLines, Line, warn_of_lines
 
 _SAMPLE_CHARACTERS = 50_000
 _SAMPLE_LINES = 40
 _BLOCK_CHARACTERS = 1 << 20
-_LINES_SHOWN = 5
 _DECLARATION = re.compile(r'"?sep=(.)"?[,;\t]*', re.IGNORECASE)
+_MATRIX_MARKET = re.compile(r"\s*%+MatrixMarket\s+(matrix|vector)\s", re.IGNORECASE)
 _SUMMARY = re.compile(r"(grand |sub)?totals?|sums?|summe|means?|averages?|avg", re.IGNORECASE)
 
 
@@ -30,31 +31,39 @@ def read_text_table(texts: Iterable[str], name: str, choices: Choices) -> Table:
     filled = FilledLines()
     lines = filled.of(texts)
     try:
-        sample = _take(lines, _SAMPLE_CHARACTERS, _SAMPLE_LINES)
-        declared = _DECLARATION.fullmatch(sample[0].text) if sample else None
-        delimiter = declared[1] if declared else None
-        layout = find_layout(sample[bool(declared) :], filled.comment, delimiter, choices, name)
-        values = _rows(itertools.chain((line for line in sample if line.number >= layout.first_line), lines), layout)
+        sample = _sample(lines)
+        _refuse_matrix_market(sample, name)
+        first = next((line for line in sample if not line.mark), None)
+        declared = _DECLARATION.fullmatch(first.text) if first else None
+        sample = [line for line in sample if not declared or line is not first]
+        layout = find_layout(sample, declared[1] if declared else None, choices, name)
+        marked = MarkedRows(sample, layout, choices)
+        below_titles = (line for line in sample if line.number > layout.last_title)
+        values = _rows(marked.among(itertools.chain(below_titles, lines)), layout)
     except csv.Error as error:
         raise InputError("bad-table", f"Cannot read the table in {name}: {error}.") from None
+    marked.warn_of_doubts()
     _warn_of_separators(filled.separators, layout)
     return Table(values, layout.columns)
+
+
+def _refuse_matrix_market(sample: list[Line], name: str) -> None:
+    """Its banner is a comment, and its lines of row, column and value would pass for a table."""
+    if sample and _MATRIX_MARKET.match(sample[0].text):
+        raise InputError(
+            "bad-table",
+            f"{name} is a MatrixMarket file, whose lines are entries and not rows; convert it with "
+            f"numpy.save('x.npy', scipy.sparse.coo_array(scipy.io.mmread({name!r})).toarray()).",
+        )
 
 
 def _warn_of_separators(lines: list[Line], layout: Layout) -> None:
     """pandas writes a row of missing values so. Without it, the rows below no longer match their labels."""
     numbers = [
-        str(line.number)
-        for line in lines
-        if line.number > layout.last_title and (line.text or layout.delimiter == "\t")
+        line.number for line in lines if line.number > layout.last_title and (line.text or layout.delimiter == "\t")
     ]
-    if numbers:
-        places = ", ".join(f"line {number}" for number in numbers[:_LINES_SHOWN])
-        more = f" and {len(numbers) - _LINES_SHOWN:,} more" if len(numbers) > _LINES_SHOWN else ""
-        warn(
-            f"{layout.columns.name}, {places}{more}: a row of separators alone is left out, so the result has no row "
-            "for it; fill it in, or delete it."
-        )
+    fault = "a row of separators alone is left out, so the result has no row for it"
+    warn_of_lines(layout.columns.name, numbers, f"{fault}; fill it in, or delete it.")
 
 
 def _warn_of_summary(last: Line, layout: Layout) -> None:
@@ -65,12 +74,24 @@ def _warn_of_summary(last: Line, layout: Layout) -> None:
             warn(f"{place}: the row {cell.strip()!r} is read as an input like the others; delete it if it is not one.")
 
 
-def _take(lines: Iterator[Line], characters: int, fewest: int = 1) -> list[Line]:
+def _sample(lines: Iterator[Line]) -> list[Line]:
+    """The first lines. Those with a comment mark do not count, since any number of them may stand above the data."""
+    taken, characters, plain = [], 0, 0
+    for line in lines:
+        taken.append(line)
+        if not line.mark:
+            characters, plain = characters + len(line.text), plain + 1
+        if characters >= _SAMPLE_CHARACTERS and plain >= _SAMPLE_LINES:
+            break
+    return taken
+
+
+def _take(lines: Iterator[Line], characters: int) -> list[Line]:
     taken = []
     for line in lines:
         taken.append(line)
         characters -= len(line.text)
-        if characters <= 0 and len(taken) >= fewest:
+        if characters <= 0:
             break
     return taken
 
@@ -86,6 +107,8 @@ def _rows(lines: Iterator[Line], layout: Layout) -> NDArray[np.float64]:
         doubles += values.tobytes()
         progress.report(f"reading {name}", block[-1].number, 0)
         last = block[-1]
+    if not doubles:
+        raise InputError("empty", f"{name} holds no rows of numbers.")
     _warn_of_summary(last, layout)
     return np.frombuffer(doubles).reshape(-1, len(layout.columns.kept))
 
@@ -150,6 +173,6 @@ def _value(cell: str, decimal: str, layout: Layout, line: int, column: int) -> f
     if is_value(cell):
         raise InputError("ambiguous", f"{place}: {cell!r:.40} does not have the decimal mark {decimal!r} of the rest.")
     cure = f"if the column is not a feature, leave it out with {layout.columns.flag(column)}"
-    if line == layout.first_line and not layout.columns.titles:
+    if line <= layout.first_line and not layout.columns.titles:
         cure += "; if the row names the columns, give --header"
     raise InputError("not-a-number", f"{place}: {cell!r:.40} is not a number; {cure}.")

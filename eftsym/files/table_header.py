@@ -1,18 +1,22 @@
 """Telling a table's titles and header from its data."""
 
 import itertools
+import math
 import re
 from collections import Counter
 from typing import NamedTuple
 
 from eftsym.core.caution import warn
 from eftsym.core.errors import InputError
-from eftsym.files.cells import SPACES, is_boolean, is_not_finite, is_value, is_whole
+from eftsym.files.cells import SPACES, is_boolean, is_not_finite, is_value, is_whole, number
 from eftsym.files.columns import Choices
 from eftsym.files.non_features import SURELY_NUMBERED, is_usual_title
 
 _STARTS_AS_NUMBER = re.compile(r"\W*\d")
 _FEWEST_RISING = 3
+_SURELY_SPACED = 5  # So many numbers are not evenly spaced by chance.
+_FAR = 2  # In ranges of the values below.
+_YEARS = range(1900, 2101)
 
 
 class Row(NamedTuple):
@@ -114,9 +118,44 @@ def _is_header_of_numbers(row: Row, below: list[list[str]], choices: Choices, na
     if is_header:
         taken = "column numbers" if is_numbering else "the header"
         warn(f"{name}, line {row.number}: taken as {taken} and left out; if it is data, give --no-header.")
-    elif is_numbering or (are_floats and len(numbers) >= _FEWEST_RISING and _rises(numbers)):
-        warn(f"{name}, line {row.number}: taken as data; if it names the columns, give --header.")
+    elif is_numbering or (are_floats and len(numbers) >= _FEWEST_RISING and _rises(numbers)) or _is_axis(row, below):
+        cure = "if it names the columns, give --header, and if not, --no-header"
+        warn(f"{name}, line {row.number}: taken as data; {cure}.")
     return is_header
+
+
+def _is_axis(row: Row, below: list[list[str]]) -> bool:
+    """Whether `row` runs one way, as wavelengths and years do, and is unlike the rows below."""
+    places = [place for place, cell in enumerate(row.cells) if _is_number(cell)]
+    first, *rows = ([_value(cells[place]) for place in places if place < len(cells)] for cells in (row.cells, *below))
+    rows = [values for values in rows if len(values) == len(first) and all(map(math.isfinite, values))]
+    are_years = all(value.is_integer() and int(value) in _YEARS for value in first)
+    steps = _steps(first)
+    if not rows or len(first) < (2 if are_years else _FEWEST_RISING) or min(steps) <= 0 <= max(steps):
+        return False
+    ranges = [(min(column), max(column)) for column in zip(*rows, strict=True)]
+    gaps = [max(low - value, value - high) for value, (low, high) in zip(first, ranges, strict=True)]
+    spreads = [high - low for low, high in ranges]
+    if len(rows) < _FEWEST_RISING:  # Too few to show how each column varies.
+        spreads = [max(abs(value) for values in rows for value in values)] * len(first)
+    if all(gap > _FAR * spread for gap, spread in zip(gaps, spreads, strict=True)):
+        return True
+    is_telling = are_years or len(first) >= _SURELY_SPACED or (len(rows) >= SURELY_NUMBERED and min(gaps) > 0)
+    return is_telling and _is_even(first) and not any(map(_is_even, rows))
+
+
+def _value(cell: str) -> float:
+    return next((value for mark in ".," if (value := number(cell, mark)) is not None), math.nan)
+
+
+def _steps(values: list[float]) -> list[float]:
+    return [later - earlier for earlier, later in itertools.pairwise(values)]
+
+
+def _is_even(values: list[float]) -> bool:
+    """To within the rounding of a title."""
+    steps = _steps(values)
+    return all(step and math.isclose(step, steps[0], rel_tol=0.02) for step in steps)
 
 
 def names_rows(cells: list[str]) -> bool:
@@ -132,7 +171,7 @@ def _has_title(row: list[str], below: list[list[str]], choices: Choices) -> bool
     for place, cell in enumerate(row):
         if cell and not _is_number(cell):
             column = [cells[place] for cells in below if place < len(cells)]
-            if is_usual_title(cell) and cell.isalpha() and cell not in column:
+            if ((is_usual_title(cell) and cell.isalpha()) or cell in choices.drop) and cell not in column:
                 return True
             is_dropped = cell in choices.drop or str(place + 1) in choices.drop
             if (is_dropped or is_boolean(cell) or is_usual_title(cell)) and all(map(_is_number, column)):

@@ -12,6 +12,7 @@ from eftsym.files.table_lines import Line
 
 _DELIMITERS = ("\t", ";", "|", ",", SPACES)  # The earlier one wins a tie.
 _CELLS_JUDGED = 20
+_MARKED_LINES_JUDGED = 200
 _INDEX_TITLE = re.compile(r"|unnamed: ?0(\.\d+)?|#|index|id|row|rownames?", re.IGNORECASE)
 
 
@@ -39,14 +40,13 @@ class Layout:
         return len(cells) == self.width and not any(map(str.strip, cells[: self.margin]))
 
 
-def find_layout(sample: list[Line], comment: Line | None, delimiter: str | None, choices: Choices, name: str) -> Layout:
-    """`delimiter` is the one that the file declares, if it does. `comment` stands above `sample`."""
-    delimiter = delimiter or max(_DELIMITERS, key=lambda candidate: _fit(sample, candidate))
-    rows = _rows(sample, delimiter)
+def find_layout(sample: list[Line], delimiter: str | None, choices: Choices, name: str) -> Layout:
+    """`delimiter` is the one that the file declares, if it does."""
+    rows, delimiter = _judged_rows(sample, delimiter)
     first = first_data_row(rows, name)
-    above = _rows([comment] if comment else [], delimiter)
-    if not first and above and _is_commented_header(above[0].cells, usual_width(rows), delimiter, choices):
-        titles, data, can_have_index = above, rows, False
+    comments = [line for line in sample if line.mark and line.number < rows[first].number]
+    if commented := _commented_header(comments, rows[:first], usual_width(rows[first:]), delimiter, choices):
+        titles, data, can_have_index = [commented], rows[first:], False
     else:
         first = title_rows(rows, first, delimiter, choices, name)
         titles, data, can_have_index = rows[:first], rows[first:], choices.header is not False
@@ -62,8 +62,35 @@ def find_layout(sample: list[Line], comment: Line | None, delimiter: str | None,
         columns = _without_index(columns, margin, lacks_title, names_rows(first_column))
     _warn_of_width(header, columns, data, delimiter, choices)
     has_booleans = any(map(is_boolean, data[-1].cells))
-    last_title = titles[-1].number if titles else 0
+    last_title = max((row.number for row in (*titles, *rows[:first])), default=0)
     return Layout(delimiter, last_title, data[0].number, header, margin, width, columns, has_booleans)
+
+
+def _judged_rows(sample: list[Line], declared: str | None) -> tuple[list[Row], str]:
+    """With their delimiter. Lines with a comment mark count only where the others are too few to show the table."""
+    plain = [line for line in sample if not line.mark]
+    delimiter = declared or _best_delimiter(plain)
+    rows = _rows(plain, delimiter)
+    numeric = [row for row in rows if any(map(is_value, row.cells))]
+    if len(numeric) > 1 or (numeric and is_value(numeric[0].cells[0])):
+        return rows, delimiter
+    last_words = max((row.number for row in rows if row not in numeric), default=0)
+    marked = [line for line in sample if line.mark and line.number > last_words and (line.is_tight or line.is_quoted)]
+    marked = marked[:_MARKED_LINES_JUDGED]
+    other = declared or _best_delimiter(plain + marked)
+    named = [row for row in _rows(marked, other) if _is_named_row(row.cells)]
+    return (sorted(_rows(plain, other) + named), other) if named else (rows, delimiter)
+
+
+def _is_named_row(cells: list[str]) -> bool:
+    """`#1001` may be a name, but `#0.5` is a number that was commented out."""
+    rest = cells[0].lstrip("#%/")
+    values = sum(map(is_value, cells[1:]))
+    return 2 * values >= len(cells) - 1 > 0 and (rest.isalnum() or not is_value(rest))
+
+
+def _best_delimiter(lines: list[Line]) -> str:
+    return max(_DELIMITERS, key=lambda candidate: _fit(lines, candidate))
 
 
 def _rows(lines: list[Line], delimiter: str) -> list[Row]:
@@ -81,12 +108,28 @@ def _margin(cells: list[str]) -> int:
     return next(column for column, cell in enumerate(cells) if cell)
 
 
-def _is_commented_header(cells: list[str], width: int, delimiter: str, choices: Choices) -> bool:
-    """`numpy.savetxt` writes its header as a comment. Any other comment may have as many cells by chance."""
-    if len(cells) != width or choices.header is False or any(map(is_value, cells)):
-        return False
-    is_plain = delimiter != SPACES and width > 1 and not any(" " in cell for cell in cells)
-    return is_plain or bool(choices.header) or any(places_titled(wanted, cells) for wanted in choices.drop)
+def _commented_header(
+    comments: list[Line], titles: list[Row], width: int, delimiter: str, choices: Choices
+) -> Row | None:
+    """`numpy.savetxt` writes its header as a comment, and a title such as `% fat` makes one look like a comment.
+
+    Any other comment may have as many cells by chance.
+    """
+    if choices.header is False:
+        return None
+    missing = [wanted for wanted in choices.drop if not any(places_titled(wanted, row.cells) for row in titles)]
+    for line in reversed(comments[-_MARKED_LINES_JUDGED:]):
+        cells = [cell.strip() for cell in split(line.unmarked().text, delimiter)]
+        if len(cells) != width or any(map(is_value, cells)):
+            continue
+        is_plain = delimiter != SPACES and width > 1 and not any(" " in cell for cell in cells)
+        is_likely = line is comments[-1] and not titles and (is_plain or choices.header)
+        written = [cell.strip() for cell in split(line.text, delimiter)]
+        if is_likely or any(places_titled(wanted, cells) or wanted in written[:1] for wanted in missing):
+            is_in_title = line.mark == "%" or line.is_quoted or written[0] in choices.drop or cells[0] in cells[1:]
+            is_one_cell = len(written) == width and '"' not in written[0]
+            return Row(line.number, written if is_in_title and is_one_cell else cells)
+    return None
 
 
 def _lacks_index_title(header: list[str], first_column: list[str], width: int) -> bool:

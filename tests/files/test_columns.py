@@ -154,7 +154,9 @@ def test_a_row_of_separators_is_told(read, text, lines):
 
 
 ID_TITLES = "sample_id,PassengerId,userID,Patient ID,customerid,id_number,idx,No.,Sl. No,row_number,uuid,Unnamed: 0,key"
+ID_TITLES += ",CUST_NO,acctNo,InvoiceNumber,parcel_nr"
 LABEL_TITLES = "label,Labels,target,CLASS,y,y_true,class_label,trueLabel,target_1,Outcome,species,category,digit"
+LABEL_TITLES += ",is_fraud,isFraud,Exited,Attrition_Flag,DEATH_EVENT"
 FEATURE_TITLES = (
     "grid,humid,acid,valid,width,lipid,body_mass_index,UV index,number_of_rooms,room_number,class_size,age,year,"
     "target_temperature,labelled_share,x1,y1,pixel0,idle,count,total,sex,sample_rate,response_time,num,key"
@@ -176,6 +178,115 @@ def test_an_id_or_label_is_told_with_a_cure_that_works(read, title, fill, role, 
     flag, cure = shlex.split(str(heard[0].message).split(" with ")[-1].removesuffix("."))
     assert flag == "--drop"
     assert [row[-3:] for row in read(text, cure)] == VALUES
+
+
+def test_a_yes_or_no_column_is_a_label_only_alone_and_last(read):
+    with pytest.warns(InputWarning, match="'is_ripe' .* a label"):
+        read(table("a,b,c,is_ripe", "{},{}", fill=CLASSES))
+    assert len(read(table("is_male,a,b,c", "{1},{0}", fill=CLASSES))) == 3
+    assert len(read(table("is_male,a,b,c,has_car", "{1},{0},{1}", fill=CLASSES))) == 3
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        table("400.5,410.5,420.5"),
+        table("2022,2021,2020"),
+        "0.001,0.01,0.1\n95.5,91.5,97.5\n93.5,96.5,92.5\n94.5,92.5,95.5\n",
+        table("400.5;433.1;520.7", delimiter=";").replace(".", ","),
+        "2022,2021,2020\n5,7,3\n1,9,4\n",
+        "2020,2021,2022\n150,7000,3100\n9000,90,400\n",
+        "2021;2022\n5;7\n1;9\n",
+    ],
+)
+def test_a_first_row_like_an_axis_is_told(read, text):
+    with pytest.warns(InputWarning, match="line 1: taken as data.*--header.*--no-header"):
+        rows = read(text)
+    assert read(text, header=False) == rows
+    assert read(text, header=True) == rows[1:]
+
+
+def test_an_ordinary_first_row_is_not_told(read):
+    random = np.random.default_rng(0)
+    tables = [random.normal(size=(rows, 3)) * scale for rows in (2, 3, 5, 30) for scale in (1, [1, 50, 900])]
+    tables += [np.sort(random.normal(size=(rows, 4))) for rows in range(2, 40)]
+    tables += [np.arange(1, 31).reshape(-1, width) for width in (3, 5, 15)]
+    for values in tables:
+        assert read("\n".join(",".join(map(str, row)) for row in values.tolist())) == values.tolist()
+
+
+def test_a_dropped_title_shows_a_header_of_years(read):
+    with pytest.warns(InputWarning, match="taken as the header"):
+        assert read(table("pet,2022,2021,2020", "{1},{0}", fill=PETS), "pet") == VALUES
+
+
+COLOURS, NUMBERS = ("#ff0000", "red", "#00FF00"), ("#1001", "#1002", "#1003")
+
+
+@pytest.mark.parametrize("delimiter", [",", ";", "\t", " "])
+@pytest.mark.parametrize("header", ["", "name,a,b,c", "#size,3,4,5\nname,a,b,c\n# measured twice", "# name,a,b,c"])
+@pytest.mark.parametrize(
+    "names",
+    [COLOURS, NUMBERS, ("p", "q", "#12"), ("#ml", "#ai", "#go"), ("%a", "%b", "//c/d"), ('"# p"', "q", '"%r"')],
+)
+def test_rows_whose_names_start_like_comments(read, names, header, delimiter):
+    text = table(header, "{1},{0}", fill=names).replace(",", delimiter)
+    assert read(text, "name" if header else 1) == VALUES
+
+
+@pytest.mark.parametrize("comment", ["#0.5,1.5,2", "# 0.5,1.5,2", "%5,1,2", "//5,1,2", "#123,1,2", "# mean,1,2"])
+@pytest.mark.parametrize("place", range(5))
+def test_a_row_that_was_commented_out_stays_out(read, comment, place):
+    lines = table("a,b,c").splitlines()
+    lines.insert(place, comment)
+    assert read("\n".join(lines)) == VALUES
+
+
+@pytest.mark.parametrize(
+    ("header", "names", "drop", "is_read"),
+    [
+        ("name,a,b,c", ("p", "#q", "r"), "name", True),
+        ("name,a,b,c", ("p", "%q", "r"), "name", True),
+        ("name,a,b,c", ("p", "//q/r", "r"), 1, True),
+        ("name,a,b,c", ("p", "# q", "r"), "name", False),
+        (",a,b,c", ("p", "#q", "r"), None, False),
+        (",a,b,c", (0, "#1", 2), None, False),
+    ],
+)
+def test_a_line_that_may_be_a_row_or_a_comment_is_told(read, header, names, drop, is_read):
+    with pytest.warns(InputWarning, match="line 3: this may be a row or a comment"):
+        assert read(table(header, "{1},{0}", fill=names), drop) == (VALUES if is_read else VALUES[::2])
+
+
+@pytest.mark.parametrize(
+    ("text", "drop", "words"),
+    [
+        (table("ticket,a,b,c", "{1},{0}", fill=NUMBERS), None, "line 2, column 1: '#1001'.*--drop ticket"),
+        ("name,a,b\nred,1,2\n#ff0000,3\nblue,5,6\n", 1, "line 3.*ragged"),
+        ("name,a,b\nred,1,2\n#ff0000,3,x\nblue,5,6\n", 1, "line 3, column 3"),
+        ("a,b\n#0.5,1\n# 2,3\n", None, "no rows of numbers"),
+        ("%%MatrixMarket matrix coordinate real general\n2 2 2\n1 1 0.5\n2 2 1.5\n", None, "MatrixMarket.*mmread"),
+    ],
+)
+def test_refusals_of_marked_lines(read, text, drop, words):
+    with pytest.raises(InputError, match=words):
+        read(text, drop)
+
+
+def test_a_mark_inside_a_row(read):
+    assert read("a\tcolour\tb\n1\t#ff0000\t2\n3\t#00ff00\t4 # late\n", "colour") == [[1, 2], [3, 4]]
+    assert read('flat,a\n"Road 5 #2",1\n#7,3 # late\n', "flat") == [[1], [3]]
+
+
+@pytest.mark.parametrize("title", ["% fat", "%fat", "# of rooms", "#items", "// path"])
+@pytest.mark.parametrize("form", ["{},a,b,c", '"{}",a,b,c', "Milk\n{},a,b,c", "{},a,b,c\ng,m,s,kg", "{},a,b,c\n# note"])
+def test_a_first_title_keeps_its_mark(read, title, form):
+    assert read(table(form.format(title), "9,{}"), title) == VALUES
+
+
+def test_a_marked_title_is_told_from_a_plain_one_and_paired(read, save):
+    assert read("% fat,fat,a\n1,2,3\n", "fat") == [[1, 3]]
+    assert read_pair(save("% fat,a\n1,2\n"), save("a,% fat\n2,1\n", "y.csv"), Choices())[1].tolist() == [[1, 2]]
 
 
 def test_ordinary_features_bring_no_warning(read):

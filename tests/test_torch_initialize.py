@@ -70,7 +70,7 @@ def split_gate(block, x):
 def checks_its_input(block, x):
     assert len(x.shape) == 2 and x.size(1) == 4
     hidden = block.a(x.view(len(x), -1).to(block.a.weight.dtype)).view(*x.shape[:-1], -1)
-    return block.b(nn.ReLU()(hidden * torch.sigmoid(hidden))).view_as(x).mean(dim=0)
+    return block.b(nn.ReLU()(hidden * torch.sign(hidden) / 2 + hidden / 2)).view_as(x).mean(dim=0)
 
 
 def raises_on_bad_input(block, x):
@@ -82,7 +82,7 @@ def raises_on_bad_input(block, x):
 def keeps_notes(block, x):
     block.calls += 1
     block.last = x + torch.randn(4)
-    return block.b(block.a(block.last))
+    return block.b(block.a(block.last).relu())
 
 
 def tied(first, second):
@@ -131,14 +131,17 @@ DEPARTURES = {
         {SKIP: ["2"], NORM: ["2.norm1", "2.norm2"], "attention": ["2.self_attn"], OTHER: ["2.self_attn"]},
     ),
     "tied": (lambda: tied(nn.Embedding(4, 4), nn.Linear(4, 4)), {"tied": ["2.0", "2.1"], OTHER: ["2.0"]}),
-    "listed twice": (lambda: nn.Sequential(*[nn.Linear(4, 4)] * 2), {"tied": ["2.0", "2.1"]}),
+    "listed twice": (lambda: nn.Sequential(*[nn.Linear(4, 4), nn.ReLU()] * 2), {"tied": ["2.0", "2.2"]}),
     "called twice": (lambda: Block(lambda m, x: m.a(m.a(x).relu())), {"tied": ["2.a"]}),
     "tied decoder": (lambda: Block(lambda m, x: F.linear(m.a(x).relu(), m.a.weight.t())), {"tied": ["2.a"]}),
     "frozen": (lambda: nn.Linear(4, 4).requires_grad_(False), {"frozen": ["2"]}),
     "transposed": (lambda: nn.Sequential(nn.ConvTranspose2d(4, 4, 3), Conv1D()), {"transposed": ["2.0", "2.1"]}),
-    "loose weights": (lambda: Block(lambda m, x: m.a(x + m.place), place=nn.Parameter(torch.ones(4))), {OTHER: ["2"]}),
+    "loose weights": (
+        lambda: Block(lambda m, x: m.a(x + m.place), place=nn.Parameter(torch.arange(4.0))),
+        {OTHER: ["2"]},
+    ),
     "sparse weights": (lambda: nn.ParameterList([torch.eye(4).to_sparse()]), {OTHER: ["2"]}),
-    "meta": (lambda: nn.Sequential(*(nn.Linear(4, 4, device="meta") for _ in "ab")), {"meta device": ["2.0", "2.1"]}),
+    "meta": (lambda: around(nn.Linear(4, 4)).to("meta"), {"meta device": ["2.0", "2.2"]}),
     "untraceable": (lambda: Block(lambda m, x: m.a(x) * float(x)), {"cannot follow": ["2"]}),
 }
 
@@ -162,12 +165,79 @@ def test_the_model_itself_is_named():
         lambda: nn.Sequential(nn.Conv2d(4, 4, 3), nn.PReLU(), nn.MaxPool2d(2), nn.Flatten(), nn.Dropout(), Snake()),
         lambda: Block(checks_its_input),
         lambda: Block(raises_on_bad_input),
-        lambda: Block(lambda m, x: m.rest[0](m.a(x)[:, -1]).softmax(-1), rest=nn.ModuleList([nn.Linear(4, 4)])),
+        lambda: Block(lambda m, x: m.rest[0](m.a(x)[:, -1].relu()).softmax(-1), rest=nn.ModuleList([nn.Linear(4, 4)])),
         lambda: adapter.Shaped(nn.PReLU(), 1, 2, 3, 4),
     ],
 )
 def test_a_plain_stack_gives_no_warning(make):
     assert warned(around(make())) == {}
+
+
+def test_an_activation_of_the_output_is_not_taken_for_the_hidden_one_in_silence():
+    model = Block(lambda m, x: m.out(m.c(F.relu(m.b(F.relu(m.a(x)))))), c=nn.Linear(4, 4), out=nn.Tanh())
+    with pytest.warns(UserWarning, match=r"for tanh\(x\), .*: 'a' and 'b' \(relu\), 'b' and 'c' \(relu\)$"):
+        adapter.initialize(model)
+    assert warned(model) == {}
+
+
+def between(*parts):
+    return nn.Sequential(nn.Linear(4, 4), *parts, nn.Linear(4, 4))
+
+
+def calling(function):
+    return Block(lambda m, x: m.b(function(m.a(x))))
+
+
+def rectifies_in_place(values):
+    values.relu_()
+    return values
+
+
+@pytest.mark.parametrize(
+    ("model", "activation", "words"),
+    [
+        (between(nn.ReLU()), "tanh", "'0' and '2' (ReLU)"),
+        (between(), "relu", "'0' and '1' (nothing)"),
+        (between(nn.Dropout(), nn.Flatten()), "relu", "'0' and '3' (nothing)"),
+        (between(nn.ReLU6()), "relu", "(ReLU6)"),
+        (between(nn.Tanh(), nn.Tanh()), "tanh", "(Tanh, Tanh)"),
+        (between(nn.Softmax(-1)), "relu", "(Softmax)"),
+        (calling(lambda h: F.leaky_relu(h, 0.2)), "leaky_relu", "'a' and 'b' (leaky_relu)"),
+        (calling(lambda h: 2 * F.dropout(h.relu()).view(-1, 4)), "relu", "(relu, mul)"),
+        (Block(lambda m, x: F.linear(m.a(x).tanh(), m.b.weight, m.b.bias)), "relu", "'a' and 'b' (tanh)"),
+        (nn.Sequential(calling(F.relu), calling(F.relu)), "relu", "'0.b' and '1.a' (nothing)"),
+        (calling(lambda h: h.relu().max(1)[0]), "tanh", "(relu)"),
+        (nn.ModuleList([between(nn.Tanh())]), "relu", "'0.0' and '0.2' (Tanh)"),
+    ],
+)
+def test_another_activation_between_layers_is_named(model, activation, words):
+    with pytest.warns(UserWarning, match=f"not what stands between.*{re.escape(words)}$"):
+        adapter.initialize(model, activation)
+
+
+@pytest.mark.parametrize(
+    ("model", "activation"),
+    [
+        (between(nn.ReLU(inplace=True), nn.Dropout(inplace=True), nn.MaxPool1d(1)), None),
+        (between(nn.Sequential(nn.PReLU(4))), None),
+        (between(nn.GELU()), "gelu"),
+        (calling(F.gelu), "gelu"),
+        (calling(lambda h: h * torch.sigmoid(h)), "silu"),
+        (calling(lambda h: F.max_pool1d(h.clamp(min=0), 1).flatten(1)), "relu"),
+        (calling(lambda h: torch.where(h > 0, h, 0.1 * h)), nn.LeakyReLU(0.1)),
+        (calling(rectifies_in_place), "relu"),
+        (calling(lambda h: h.relu() * (torch.rand_like(h) > 0.1) / 0.9), "relu"),
+    ],
+)
+@pytest.mark.filterwarnings("error:initialize")
+def test_the_right_activation_in_any_form_gives_no_warning(model, activation):
+    assert float(adapter.initialize(model, activation).cw) > 0
+
+
+def test_shaping_names_a_function_that_it_cannot_wrap():
+    model = Block(lambda m, x: m.c(m.b(m.act(m.a(x))).tanh()), c=nn.Linear(4, 4), act=nn.Tanh())
+    with pytest.warns(UserWarning, match=r": 'b' and 'c' \(tanh, a function, which is not shaped\)$"):
+        adapter.initialize(model, method="shape", depth=20)
 
 
 def test_a_seed_gives_the_weights_of_the_first_release():
@@ -179,7 +249,7 @@ def test_a_seed_gives_the_weights_of_the_first_release():
 
 
 def test_reading_a_forward_changes_neither_the_model_nor_the_seed():
-    noisy, quiet = Block(keeps_notes, calls=torch.zeros(())), Block(lambda m, x: m.b(m.a(x)))
+    noisy, quiet = Block(keeps_notes, calls=torch.zeros(())), Block(lambda m, x: m.b(m.a(x).relu()))
     for model in (noisy, quiet):
         torch.manual_seed(0)
         assert warned(model) == {}

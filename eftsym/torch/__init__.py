@@ -46,11 +46,13 @@ def initialize(
     check_flags(method, cb=cb, depth=depth, shaping=shaping, tau=tau, zeta=zeta)
     layers = linear_layers(model)
     if method != "shape":
-        choice = _choose(only_formula(list(activation_slots(model))) if activation is None else activation, method, cb)
+        source = only_formula(list(activation_slots(model))) if activation is None else activation
+        formula, choice = _choose(source, method, cb)
         cw, bias, variance = (float(number) for number in (choice.cw, choice.cb, choice.variance))
         # The first layer sees inputs, not activations, and takes them straight to the fixed point.
         first_cw = max(variance - bias, 0) if variance else cw
-        _draw(model, planned_draws(layers, first_cw, cw, bias, generator), generator)
+        draws = planned_draws(layers, first_cw, cw, bias, generator)
+        _draw(draws, caveats(model, formula, is_shaped=False), generator)
         return choice
     slots = list(activation_slots(model))
     formula = only_formula(slots) if activation is None else read_formula(activation).text
@@ -64,30 +66,31 @@ def initialize(
     narrowest = min((torch.finfo(draw.values.dtype) for draw in draws), key=lambda each: each.max)
     if not all(abs(number) <= narrowest.max for number in numbers):
         raise InputError("overflow", f"the shaping {shape.shaped} would overflow the model's {narrowest.dtype}")
-    _draw(model, draws, generator)
+    _draw(draws, caveats(model, formula, is_shaped=True), generator)
     for slot in slots:
         setattr(slot.parent, slot.name, shaped_for(draws[0].values, slot.module, numbers))
     return shape
 
 
-def _choose(activation: Source, method: str, cb: Constant | None) -> Choice:
+def _choose(activation: Source, method: str, cb: Constant | None) -> tuple[str, Choice]:
+    """With the activation's formula."""
     if method == "edge":
         edge = init(activation, cb=cb)
         if edge.stability == "unstable":
             warn(UNSTABLE)
-        return edge
+        return edge.activation, edge
     found = init(activation, method="point")
     point = next((point for point in found.points if point.stability != "unstable"), None)
     if point is None:
         raise UndecidedError(
             "no-solution", f"{found.activation} has no critical point that holds its variance; try method='shape'"
         )
-    return point
+    return found.activation, point
 
 
-def _draw(model: nn.Module, draws: list[Draw], generator: torch.Generator | None) -> None:
+def _draw(draws: list[Draw], warnings: list[str], generator: torch.Generator | None) -> None:
     """Warnings come first, so that a caller who makes errors of them keeps the model as it was."""
-    for caveat in caveats(model):
+    for caveat in warnings:
         warn(caveat)
     for values, deviation in draws:
         nn.init.normal_(values, std=deviation, generator=generator)

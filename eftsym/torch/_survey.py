@@ -8,6 +8,7 @@ from collections.abc import Iterator
 import torch
 from torch import nn
 
+from eftsym.torch._between import strangers
 from eftsym.torch._parts import LINEAR, formula_of, holds_layers
 from eftsym.torch._shaped import Shaped
 from eftsym.torch._wiring import wiring
@@ -34,14 +35,19 @@ _NORM = re.compile(r"Norm(?![a-z])")
 _ATTENTION = re.compile("Attention|Attn")
 
 
-def caveats(model: nn.Module) -> list[str]:
-    """One sentence for each kind, with the modules of that kind."""
+def caveats(model: nn.Module, formula: str, is_shaped: bool) -> list[str]:
+    """One sentence for each kind, with the modules of that kind. The layers are drawn for the activation `formula`."""
     names: dict[str, dict[str, None]] = defaultdict(dict)
     with torch.random.fork_rng(devices=[]), warnings.catch_warnings(action="ignore"):  # Reading runs each forward.
         findings = (*_by_module(model, ""), *_tied(model))
+        gaps = dict.fromkeys(strangers(model, formula, needs_module=is_shaped))
     for kind, name in findings:
         names[kind][f"{name!r} ({type(model.get_submodule(name)).__name__})" if name else "the model itself"] = None
-    return [f"initialize {text}: {', '.join(names[kind])}" for kind, text in _WARNINGS.items() if kind in names]
+    found = [f"initialize {text}: {', '.join(names[kind])}" for kind, text in _WARNINGS.items() if kind in names]
+    if gaps:
+        places = ", ".join(f"{first!r} and {second!r} ({steps})" for first, second, steps in gaps)
+        found.append(f"initialize draws for {formula}, which is not what stands between these layers: {places}")
+    return found
 
 
 def _by_module(module: nn.Module, name: str) -> Iterator[tuple[str, str]]:

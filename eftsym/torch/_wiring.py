@@ -1,4 +1,4 @@
-"""Reads one module's own `forward` with torch.fx, for the places where signals meet.
+"""Reads a module's `forward` with torch.fx, for the places where signals meet.
 
 Each value is known by its origins: the inputs, layers, slices and averages that it comes from. Values of the same
 origins, like x and sigmoid(x), only make up an activation when they meet.
@@ -6,10 +6,12 @@ origins, like x and sigmoid(x), only make up an activation when they meet.
 
 import copy
 import inspect
+import operator
+import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import torch
 from torch import fx, nn
@@ -30,6 +32,12 @@ _BY_NAME: dict[str, Wiring] = {
     "multi_head_attention_forward": "attention",
     **dict.fromkeys(("layer_norm", "batch_norm", "group_norm", "instance_norm", "rms_norm", "normalize"), "norm"),
 }
+_LAYERS = {"linear", "conv1d", "conv2d", "conv3d"}
+_TRANSPARENT = re.compile(
+    r"view|reshape|(un)?flatten|(un)?squeeze|permute|transpose|t|m?T|swapaxes|movedim|contiguous|clone|detach|expand"
+    r"|repeat|chunk|split|unbind|flip|roll|float|double|half|bfloat16|type|cpu|cuda|mean|amax|pad|interpolate"
+    r"|pixel_(un)?shuffle|.*dropout.*|.*pool\dd.*"
+)
 _MOST_TESTS = 1000
 
 
@@ -50,8 +58,9 @@ class _Attribute(fx.proxy.Attribute, _Value):
 class _Tracer(fx.Tracer):
     """Gives one answer to every test on a tensor, so that checks of shapes do not stop it."""
 
-    def __init__(self, answer: bool) -> None:
+    def __init__(self, answer: bool, is_followed: Callable[[nn.Module, str], bool]) -> None:
         super().__init__()
+        self._is_followed = is_followed
         self._answers = iter([answer] * _MOST_TESTS)
 
     def is_leaf_module(self, module: nn.Module, name: str) -> bool:
@@ -59,8 +68,9 @@ class _Tracer(fx.Tracer):
 
     def call_module(self, module: nn.Module, forward: Any, args: Any, kwargs: Any) -> Any:
         """One that is made on the spot, as in `nn.ReLU()(x)`, has no name to record."""
-        is_named = module in self.submodule_paths
-        return super().call_module(module, forward, args, kwargs) if is_named else forward(*args, **kwargs)
+        if module not in self.submodule_paths or self._is_followed(module, _inner(self.submodule_paths[module])):
+            return module.forward(*args, **kwargs)  # Without the user's hooks.
+        return super().call_module(module, forward, args, kwargs)
 
     def proxy(self, node: fx.Node) -> fx.Proxy:
         return _Value(node, self)
@@ -85,21 +95,67 @@ class _Call(nn.Module):
         return self.module.forward(*[signal] * max(1, required))
 
 
-def wiring(module: nn.Module) -> set[tuple[Wiring, str]]:
-    """Each finding, with the path from `module` to what it concerns. It runs a copy of the module."""
-    readings = []
+class Reading(NamedTuple):
+    """One way through a `forward`."""
+
+    graph: fx.Graph
+    call: _Call
+
+    def path(self, node: fx.Node) -> str:
+        return _inner(node.target)
+
+    def part(self, node: fx.Node) -> Any:
+        """The module that `node` calls, or the tensor that it fetches."""
+        return operator.attrgetter(node.target)(self.call)
+
+
+def readings(module: nn.Module, is_followed: Callable[[nn.Module, str], bool]) -> list[Reading]:
+    """It runs a copy of the module, and goes into those of its parts that `is_followed` picks, given their paths."""
+    found = []
     for answer in (True, False):
         with suppress(Exception):  # Tracing runs the user's code, which may raise anything.
             call = _Call(copy.deepcopy(module, {id(each): each for each in module.parameters()}))
-            readings.append(set(_findings(_Tracer(answer).trace(call), call)))
-    return set().union(*readings) if readings else {("unread", "")}
+            found.append(Reading(_Tracer(answer, is_followed).trace(call), call))
+    return found
+
+
+def wiring(module: nn.Module) -> set[tuple[Wiring, str]]:
+    """Each finding, with the path from `module` to what it concerns."""
+    found = readings(module, lambda *_: False)
+    return {finding for reading in found for finding in _findings(*reading)} if found else {("unread", "")}
+
+
+def applied_layer(node: fx.Node, reading: Reading) -> str | None:
+    """The path of the drawn layer that `node` calls, or whose weight it hands to a function such as `F.linear`."""
+    paths = [node.target] if node.op == "call_module" else []
+    if operation_of(node) in _LAYERS:
+        weights = (each.target for each in node.all_input_nodes if each.op == "get_attr")
+        paths = [path.removesuffix(".weight") for path in weights if path.endswith(".weight")]
+    return next((_inner(path) for path in paths if isinstance(reading.call.get_submodule(path), LINEAR)), None)
+
+
+def is_transparent(node: fx.Node) -> bool:
+    """Whether it only moves, drops, pools or normalizes values, and so is no part of an activation."""
+    name = operation_of(node)
+    if name in ("max", "min"):  # Along an axis, or else against another tensor.
+        return len(node.all_input_nodes) == 1
+    return name in _SLICES | _LIKE_ANOTHER or _BY_NAME.get(name) == "norm" or bool(_TRANSPARENT.fullmatch(name))
+
+
+def is_slice(node: fx.Node) -> bool:
+    """Or an average. Either is another signal than the whole."""
+    return operation_of(node) in _SLICES | _AVERAGES
+
+
+def _inner(path: str) -> str:
+    return path.removeprefix("module").lstrip(".")
 
 
 def _findings(graph: fx.Graph, call: _Call) -> Iterator[tuple[Wiring, str]]:
     origins: dict[fx.Node, frozenset[fx.Node]] = {}
     uses: Counter[str] = Counter()
     for node in graph.nodes:
-        operation = _operation(node)
+        operation = operation_of(node)
         inputs = node.all_input_nodes[
             : 0 if operation in _ABOUT_A_TENSOR else 1 if operation in _LIKE_ANOTHER else None
         ]
@@ -107,15 +163,15 @@ def _findings(graph: fx.Graph, call: _Call) -> Iterator[tuple[Wiring, str]]:
         weights = [each.target for each in inputs if each.op == "get_attr" and each.target.endswith(".weight")]
         layers = [path.removesuffix(".weight") for path in weights] + [node.target] * (node.op == "call_module")
         uses.update(path for path in layers if isinstance(call.get_submodule(path), LINEAR))
-        is_new = operation in _SLICES | _AVERAGES or _is_weighted(node, call)
+        is_new = is_slice(node) or _is_weighted(node, call)
         is_origin = node.op == "placeholder" or (signals and is_new)
         origins[node] = frozenset([node] if is_origin else []).union(*signals)
         if signals and node.op != "output" and (found := _BY_NAME.get(operation) or _meeting(operation, signals)):
             yield found, ""
-    yield from (("tied", path.removeprefix("module").lstrip(".")) for path, count in uses.items() if count > 1)
+    yield from (("tied", _inner(path)) for path, count in uses.items() if count > 1)
 
 
-def _operation(node: fx.Node) -> str:
+def operation_of(node: fx.Node) -> str:
     if node.target is getattr:
         return node.args[1]
     is_call = node.op in ("call_function", "call_method")
@@ -125,7 +181,7 @@ def _operation(node: fx.Node) -> str:
 def _is_weighted(node: fx.Node, call: _Call) -> bool:
     if node.op == "call_module":
         return any(each.ndim > 1 for each in call.get_submodule(node.target).parameters())
-    return _operation(node) in {"linear", "addmm", "conv1d", "conv2d", "conv3d", *_CONTRACTIONS}
+    return operation_of(node) in {"addmm", *_LAYERS, *_CONTRACTIONS}
 
 
 def _meeting(operation: str, signals: list[frozenset[fx.Node]]) -> Wiring | None:
@@ -134,6 +190,6 @@ def _meeting(operation: str, signals: list[frozenset[fx.Node]]) -> Wiring | None
     apart = frozenset().union(*signals) - frozenset.intersection(*signals)
     if not apart:
         return None
-    if all(_operation(origin) in _AVERAGES for origin in apart):
+    if all(operation_of(origin) in _AVERAGES for origin in apart):
         return "norm"
     return "gate" if operation in _PRODUCTS else "skip"

@@ -1,10 +1,12 @@
 """The arguments that commands share, read and checked."""
 
 from collections.abc import Callable, Iterable, Mapping
+from functools import lru_cache
 from typing import Any, TypeAlias
 
 import sympy
 
+from eftsym.activation import catalogue
 from eftsym.activation.activation import Activation, analyse
 from eftsym.activation.reading import read_formula, read_number
 from eftsym.core import limits
@@ -37,11 +39,21 @@ def read_settings(settings: Settings) -> dict[str, object]:
 
 def read_activation(source: Source, settings: Settings = None) -> tuple[str, Activation]:
     """The formula as it was understood, and its analysis."""
-    formula = read_formula(source, read_settings(settings))
+    values = read_settings(settings)
+    if isinstance(source, str) and not values and catalogue.find(source):
+        return _named_activation(source)
+    formula = read_formula(source, values)
     analysed = analyse(formula.expression)
     for assumption in analysed.assumptions[:1]:
         warn(f"the results assume that {assumption}: no digit says otherwise, but no rule proves it")
     return formula.text, analysed
+
+
+@lru_cache(maxsize=256)
+def _named_activation(name: str) -> tuple[str, Activation]:
+    """Reading a name again would take a tenth of a small Gram matrix's time. Unlike a formula, it gives no warning."""
+    formula = read_formula(name)
+    return formula.text, analyse(formula.expression)
 
 
 def read_listed_activation(text: Source, values: Mapping[str, object]) -> tuple[str, Activation]:

@@ -15,7 +15,6 @@ from eftsym.activation.activation import Activation
 from eftsym.api.inputs import read_activation
 from eftsym.theory.dense import variance_rule
 from eftsym.theory.dense.correlation_map import CorrelationMap
-from eftsym.theory.dense.criticality import EdgeCurve
 from eftsym.theory.dense.pairs import mesh
 from eftsym.theory.dense.pairs.integrand import Integrand
 from eftsym.theory.dense.variance_map import VarianceMap
@@ -157,7 +156,10 @@ def test_a_half_stable_point_has_its_side(formula, stability):
 
 def test_a_critical_point_at_zero_or_a_line_of_them_needs_a_proof():
     assert "linear near 0" not in str(init("selu"))
-    assert not EdgeCurve(read_activation("tanh(x) + 1e-200")[1]).at_zero()
+    nearly = init(BUMP)  # σ(0) = exp(−1.4e7)
+    assert (nearly.chi_parallel.kind, float(nearly.variance)) == ("estimated", 0)
+    assert abs(float(nearly.cw) - 1) <= nearly.cw.error < 1e-6
+    assert 0 < nearly.variance.error < 1e-6
     assert init("x + 1e-8*tanh(1e-8*x)", method="point").points[-1].chi_parallel.kind == "estimated"
     assert init("relu(x - 1)", method="point").points[0].chi_parallel.kind == "exact"
 

@@ -7,7 +7,7 @@ points are the places on it where χ∥ = 1 as well.
 import math
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -16,7 +16,7 @@ import sympy
 from eftsym.activation.activation import Activation
 from eftsym.activation.structure import Slopes
 from eftsym.core.errors import UndecidedError
-from eftsym.core.scalar import Scalar
+from eftsym.core.scalar import Scalar, estimated
 from eftsym.theory.dense.averages import has_finite_slope
 from eftsym.theory.dense.fixed_points import Layer, exactly, side_of_one
 from eftsym.theory.dense.variance_map import variance_map
@@ -84,9 +84,15 @@ class EdgeCurve:
         """K* = 0 is critical where σ passes through the origin with a finite slope that is not 0."""
         slopes, noise = self.averages.squared_slope(np.array([0, 1e-250])), self.averages.noise
         is_steady = 0 < slopes[0] < math.inf and math.isclose(*slopes, rel_tol=noise)
-        if not (is_steady and self.averages.activation.structure.passes_through_origin):
+        if not is_steady or self.averages.second_moment(0.0):
             return []
-        return [self.setting(Root(0.0, 0.0, noise), exactly(0), "K*=0")]
+        if self.averages.activation.structure.passes_through_origin:
+            return [self.setting(Root(0.0, 0.0, noise), exactly(0), "K*=0")]
+        # σ(0)² underflows. The true point then lies below the first variance at which C_b can be told from 0.
+        visible, _ = next(Scan(self.averages, lambda q: self.cb(q) / q, 2.0**-48, 1).signed(), (1.0, 0.0))
+        nearly = self.setting(Root(0.0, 0.0, noise, tangent=True), exactly(0), "K*=0")
+        cw = estimated(float(nearly.cw), abs(float(self.cw(visible)) - float(nearly.cw)) + float(nearly.cw.error))
+        return [replace(nearly, cw=cw, variance=estimated(0, visible))]
 
 
 def _marginal_stability(layer: Layer, variance: float) -> Stability:

@@ -10,7 +10,7 @@ from sympy.logic.boolalg import Boolean
 from eftsym.certify.signs import sign_of_constant
 from eftsym.core import limits
 from eftsym.core.budget import within
-from eftsym.core.errors import InputError
+from eftsym.core.errors import InputError, UndecidedError
 
 Value = TypeVar("Value")
 
@@ -31,7 +31,7 @@ def bounded(work: Callable[[], Value]) -> Value:
     """Run `work` within the time budget, and turn SymPy's own refusals into ours."""
     try:
         outcome: list[Value] = within(_SECONDS, lambda: [work()], [])
-    except InputError:
+    except (InputError, UndecidedError):
         raise
     except RecursionError:
         raise too_deep() from None
@@ -160,7 +160,11 @@ def apply(function: type[sympy.Function], *arguments: sympy.Expr) -> sympy.Expr:
         _check_exponential(arguments[0])
     if function in (sympy.sinh, sympy.cosh) and arguments[0].is_number:
         _check_exponential(arguments[0])
-    if function in _STEPS and arguments[0].is_number and not arguments[0].is_Rational:
+    if (
+        function in _STEPS
+        and arguments[0].is_number
+        and not (arguments[0].is_Rational or arguments[0].has(sympy.Float))
+    ):
         arguments = (_on_the_same_step(checked(arguments[0])), *arguments[1:])
     return checked(_evaluated(function, *arguments))
 

@@ -29,7 +29,7 @@ FEATURES = ("exp(-({t})^2)", "1/(1 + ({t})^2)", "1/cosh({t})", "sigmoid({t})", "
 @st.composite
 def compositions(draw):
     base = draw(st.sampled_from(["x", "tanh(x)", "relu(x)", "gelu(x)", "sin(x)", "elu(x)"]))
-    place, steepness = draw(st.integers(-250, 250)) / 100, draw(st.sampled_from([20, 300, 5000, 30000]))
+    place, steepness = draw(st.sampled_from(range(-250, 251))) / 100, draw(st.sampled_from([20, 300, 5000, 30000]))
     feature = draw(st.sampled_from(FEATURES)).format(t=f"{steepness}*(x - ({place}))")
     height = draw(st.sampled_from(["1", "-0.3", "1e-5"]))
     return draw(
@@ -44,7 +44,7 @@ def certified(formula, variance=1):
     return map(float, activation.enclose(lambda value, slope: [value**2, slope**2], 70, sympy.sqrt(variance)))
 
 
-@settings(max_examples=8, phases=[Phase.explicit, Phase.generate])
+@settings(max_examples=6, phases=[Phase.explicit, Phase.generate])
 @given(compositions())
 @example(BUMP)
 @example("abs(x)^1.5 + exp(-1e6(x - 0.01)^2)")

@@ -26,14 +26,15 @@ from eftsym.core.errors import EftsymError, InputError, UndecidedError
 from eftsym.core.scalar import INFINITE, Scalar
 from eftsym.files.formula_lists import Row, read_formula_list
 from eftsym.files.outputs import PathLike
+from eftsym.gaussian.averages import MEAN, SECOND_MOMENT
+from eftsym.gaussian.dual import dual_of
 from eftsym.render import regime_words
 from eftsym.render.pytorch import initialization_calls
 from eftsym.render.report import Block, Code, Heading, Table
 from eftsym.runtime.cluster.connection import Scheduler
 from eftsym.runtime.cluster.jobs import mapped, with_scheduler
-from eftsym.theory.dense import regime as theory
-from eftsym.theory.dense.averages import MEAN, SECOND_MOMENT, averages_of
-from eftsym.theory.dense.limit import limit_correlation
+from eftsym.theory.signal import regime as theory
+from eftsym.theory.signal.limit import limit_correlation
 
 _LIMIT_SECONDS = 30
 _LISTED_KINKS = 6
@@ -180,7 +181,7 @@ def _classified_row(values: dict[str, object], bias: sympy.Expr, digits: int, ro
 
 
 def _classified(text: str, activation: Activation, bias: sympy.Expr, digits: int) -> Classification:
-    averages, verdict = averages_of(activation), theory.decide(activation, bias, digits)
+    averages, verdict = dual_of(activation).certified, theory.decide(activation, bias, digits)
     if theory.slope_is_infinite(activation, bias):
         slope = replace(INFINITE, kind="estimated", exact=None) if activation.assumptions else INFINITE
     elif verdict.regime == "sparse":

@@ -9,8 +9,8 @@ from eftsym.activation.reading import read_numbers
 from eftsym.certify.balls import exact_scalar
 from eftsym.core import limits
 from eftsym.core.errors import InputError
+from eftsym.numerics.arithmetic import Array
 from eftsym.runtime import backends
-from eftsym.theory.numerics.arithmetic import Array
 
 _LONGEST_EXACT_LIST = 1_000
 

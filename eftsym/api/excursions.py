@@ -17,8 +17,8 @@ from eftsym.core.errors import InputError
 from eftsym.core.progress import tracked
 from eftsym.core.scalar import INFINITE, Kind, Scalar
 from eftsym.core.sphere_grid import SphereField
+from eftsym.numerics.arithmetic import Array
 from eftsym.render.report import Block, Heading, Table
-from eftsym.theory.numerics.arithmetic import Array
 from eftsym.theory.sphere.geometry import gradient_variance, mean_geometry, resolved_share
 from eftsym.theory.sphere.network import Network
 

@@ -20,15 +20,15 @@ from eftsym.core.scalar import Scalar
 from eftsym.core.sphere_grid import SphereField
 from eftsym.ensemble.sphere import network_field, random_network
 from eftsym.files.outputs import PathLike, destination, writing
+from eftsym.gaussian.dual import dual_of
+from eftsym.numerics.arithmetic import Array
 from eftsym.render.figures import PICTURE_SUFFIXES, saved
 from eftsym.render.mollweide import mollweide_figure
 from eftsym.render.report import Block, Heading, Table
 from eftsym.runtime.activations import compiled
 from eftsym.runtime.backends import with_backend
 from eftsym.runtime.threads import thread_count
-from eftsym.theory.dense import regime
-from eftsym.theory.dense.averages import averages_of
-from eftsym.theory.numerics.arithmetic import Array
+from eftsym.theory.signal import regime
 from eftsym.theory.sphere.fields import gaussian_field
 from eftsym.theory.sphere.network import Network
 
@@ -182,7 +182,7 @@ def _affordable_width(given: int, depth: int, rows: int) -> int:
 
 def _calibration(activation: Activation, bias: sympy.Expr) -> tuple[float, float]:
     """C_W and χ∥."""
-    averages = averages_of(activation)
+    averages = dual_of(activation).certified
     cw, chi = (float(averages.enclosure(part(bias), _BITS)) for part in (regime.weight_variance, regime.variance_slope))
     if bias != 1 and not 1e-200 < cw < 1e200:
         raise UndecidedError("range", "E σ² is too far from 1 for a network to be run in doubles")

@@ -14,10 +14,10 @@ from eftsym.certify.balls import precision
 from eftsym.core import limits
 from eftsym.core.errors import InputError
 from eftsym.core.scalar import Kind
+from eftsym.numerics.arithmetic import Array
 from eftsym.render.report import Block, Heading, Table
 from eftsym.runtime.backends import on_host
-from eftsym.theory.dense.finite_width import Departure, departure, width_shifts
-from eftsym.theory.numerics.arithmetic import Array
+from eftsym.theory.signal.finite_width import Departure, departure, width_shifts
 from eftsym.theory.sphere.law import Law
 from eftsym.theory.sphere.network import BITS, Network
 from eftsym.theory.sphere.width_law import law_shifts

@@ -25,7 +25,7 @@ from eftsym.core.targets import TARGETS, Target
 from eftsym.core.vocabulary import x
 from eftsym.files.outputs import PathLike, destination, write_text
 from eftsym.render.report import Block, Code
-from eftsym.theory.dense.kernel_table import layer_map_data
+from eftsym.theory.signal.kernel_table import layer_map_data
 from eftsym.theory.sphere.moments import one_layer_derivatives
 from eftsym.theory.sphere.network import Network
 

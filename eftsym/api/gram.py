@@ -23,17 +23,17 @@ from eftsym.files.matrices import read_matrix, read_pair
 from eftsym.files.outputs import PathLike
 from eftsym.files.tiled_output import check_output, fingerprint, tile_side, write_matrices
 from eftsym.files.tiles import assembled
+from eftsym.numerics.arithmetic import Array
 from eftsym.render.gram_words import collapse_in_words
 from eftsym.render.report import Block, Heading, Table
 from eftsym.runtime.backends import arrays_like, on_host, with_backend
 from eftsym.runtime.cluster.connection import Scheduler
 from eftsym.runtime.cluster.jobs import has_cluster, with_scheduler
 from eftsym.runtime.threads import thread_count
-from eftsym.theory.dense.gram.collapse import collapsed
-from eftsym.theory.dense.gram.network import Network
-from eftsym.theory.dense.gram.plan import Plan
-from eftsym.theory.dense.gram.spot_check import Spot, errors, spots
-from eftsym.theory.numerics.arithmetic import Array
+from eftsym.theory.gram.collapse import collapsed
+from eftsym.theory.gram.network import Network
+from eftsym.theory.gram.plan import Plan
+from eftsym.theory.gram.spot_check import Spot, errors, spots
 
 _SHOWN = 6
 

@@ -14,13 +14,13 @@ from eftsym.api.result import Result
 from eftsym.core.errors import InputError
 from eftsym.core.scalar import Scalar
 from eftsym.files.outputs import PathLike
+from eftsym.gaussian.half_lines import values_at
 from eftsym.render import initialization_words as words
 from eftsym.render.figures import picture_destination, saved
 from eftsym.render.initialization_plots import phase_diagram, shaping_figure
 from eftsym.render.report import Block, Code, Heading, Table
-from eftsym.theory.dense.criticality import Setting, critical_points, edge_of_chaos, sampled_edge
-from eftsym.theory.dense.half_lines import values_at
-from eftsym.theory.dense.shaping import Shape, Shaping, shape
+from eftsym.theory.signal.criticality import Setting, critical_points, edge_of_chaos, sampled_edge
+from eftsym.theory.signal.shaping import Shape, Shaping, shape
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

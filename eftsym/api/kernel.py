@@ -31,23 +31,23 @@ from eftsym.core.errors import UndecidedError
 from eftsym.core.progress import tracked
 from eftsym.core.scalar import Kind
 from eftsym.files.outputs import PathLike
+from eftsym.numerics.arithmetic import Array
 from eftsym.render.dense_plots import kernel_figure
 from eftsym.render.figures import correlation_grid, picture_destination, saved
 from eftsym.render.report import Block, Heading, Table
 from eftsym.runtime import backends
-from eftsym.theory.dense.depth_kernel import (
+from eftsym.theory.signal.depth_kernel import (
     DepthKernel,
     KernelValue,
     arithmetic_for,
     binary_correlation,
     exact_correlation,
 )
-from eftsym.theory.numerics.arithmetic import Array
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from eftsym.theory.dense.kernel_table import KernelTable
+    from eftsym.theory.signal.kernel_table import KernelTable
 
 _STEPS_WORTH_A_TABLE = 100_000
 _LISTED_ROWS = 40
@@ -186,7 +186,7 @@ def _at_exact_points(
     activation: Activation, bias: sympy.Expr, depth: int, points: list[sympy.Expr], ntk: bool, digits: int
 ) -> _Values:
     if digits > limits.DOUBLE_DIGITS:
-        from eftsym.theory.dense.closed_kernel import closed_kernel
+        from eftsym.theory.signal.closed_kernel import closed_kernel
 
         if closed := closed_kernel(activation, bias):
             values = [closed.value(u, depth, bits_for(digits), ntk) for u in tracked("Iterating", points)]
@@ -206,7 +206,7 @@ def _on_array(
 ) -> _Values:
     worth_a_table = points.size * max(depth, 20) > _STEPS_WORTH_A_TABLE and points.size > 100
     if worth_a_table or backends.wanted() == "cupy":
-        from eftsym.theory.dense.kernel_table import kernel_table  # Loads the code generator.
+        from eftsym.theory.signal.kernel_table import kernel_table  # Loads the code generator.
 
         table = kernel_table(activation, bias, depth)
         if not ntk or table.holds_ntk:

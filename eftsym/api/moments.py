@@ -16,12 +16,12 @@ from eftsym.certify.balls import ball_scalar
 from eftsym.core import limits
 from eftsym.core.progress import tracked
 from eftsym.files.outputs import PathLike
+from eftsym.numerics.arithmetic import Array
 from eftsym.render.figures import picture_destination, saved
 from eftsym.render.report import Block, Heading, Table
 from eftsym.render.sphere_plots import growth_figure
 from eftsym.runtime.backends import with_backend
 from eftsym.runtime.moments import depth_moments
-from eftsym.theory.numerics.arithmetic import Array
 from eftsym.theory.sphere.moments import MomentValues, moment_values, one_layer_derivatives
 from eftsym.theory.sphere.network import Network
 

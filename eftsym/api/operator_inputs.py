@@ -19,7 +19,7 @@ from eftsym.core.errors import InputError
 from eftsym.files.columns import Choices
 from eftsym.files.matrices import read_array
 from eftsym.files.outputs import PathLike
-from eftsym.theory.numerics.arithmetic import Array
+from eftsym.numerics.arithmetic import Array
 from eftsym.theory.operator.formula_spectra import at_lengths
 from eftsym.theory.operator.grid import Grid
 from eftsym.theory.operator.network import Operator

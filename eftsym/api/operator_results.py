@@ -10,12 +10,12 @@ from eftsym.api.result import OPTIONAL, Computed
 from eftsym.checks.statistics import Check
 from eftsym.core.scalar import INFINITE, Scalar, estimated
 from eftsym.files.outputs import PathLike
+from eftsym.numerics.arithmetic import Array
 from eftsym.render import operator_words as words
 from eftsym.render.check_table import check_table
 from eftsym.render.figures import saved
 from eftsym.render.operator_plots import spectra_figure
 from eftsym.render.report import Block, Heading
-from eftsym.theory.numerics.arithmetic import Array
 from eftsym.theory.operator.critical import Criticality
 from eftsym.theory.operator.diagnosis import Diagnosis
 from eftsym.theory.operator.preserving import Preserving

@@ -16,8 +16,8 @@ from eftsym.files.outputs import PathLike
 from eftsym.render.dense_plots import phases_figure
 from eftsym.render.figures import picture_destination, saved
 from eftsym.render.report import Block, Heading, Table
-from eftsym.theory.dense.phases import Family, PhaseScan, Sample
-from eftsym.theory.dense.regime import Regime
+from eftsym.theory.signal.phases import Family, PhaseScan, Sample
+from eftsym.theory.signal.regime import Regime
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

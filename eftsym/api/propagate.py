@@ -17,13 +17,13 @@ from eftsym.core.errors import UndecidedError
 from eftsym.core.limits import DOUBLE_DIGITS
 from eftsym.core.scalar import Kind
 from eftsym.files.outputs import PathLike
+from eftsym.numerics.arithmetic import Array
 from eftsym.render.figures import picture_destination, saved
 from eftsym.render.initialization_plots import propagation_figure
 from eftsym.render.initialization_words import fate_in_words, fate_of, phase_of
 from eftsym.render.report import Block, Heading, Table
-from eftsym.theory.dense.fixed_points import FixedPoint, fixed_point
-from eftsym.theory.dense.propagation import Flow, flow
-from eftsym.theory.numerics.arithmetic import Array
+from eftsym.theory.signal.fixed_points import FixedPoint, fixed_point
+from eftsym.theory.signal.propagation import Flow, flow
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -22,7 +22,7 @@ from eftsym.render import report_words as words
 from eftsym.render.page import Picture
 from eftsym.render.report import Block, Code, Heading
 from eftsym.render.typeset import typeset
-from eftsym.theory.dense.criticality import Setting, obstacle
+from eftsym.theory.signal.criticality import Setting, obstacle
 
 Parts = list[Block | Picture]
 

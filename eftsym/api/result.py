@@ -13,9 +13,9 @@ from eftsym.certify.balls import ball_scalar, decimals
 from eftsym.core.limits import DOUBLE_DIGITS
 from eftsym.core.scalar import decimal_text, plain, rounded
 from eftsym.core.targets import Target
+from eftsym.numerics.arithmetic import Array
 from eftsym.render.report import Block, as_text
 from eftsym.runtime.backends import on_host, used
-from eftsym.theory.numerics.arithmetic import Array
 
 OPTIONAL = {"optional": True}
 """Metadata of a field that is left out of the JSON while it is None."""

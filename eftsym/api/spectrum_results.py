@@ -17,10 +17,10 @@ from eftsym.api.sphere_inputs import sphere_title
 from eftsym.certify.balls import ball_scalar
 from eftsym.core.scalar import Kind, Scalar
 from eftsym.files.outputs import PathLike
+from eftsym.numerics.arithmetic import Array
 from eftsym.render.figures import saved
 from eftsym.render.report import Block, Heading, Table
 from eftsym.render.sphere_plots import spectrum_figure
-from eftsym.theory.numerics.arithmetic import Array
 from eftsym.theory.sphere.law import Law
 
 if TYPE_CHECKING:

@@ -28,9 +28,9 @@ from eftsym.runtime.backends import with_backend
 from eftsym.runtime.cluster.connection import Scheduler
 from eftsym.runtime.cluster.jobs import with_scheduler
 from eftsym.runtime.threads import thread_count
-from eftsym.theory.dense.depth_kernel import DepthKernel
-from eftsym.theory.dense.propagation import flow
-from eftsym.theory.dense.regime import REGIMES, Regime, decide
+from eftsym.theory.signal.depth_kernel import DepthKernel
+from eftsym.theory.signal.propagation import flow
+from eftsym.theory.signal.regime import REGIMES, Regime, decide
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

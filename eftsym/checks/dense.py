@@ -14,10 +14,10 @@ from eftsym.checks.pair_sampler import PairSampler, half_squared_distances
 from eftsym.checks.statistics import Check, Estimate, compare, estimate, extrapolated
 from eftsym.core.errors import UndecidedError
 from eftsym.ensemble.dense import PairSamples
-from eftsym.theory.dense import regime
-from eftsym.theory.dense.averages import averages_of
-from eftsym.theory.dense.depth_kernel import DepthKernel, binary_correlation
-from eftsym.theory.dense.fluctuations import slope_noise, value_noise
+from eftsym.gaussian.dual import dual_of
+from eftsym.theory.signal import regime
+from eftsym.theory.signal.depth_kernel import DepthKernel, binary_correlation
+from eftsym.theory.signal.fluctuations import slope_noise, value_noise
 
 ONE_STEP_CORRELATIONS = (-0.95, -0.5, 0.0, 0.5, 0.8, 0.95)
 DEPTH_CORRELATIONS = (-0.5, 0.5, 0.95)
@@ -59,7 +59,7 @@ class DenseExperiment:
 
     def __init__(self, activation: Activation, bias: sympy.Expr, kernel: DepthKernel, design: Design) -> None:
         self.activation, self.bias, self.kernel, self.design = activation, bias, kernel, design
-        self._averages = averages_of(activation)
+        self._averages = dual_of(activation).certified
         self._cw, self._chi = (self._number(part(bias)) for part in (regime.weight_variance, regime.variance_slope))
         if bias != 1 and not 1e-200 < self._cw < 1e200:
             raise UndecidedError("range", "E σ² is too far from 1 for networks to be sampled in doubles")

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from eftsym.core.sphere_grid import SphereField, grid_angles
-from eftsym.theory.numerics.arithmetic import Array
+from eftsym.numerics.arithmetic import Array
 
 _TRIANGLES = np.array([[(0, 0), (1, 0), (1, 1)], [(0, 0), (0, 1), (1, 1)]])
 _ROWS_AT_ONCE = 128

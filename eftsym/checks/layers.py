@@ -22,9 +22,9 @@ from eftsym.core import limits
 from eftsym.core.errors import InputError, UndecidedError
 from eftsym.core.progress import report
 from eftsym.core.vocabulary import x
-from eftsym.theory.dense.depth_kernel import DepthKernel
-from eftsym.theory.dense.fluctuations import Noise, slope_noise, value_noise
-from eftsym.theory.dense.propagation import State
+from eftsym.theory.signal.depth_kernel import DepthKernel
+from eftsym.theory.signal.fluctuations import Noise, slope_noise, value_noise
+from eftsym.theory.signal.propagation import State
 
 ONE_STEP_CORRELATIONS = (-0.5, 0.5, 0.95)
 DEPTH_CORRELATION = 0.5

@@ -19,8 +19,8 @@ from eftsym.codegen.patches import patches_for
 from eftsym.core.errors import UndecidedError
 from eftsym.ensemble.operator import Ensemble, Quantity
 from eftsym.ensemble.operator_layers import Architecture
+from eftsym.numerics.arithmetic import Array
 from eftsym.runtime.activations import compiled
-from eftsym.theory.numerics.arithmetic import Array
 from eftsym.theory.operator.network import Operator
 from eftsym.theory.operator.real_inputs import Functions
 from eftsym.theory.operator.recursion import Layer, Start

@@ -13,8 +13,8 @@ from eftsym.codegen.binade_fit import Doubles
 from eftsym.core.errors import UndecidedError
 from eftsym.ensemble.dense import PairSamples
 from eftsym.symbolic import sphere
-from eftsym.theory.dense import regime
-from eftsym.theory.dense.depth_kernel import DepthKernel, binary_correlation
+from eftsym.theory.signal import regime
+from eftsym.theory.signal.depth_kernel import DepthKernel, binary_correlation
 from eftsym.theory.sphere.law import spectral_law, wide_law
 from eftsym.theory.sphere.network import Network
 

@@ -20,7 +20,7 @@ from eftsym.core import limits, progress
 from eftsym.core.errors import InputError
 from eftsym.neuraloperator import _passes, _reading
 from eftsym.neuraloperator._results import Measurement, Prediction, Rescaling, deep_mean
-from eftsym.theory.numerics.arithmetic import Array
+from eftsym.numerics.arithmetic import Array
 from eftsym.theory.operator.block_fields import sample_run
 from eftsym.theory.operator.block_scales import critical_factors
 from eftsym.theory.operator.grid import Grid

@@ -13,7 +13,7 @@ from torch.autograd import forward_ad
 
 from eftsym.core.errors import InputError
 from eftsym.neuraloperator._reading import scale_block
-from eftsym.theory.numerics.arithmetic import Array
+from eftsym.numerics.arithmetic import Array
 from eftsym.theory.operator.block_fields import mean_spectrum, power, renormalized
 from eftsym.theory.operator.block_scales import neutral_factor
 from eftsym.theory.operator.blocks import Block

@@ -17,7 +17,7 @@ from torch.nn import functional
 from eftsym.activation.activation import Activation
 from eftsym.api.inputs import read_activation
 from eftsym.core.errors import InputError
-from eftsym.theory.numerics.arithmetic import Array
+from eftsym.numerics.arithmetic import Array
 from eftsym.theory.operator.blocks import Block, ChannelMLP, Pointwise
 from eftsym.theory.operator.grid import Grid
 

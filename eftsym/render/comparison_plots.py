@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from eftsym.activation.activation import Activation
+from eftsym.numerics.arithmetic import DOUBLES, Array
 from eftsym.render.figures import new_figure
-from eftsym.theory.numerics.arithmetic import DOUBLES, Array
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

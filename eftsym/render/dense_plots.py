@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from eftsym.numerics.arithmetic import Array
 from eftsym.render.figures import new_figure
-from eftsym.theory.numerics.arithmetic import Array
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from eftsym.checks.statistics import Check, Estimate
+from eftsym.numerics.arithmetic import Array
 from eftsym.render.figures import new_figure
-from eftsym.theory.numerics.arithmetic import Array
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

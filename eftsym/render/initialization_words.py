@@ -9,8 +9,8 @@ from eftsym.activation.notation.printing import formula_text
 from eftsym.core.scalar import Scalar
 from eftsym.core.vocabulary import x
 from eftsym.render.pytorch import initialization_calls
-from eftsym.theory.dense.criticality import Setting
-from eftsym.theory.dense.fixed_points import FixedPoint, side_of_one
+from eftsym.theory.signal.criticality import Setting
+from eftsym.theory.signal.fixed_points import FixedPoint, side_of_one
 
 QUESTIONS = {
     "edge": "Which C_W, at this C_b, lets gradients neither vanish nor explode once the variance has settled (χ⊥ = 1)?",

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from eftsym.numerics.arithmetic import Array
 from eftsym.render.figures import new_figure
 from eftsym.render.operator_words import spaced
-from eftsym.theory.numerics.arithmetic import Array
 from eftsym.theory.operator.grid import Grid
 from eftsym.theory.operator.recursion import Layer
 

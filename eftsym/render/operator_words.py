@@ -8,8 +8,8 @@ import numpy as np
 from eftsym.checks.design import WIDENING
 from eftsym.checks.statistics import FALSE_ALARM_RATE
 from eftsym.core.scalar import Scalar
+from eftsym.numerics.arithmetic import Array
 from eftsym.render.report import Block, Table
-from eftsym.theory.numerics.arithmetic import Array
 from eftsym.theory.operator.diagnosis import DYING, Diagnosis
 from eftsym.theory.operator.network import Operator
 from eftsym.theory.operator.preserving import Preserving

@@ -6,8 +6,8 @@ import sympy
 
 from eftsym.activation.activation import Activation
 from eftsym.core.scalar import Scalar
-from eftsym.theory.dense.fluctuations import drift
-from eftsym.theory.dense.regime import Regime, slope_is_infinite
+from eftsym.theory.signal.fluctuations import drift
+from eftsym.theory.signal.regime import Regime, slope_is_infinite
 
 _EXAMPLE_WIDTH = 1000
 _LONGEST_CLOSED_FORM = 70

@@ -35,7 +35,7 @@ from eftsym.codegen.gram_two_slopes import two_slope_kernel
 from eftsym.codegen.lookup import lookup_kernel
 from eftsym.runtime import backends, gpu
 from eftsym.runtime.kernels import kernel_for_either
-from eftsym.theory.dense.kernel_table import kernel_table
+from eftsym.theory.signal.kernel_table import kernel_table
 
 TARGET = 0.5
 SIDE, LAYERS, CHAIN = 4096, 32, 256

@@ -13,8 +13,8 @@ from sympy import Rational
 
 import eftsym
 from eftsym.core.vocabulary import x
+from eftsym.gaussian.closed_form_checks import check_kernel
 from eftsym.symbolic.pair_kernels import pair_kernel, q1, q2, u
-from eftsym.theory.dense.closed_form_checks import check_kernel
 
 EVERY_TOPIC = [
     ("faa-di-bruno", None, {}),

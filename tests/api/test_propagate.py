@@ -10,7 +10,7 @@ from sympy import S
 
 import eftsym
 from eftsym.api.inputs import read_activation
-from eftsym.theory.dense.propagation import flow
+from eftsym.theory.signal.propagation import flow
 
 
 def erf_map(q, cw, cb):

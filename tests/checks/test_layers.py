@@ -8,7 +8,7 @@ from eftsym.api.inputs import read_activation
 from eftsym.checks.design import Design
 from eftsym.checks.layers import LayerExperiment
 from eftsym.checks.statistics import z_limit
-from eftsym.theory.dense.propagation import flow
+from eftsym.theory.signal.propagation import flow
 
 SMALL = {"width": 128, "samples": 200, "depth": 3, "threads": 1}
 

@@ -6,7 +6,7 @@ from eftsym.api.inputs import read_activation
 from eftsym.checks import sphere
 from eftsym.checks.design import Design
 from eftsym.checks.statistics import all_hold, z_limit
-from eftsym.theory.dense.depth_kernel import DepthKernel
+from eftsym.theory.signal.depth_kernel import DepthKernel
 from eftsym.theory.sphere.network import Network
 
 

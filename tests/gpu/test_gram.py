@@ -8,8 +8,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import eftsym
 from eftsym.files import tiled_output, tiles, zarr_store
-from eftsym.theory.dense.gram import on_card
-from eftsym.theory.dense.gram.plan import Plan
+from eftsym.theory.gram import on_card
+from eftsym.theory.gram.plan import Plan
 
 
 def awkward_inputs(count=70):

@@ -19,7 +19,7 @@ from eftsym.runtime.layer_maps import iterate
 from eftsym.runtime.moments import depth_moments
 from eftsym.runtime.operator_series import operator_series
 from eftsym.runtime.tables import CorrelationTable
-from eftsym.theory.dense.kernel_table import layer_map_data
+from eftsym.theory.signal.kernel_table import layer_map_data
 
 RANDOM = np.random.default_rng(7).uniform(-1, 1, 1500)
 NEW_FORMULA = "x*tanh(x) + sin(x)/3"

@@ -13,14 +13,12 @@ from hypothesis import strategies as st
 from eftsym import UndecidedError, classify, fno, gram, init, kernel, propagate
 from eftsym.activation.activation import Activation
 from eftsym.api.inputs import read_activation
-from eftsym.theory.dense import variance_rule
-from eftsym.theory.dense.correlation_map import CorrelationMap
-from eftsym.theory.dense.pairs import mesh
-from eftsym.theory.dense.pairs.integrand import Integrand
-from eftsym.theory.dense.variance_map import VarianceMap
-from eftsym.theory.numerics import profile
-from eftsym.theory.numerics.arithmetic import DOUBLES
-from eftsym.theory.numerics.features import Features, features_of
+from eftsym.gaussian import mesh, profile, variance_rule
+from eftsym.gaussian.features import Features, features_of
+from eftsym.gaussian.integrand import Integrand
+from eftsym.gaussian.pairs.correlation_map import CorrelationMap
+from eftsym.gaussian.variance_map import VarianceMap
+from eftsym.numerics.arithmetic import DOUBLES
 
 BUMP = "tanh(x) + exp(-1e8(x - 0.37)^2)"
 FEATURES = ("exp(-({t})^2)", "1/(1 + ({t})^2)", "1/cosh({t})", "sigmoid({t})", "Phi({t})", "tanh({t})", "atan({t})")

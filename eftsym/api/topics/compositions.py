@@ -11,6 +11,7 @@ from eftsym.activation.activation import analyse
 from eftsym.activation.reading import Formula
 from eftsym.api.topics.request import Request, evaluated, with_values
 from eftsym.core.errors import InputError
+from eftsym.gaussian.symbolic_means import Means, kernel_derivatives
 from eftsym.render.derivation import Equation, Page, Section, Step
 from eftsym.render.markup import Marked
 from eftsym.render.ordering import InOrder
@@ -18,8 +19,7 @@ from eftsym.symbolic import depth, sphere
 from eftsym.symbolic.bell import composition_derivatives, numbered
 from eftsym.symbolic.depth import Growth
 from eftsym.symbolic.fractions import factored
-from eftsym.theory.dense.regime import decide
-from eftsym.theory.dense.symbolic_means import Means, kernel_derivatives
+from eftsym.theory.signal.regime import decide
 
 _HIGHEST_EXACT_ORDER = 6
 _HIGHEST_INLINE_ORDER = 3

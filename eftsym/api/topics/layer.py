@@ -11,13 +11,13 @@ from eftsym.activation.reading import Formula
 from eftsym.api.topics.request import Request, evaluated, refuse_reserved, with_values
 from eftsym.certify.balls import exact_scalar
 from eftsym.core.vocabulary import x
+from eftsym.gaussian.averages import has_finite_slope
+from eftsym.gaussian.closed_form_checks import check_kernel
+from eftsym.gaussian.symbolic_means import Hermite, Means
 from eftsym.render.derivation import Equation, Page, Section, Step
 from eftsym.render.ordering import InOrder
 from eftsym.symbolic.fractions import factored
 from eftsym.symbolic.pair_kernels import PairKernel, pair_kernel, q1, q2, u
-from eftsym.theory.dense.averages import has_finite_slope
-from eftsym.theory.dense.closed_form_checks import check_kernel
-from eftsym.theory.dense.symbolic_means import Hermite, Means
 
 _RULE_SECONDS = 30
 _TITLE = "The kernel of one layer"

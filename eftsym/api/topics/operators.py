@@ -8,13 +8,13 @@ from eftsym.activation.reading import Formula
 from eftsym.api.topics.request import Request, evaluated, means_at_variance, refuse_reserved, with_values
 from eftsym.core.errors import InputError
 from eftsym.core.vocabulary import SWITCHES, x
+from eftsym.gaussian.symbolic_means import Hermite, Means
 from eftsym.render.derivation import Equation, Page, Section, Step
 from eftsym.symbolic import series
 from eftsym.symbolic.bell import derivative, numbered
 from eftsym.symbolic.fractions import factored
 from eftsym.symbolic.series import Series, V
 from eftsym.symbolic.tidying import tidy
-from eftsym.theory.dense.symbolic_means import Hermite, Means
 
 _SUMS = ("S = Σ_k S_k K^{*k}", "χ_∥ = γ + (C/K) Σ_k A_k K^{*k}", "χ̃ = Σ_k χ̃_k K^{*k}")
 _MULTINOMIAL = "K^{*k}(f) = Σ_m k! Π_g K(g)^{m_g} / m_g!"

@@ -8,8 +8,8 @@ from sympy import Expr, S
 
 from eftsym.activation.reading import Formula
 from eftsym.core.errors import InputError
+from eftsym.gaussian.symbolic_means import Enclosed, Integrand, Means, closed_means, scaled
 from eftsym.render.derivation import Equation
-from eftsym.theory.dense.symbolic_means import Enclosed, Integrand, Means, closed_means, scaled
 
 _READABLE_OPERATIONS = 45
 _READABLE_DIGITS = 40

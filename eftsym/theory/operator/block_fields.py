@@ -17,8 +17,8 @@ from scipy import fft
 
 from eftsym.activation.activation import Activation
 from eftsym.core.errors import UndecidedError
-from eftsym.theory.dense.pairs.integrand import integrand
-from eftsym.theory.numerics.arithmetic import Array
+from eftsym.gaussian.integrand import integrand
+from eftsym.numerics.arithmetic import Array
 from eftsym.theory.operator.blocks import Block, Pointwise
 from eftsym.theory.operator.grid import Grid
 

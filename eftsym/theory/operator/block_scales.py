@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from eftsym.core.errors import UndecidedError
-from eftsym.theory.numerics.arithmetic import Array
+from eftsym.numerics.arithmetic import Array
 from eftsym.theory.operator.block_fields import Passage, power, renormalized, spread
 from eftsym.theory.operator.blocks import Block
 

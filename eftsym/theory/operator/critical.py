@@ -16,9 +16,9 @@ from numpy.typing import ArrayLike
 from scipy.optimize import brentq
 
 from eftsym.core import progress
-from eftsym.theory.dense.averages import has_finite_slope
-from eftsym.theory.dense.variance_map import variance_map
-from eftsym.theory.numerics.arithmetic import Array
+from eftsym.gaussian.averages import has_finite_slope
+from eftsym.gaussian.variance_map import variance_map
+from eftsym.numerics.arithmetic import Array
 from eftsym.theory.operator.fading import fading_scale
 from eftsym.theory.operator.network import Operator
 from eftsym.theory.operator.recursion import Layer, RangeError, layers_of

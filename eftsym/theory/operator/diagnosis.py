@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from eftsym.theory.numerics.arithmetic import Array
+from eftsym.numerics.arithmetic import Array
 from eftsym.theory.operator.recursion import Layer
 
 DYING = 0.01

@@ -15,8 +15,8 @@ from eftsym.activation.activation import Activation, analyse
 from eftsym.codegen.patches import patches_for
 from eftsym.core import progress
 from eftsym.core.vocabulary import x
+from eftsym.numerics.arithmetic import Array
 from eftsym.runtime.activations import compiled
-from eftsym.theory.numerics.arithmetic import Array
 from eftsym.theory.operator.network import Operator
 from eftsym.theory.operator.response import ROUNDING, Spectrum, respond
 from eftsym.theory.operator.transfer import spectral_radius

@@ -9,8 +9,8 @@ from eftsym.certify.balls import ball, sharpened
 from eftsym.core.budget import within
 from eftsym.core.errors import UndecidedError
 from eftsym.core.vocabulary import SWITCHES, x
+from eftsym.numerics.arithmetic import Array
 from eftsym.runtime.activations import compiled
-from eftsym.theory.numerics.arithmetic import Array
 
 _NUDGE = 2.0**-44
 _STEADY = 1e-9

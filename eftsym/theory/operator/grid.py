@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import fft
 
+from eftsym.numerics.arithmetic import Array
 from eftsym.runtime import backends
 from eftsym.runtime.fourier import transform
-from eftsym.theory.numerics.arithmetic import Array
 
 
 @dataclass(frozen=True)

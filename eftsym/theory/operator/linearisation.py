@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from eftsym.theory.dense.averages import has_finite_slope
-from eftsym.theory.numerics.arithmetic import Array
+from eftsym.gaussian.averages import has_finite_slope
+from eftsym.numerics.arithmetic import Array
 from eftsym.theory.operator import moments
 from eftsym.theory.operator.recursion import Layer
 from eftsym.theory.operator.response import correlation_gaps

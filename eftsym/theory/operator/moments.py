@@ -7,11 +7,11 @@ import sympy
 
 from eftsym.activation.activation import Activation
 from eftsym.core.errors import InputError
-from eftsym.theory.dense.pairs.expectations import pair_curve
-from eftsym.theory.dense.pairs.integrand import integrand
-from eftsym.theory.dense.variance_map import variance_map
-from eftsym.theory.numerics.arithmetic import Array
-from eftsym.theory.operator import mehler
+from eftsym.gaussian.integrand import integrand
+from eftsym.gaussian.pairs import mehler
+from eftsym.gaussian.pairs.expectations import pair_curve
+from eftsym.gaussian.variance_map import variance_map
+from eftsym.numerics.arithmetic import Array
 
 
 @dataclass(frozen=True, eq=False)

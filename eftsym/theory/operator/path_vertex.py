@@ -7,11 +7,11 @@ from functools import partial
 import numpy as np
 
 from eftsym.codegen.patches import patches_for
+from eftsym.numerics.arithmetic import Array
 from eftsym.runtime.activations import compiled
 from eftsym.runtime.blas import one_blas_thread
 from eftsym.runtime.cluster.jobs import gathered
 from eftsym.runtime.threads import run_chunks
-from eftsym.theory.numerics.arithmetic import Array
 from eftsym.theory.operator.linearisation import Linearisation
 from eftsym.theory.operator.recursion import Layer
 from eftsym.theory.operator.response import Spectrum

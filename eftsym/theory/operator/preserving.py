@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from eftsym.theory.numerics.arithmetic import Array
+from eftsym.numerics.arithmetic import Array
 from eftsym.theory.operator.recursion import Layer
 from eftsym.theory.operator.transfer import spectral_radius
 

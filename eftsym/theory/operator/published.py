@@ -6,9 +6,9 @@ import numpy as np
 import sympy
 
 from eftsym.core.errors import InputError, UndecidedError
+from eftsym.numerics.arithmetic import Array
 from eftsym.runtime.operator_series import convolution_series
 from eftsym.symbolic import series
-from eftsym.theory.numerics.arithmetic import Array
 from eftsym.theory.operator.network import Operator
 from eftsym.theory.operator.response import EPSILON, Response, Spectrum, without_round_off
 from eftsym.theory.operator.taylor import derivatives_at_zero

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from eftsym.core import progress
-from eftsym.theory.numerics.arithmetic import Array
+from eftsym.numerics.arithmetic import Array
 from eftsym.theory.operator.grid import Grid
 from eftsym.theory.operator.moments import Moments
 from eftsym.theory.operator.network import Operator

@@ -9,7 +9,7 @@ from itertools import count
 import numpy as np
 
 from eftsym.core.errors import UndecidedError
-from eftsym.theory.numerics.arithmetic import Array
+from eftsym.numerics.arithmetic import Array
 from eftsym.theory.operator import transfer
 from eftsym.theory.operator.network import Operator
 from eftsym.theory.operator.real_inputs import Covariance, Functions

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from eftsym.activation.activation import Activation
+from eftsym.gaussian.averages import has_finite_slope
+from eftsym.numerics.arithmetic import Array
 from eftsym.runtime.operator_series import operator_series
-from eftsym.theory.dense.averages import has_finite_slope
-from eftsym.theory.numerics.arithmetic import Array
 from eftsym.theory.operator import moments
 from eftsym.theory.operator.grid import Grid
 from eftsym.theory.operator.taylor import derivatives_at_zero, polynomial_degree

@@ -9,8 +9,8 @@ from scipy import fft
 from scipy.sparse.linalg import ArpackNoConvergence, LinearOperator, eigsh
 
 from eftsym.core.errors import UndecidedError
+from eftsym.numerics.arithmetic import Array
 from eftsym.runtime.blas import one_blas_thread
-from eftsym.theory.numerics.arithmetic import Array
 from eftsym.theory.operator.grid import Grid
 from eftsym.theory.operator.network import Operator
 from eftsym.theory.operator.response import ROUNDING

@@ -9,17 +9,17 @@ from numpy.polynomial import chebyshev
 from eftsym.activation.activation import Activation
 from eftsym.core import progress
 from eftsym.core.errors import UndecidedError
-from eftsym.theory.dense.averages import has_finite_slope
-from eftsym.theory.dense.pairs.expectations import pair_expectations
-from eftsym.theory.dense.pairs.integrand import integrand
-from eftsym.theory.numerics.arithmetic import Array
-from eftsym.theory.operator import mehler
+from eftsym.gaussian.averages import has_finite_slope
+from eftsym.gaussian.integrand import integrand
+from eftsym.gaussian.pairs import mehler
+from eftsym.gaussian.pairs.expectations import pair_expectations
+from eftsym.gaussian.pairs.ramps import Knot, knots_of, ramp_averages
+from eftsym.numerics.arithmetic import Array
 from eftsym.theory.operator.moments import (
     Moments,
     at_one_variance,
     smooth_coefficients,
 )
-from eftsym.theory.operator.ramps import Knot, knots_of, ramp_averages
 
 PairMoments = Callable[[Array, Array], Moments]
 """From each point's partners and its correlations with them, both of the shape (lags, points)."""

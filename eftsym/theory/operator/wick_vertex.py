@@ -13,8 +13,8 @@ import numpy as np
 import sympy
 
 from eftsym.core import progress
+from eftsym.numerics.arithmetic import Array
 from eftsym.symbolic import series
-from eftsym.theory.numerics.arithmetic import Array
 from eftsym.theory.operator.grid import Grid
 from eftsym.theory.operator.linearisation import Linearisation
 from eftsym.theory.operator.recursion import Layer

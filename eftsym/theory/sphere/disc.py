@@ -8,9 +8,9 @@ from numpy.polynomial import chebyshev
 
 from eftsym.activation.activation import Activation
 from eftsym.certify.balls import precision
-from eftsym.theory.dense.correlation_map import correlation_map
-from eftsym.theory.numerics.arithmetic import Array
-from eftsym.theory.numerics.close_pairs import WIDEST_GAP
+from eftsym.gaussian.pairs.close_pairs import WIDEST_GAP
+from eftsym.gaussian.pairs.correlation_map import correlation_map
+from eftsym.numerics.arithmetic import Array
 from eftsym.theory.sphere.network import BITS, EPSILON
 
 _FEWEST_TERMS = 1 << 10

@@ -6,7 +6,7 @@ import numpy as np
 from flint import arb
 
 from eftsym.certify.balls import precision
-from eftsym.theory.numerics.arithmetic import Array
+from eftsym.numerics.arithmetic import Array
 
 
 def multiplicity(degree: int, dim: int) -> int:

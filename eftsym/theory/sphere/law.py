@@ -10,7 +10,7 @@ from flint import arb
 from eftsym.certify.balls import ball, bits_for, precision, sharpened
 from eftsym.core import limits
 from eftsym.core.errors import UndecidedError
-from eftsym.theory.numerics.arithmetic import Array
+from eftsym.numerics.arithmetic import Array
 from eftsym.theory.sphere.estimate import Estimate
 from eftsym.theory.sphere.network import BITS, Network
 from eftsym.theory.sphere.powers import COMPOSED_POWERS, composed_law, power_counts, power_law
@@ -76,7 +76,7 @@ def _is_worth_more_digits(network: Network, found: Estimate) -> bool:
     """Whether rounding hides a visible share of the law, and a closed form makes more digits cheap."""
     if abs(found.shortfall) <= _VISIBLE_SHARE or network.depth > _MOST_CHEAP_LAYERS:
         return False
-    from eftsym.theory.dense.closed_kernel import closed_kernel  # Loads the Gaussian rules.
+    from eftsym.theory.signal.closed_kernel import closed_kernel  # Loads the Gaussian rules.
 
     return closed_kernel(network.activation, network.bias) is not None
 

@@ -12,8 +12,8 @@ from eftsym.activation.activation import Activation
 from eftsym.certify.balls import ball, bits_for, precision
 from eftsym.core import limits
 from eftsym.core.errors import UndecidedError
+from eftsym.gaussian.symbolic_means import Means, kernel_derivatives
 from eftsym.symbolic import sphere
-from eftsym.theory.dense.symbolic_means import Means, kernel_derivatives
 from eftsym.theory.sphere.law import with_drift
 from eftsym.theory.sphere.network import Network
 from eftsym.theory.sphere.odd_moments import excess_means

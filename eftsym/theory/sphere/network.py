@@ -12,12 +12,13 @@ from eftsym.activation.activation import Activation
 from eftsym.certify.balls import GUARD_BITS, bits_for, precision, rational
 from eftsym.core import limits
 from eftsym.core.errors import UndecidedError
+from eftsym.gaussian.averages import has_finite_slope
+from eftsym.gaussian.dual import dual_of
+from eftsym.numerics.arithmetic import DOUBLES, Array
 from eftsym.runtime.layer_maps import iterate
-from eftsym.theory.dense.averages import averages_of, has_finite_slope
-from eftsym.theory.dense.depth_kernel import DepthKernel, arithmetic_for, binary_correlation, exact_correlation
-from eftsym.theory.dense.kernel_table import layer_map_data
-from eftsym.theory.dense.regime import slope
-from eftsym.theory.numerics.arithmetic import DOUBLES, Array
+from eftsym.theory.signal.depth_kernel import DepthKernel, arithmetic_for, binary_correlation, exact_correlation
+from eftsym.theory.signal.kernel_table import layer_map_data
+from eftsym.theory.signal.regime import slope
 
 BITS = 128
 EPSILON = DOUBLES.epsilon
@@ -59,7 +60,7 @@ class Network:
         """κ′(1) of one layer."""
         if not has_finite_slope(self.activation):
             return arb.pos_inf()
-        return averages_of(self.activation).sharp_enclosure(slope(self.bias), bits_for(20))
+        return dual_of(self.activation).certified.sharp_enclosure(slope(self.bias), bits_for(20))
 
     @cached_property
     def settled(self) -> "Network":
@@ -108,7 +109,7 @@ class Network:
 
     def wide_gap(self, digits: int) -> Callable[[arb], arb]:
         """From t to 1 − κ_L(1 − t), with `digits` digits of its own."""
-        from eftsym.theory.dense.closed_kernel import closed_kernel  # Loads the Gaussian rules.
+        from eftsym.theory.signal.closed_kernel import closed_kernel  # Loads the Gaussian rules.
 
         if closed := closed_kernel(self.activation, self.bias):
             bits = bits_for(digits) - GUARD_BITS

@@ -21,10 +21,10 @@ from eftsym.certify.balls import ball, bits_for, precision
 from eftsym.core.errors import UndecidedError
 from eftsym.core.progress import tracked
 from eftsym.core.vocabulary import x
+from eftsym.numerics.arithmetic import DOUBLES, Arithmetic, Array, Number
 from eftsym.runtime.layer_maps import iterate
 from eftsym.symbolic.bell import derivative
-from eftsym.theory.dense.kernel_table import layer_map_data
-from eftsym.theory.numerics.arithmetic import DOUBLES, Arithmetic, Array, Number
+from eftsym.theory.signal.kernel_table import layer_map_data
 from eftsym.theory.sphere.harmonics import angle_constant
 from eftsym.theory.sphere.network import Network
 

@@ -11,8 +11,8 @@ from itertools import accumulate
 import numpy as np
 
 from eftsym.core.progress import tracked
+from eftsym.numerics.arithmetic import Array
 from eftsym.runtime.gegenbauer import from_powers
-from eftsym.theory.numerics.arithmetic import Array
 from eftsym.theory.sphere.disc import disc_map, short_series
 from eftsym.theory.sphere.estimate import Estimate
 from eftsym.theory.sphere.network import EPSILON, Network

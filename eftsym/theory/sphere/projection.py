@@ -8,8 +8,8 @@ import numpy as np
 from flint import arb, arb_poly
 
 from eftsym.certify.balls import precision
+from eftsym.numerics.arithmetic import DOUBLES, Array
 from eftsym.runtime.gegenbauer import project
-from eftsym.theory.numerics.arithmetic import DOUBLES, Array
 from eftsym.theory.sphere.estimate import Estimate
 from eftsym.theory.sphere.harmonics import angle_density, dimension, multiplicities
 from eftsym.theory.sphere.network import EPSILON, Network

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from eftsym.numerics.arithmetic import Array
 from eftsym.runtime.gegenbauer import project
-from eftsym.theory.dense.finite_width import Shifts, width_shifts
-from eftsym.theory.numerics.arithmetic import Array
+from eftsym.theory.signal.finite_width import Shifts, width_shifts
 from eftsym.theory.sphere.harmonics import multiplicities
 from eftsym.theory.sphere.network import EPSILON, Network
 from eftsym.theory.sphere.projection import angle_rule

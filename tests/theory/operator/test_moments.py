@@ -4,7 +4,7 @@ import pytest
 
 from eftsym.api.inputs import read_activation
 from eftsym.core.errors import UndecidedError
-from eftsym.theory.dense.pairs.expectations import pair_expectations
+from eftsym.gaussian.pairs.expectations import pair_expectations
 from eftsym.theory.operator.moments import at_one_variance
 from eftsym.theory.operator.uneven_moments import pair_moments
 

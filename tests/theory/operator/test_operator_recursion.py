@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from eftsym.api.inputs import read_activation
 from eftsym.api.operator_inputs import read_input_spectrum, read_operator
-from eftsym.theory.dense.pairs.expectations import pair_expectations
+from eftsym.gaussian.pairs.expectations import pair_expectations
 from eftsym.theory.operator import path_vertex, transfer, uneven_moments
 from eftsym.theory.operator.grid import Grid
 from eftsym.theory.operator.linearisation import Linearisation

@@ -1,0 +1,54 @@
+"""Holds a floating-point mesh against averages that were found without it."""
+
+import math
+from collections.abc import Sequence
+
+import sympy
+from flint import arb
+
+from eftsym.activation.activation import Activation
+from eftsym.certify.balls import precision
+from eftsym.certify.integrals import FEW_EVALUATIONS
+from eftsym.core.errors import EftsymError, UndecidedError
+from eftsym.gaussian.averages import has_finite_slope
+from eftsym.gaussian.far_values import formulas_of
+
+ACCEPTABLE = 1e-9
+"""The largest relative error of a mesh that is used."""
+UNDERFLOW = 1e-285
+"""Below it, a quadrature in doubles has lost terms."""
+
+_BITS = 56
+_MOST_WAVES = 100
+_SAFETY = 4  # A mismatch is one draw of the error, not its size.
+
+
+def is_quick_to_enclose(activation: Activation, deviation: float) -> bool:
+    """A certified integral follows every wave and every kink, so endless ones allow only a small variance."""
+    waves = max(formulas_of(piece.stable).frequency for piece in activation.resolved) * deviation
+    return deviation <= 1 or (activation.is_complete and waves <= _MOST_WAVES)
+
+
+def certified_squares(activation: Activation, deviation: sympy.Expr) -> list[arb]:
+    """E σ², and E σ′² if it is finite; none where they cannot be enclosed, as when they diverge."""
+    count = 1 + has_finite_slope(activation)
+    try:
+        return activation.enclose(lambda *piece: [part**2 for part in piece[:count]], _BITS, deviation, FEW_EVALUATIONS)
+    except EftsymError:
+        return []
+
+
+def held_error(found: Sequence[float], known: Sequence[arb | float], variance: float) -> float:
+    """The relative error that a mesh's E σ² and E σ′² show. A mesh that misses them is refused."""
+    worst = 0.0
+    with precision(2 * _BITS):
+        for value, reference in zip(found, map(arb, known), strict=False):
+            if math.isfinite(value) and UNDERFLOW < reference < 1 / UNDERFLOW:
+                worst = max(worst, float((reference - value).abs_lower() / reference.upper()))
+    if worst > ACCEPTABLE:
+        raise UndecidedError(
+            "resolution",
+            f"at variance {variance:.3g}, quadrature in doubles misses the certified E σ² or E σ′² by {worst:.0e}: "
+            "the formula has a feature too narrow for doubles, or terms that cancel",
+        )
+    return _SAFETY * worst

@@ -1,1 +1,0 @@
-"""Fully connected networks at infinite width."""

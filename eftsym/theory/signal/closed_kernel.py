@@ -1,0 +1,81 @@
+"""κ_L and the NTK, certified to any number of digits, where a rule gives the one-layer map in closed form."""
+
+from collections.abc import Callable
+from functools import lru_cache
+
+import sympy
+from flint import acb, arb, ctx
+
+from eftsym.activation.activation import Activation
+from eftsym.certify.balls import GUARD_BITS, AnalyticBalls, ball, precision
+from eftsym.certify.equality import is_zero
+from eftsym.certify.program import translate
+from eftsym.symbolic import pair_kernels
+from eftsym.theory.signal.depth_kernel import DepthKernel, KernelValue, exact_correlation
+
+_MOST_EXTRA_BITS = 1 << 15
+_PROBES = (sympy.Rational(-3, 5), sympy.Rational(1, 3), sympy.Rational(4, 5))
+
+
+class ClosedKernel:
+    def __init__(self, form: pair_kernels.PairKernel, activation: Activation, bias: sympy.Expr) -> None:
+        self.bias, self.parity = bias, activation.structure.parity
+        self.kappa = bias + (1 - bias) * form.kappa
+        self.slope = self.kappa.diff(pair_kernels.u)
+        self.slope_at_one = (1 - bias) * form.slope
+        self.fixes_zero = is_zero(self.kappa.xreplace({pair_kernels.u: sympy.S.Zero}))
+
+    def value(self, start: sympy.Expr, depth: int, bits: int, wants_ntk: bool = False) -> KernelValue:
+        """Each part has `bits` bits of its own, unless that takes an absurd working precision."""
+        extra = GUARD_BITS + 2 * depth.bit_length()
+        while True:
+            with precision(bits + extra):
+                found = self._iterate(start, depth)
+            parts = found if wants_ntk and start != 1 and start != -1 else found[:2]
+            if extra >= _MOST_EXTRA_BITS or all(part.rel_accuracy_bits() >= bits for part in parts):
+                return found
+            extra = min(4 * extra, _MOST_EXTRA_BITS)
+
+    def _iterate(self, start: sympy.Expr, depth: int) -> KernelValue:
+        kappa, slope = (_translated(part, ctx.prec) for part in (self.kappa, self.slope))
+        first = self.bias + (1 - self.bias) * start
+        u = ntk = ball(first)
+        for _ in range(depth):
+            if u == 1 or u == -1:
+                u, rate = self._at_end(int(u.unique_fmpz()))
+            else:
+                # The mean-value form: a plain evaluation would widen the ball at every layer.
+                rate = slope(acb(u))[0].real
+                u = u if self.fixes_zero and u.is_zero() else kappa(acb(u.mid()))[0].real + rate * arb(0, u.rad())
+            ntk = u + rate * ntk if rate.is_finite() and ntk.is_finite() else rate.mid() * ntk.mid()
+        return KernelValue(u, 1 - u, ntk)
+
+    def _at_end(self, end: int) -> tuple[arb, arb]:
+        """κ and κ′ at ±1, where the formulas are not analytic."""
+        rate = arb.pos_inf() if self.slope_at_one == sympy.oo else ball(self.slope_at_one)
+        if end > 0:
+            return arb(1), rate
+        if self.parity:
+            return ball(self.bias + (1 - self.bias) * self.parity), -self.parity * rate
+        image, rate = (part.xreplace({pair_kernels.u: sympy.S.NegativeOne}) for part in (self.kappa, self.slope))
+        return (arb(0) if is_zero(image) else ball(image)), (ball(rate) if rate.is_finite else arb("nan"))
+
+
+@lru_cache(maxsize=64)
+def _translated(formula: sympy.Expr, bits: int) -> Callable[[acb], list[acb]]:
+    with precision(bits):
+        return translate(AnalyticBalls(), [formula], pair_kernels.u)
+
+
+@lru_cache(maxsize=64)
+def closed_kernel(activation: Activation, bias: sympy.Expr) -> ClosedKernel | None:
+    """None where no rule applies, or the formula that it gives disagrees with quadrature."""
+    form = None if activation.structure.is_constant or bias == 1 else pair_kernels.pair_kernel(activation.expression)
+    if form is None:
+        return None
+    closed, numerical = ClosedKernel(form, activation, bias), DepthKernel(activation, bias)
+    for probe in _PROBES:
+        found = numerical.value(exact_correlation(probe, numerical.bits), 1).gap
+        if not abs(closed.value(probe, 1, numerical.bits).gap / found - 1) < 1e-10:
+            return None
+    return closed

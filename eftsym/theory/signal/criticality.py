@@ -1,0 +1,201 @@
+"""Initializations with χ⊥ = 1 at a fixed point of the variance.
+
+Each variance K is one, with C_W = 1/E σ′² and C_b = K − E σ²/E σ′². The edge of chaos is that curve. The critical
+points are the places on it where χ∥ = 1 as well.
+"""
+
+import math
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+import sympy
+
+from eftsym.activation.activation import Activation
+from eftsym.activation.structure import Slopes
+from eftsym.core.errors import UndecidedError
+from eftsym.core.scalar import Scalar, estimated
+from eftsym.gaussian.averages import has_finite_slope
+from eftsym.gaussian.variance_map import variance_map
+from eftsym.numerics.arithmetic import Array
+from eftsym.theory.signal.fixed_points import Layer, exactly, side_of_one
+from eftsym.theory.signal.variance_roots import Root, Scan
+
+Universality = Literal["scale-invariant", "K*=0", "half-stable", "line"]
+Stability = Literal["stable", "unstable", "marginal", "stable from above", "stable from below"]
+
+_STABILITIES: dict[tuple[int, int], Stability] = {
+    (1, -1): "stable",
+    (-1, 1): "unstable",
+    (-1, -1): "stable from above",
+    (1, 1): "stable from below",
+}
+_FAINTEST = 1e-280
+_NEARBY = 2.0 ** np.arange(-24, -3)
+
+
+@dataclass(frozen=True)
+class Setting:
+    """`stability` is that of the fixed point `variance`. `universality` is None unless χ∥ = 1."""
+
+    cw: Scalar
+    cb: Scalar
+    variance: Scalar
+    chi_parallel: Scalar
+    chi_perp: Scalar
+    stability: Stability
+    universality: Universality | None
+
+
+class EdgeCurve:
+    """The edge of chaos, with the fixed point's variance as its parameter."""
+
+    def __init__(self, activation: Activation) -> None:
+        self.averages = variance_map(activation)
+
+    def cw(self, variances: Array | float) -> Array:
+        slopes = self.averages.squared_slope(variances)
+        return 1 / np.where((slopes > _FAINTEST) & np.isfinite(slopes), slopes, np.nan)
+
+    def cb(self, variances: Array | float) -> Array:
+        return variances - self.averages.second_moment(variances) * self.cw(variances)
+
+    def chi_parallel(self, variances: Array | float) -> Array:
+        return self.averages.variance_rate(variances) * self.cw(variances)
+
+    def setting(self, root: Root, cb: Scalar | None = None, universality: Universality | None = None) -> Setting:
+        cb = root.measure(lambda q: max(float(self.cb(q)), 0), floor=root.variance) if cb is None else cb
+        cw = root.measure(lambda q: float(self.cw(q)))
+        # χ∥ = 1 defines a critical point. Where χ∥ only comes within its error of 1, it is an estimate.
+        is_line = self.averages.activation.structure.bends_only_at_zeros
+        if universality is not None and not root.tangent and (universality != "line" or is_line):
+            chi = exactly(1)
+        else:
+            terms = max(1, float(cw) * self.averages.rate_size(root.variance))
+            chi = root.measure(lambda q: float(self.chi_parallel(q)), floor=terms)
+        stability: Stability = "stable" if side_of_one(chi) < 0 else "unstable"
+        if not side_of_one(chi):
+            stability = _marginal_stability(Layer(self.averages, float(cw), float(cb)), root.variance)
+        return Setting(cw, cb, root.measure(float), chi, exactly(1), stability, universality)
+
+    def at_zero(self) -> list[Setting]:
+        """K* = 0 is critical where σ passes through the origin with a finite slope that is not 0."""
+        slopes, noise = self.averages.squared_slope(np.array([0, 1e-250])), self.averages.noise
+        is_steady = 0 < slopes[0] < math.inf and math.isclose(*slopes, rel_tol=noise)
+        if not is_steady or self.averages.second_moment(0.0):
+            return []
+        if self.averages.activation.structure.passes_through_origin:
+            return [self.setting(Root(0.0, 0.0, noise), exactly(0), "K*=0")]
+        # σ(0)² underflows. The true point then lies below the first variance at which C_b can be told from 0.
+        visible, _ = next(Scan(self.averages, lambda q: self.cb(q) / q, 2.0**-48, 1).signed(), (1.0, 0.0))
+        nearly = self.setting(Root(0.0, 0.0, noise, tangent=True), exactly(0), "K*=0")
+        cw = estimated(float(nearly.cw), abs(float(self.cw(visible)) - float(nearly.cw)) + float(nearly.cw.error))
+        return [replace(nearly, cw=cw, variance=estimated(0, visible))]
+
+
+def _marginal_stability(layer: Layer, variance: float) -> Stability:
+    """Where χ∥ = 1, the nearest visible motion on each side decides."""
+    if variance == 0:
+        above = Scan(layer.averages, layer.growth, 2.0**-48, 1).first_sign()
+        return _STABILITIES.get((-above, above), "marginal")
+    below, above = (_nearest_motion(layer, variance, side) for side in (-1, 1))
+    return _STABILITIES.get((below, above), "marginal")
+
+
+def _nearest_motion(layer: Layer, variance: float, side: int) -> int:
+    """Another fixed point may lie within a few percent, as SiLU's does, which is nearer than the scan's grid."""
+    places = variance * (1 + side * _NEARBY)
+    with np.errstate(all="ignore"):
+        growths = layer.growth(places)
+    visible = growths[np.abs(growths) > 16 * layer.averages.noise]
+    if len(visible):
+        return int(np.sign(visible[0]))
+    return Scan(layer.averages, layer.growth, places[-1], side).first_sign()
+
+
+def _invariant_setting(slopes: Slopes) -> Setting:
+    one = exactly(1)
+    return Setting(exactly(1 / slopes.second_moment), exactly(0), one, one, one, "marginal", "scale-invariant")
+
+
+def obstacle(activation: Activation) -> str | None:
+    """Why χ⊥ is never 1, if it is not."""
+    if activation.structure.is_constant:
+        return "σ is constant, so χ⊥ = 0 for every C_W"
+    if has_finite_slope(activation):
+        return None
+    place = min(activation.breakpoints, key=lambda each: each.roughness)
+    fault = "jumps" if place.roughness == 0 else "has a slope whose square is not integrable"
+    return f"σ {fault} at x = {place.point}, so χ⊥ is infinite for every C_W > 0"
+
+
+def edge_of_chaos(activation: Activation, cb: sympy.Expr) -> Setting:
+    """The solution of least variance among those that are not unstable, or else among all."""
+    if reason := obstacle(activation):
+        raise UndecidedError("no-solution", f"there is no edge of chaos: {reason}")
+    if slopes := activation.structure.slopes:
+        if cb == 0:
+            return _invariant_setting(slopes)
+        raise UndecidedError(
+            "no-solution",
+            f"σ is scale-invariant, so χ⊥ = 1 only at C_W = {1 / slopes.second_moment}, where the variance grows by "
+            "C_b at every layer and has no fixed point; use --cb 0",
+        )
+    curve, bias = EdgeCurve(activation), float(cb)
+    scan = Scan(curve.averages, lambda variances: (curve.cb(variances) - bias) / variances, bias, 1)
+    unstable = []
+    for setting in _edge_settings(curve, scan, cb):
+        if setting.stability != "unstable":
+            return setting
+        unstable.append(setting)
+    if unstable:
+        return unstable[0]
+    raise UndecidedError(
+        "no-solution",
+        f"there is no edge of chaos at C_b = {bias:g}: whatever C_W is, no fixed point of the variance up to "
+        f"{scan.reached:.0e} has χ⊥ = 1. Try another --cb, or --method shape",
+    )
+
+
+def _edge_settings(curve: EdgeCurve, scan: Scan, cb: sympy.Expr) -> Iterator[Setting]:
+    yield from curve.at_zero() if cb == 0 else ()
+    yield from (curve.setting(root, exactly(cb)) for root in scan.roots())
+
+
+def critical_points(activation: Activation) -> tuple[list[Setting], list[str]]:
+    """By ascending variance, with notes on what is absent and why."""
+    if reason := obstacle(activation):
+        return [], [f"There is no critical point: {reason}."]
+    if slopes := activation.structure.slopes:
+        return [_invariant_setting(slopes)], []
+    curve = EdgeCurve(activation)
+    scan = Scan(curve.averages, lambda variances: curve.chi_parallel(variances) - 1, 0.0, 1)
+    is_line = not scan.first_sign()
+    roots = [Root(1.0, 0.0, curve.averages.noise)] if is_line else list(scan.roots())
+    allowed = [root for root in roots if curve.cb(root.variance) >= -(root.noise + root.error) * root.variance]
+    points = curve.at_zero() + [curve.setting(root, None, "line" if is_line else "half-stable") for root in allowed]
+    notes = [
+        f"χ∥ = χ⊥ = 1 at variance {root.variance:.6g} would need C_b = {float(curve.cb(root.variance)):.6g}, below 0."
+        for root in roots
+        if root not in allowed
+    ]
+    if is_line and not activation.structure.bends_only_at_zeros:
+        notes.append(f"χ∥ and χ⊥ agree to {curve.averages.noise:.0e}, but they are not proven to be equal.")
+    if not points and not roots:
+        where = "every variance that was searched" if scan.stopped else "every variance"
+        notes.append(f"There is no critical point: χ∥ and χ⊥ differ at {where}. Try --method edge or shape.")
+    if scan.stopped:
+        notes.append(f"Variances above {scan.reached:.3g} were not searched: {scan.stopped}.")
+    return points, notes
+
+
+def sampled_edge(activation: Activation) -> tuple[Array, Array, Array]:
+    """C_b, C_W and χ∥ along the edge, for a picture."""
+    curve, rows = EdgeCurve(activation), [np.full((3, 1), np.nan)]
+    with suppress(UndecidedError), np.errstate(all="ignore"):
+        for variances in np.split(np.geomspace(1e-6, 1e6, 960), 24):
+            rows.append(np.array([curve.cb(variances), curve.cw(variances), curve.chi_parallel(variances)]))
+    cb, cw, chi = np.concatenate(rows, axis=1)
+    return cb, cw, chi

@@ -1,0 +1,104 @@
+"""κ_L and the NTK at single correlations, to any number of digits, with no underflow."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import sympy
+from flint import arb
+
+from eftsym.activation.activation import Activation
+from eftsym.certify.balls import GUARD_BITS, ball, bits_for, precision, sharpened
+from eftsym.core import limits
+from eftsym.gaussian.pairs.correlation_map import Correlation, CorrelationMap, correlation_map
+from eftsym.numerics.arithmetic import DOUBLES, Arithmetic
+
+
+class KernelValue(NamedTuple):
+    """Balls. Their radii are proven where a closed form was iterated, and estimated otherwise."""
+
+    kappa: arb
+    gap: arb
+    ntk: arb
+
+
+def arithmetic_for(digits: int, depth: int) -> Arithmetic:
+    """Each layer adds its error to 1 − κ, and none amplifies it, because 1 − κ is concave in 1 − u."""
+    if digits <= limits.DOUBLE_DIGITS:
+        return DOUBLES
+    return Arithmetic(bits_for(digits) - GUARD_BITS + 12 + depth.bit_length())
+
+
+def exact_correlation(u: sympy.Expr, bits: int) -> Correlation:
+    return Correlation(*(sharpened(lambda part=part: ball(part), bits).mid() for part in (u, 1 - u, 1 + u)))  # type: ignore[misc]
+
+
+def binary_correlation(u: float) -> Correlation:
+    with precision(2 * DOUBLES.bits):
+        return Correlation(arb(u), (1 - arb(u)).mid(), (1 + arb(u)).mid())
+
+
+class DepthKernel:
+    """The calibrated network of a given bias, by the numerical one-layer map."""
+
+    def __init__(self, activation: Activation, bias: sympy.Expr, arithmetic: Arithmetic = DOUBLES) -> None:
+        self.bits = arithmetic.working_bits
+        self.is_flat = activation.structure.is_constant or bias == 1
+        self._activation, self._exact_bias, self._arithmetic = activation, bias, arithmetic
+        self._bias, self._rest, _ = exact_correlation(bias, self.bits)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return DepthKernel, (self._activation, self._exact_bias, self._arithmetic)
+
+    @property
+    def layer(self) -> CorrelationMap:
+        return correlation_map(self._activation, self._arithmetic)
+
+    def biased(self, u: Correlation) -> Correlation:
+        return u.biased(self._bias, self._rest)
+
+    def step(self, u: Correlation) -> tuple[Correlation, arb, arb]:
+        """κ(u), κ′(u) and the error of κ(u), under `precision(self.bits)`."""
+        if self.is_flat:
+            return Correlation.from_gap(arb(0)), arb(0), arb(0)
+        image, slope, error = self.layer.step(u)
+        return self.biased(image), self._rest * slope, self._rest * error
+
+    def gap_after(self, gap: float) -> float:
+        """1 − κ(1 − gap), for one layer."""
+        with precision(self.bits):
+            return float(self.step(Correlation.from_gap(arb(gap)))[0].gap)
+
+    def orbit(self, start: Correlation, depth: int) -> list[KernelValue]:
+        """Layers 0 to `depth`."""
+        with precision(self.bits):
+            return [_as_balls(*state) for state in self._states(start, depth)]
+
+    def value(self, start: Correlation, depth: int) -> KernelValue:
+        with precision(self.bits):
+            *_, last = self._states(start, depth)
+            return _as_balls(*last)
+
+    def _states(self, start: Correlation, depth: int) -> Iterable[tuple[Correlation, arb, arb]]:
+        u = self.biased(start)
+        error, ntk = arb(0), u.value
+        yield u, error, ntk
+        for _ in range(depth):
+            distance = u.gap.min(u.rise)
+            u, slope, fresh = self.step(u)
+            if slope.is_finite() and ntk.is_finite():
+                drift = 0 if self.is_flat else 4 * self.layer.error + self._slope_drift(error, distance)
+                error = (abs(slope) * error + fresh).upper()
+                ntk = u.value + slope * arb(1, arb(drift).upper()) * ntk + arb(0, error)
+            else:
+                error, ntk = fresh, slope.mid() * ntk.mid()
+            yield u, error, ntk
+
+    def _slope_drift(self, error: arb, distance: arb) -> arb:
+        """How much an error in u changes κ′(u). Past a kink κ′ goes like √(1 − |u|) at worst."""
+        relative = error / distance if distance > 0 else error.sqrt()
+        return relative.min(error.sqrt()) if self._activation.roughness >= 1 else relative
+
+
+def _as_balls(u: Correlation, error: arb, ntk: arb) -> KernelValue:
+    spread = arb(0, error)
+    return KernelValue(u.value + spread, u.gap + spread, ntk)

@@ -1,0 +1,169 @@
+"""Where the variance ends up under K ↦ C_b + C_W E σ².
+
+√K·E σ² never falls as K rises, so on logarithmic axes the map's slope is at least −1/2. It therefore has no cycle:
+every orbit converges, perhaps alternating, or leaves for 0 or ∞.
+"""
+
+import math
+from dataclasses import dataclass
+from decimal import Decimal
+
+import numpy as np
+import sympy
+
+from eftsym.activation.activation import Activation
+from eftsym.activation.structure import Slopes
+from eftsym.certify.balls import ball, exact_scalar, sharpened
+from eftsym.certify.signs import sign_of_constant
+from eftsym.core.errors import UndecidedError
+from eftsym.core.limits import DOUBLE_DIGITS
+from eftsym.core.scalar import INFINITE, Scalar, estimated, scalar
+from eftsym.gaussian.averages import has_finite_slope
+from eftsym.gaussian.mesh_checks import UNDERFLOW
+from eftsym.gaussian.variance_map import VarianceMap, variance_map
+from eftsym.numerics.arithmetic import Array
+from eftsym.theory.signal.variance_roots import Root, Scan
+
+_MOST_STEPS = 10_000
+_FAINTEST, _LARGEST = 1e-100, 1e300
+
+
+@dataclass(frozen=True)
+class FixedPoint:
+    """A depth scale is 1/|ln|χ||: the layers over which a small change grows or shrinks by a factor e."""
+
+    variance: Scalar
+    chi_parallel: Scalar
+    chi_perp: Scalar
+    depth_scale_parallel: Scalar
+    depth_scale_perp: Scalar
+
+
+@dataclass(frozen=True)
+class Layer:
+    """One layer's map of the variance, in doubles."""
+
+    averages: VarianceMap
+    cw: float
+    cb: float
+
+    def image(self, variance: float) -> float:
+        return self.cb + self.cw * float(self.averages.second_moment(variance))
+
+    def growth(self, variances: Array) -> Array:
+        """K′/K − 1."""
+        return self.cb / variances + self.cw * (self.averages.second_moment(variances) / variances) - 1
+
+    def chi_parallel(self, variance: float) -> float:
+        return self.cw * float(self.averages.variance_rate(variance))
+
+    def chi_perp(self, variance: float) -> float:
+        return self.cw * float(self.averages.squared_slope(variance))
+
+
+def side_of_one(chi: Scalar) -> int:
+    """The sign of |χ| − 1; 0 where its error cannot tell."""
+    excess = _excess(chi)
+    return 0 if abs(excess) <= float(chi.error) else 1 if excess > 0 else -1
+
+
+def _excess(chi: Scalar) -> Decimal:
+    return Decimal(chi.text if chi.kind == "exact" else float(chi)).copy_abs() - 1
+
+
+def exactly(value: sympy.Expr | int) -> Scalar:
+    return exact_scalar(sympy.S(value), DOUBLE_DIGITS)
+
+
+def fixed_point(activation: Activation, cw: sympy.Expr, cb: sympy.Expr, start: sympy.Expr) -> FixedPoint | None:
+    """The limit of the orbit of `start`, or None if it diverges."""
+    if cw == 0:
+        return _with_scales(exactly(cb), exactly(0), exactly(0))
+    if slopes := activation.structure.slopes:
+        return _of_straight_lines(slopes, cw, cb, start)
+    layer = Layer(variance_map(activation), float(cw), float(cb))
+    root = _limit(layer, float(start))
+    if root is None:
+        return None
+    underflow = layer.cw * UNDERFLOW / root.noise
+    if underflow > 1 and layer.averages.second_moment(float(start)) < UNDERFLOW:
+        raise UndecidedError("range", "E σ² underflows a double, and C_W is large enough for that to matter")
+    least = (max(1, layer.cw * layer.averages.rate_size(root.variance)), underflow) if root.variance else (0, 0)
+    perpendicular = root.measure(layer.chi_perp, floor=least[1]) if has_finite_slope(activation) else INFINITE
+    return _with_scales(root.measure(float), root.measure(layer.chi_parallel, floor=least[0]), perpendicular)
+
+
+def _of_straight_lines(slopes: Slopes, cw: sympy.Expr, cb: sympy.Expr, start: sympy.Expr) -> FixedPoint | None:
+    side = sign_of_constant(cw * slopes.second_moment - 1)
+    chi = cw * slopes.second_moment if side else sympy.S.One
+    # A χ very near 1 keeps the digits that tell it from 1.
+    shared_digits = max(0, -int(float(abs(sharpened(lambda: ball(chi - 1), 10)).log_base(10)))) if side else 0
+    shown = exact_scalar(chi, DOUBLE_DIGITS + shared_digits)
+    if side < 0:
+        return _with_scales(exactly(cb / (1 - chi)), shown, shown)
+    if cb == 0 and (not side or start == 0):
+        return _with_scales(exactly(start), shown, shown)
+    return None
+
+
+def _with_scales(variance: Scalar, parallel: Scalar, perpendicular: Scalar) -> FixedPoint:
+    return FixedPoint(variance, parallel, perpendicular, _depth_scale(parallel), _depth_scale(perpendicular))
+
+
+def _depth_scale(chi: Scalar) -> Scalar:
+    size = abs(float(chi))
+    if size == math.inf:
+        return estimated(0, 0)
+    if size <= float(chi.error) < 0.1:
+        return estimated(0, -1 / math.log(2 * float(chi.error)) if chi.error else 0)
+    if not side_of_one(chi):
+        return Scalar(math.inf, "inf", chi.kind, 0.0)
+    if (excess := abs(_excess(chi))) < _FAINTEST:
+        return scalar(1 / excess, Decimal("1e-15") / excess, "estimated", DOUBLE_DIGITS)
+    scale = 1 / abs(math.log1p(_excess(chi)) if size > 0.5 else math.log(size))
+    return estimated(scale, scale * (scale * float(chi.error) / size + 2.0**-50))
+
+
+def _limit(layer: Layer, variance: float) -> Root | None:
+    """Find the next root in the direction of travel, and step on for as long as the orbit could jump over it."""
+    for _ in range(_MOST_STEPS):
+        image = layer.image(variance)
+        if image > _LARGEST:
+            return None
+        if variance == 0 or image == 0:
+            if variance == image:
+                return Root(0.0, 0.0, layer.averages.noise)
+            variance = image
+            continue
+        direction = _direction(layer, variance)
+        if not direction:
+            noise = layer.averages.noise
+            return Root(variance, noise / max(abs(1 - layer.chi_parallel(variance)), math.sqrt(noise)), noise)
+        scan = Scan(layer.averages, layer.growth, variance, direction)
+        root = next(scan.roots(), None)
+        if root is None:
+            if scan.stopped:
+                raise UndecidedError("resolution", f"it is still moving at {scan.reached:.3g}, and {scan.stopped}")
+            return None if direction > 0 else Root(0.0, 0.0, layer.averages.noise)
+        if abs(variance / root.variance - 1) < 1e-3 or not _overshoots(layer, variance, root.variance):
+            return root
+        variance = image
+    raise UndecidedError("time", f"it has not settled after {_MOST_STEPS:,} layers")
+
+
+def _direction(layer: Layer, variance: float) -> int:
+    """Which way the variance moves. Where the motion is below rounding, the nearest visible motion decides."""
+    with np.errstate(all="ignore"):
+        below, here, above = layer.growth(variance * np.array([0.99, 1, 1.01]))
+    if abs(here) > layer.averages.noise:
+        return 1 if here > 0 else -1
+    if min(abs(below), abs(above)) > 100 * layer.averages.noise:
+        return 0
+    return int(np.sign(sum(Scan(layer.averages, layer.growth, variance, side).first_sign() for side in (-1, 1))))
+
+
+def _overshoots(layer: Layer, variance: float, root: float) -> bool:
+    between = np.geomspace(variance, root, 64, endpoint=False)
+    with np.errstate(all="ignore"):
+        images = layer.cb + layer.cw * layer.averages.second_moment(between)
+        return bool((np.sign(root - variance) * (images / root - 1) > 1e-9).any())

@@ -1,0 +1,199 @@
+"""Kernel shaping: the γ(σ(αx + β) + δ) whose deep network keeps variances and correlations in order.
+
+γ and δ follow from α and β in closed form, which leaves two equations in two unknowns. The first fixes how far from
+linear the layer is, and the second is Q′(1) = 1.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple
+
+import numpy as np
+import sympy
+from scipy.optimize import brentq, root
+
+from eftsym.activation.activation import Activation
+from eftsym.core.errors import UndecidedError
+from eftsym.core.scalar import Scalar, estimated
+from eftsym.gaussian.features import Features, features_of
+from eftsym.gaussian.half_lines import HalfLine, half_lines
+from eftsym.numerics.arithmetic import DOUBLES, Array
+from eftsym.theory.signal.criticality import obstacle
+
+Shaping = Literal["tat", "dks"]
+
+_REACH = 12.0
+_PANELS = (12, 40, 67, 96)
+_GRADING = 4.0 ** -np.arange(200)
+_SHIFTS = [side * 2.0**power for power in range(-8, 8) for side in (1, -1)]
+_LOG_SCALES = np.arange(-14.0, 9.0)
+_WIDEST_WINDOW = 64.0
+_SOLVED, _AGREED = 1e-6, 1e-5
+
+
+@dataclass(frozen=True)
+class Shape:
+    """α, β, δ and γ, and Q′(1) of the shaped activation."""
+
+    input_scale: Scalar
+    input_shift: Scalar
+    output_shift: Scalar
+    output_scale: Scalar
+    variance_slope: Scalar
+
+
+class _Trial(NamedTuple):
+    """`residuals` both vanish at a solution. `values` are the fields of a Shape."""
+
+    residuals: tuple[float, float]
+    values: tuple[float, ...]
+
+
+@dataclass(frozen=True)
+class _Problem:
+    """`target` is one layer's κ″(1) for TAT and κ′(1) − 1 for DKS. `branch` is the sign of TAT's shaped mean."""
+
+    lines: tuple[HalfLine, ...]
+    features: Features
+    shaping: Shaping
+    target: float
+    branch: int = 1
+    panels: int = _PANELS[0]
+
+    def trial(self, log_scale: float, shift: float) -> _Trial:
+        scale = math.exp(min(max(log_scale, -40), 40))
+        z, weights, (value, slope, bend) = self._samples(scale, shift)
+        mean = weights @ value
+        centred, slope = value - mean, scale * slope
+        variance, steepness = weights @ centred**2, weights @ slope**2
+        if self.shaping == "dks":
+            offset, norm, reached = 0.0, variance, steepness / variance - 1
+        else:
+            offset, norm = self.branch * np.sqrt(steepness - variance), steepness
+            reached = scale**4 * (weights @ bend**2) / norm
+        variance_slope = weights @ ((centred + offset) * slope * z) / norm
+        residuals = np.log(reached / self.target), (variance_slope - 1) / reached
+        return _Trial(residuals, (scale, shift, offset - mean, 1 / np.sqrt(norm), variance_slope))
+
+    def _samples(self, scale: float, shift: float) -> tuple[Array, Array, Array]:
+        """Nodes z, Gaussian weights, and σ, σ′ and σ″ at scale·z + shift."""
+        grid = shift + scale * np.linspace(-_REACH, _REACH, self.panels + 1)
+        grid = np.append(grid, self.features.between(grid[0], grid[-1]))
+        parts = [(np.zeros(1), np.zeros(1), np.zeros((3, 1)))]
+        for line in self.lines:
+            edges = np.unique(np.clip(line.direction * (grid - line.base), 0, line.length))
+            if len(edges) < 2:
+                continue
+            if line.singular and edges[0] < edges[1] / 2:
+                edges = np.unique([*np.maximum(edges[1] * _GRADING, edges[0]), *edges[1:]])
+            distances, weights = DOUBLES.gauss(edges)
+            parts.append(((line.base - shift + line.direction * distances) / scale, weights, line.values(distances)))
+        z, weights, values = (np.concatenate(column, axis=-1) for column in zip(*parts, strict=True))
+        weights = weights * np.exp(-z * z / 2)
+        return z, weights / weights.sum(), values
+
+    def scale_for(self, shift: float) -> float | None:
+        """The least log α that meets the first equation at this β."""
+        before = self._first_residual(_LOG_SCALES[0], shift)
+        for log_scale in _LOG_SCALES[1:]:
+            residual = self._first_residual(log_scale, shift)
+            if before * residual < 0:
+                found = brentq(self._first_residual, log_scale - 1, log_scale, args=(shift,), xtol=1e-15, disp=False)
+                if abs(self._first_residual(found, shift)) < _SOLVED:
+                    return found
+            before = residual
+        return None
+
+    def _first_residual(self, log_scale: float, shift: float) -> float:
+        """Where σ looks linear, the logarithm of rounding error stands for −∞."""
+        return float(np.nan_to_num(self.trial(log_scale, shift).residuals[0], nan=-50, neginf=-50, posinf=50))
+
+    def solved_from(self, log_scale: float, shift: float) -> _Trial | None:
+        unit = math.exp(log_scale)
+        # The unknowns start at 1, because MINPACK sizes its steps by them.
+        found = root(
+            lambda step: self.trial(log_scale + step[0] - 1, shift + (step[1] - 1) * unit).residuals,
+            [1.0, 1.0],
+            options={"xtol": 1e-14, "maxfev": 60, "eps": 1e-10, "factor": 10},
+        )
+        trial = self.trial(log_scale + found.x[0] - 1, shift + (found.x[1] - 1) * unit)
+        return trial if all(abs(residual) < _SOLVED for residual in trial.residuals) else None
+
+
+def shape(activation: Activation, shaping: Shaping, depth: int, target: float) -> Shape:
+    """`target` is τ = κ_L″(1) for TAT and ζ = κ_L′(1) for DKS. Of several solutions, the one of least |β|."""
+    _require_shapeable(activation, shaping)
+    local = target / depth if shaping == "tat" else math.expm1(math.log(target) / depth)
+    widened = activation.widened(_WIDEST_WINDOW)
+    problem = _Problem(half_lines(widened), features_of(widened), shaping, local)
+    with np.errstate(all="ignore"):
+        found = _rectifier_shapes(problem) if activation.structure.slopes else _shapes(problem, activation.is_complete)
+        best = min(found, key=_plainness, default=None)
+    if best is None:
+        raise UndecidedError(
+            "no-solution",
+            f"no α and β with |β| up to {_SHIFTS[-2]:g} were found that meet the conditions of {shaping.upper()} at "
+            f"depth {depth}: the layer cannot be this nonlinear and keep Q′(1) = 1. Try the other --shaping, another "
+            "depth, or --method edge",
+        )
+    return best
+
+
+def _require_shapeable(activation: Activation, shaping: Shaping) -> None:
+    if reason := obstacle(activation):
+        raise UndecidedError("no-solution", f"no shaping has a finite κ′(1) above 0: {reason}")
+    if activation.structure.is_affine:
+        raise UndecidedError("no-solution", "σ is a straight line, and no scale or shift makes it nonlinear")
+    if shaping == "tat" and activation.roughness <= sympy.Rational(3, 2):
+        place = min(activation.breakpoints, key=lambda each: each.roughness).point
+        raise UndecidedError(
+            "no-solution", f"TAT sets κ″(1), which the kink at x = {place} makes infinite; use --shaping dks"
+        )
+
+
+def _plainness(found: Shape) -> tuple[float, bool]:
+    shift = float(found.input_shift)
+    return float(f"{abs(shift):.4g}"), shift < 0
+
+
+def _shapes(problem: _Problem, is_complete: bool) -> Iterator[Shape]:
+    branches = [replace(problem, branch=sign) for sign in ((1, -1) if problem.shaping == "tat" else (1,))]
+    nearest = math.inf
+    for shift in _SHIFTS:
+        if abs(shift) > 4 * nearest:
+            return
+        if (log_scale := problem.scale_for(shift)) is None:
+            continue
+        for branch in branches:
+            trial = branch.solved_from(log_scale, shift)
+            if trial is None or abs(trial.values[1]) > 1.001 * nearest:
+                continue
+            is_covered = is_complete or abs(trial.values[1]) + _REACH * trial.values[0] < _WIDEST_WINDOW
+            if is_covered and (found := _refined(branch, trial)):
+                nearest = abs(trial.values[1])
+                yield found
+
+
+def _refined(problem: _Problem, rough: _Trial) -> Shape | None:
+    """Solve again on finer rules. How far they differ, through rounding too, is the error."""
+    start = math.log(rough.values[0]), rough.values[1]
+    trials = [replace(problem, panels=panels).solved_from(*start) for panels in _PANELS[1:]]
+    return None if None in trials else _agreed([trial.values for trial in trials if trial])
+
+
+def _agreed(solutions: list[tuple[float, ...]]) -> Shape | None:
+    table = np.array(solutions)
+    sizes = np.abs(table[-1]) + np.array([0, table[-1, 0], 1 / table[-1, 3], 0, 0])
+    error = 10 * float((np.ptp(table, axis=0) / sizes).max()) + 1e-13
+    return Shape(*map(estimated, table[-1], error * sizes)) if error < _AGREED else None
+
+
+def _rectifier_shapes(problem: _Problem) -> Iterator[Shape]:
+    """Only β/α matters to a scale-invariant σ, so β is ±1 and Q′(1) = 1 is given up, as the DKS paper does."""
+    for shift in (1.0, -1.0):
+        rules = [replace(problem, panels=panels) for panels in _PANELS[1:]]
+        scales = [rule.scale_for(shift) for rule in rules]
+        solutions = [rule.trial(scale, shift).values for rule, scale in zip(rules, scales, strict=True) if scale]
+        if len(solutions) == len(rules) and (found := _agreed(solutions)):
+            yield found

@@ -26,8 +26,7 @@ from eftsym.core.errors import EftsymError, InputError, UndecidedError
 from eftsym.core.scalar import INFINITE, Scalar
 from eftsym.files.formula_lists import Row, read_formula_list
 from eftsym.files.outputs import PathLike
-from eftsym.gaussian.averages import MEAN, SECOND_MOMENT
-from eftsym.gaussian.dual import dual_of
+from eftsym.gaussian.dual import MEAN, SECOND_MOMENT, dual_of
 from eftsym.render import regime_words
 from eftsym.render.pytorch import initialization_calls
 from eftsym.render.report import Block, Code, Heading, Table

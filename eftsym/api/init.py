@@ -14,7 +14,7 @@ from eftsym.api.result import Result
 from eftsym.core.errors import InputError
 from eftsym.core.scalar import Scalar
 from eftsym.files.outputs import PathLike
-from eftsym.gaussian.half_lines import values_at
+from eftsym.gaussian.dual import dual_of
 from eftsym.render import initialization_words as words
 from eftsym.render.figures import picture_destination, saved
 from eftsym.render.initialization_plots import phase_diagram, shaping_figure
@@ -102,10 +102,10 @@ class ShapedActivation(Shape, _Initialization):
     def plot(self, output: PathLike | None = None) -> "Figure":
         """The activation before and after shaping."""
         points = np.linspace(-4, 4, 400)
-        inner = values_at(self._activation, float(self.input_scale) * points + float(self.input_shift))
+        inner = dual_of(self._activation).profile.values(float(self.input_scale) * points + float(self.input_shift))
         shaped = float(self.output_scale) * (inner + float(self.output_shift))
         title = f"σ(x) = {self.activation}, {self.shaping.upper()} at depth {self.depth}"
-        return saved(shaping_figure(title, points, values_at(self._activation, points), shaped), output)
+        return saved(shaping_figure(title, points, dual_of(self._activation).profile.values(points), shaped), output)
 
     def _report(self) -> list[Block]:
         rows: list[tuple[str, Scalar]] = [

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import cached_property, lru_cache
-from typing import NamedTuple
 
 import sympy
 from flint import arb
@@ -18,27 +17,26 @@ _RULE_SECONDS = 3.0
 _CHECK_BITS = bits_for(20)
 _EXTRA_BITS = (0, 64, 256)
 
-
-class Average(NamedTuple):
-    """`odd` marks an integrand that is odd when σ is."""
-
-    integrand: Callable[[sympy.Expr, sympy.Expr], sympy.Expr]
-    odd: bool = False
-    needs_slope: bool = False
-
+UNDERFLOW = 1e-285
+"""Below it, a quadrature in doubles has lost terms."""
+FAR = 2.0**200
+"""Means may follow a power law above this variance, or below its reciprocal."""
 
 MEAN = sympy.Symbol("mean")
 SECOND_MOMENT = sympy.Symbol("second_moment", positive=True)
+FOURTH_MOMENT = sympy.Symbol("fourth_moment", positive=True)
 SQUARED_SLOPE = sympy.Symbol("squared_slope")
 VARIANCE_RATE = sympy.Symbol("variance_rate")
 
-_AVERAGES = {
-    SECOND_MOMENT: Average(lambda value, slope: value**2),
-    SQUARED_SLOPE: Average(lambda value, slope: slope**2, needs_slope=True),
-    MEAN: Average(lambda value, slope: value, odd=True),
-    # d/dq E σ(√q Z)² at q = 1, with the derivative on the Gaussian, so that it holds at jumps too.
-    VARIANCE_RATE: Average(lambda value, slope: value**2 * (x**2 - 1) / 2),
+INTEGRANDS: dict[sympy.Symbol, Callable[[sympy.Expr, sympy.Expr, sympy.Expr | int], sympy.Expr]] = {
+    MEAN: lambda value, slope, q: value,
+    SECOND_MOMENT: lambda value, slope, q: value**2,
+    FOURTH_MOMENT: lambda value, slope, q: value**4,
+    SQUARED_SLOPE: lambda value, slope, q: slope**2,
+    # d/dq E σ², with the derivative on the Gaussian, so that it holds at jumps too.
+    VARIANCE_RATE: lambda value, slope, q: value**2 * (x**2 / q - 1) / (2 * q),
 }
+"""From σ, σ′ and the variance."""
 
 
 def has_finite_slope(activation: Activation) -> bool:
@@ -50,12 +48,9 @@ class Averages:
 
     def __init__(self, activation: Activation) -> None:
         self.activation = activation
-        self._wanted = {
-            symbol: average
-            for symbol, average in _AVERAGES.items()
-            if not (average.needs_slope and not has_finite_slope(activation))
-            and not (average.odd and activation.structure.parity < 0)
-        }
+        is_wanted = {SQUARED_SLOPE: has_finite_slope(activation), MEAN: activation.structure.parity >= 0}
+        every = SECOND_MOMENT, SQUARED_SLOPE, MEAN, VARIANCE_RATE
+        self._wanted = {symbol: INTEGRANDS[symbol] for symbol in every if is_wanted.get(symbol, True)}
         self._enclosed: dict[sympy.Symbol, arb] = {}
         self._enclosed_bits = 0
 
@@ -68,7 +63,7 @@ class Averages:
     def _enclosures(self, bits: int) -> dict[sympy.Symbol, arb]:
         if bits > self._enclosed_bits and not self._is_at_work_limit:
             averages = self._wanted.values()
-            values = self.activation.enclose(lambda *piece: [average.integrand(*piece) for average in averages], bits)
+            values = self.activation.enclose(lambda *piece: [average(*piece, 1) for average in averages], bits)
             self._enclosed, self._enclosed_bits = {MEAN: arb(0), **dict(zip(self._wanted, values, strict=True))}, bits
         return self._enclosed
 
@@ -80,7 +75,7 @@ class Averages:
             return forms
         for symbol, average in self._wanted.items():
             parts = [
-                (average.integrand(piece.expression, piece.expression.diff(x)), piece.low.exact, piece.high.exact)
+                (average(piece.expression, piece.expression.diff(x), 1), piece.low.exact, piece.high.exact)
                 for piece in pieces
             ]
             form = within(_RULE_SECONDS, lambda parts=parts: expectation(parts), None)  # type: ignore[misc]

@@ -1,9 +1,45 @@
 """The one door to every Gaussian average of an activation."""
 
+from collections.abc import Sequence
 from functools import lru_cache
+from typing import TYPE_CHECKING
+
+import sympy
+from flint import arb
 
 from eftsym.activation.activation import Activation
-from eftsym.gaussian.averages import Averages, averages_of
+from eftsym.gaussian.averages import (
+    FAR,
+    FOURTH_MOMENT,
+    INTEGRANDS,
+    MEAN,
+    SECOND_MOMENT,
+    SQUARED_SLOPE,
+    UNDERFLOW,
+    VARIANCE_RATE,
+    Averages,
+    averages_of,
+    has_finite_slope,
+)
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+    from eftsym.gaussian.integrand import Integrand
+    from eftsym.gaussian.variance_map import PowerLaw, VarianceMap
+    from eftsym.numerics.arithmetic import Array
+
+__all__ = [
+    "FAR",
+    "FOURTH_MOMENT",
+    "MEAN",
+    "SECOND_MOMENT",
+    "SQUARED_SLOPE",
+    "UNDERFLOW",
+    "VARIANCE_RATE",
+    "Dual",
+    "dual_of",
+]
 
 
 class Dual:
@@ -19,6 +55,67 @@ class Dual:
     def certified(self) -> Averages:
         """The referee: averages over one Gaussian in closed form, or enclosed by certified integration."""
         return averages_of(self.activation)
+
+    @property
+    def has_finite_slope(self) -> bool:
+        """Whether E σ′² is finite."""
+        return has_finite_slope(self.activation)
+
+    @property
+    def profile(self) -> "Integrand":
+        """σ as numbers: its values, slopes, jumps and mesh."""
+        from eftsym.gaussian.integrand import integrand
+
+        return integrand(self.activation)
+
+    def mean(self, average: sympy.Symbol, variance: "ArrayLike") -> "Array":
+        """MEAN, SECOND_MOMENT, FOURTH_MOMENT, SQUARED_SLOPE or VARIANCE_RATE, which is d/dq E σ², at variances q ≥ 0.
+
+        An average that diverges or overflows is inf. At q = 0 each is its limit.
+        """
+        return self.means(variance)[..., list(INTEGRANDS).index(average)]
+
+    def means(self, variance: "ArrayLike") -> "Array":
+        """All five, in that order, along a last axis."""
+        return self._variance_map.averages(variance)
+
+    @property
+    def error(self) -> float:
+        """The worst of any `mean` so far: estimated, and relative to the average of the integrand's absolute value."""
+        return self._variance_map.error
+
+    @property
+    def noise(self) -> float:
+        """A relative difference of two means has no sign below this."""
+        return 2 * self.error
+
+    def rate_size(self, variance: float) -> float:
+        """The size of the terms that cancel in VARIANCE_RATE, to which its error is relative."""
+        return self._variance_map.rate_size(variance)
+
+    def power_law(self, side: int) -> "PowerLaw | None":
+        """The law that all means follow above the variance FAR (1) or below 1/FAR (−1), if they follow one."""
+        return self._variance_map.power_law(side)
+
+    def enclosed(self, averages: Sequence[sympy.Symbol], variance: sympy.Expr, bits: int) -> list[arb] | None:
+        """Certified means at an exact variance. None if that would be slow, and empty if it fails."""
+        from eftsym.gaussian.mesh_checks import quickly_enclosed
+
+        return quickly_enclosed(self.activation, averages, variance, bits)
+
+    def hermite(self, variances: "ArrayLike", count: int) -> "Array":
+        """h_k = E σ(√q Z) He_k(Z)/√k! for k < count, in the shape (variances, count)."""
+        import numpy as np
+
+        from eftsym.gaussian.pairs.families import Family
+
+        return Family(self.profile, np.sqrt(variances)).hermite(-(-count // 64) * 64)[:, :count]
+
+    @property
+    def _variance_map(self) -> "VarianceMap":
+        from eftsym.gaussian.variance_map import variance_map
+
+        return variance_map(self.activation)
 
 
 dual_of = lru_cache(maxsize=256)(Dual)

@@ -10,30 +10,33 @@ from eftsym.activation.activation import Activation
 from eftsym.certify.balls import precision
 from eftsym.certify.integrals import FEW_EVALUATIONS
 from eftsym.core.errors import EftsymError, UndecidedError
-from eftsym.gaussian.averages import has_finite_slope
+from eftsym.gaussian.averages import INTEGRANDS, UNDERFLOW
 from eftsym.gaussian.far_values import formulas_of
 
 ACCEPTABLE = 1e-9
 """The largest relative error of a mesh that is used."""
-UNDERFLOW = 1e-285
-"""Below it, a quadrature in doubles has lost terms."""
 
 _BITS = 56
 _MOST_WAVES = 100
 _SAFETY = 4  # A mismatch is one draw of the error, not its size.
 
 
-def is_quick_to_enclose(activation: Activation, deviation: float) -> bool:
-    """A certified integral follows every wave and every kink, so endless ones allow only a small variance."""
-    waves = max(formulas_of(piece.stable).frequency for piece in activation.resolved) * deviation
-    return deviation <= 1 or (activation.is_complete and waves <= _MOST_WAVES)
+def quickly_enclosed(
+    activation: Activation, averages: Sequence[sympy.Symbol], variance: sympy.Expr, bits: int = _BITS
+) -> list[arb] | None:
+    """Empty where they cannot be enclosed, as when they diverge. None where that would be slow.
 
+    A certified integral follows every wave and every kink, so endless ones allow only a small variance.
+    """
+    waves = max(formulas_of(piece.stable).frequency for piece in activation.resolved) * math.sqrt(variance)
+    if variance > 1 and (waves > _MOST_WAVES or not activation.is_complete):
+        return None
 
-def certified_squares(activation: Activation, deviation: sympy.Expr) -> list[arb]:
-    """E σ², and E σ′² if it is finite; none where they cannot be enclosed, as when they diverge."""
-    count = 1 + has_finite_slope(activation)
+    def integrands(value: sympy.Expr, slope: sympy.Expr) -> list[sympy.Expr]:
+        return [INTEGRANDS[average](value, slope, variance) for average in averages]
+
     try:
-        return activation.enclose(lambda *piece: [part**2 for part in piece[:count]], _BITS, deviation, FEW_EVALUATIONS)
+        return activation.enclose(integrands, bits, sympy.sqrt(variance), FEW_EVALUATIONS)
     except EftsymError:
         return []
 

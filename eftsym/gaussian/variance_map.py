@@ -11,8 +11,9 @@ from numpy.polynomial import chebyshev
 from numpy.typing import ArrayLike
 
 from eftsym.activation.activation import Activation
+from eftsym.gaussian.averages import FAR
 from eftsym.gaussian.half_lines import half_lines
-from eftsym.gaussian.variance_rule import FOURTH, MEAN, RATE, SECOND, SLOPE, VarianceRule
+from eftsym.gaussian.variance_rule import RATE, SLOPE, VarianceRule
 from eftsym.numerics.arithmetic import Array
 
 _TERMS = 28
@@ -20,9 +21,7 @@ _NODES = chebyshev.chebpts1(_TERMS)
 _TO_COEFFICIENTS = np.linalg.inv(chebyshev.chebvander(_NODES, _TERMS - 1))
 _TOLERANCE = 4e-15
 _HALVINGS = 12
-_FAR_BITS, _LAW_STEP = 200, 16
-FAR = 2.0**_FAR_BITS
-"""A `PowerLaw` holds above this variance, or below its reciprocal."""
+_FAR_BITS, _LAW_STEP = round(math.log2(FAR)), 16
 _MODEST = 2.0**30
 _TINIEST, _LARGEST = 2.0**-1022, 2.0**1022
 
@@ -106,41 +105,16 @@ class VarianceMap:
         self._blocks: dict[int, _Block] = {}
         self._laws: dict[int, PowerLaw | None] = {}
 
-    def mean(self, q: ArrayLike) -> Array:
-        """E σ."""
-        return self.averages(q)[..., MEAN]
-
-    def second_moment(self, q: ArrayLike) -> Array:
-        """E σ²."""
-        return self.averages(q)[..., SECOND]
-
-    def fourth_moment(self, q: ArrayLike) -> Array:
-        """E σ⁴."""
-        return self.averages(q)[..., FOURTH]
-
-    def squared_slope(self, q: ArrayLike) -> Array:
-        """E σ′², which is infinite where σ jumps."""
-        return self.averages(q)[..., SLOPE]
-
-    def variance_rate(self, q: ArrayLike) -> Array:
-        """d/dq E σ²."""
-        return self.averages(q)[..., RATE]
-
     def rate_size(self, q: float) -> float:
         """The size of the terms that cancel in d/dq E σ², to which its error is relative."""
         index = int(_block_index(q))
         if not q or (2 * abs(index) > _FAR_BITS and self.power_law(1 if index > 0 else -1)):
-            return abs(float(self.variance_rate(q)))
+            return abs(float(self.averages(q)[RATE]))
         return self._block(index).rate_size(min(max(q, _TINIEST), _LARGEST))
 
     @property
     def error(self) -> float:
         return max([1e-14, *(block.rule.error for block in self._blocks.values())])
-
-    @property
-    def noise(self) -> float:
-        """A relative difference of two averages has no sign below this."""
-        return 2 * self.error
 
     def averages(self, q: ArrayLike) -> Array:
         """All five along a last axis: E σ, E σ², E σ⁴, E σ′² and d/dq E σ²."""

@@ -8,10 +8,10 @@ import sympy
 
 from eftsym.activation.activation import Activation
 from eftsym.core.errors import EftsymError, UndecidedError
-from eftsym.gaussian.averages import has_finite_slope
+from eftsym.gaussian.averages import SECOND_MOMENT, SQUARED_SLOPE, UNDERFLOW, has_finite_slope
 from eftsym.gaussian.features import features_of
 from eftsym.gaussian.half_lines import HalfLine, half_lines
-from eftsym.gaussian.mesh_checks import ACCEPTABLE, UNDERFLOW, certified_squares, held_error, is_quick_to_enclose
+from eftsym.gaussian.mesh_checks import ACCEPTABLE, held_error, quickly_enclosed
 from eftsym.numerics.arithmetic import DOUBLES, Array, special
 
 MEAN, SECOND, FOURTH, SLOPE, RATE, _HEAT = range(6)
@@ -76,8 +76,9 @@ class VarianceRule:
 
     def hold(self) -> None:
         """Compare with certified averages at `top`, a power of 4, wherever those are quick to find."""
-        if abs(math.log2(self._deviation)) <= _HELD_OCTAVES and is_quick_to_enclose(self._activation, self._deviation):
-            known = certified_squares(self._activation, sympy.Rational(self._deviation))
+        if abs(math.log2(self._deviation)) <= _HELD_OCTAVES:
+            squares = [SECOND_MOMENT, SQUARED_SLOPE][: 1 + self.has_slope]
+            known = quickly_enclosed(self._activation, squares, sympy.Rational(self.top)) or []
             found = self(np.array([self.top]))[0][0, [SECOND, SLOPE]]
             self.error = max(self.error, held_error(found.tolist(), known, self.top))
 

@@ -9,13 +9,13 @@ from scipy.special import ndtr
 
 from eftsym import UndecidedError
 from eftsym.api.inputs import read_activation
-from eftsym.gaussian.variance_map import variance_map
+from eftsym.gaussian.dual import FOURTH_MOMENT, MEAN, SECOND_MOMENT, SQUARED_SLOPE, VARIANCE_RATE, dual_of
 
 EVERYWHERE = np.array([1e-300, 1e-70, 1e-20, 1e-5, 0.37, 1, 55, 1e7, 1e20, 1e70, 1e300])
 
 
 def averages(formula):
-    return variance_map(read_activation(formula)[1])
+    return dual_of(read_activation(formula)[1])
 
 
 def close(found, expected, rtol=2e-14, atol=0):
@@ -41,25 +41,25 @@ def gaussian_mean(function, q, cuts):
 )
 def test_averages_agree_with_mpmath(formula, function, cuts, q):
     found = averages(formula)
-    close(found.mean(q), gaussian_mean(function, q, cuts), rtol=1e-13)
-    close(found.second_moment(q), gaussian_mean(lambda t: function(t) ** 2, q, cuts))
-    close(found.fourth_moment(q), gaussian_mean(lambda t: function(t) ** 4, q, cuts))
+    close(found.mean(MEAN, q), gaussian_mean(function, q, cuts), rtol=1e-13)
+    close(found.mean(SECOND_MOMENT, q), gaussian_mean(lambda t: function(t) ** 2, q, cuts))
+    close(found.mean(FOURTH_MOMENT, q), gaussian_mean(lambda t: function(t) ** 4, q, cuts))
     rate = gaussian_mean(lambda t: function(t) ** 2 * (t * t / q - 1) / (2 * q), q, cuts)
-    close(found.variance_rate(q), rate, rtol=1e-12)
+    close(found.mean(VARIANCE_RATE, q), rate, rtol=1e-12)
 
 
 def test_a_saturating_formula_over_the_whole_range():
     found, q = averages("erf(x)"), EVERYWHERE
-    close(found.second_moment(q), 2 / np.pi * np.arctan(2 * q / np.sqrt(1 + 4 * q)))
-    close(found.squared_slope(q), 4 / np.pi / np.sqrt(1 + 4 * q))
-    close(found.variance_rate(q), 4 / np.pi / np.sqrt(1 + 4 * q) / (1 + 2 * q))
+    close(found.mean(SECOND_MOMENT, q), 2 / np.pi * np.arctan(2 * q / np.sqrt(1 + 4 * q)))
+    close(found.mean(SQUARED_SLOPE, q), 4 / np.pi / np.sqrt(1 + 4 * q))
+    close(found.mean(VARIANCE_RATE, q), 4 / np.pi / np.sqrt(1 + 4 * q) / (1 + 2 * q))
 
 
 def test_waves_over_the_whole_range():
     q = EVERYWHERE
-    close(averages("sin(5x)").second_moment(q), -np.expm1(-50 * q) / 2)
-    close(averages("sin(5x)").variance_rate(q), 25 * np.exp(-50 * q), atol=1e-13)
-    close(averages("x + sin(x)^2").squared_slope(q), 1 - np.expm1(-8 * q) / 2)
+    close(averages("sin(5x)").mean(SECOND_MOMENT, q), -np.expm1(-50 * q) / 2)
+    close(averages("sin(5x)").mean(VARIANCE_RATE, q), 25 * np.exp(-50 * q), atol=1e-13)
+    close(averages("x + sin(x)^2").mean(SQUARED_SLOPE, q), 1 - np.expm1(-8 * q) / 2)
 
 
 @pytest.mark.parametrize(
@@ -68,50 +68,50 @@ def test_waves_over_the_whole_range():
 )
 def test_an_overflow_on_the_way_is_no_divergence(formula, slope):
     # Far out, tanh(exp(x)) is the step function.
-    close(averages(formula).squared_slope([1e28, 1e50]), [slope, slope], rtol=1e-12)
+    close(averages(formula).mean(SQUARED_SLOPE, [1e28, 1e50]), [slope, slope], rtol=1e-12)
 
 
 def test_an_overflow_inside_a_wave_is_refused_and_not_called_infinite():
     with pytest.raises(UndecidedError):
-        averages("x*tanh(exp(x + sin(x))) + cos(x)").squared_slope(1e28)
+        averages("x*tanh(exp(x + sin(x))) + cos(x)").mean(SQUARED_SLOPE, 1e28)
 
 
 @pytest.mark.parametrize("power", [0.51, 0.6, 1.5])
 def test_an_unbounded_slope(power):
     q = np.array([1e-9, 2.0, 1e9])
     expected = power**2 * (2 * q) ** (power - 1) * math.gamma(power - 0.5) / math.sqrt(math.pi)
-    close(averages(f"abs(x)^{power}").squared_slope(q), expected, rtol=1e-12)
+    close(averages(f"abs(x)^{power}").mean(SQUARED_SLOPE, q), expected, rtol=1e-12)
 
 
 def test_a_feature_far_below_the_deviation():
     found = averages("1e-50*erf(1e50*x)")
-    close([found.second_moment(1.0), found.squared_slope(1.0)], [1e-100, 2e-50 / np.pi])
+    close([found.mean(SECOND_MOMENT, 1.0), found.mean(SQUARED_SLOPE, 1.0)], [1e-100, 2e-50 / np.pi])
 
 
 def test_a_kink_far_in_the_tail():
     q = np.array([0.003, 0.02, 1.0])
-    close(averages("max(x - 1, 0)").squared_slope(q), ndtr(-1 / np.sqrt(q)), rtol=2e-13)
+    close(averages("max(x - 1, 0)").mean(SQUARED_SLOPE, q), ndtr(-1 / np.sqrt(q)), rtol=2e-13)
 
 
 def test_divergence_is_infinite_and_only_where_it_occurs():
-    close(averages("exp(x^2/8)").second_moment([1, 1.5, 2.01, 1e9]), [2**0.5, 2, np.inf, np.inf], rtol=1e-13)
-    close(averages("exp(x)").second_moment([200, 400]), [math.exp(400), np.inf], rtol=1e-12)
-    assert averages("sign(x)").squared_slope(1.0) == np.inf
+    close(averages("exp(x^2/8)").mean(SECOND_MOMENT, [1, 1.5, 2.01, 1e9]), [2**0.5, 2, np.inf, np.inf], rtol=1e-13)
+    close(averages("exp(x)").mean(SECOND_MOMENT, [200, 400]), [math.exp(400), np.inf], rtol=1e-12)
+    assert averages("sign(x)").mean(SQUARED_SLOPE, 1.0) == np.inf
 
 
 def test_zero_variance_is_the_limit_and_shapes_are_kept():
-    close(averages("sigmoid").averages(0.0), [1 / 2, 1 / 4, 1 / 16, 1 / 16, 1 / 16])
-    close(averages("x*log(abs(x))").averages(0.0), [0, 0, 0, np.inf, np.inf])
-    assert averages("relu").second_moment(np.ones((2, 3))).shape == (2, 3)
+    close(averages("sigmoid").means(0.0), [1 / 2, 1 / 4, 1 / 16, 1 / 16, 1 / 16])
+    close(averages("x*log(abs(x))").means(0.0), [0, 0, 0, np.inf, np.inf])
+    assert averages("relu").mean(SECOND_MOMENT, np.ones((2, 3))).shape == (2, 3)
 
 
 def test_a_wave_that_cannot_be_averaged_is_refused():
     with pytest.raises(UndecidedError, match="too fast"):
-        averages("sin(x^2)").second_moment(1e8)
+        averages("sin(x^2)").mean(SECOND_MOMENT, 1e8)
 
 
 @settings(max_examples=25, deadline=None, derandomize=True)
 @given(st.floats(-12, 12))
 def test_scaling_the_argument_scales_the_variance(exponent):
     q = 10.0**exponent
-    close(averages("tanh(1000*x)").averages(q), averages("tanh").averages(1e6 * q) * [1, 1, 1, 1e6, 1e6])
+    close(averages("tanh(1000*x)").means(q), averages("tanh").means(1e6 * q) * [1, 1, 1, 1e6, 1e6])

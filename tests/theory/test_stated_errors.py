@@ -79,7 +79,7 @@ def test_every_command_agrees_with_the_certified_averages(formula):
 @pytest.mark.parametrize(
     ("module", "use"),
     [
-        (variance_rule, lambda activation: VarianceMap(activation).second_moment(0.9)),
+        (variance_rule, lambda activation: VarianceMap(activation).averages(0.9)),
         (mesh, lambda activation: Integrand(activation).axis(1.0)),
         (profile, lambda activation: CorrelationMap(activation, DOUBLES).middle),
     ],
@@ -103,8 +103,8 @@ def test_ordinary_activations_have_no_narrow_features(formula):
 def test_waves_and_bumps_at_a_large_variance(formula, variance):
     second, slope = certified(formula, variance)
     averages = VarianceMap(read_activation(formula)[1])
-    assert averages.second_moment(variance) == pytest.approx(second, rel=1e-13, abs=0)
-    assert averages.squared_slope(variance) == pytest.approx(slope, rel=1e-10, abs=0)
+    assert averages.averages(variance)[variance_rule.SECOND] == pytest.approx(second, rel=1e-13, abs=0)
+    assert averages.averages(variance)[variance_rule.SLOPE] == pytest.approx(slope, rel=1e-10, abs=0)
 
 
 def test_a_susceptibility_that_cancels_keeps_its_digits_or_shows_none():

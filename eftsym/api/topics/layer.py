@@ -11,8 +11,8 @@ from eftsym.activation.reading import Formula
 from eftsym.api.topics.request import Request, evaluated, refuse_reserved, with_values
 from eftsym.certify.balls import exact_scalar
 from eftsym.core.vocabulary import x
-from eftsym.gaussian.averages import has_finite_slope
 from eftsym.gaussian.closed_form_checks import check_kernel
+from eftsym.gaussian.dual import dual_of
 from eftsym.gaussian.symbolic_means import Hermite, Means
 from eftsym.render.derivation import Equation, Page, Section, Step
 from eftsym.render.ordering import InOrder
@@ -85,7 +85,7 @@ def _series(formula: Formula, request: Request) -> Page:
     means, damping = Means(activation, request.digits), 1 - request.bias
     second = means.mean(lambda sigma: sigma**2)
     slope = sympy.oo
-    if has_finite_slope(activation):
+    if dual_of(activation).has_finite_slope:
         slope = factored(damping * means.mean(lambda sigma: sigma.diff(x) ** 2) / second)
     h = [means.mean(Hermite(k)) for k in range(request.order + 1)]
     weights: list[Expr] = [damping * mean**2 / factorial(k) / second for k, mean in enumerate(h)]

@@ -10,6 +10,7 @@ from eftsym.activation.activation import Activation
 from eftsym.gaussian.hermite import hermite_rows
 from eftsym.gaussian.integrand import integrand
 from eftsym.gaussian.variance_map import variance_map
+from eftsym.gaussian.variance_rule import SECOND, SLOPE
 from eftsym.numerics.arithmetic import Array
 
 ERROR = 2e-14
@@ -32,7 +33,7 @@ def _rule(length: int) -> tuple[Array, Array]:
 def hermite_coefficients(activation: Activation, variances: Array) -> Array | None:
     """Those of σ, xσ′ and σ′, in the shape (3, terms, variances); None unless they account for E σ² and E σ′²."""
     sigma, averages = integrand(activation), variance_map(activation)
-    moments = np.stack([averages.second_moment(variances), averages.squared_slope(variances)])
+    moments = averages.averages(variances)[:, [SECOND, SLOPE]].T
     for length in _LENGTHS:
         nodes, rows = _rule(length)
         points = np.outer(nodes, np.sqrt(variances))

@@ -13,8 +13,8 @@ import numpy as np
 
 from eftsym.activation.activation import Activation
 from eftsym.codegen.gram_closed_form import OWN_FEATURES, Separated, closed_form_kernel, separated
+from eftsym.gaussian.dual import SECOND_MOMENT, SQUARED_SLOPE, dual_of
 from eftsym.gaussian.pairs.closed import closed_pairs
-from eftsym.gaussian.variance_map import variance_map
 from eftsym.numerics.arithmetic import DOUBLES, Array
 from eftsym.runtime.gram import compiled_kernel
 from eftsym.theory.gram.block import LAYERS_AT_ONCE, Block, correlations
@@ -66,7 +66,7 @@ def closed_form(network: Network, sides: tuple[Inputs, Inputs], ranges: Array) -
     closed = None if network.activation.breakpoints else closed_pairs(network.activation)
     if not closed or not all(network.cw) or not all(inputs.first.all() for inputs in sides):
         return None
-    slopes = variance_map(network.activation).squared_slope(ranges[:-1]) * ranges[:-1] / ranges[1:]
+    slopes = dual_of(network.activation).mean(SQUARED_SLOPE, ranges[:-1]) * ranges[:-1] / ranges[1:]
     gain = 1.0
     for slope in (slopes.max(axis=1) * network.cw[1:]).tolist():
         if (gain := 1 + slope * gain) > _LARGEST_GAIN:
@@ -79,7 +79,7 @@ def closed_form(network: Network, sides: tuple[Inputs, Inputs], ranges: Array) -
 @lru_cache(maxsize=256)
 def _holds_in_doubles(activation: Activation, form: Separated, extremes: tuple[float, float]) -> bool:
     layer, variances = Layer(activation, 1.0, 0.0, ntk=True), np.array([extremes])
-    squares = variance_map(activation).second_moment(variances)
+    squares = dual_of(activation).mean(SECOND_MOMENT, variances)
     if not (np.isfinite(squares) & (squares > 0)).all():
         return False
     rows, columns = (_features(form, side, variances, 1 / squares, 0 * squares) for side in (0, 1))

@@ -7,11 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from eftsym.activation.activation import Activation
-from eftsym.gaussian.integrand import integrand
+from eftsym.gaussian.dual import SECOND_MOMENT, dual_of
 from eftsym.gaussian.pairs.closed import closed_pairs
 from eftsym.gaussian.pairs.rule import line_rule, pair_rule
 from eftsym.gaussian.pairs.splines import Spline, spline
-from eftsym.gaussian.variance_map import variance_map
 from eftsym.numerics.arithmetic import Array
 from eftsym.theory.gram.block import nearer_end
 
@@ -70,14 +69,14 @@ class Layer:
         is_sound = terms <= _LARGEST_TERMS * np.maximum(np.abs(slopes - losses), 1)
         for variances, size in zip((first, second), sizes, strict=True):
             distinct, places = np.unique(variances, return_inverse=True)
-            expected = self.cb + self.cw * variance_map(self.activation).second_moment(distinct)
+            expected = self.cb + self.cw * dual_of(self.activation).mean(SECOND_MOMENT, distinct)
             is_sound &= np.abs(size / expected[places] - 1) <= _VARIANCE_TOLERANCE
         found = (offsets + gaps * slopes - excesses).clip(0, 2), signs * (slopes - losses)
         return np.where(is_sound, found, np.nan)
 
     def _aligned(self, pieces: Spline, s1: Array, s2: Array) -> Array:
         """At the correlation 1: the new gap, the slope and the two new variances."""
-        sigma, (points, weights) = integrand(self.activation), pieces.rules(s1, s2)
+        sigma, (points, weights) = dual_of(self.activation).profile, pieces.rules(s1, s2)
         x, y = s1[:, None] * points, s2[:, None] * points
         left, right = sigma.values(x), sigma.values(y)
         sizes = [self.cb + self.cw * np.einsum("ij,ij,ij->i", part, part, weights) for part in (left, right)]
@@ -89,7 +88,7 @@ class Layer:
 
     def step_by_quadrature(self, first: float, second: float, gap: float) -> Step:
         """The gap is half a mean squared difference, so nothing cancels in it."""
-        sigma, (s1, s2) = integrand(self.activation), map(math.sqrt, (first, second))
+        sigma, (s1, s2) = dual_of(self.activation).profile, map(math.sqrt, (first, second))
         f1, f2 = (1 / math.sqrt(size) if size else 0.0 for size in map(self.variance, (first, second)))
         w1, w2 = math.sqrt(self.cw) * f1, math.sqrt(self.cw) * f2
         distance, slope = (math.sqrt(self.cb) * (f1 - f2)) ** 2, 0.0
@@ -101,11 +100,11 @@ class Layer:
         return Step(min(distance / 2, 2.0), slope)
 
     def variance(self, variance: float) -> float:
-        sigma, scale = integrand(self.activation), math.sqrt(variance)
+        sigma, scale = dual_of(self.activation).profile, math.sqrt(variance)
         axis = sigma.axis(scale)
         points, weights = line_rule(axis.edges, axis.radius)
         return self.cb + float(np.square(sigma.values(scale * points) * np.sqrt(self.cw * weights)).sum())
 
     def mapped_variance(self, variance: float) -> float:
         """The same from the variance map, which the matrices use."""
-        return self.cb + self.cw * float(variance_map(self.activation).second_moment(variance))
+        return self.cb + self.cw * float(dual_of(self.activation).mean(SECOND_MOMENT, variance))

@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from eftsym.codegen.gram_tiles import angle_kernel
-from eftsym.gaussian.integrand import integrand
+from eftsym.gaussian.dual import dual_of
 from eftsym.gaussian.pairs.closed import closed_pairs
 from eftsym.gaussian.pairs.splines import spline
 from eftsym.numerics.arithmetic import Array
@@ -67,7 +67,7 @@ class _Sheet:
 class Layered:
     def __init__(self, network: Network, ranges: Array, pairs: int, blocks: int) -> None:
         self._network, self._blocks = network, blocks
-        self._is_free = integrand(network.activation).scales_freely
+        self._is_free = dual_of(network.activation).profile.scales_freely
         self._layers = [
             Layer(network.activation, cw, cb, network.ntk)
             for cw, cb in zip(network.cw[1:], network.cb[1:], strict=True)

@@ -9,8 +9,7 @@ import sympy
 
 from eftsym.activation.activation import Activation
 from eftsym.core.errors import InputError
-from eftsym.gaussian.integrand import integrand
-from eftsym.gaussian.variance_map import variance_map
+from eftsym.gaussian.dual import SECOND_MOMENT, dual_of
 from eftsym.gaussian.variance_rule import SECOND, SLOPE
 from eftsym.numerics.arithmetic import Array, DoubleArrays
 
@@ -44,7 +43,7 @@ class Network:
 
     @classmethod
     def at_unit_variance(cls, activation: Activation, bias: float, depth: int, ntk: bool) -> "Network":
-        gain = (1 - bias) / float(variance_map(activation).second_moment(1.0))
+        gain = (1 - bias) / float(dual_of(activation).mean(SECOND_MOMENT, 1.0))
         return cls(activation, (1 - bias, *[gain] * depth), (bias,) * (depth + 1), ntk, calibrated=True)
 
     @property
@@ -83,9 +82,9 @@ class Network:
         if slopes := two_slopes(self.activation):
             mean_square = (slopes[0] * slopes[0] + slopes[1] * slopes[1]) / 2
             return mean_square * variances, mean_square
-        averages = variance_map(self.activation).averages(variances)
+        averages = dual_of(self.activation).means(variances)
         if self.activation.roughness == 0 and not variances.all():
-            averages[variances == 0, SECOND] = integrand(self.activation).values(np.zeros(1))[0] ** 2
+            averages[variances == 0, SECOND] = dual_of(self.activation).profile.values(np.zeros(1))[0] ** 2
         return averages[:, SECOND], averages[:, SLOPE]
 
 

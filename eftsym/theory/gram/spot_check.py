@@ -7,7 +7,7 @@ import numpy as np
 
 from eftsym.core.errors import UndecidedError
 from eftsym.core.progress import tracked
-from eftsym.gaussian.integrand import integrand
+from eftsym.gaussian.dual import dual_of
 from eftsym.numerics.arithmetic import Array
 from eftsym.theory.gram.block import correlations
 from eftsym.theory.gram.cells import TOLERANCE
@@ -67,7 +67,7 @@ def errors(network: Network, sample: list[Spot]) -> list[float]:
     """For each matrix, the estimated error of an entry over the geometric mean of the two diagonal entries."""
     with SET_UP:
         misses = [_miss(network, spot) for spot in tracked("Checking entries", sample)]
-    quadrature = 0.0 if two_slopes(network.activation) else integrand(network.activation).error
+    quadrature = 0.0 if two_slopes(network.activation) else dual_of(network.activation).profile.error
     floor = max(TOLERANCE, quadrature) * math.sqrt(1 + network.depth)
     return [float(f"{floor + _SAFETY * miss:.1e}") for miss in np.max(misses, axis=0)]
 

@@ -17,7 +17,7 @@ from scipy import fft
 
 from eftsym.activation.activation import Activation
 from eftsym.core.errors import UndecidedError
-from eftsym.gaussian.integrand import integrand
+from eftsym.gaussian.dual import dual_of
 from eftsym.numerics.arithmetic import Array
 from eftsym.theory.operator.blocks import Block, Pointwise
 from eftsym.theory.operator.grid import Grid
@@ -83,7 +83,7 @@ def _varying_power(values: Array, grid: Grid) -> float:
 def _activated(activation: Activation | None, fields: Array) -> Array:
     """In place."""
     if activation is not None:
-        sigma = integrand(activation)
+        sigma = dual_of(activation).profile
         fields[1] *= sigma.slopes(fields[0])
         fields[0] = sigma.values(fields[0])
     return fields

@@ -16,8 +16,7 @@ from numpy.typing import ArrayLike
 from scipy.optimize import brentq
 
 from eftsym.core import progress
-from eftsym.gaussian.averages import has_finite_slope
-from eftsym.gaussian.variance_map import variance_map
+from eftsym.gaussian.dual import SECOND_MOMENT, SQUARED_SLOPE, dual_of
 from eftsym.numerics.arithmetic import Array
 from eftsym.theory.operator.fading import fading_scale
 from eftsym.theory.operator.network import Operator
@@ -65,7 +64,7 @@ def _obstacle(operator: Operator) -> str | None:
         return "C_R is zero, so no scale changes anything"
     if operator.residual >= 1:
         return "the skip alone keeps every perturbation (γ ≥ 1), and the weights add to it"
-    if not has_finite_slope(operator.activation):
+    if not dual_of(operator.activation).has_finite_slope:
         return "E σ′² is infinite, so small perturbations grow without bound at every scale"
     if operator.activation.structure.is_constant:
         return "a constant activation passes no perturbation on"
@@ -76,13 +75,13 @@ class _ConstantFields:
     """A constant field of variance V has the spectral radius γ + max C · E σ′²."""
 
     def __init__(self, operator: Operator) -> None:
-        self.operator, self.averages = operator, variance_map(operator.activation)
+        self.operator, self.averages = operator, dual_of(operator.activation)
 
     def scale(self, variances: ArrayLike) -> Array:
         """The scale that makes that radius 1; NaN where none is positive."""
         operator = self.operator
         with np.errstate(all="ignore"):
-            weight = (1 - operator.residual) / self.averages.squared_slope(variances) - operator.cw
+            weight = (1 - operator.residual) / self.averages.mean(SQUARED_SLOPE, variances) - operator.cw
             return np.where((weight > 0) & np.isfinite(weight), weight / operator.cr.max(), np.nan)
 
     def growth(self, variances: ArrayLike, weight: ArrayLike | None = None) -> Array:
@@ -91,7 +90,7 @@ class _ConstantFields:
         with np.errstate(all="ignore"):
             if weight is None:
                 weight = self.scale(variances) * operator.cr[operator.grid.origin] + operator.cw
-            fresh = np.multiply(weight, self.averages.second_moment(variances)) + operator.cb
+            fresh = np.multiply(weight, self.averages.mean(SECOND_MOMENT, variances)) + operator.cb
             return fresh / np.asarray(variances) + operator.residual - 1
 
     def settled(self) -> Iterator[Criticality]:
@@ -117,7 +116,7 @@ class _ConstantFields:
 
 def _candidates(fields: _ConstantFields, start: Array) -> Iterator[Criticality]:
     operator = fields.operator
-    keeps_zero = not operator.weights[operator.grid.origin] or not fields.averages.second_moment(0.0)
+    keeps_zero = not operator.weights[operator.grid.origin] or not fields.averages.mean(SECOND_MOMENT, 0.0)
     if not operator.cb and keeps_zero and (fading := fading_scale(operator, start)):
         is_neutral = (abs(fields.growth(_VARIANCES)) <= _NEUTRAL).all()
         yield Criticality(*fading, None if is_neutral else 0.0)
@@ -149,7 +148,7 @@ def _is_reached(fields: _ConstantFields, scale: float, target: float | None, sta
     grid, reduced = operator.grid, last.response.reduced.values
     if not reduced.any() and not operator.cb:
         return target == 0
-    if target == 0 and fields.averages.second_moment(0.0):
+    if target == 0 and fields.averages.mean(SECOND_MOMENT, 0.0):
         return grid.total(operator.next_kernel(last.kernel.values, reduced)) <= last.variance * (1 + _NEUTRAL)
     weight = grid.total(operator.weights * reduced) / grid.total(reduced) if target == 0 else operator.weights.flat[0]
     low, high = sorted((last.variance, target))

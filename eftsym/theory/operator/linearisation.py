@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from eftsym.gaussian.averages import has_finite_slope
+from eftsym.gaussian.dual import dual_of
 from eftsym.numerics.arithmetic import Array
 from eftsym.theory.operator import moments
 from eftsym.theory.operator.recursion import Layer
@@ -17,7 +17,7 @@ class Linearisation:
     def __init__(self, layer: Layer) -> None:
         self._operator = operator = layer.operator
         grid, gaps = operator.grid, correlation_gaps(operator.grid, layer.kernel.values)
-        if has_finite_slope(operator.activation):
+        if dual_of(operator.activation).has_finite_slope:
             self._by_covariance = grid.covariance(layer.response.perpendicular.values)
         else:  # Infinite only at the correlations ±1, which no change of the kernel moves.
             slopes = moments.at_one_variance(operator.activation, layer.variance, 1 - gaps).slopes

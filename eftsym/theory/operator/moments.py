@@ -7,10 +7,9 @@ import sympy
 
 from eftsym.activation.activation import Activation
 from eftsym.core.errors import InputError
-from eftsym.gaussian.integrand import integrand
+from eftsym.gaussian.dual import SQUARED_SLOPE, dual_of
 from eftsym.gaussian.pairs import mehler
 from eftsym.gaussian.pairs.expectations import pair_curve
-from eftsym.gaussian.variance_map import variance_map
 from eftsym.numerics.arithmetic import Array
 
 
@@ -32,9 +31,9 @@ def at_one_variance(activation: Activation, variance: float, correlations: Array
     """Raises OverflowError where a double cannot hold them. Without `has_slopes` the slopes may be NaN."""
     if not variance:
         # A perturbation of a zero field meets both sides of a kink at 0, each half of the time.
-        averages, flat = variance_map(activation), np.ones_like(correlations)
-        value = integrand(activation).values(np.zeros(1))[0]
-        return Moments(value**2 * flat, 0 * flat, averages.squared_slope(0.0) * flat, averages.error)
+        averages, flat = dual_of(activation), np.ones_like(correlations)
+        value = dual_of(activation).profile.values(np.zeros(1))[0]
+        return Moments(value**2 * flat, 0 * flat, averages.mean(SQUARED_SLOPE, 0.0) * flat, averages.error)
     if (coefficients := smooth_coefficients(activation, np.array([variance]))) is not None:
         plain, scaled, slope = coefficients[..., 0]
         values, scalings, slopes = mehler.power_series(np.stack([plain**2, plain * scaled, slope**2]), correlations)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from eftsym.activation.activation import Activation
-from eftsym.gaussian.averages import has_finite_slope
+from eftsym.gaussian.dual import dual_of
 from eftsym.numerics.arithmetic import Array
 from eftsym.runtime.operator_series import operator_series
 from eftsym.theory.operator import moments
@@ -68,7 +68,7 @@ def pair_response(activation: Activation, grid: Grid, kernel: Spectrum) -> Respo
     variance, gaps = grid.total(kernel.values), correlation_gaps(grid, kernel.values)
     averages = _at_rounded_lags(activation, variance, gaps)
     response = from_lags(activation, grid, averages)
-    if not has_finite_slope(activation) or activation.roughness >= 1.5 or not variance:
+    if not dual_of(activation).has_finite_slope or activation.roughness >= 1.5 or not variance:
         return response
     # At a kink, E σ′σ′ is steep in the correlation near ±1, and magnifies the error of the kernel.
     varying = np.broadcast_to(kernel.error, grid.half) * (grid.squared_lengths > 0)
@@ -86,7 +86,7 @@ def _at_rounded_lags(activation: Activation, variance: float, gaps: Array) -> mo
     nearest = float(gaps[gaps > 0].min(initial=1.0))
     step = max(nearest / 1000, 64 * EPSILON)
     found = moments.at_one_variance(
-        activation, variance, 1 - np.append(gaps, [nearest, nearest + step]), has_finite_slope(activation)
+        activation, variance, 1 - np.append(gaps, [nearest, nearest + step]), dual_of(activation).has_finite_slope
     )
     parts = [found.values, found.scalings, found.slopes]
     # `pair_response` follows a kink's slopes lag by lag.
@@ -119,7 +119,7 @@ def from_lags(activation: Activation, grid: Grid, averages: moments.Moments) -> 
         return without_round_off(grid.spectrum(by_lag), size, averages.error * size, signed)
 
     infinite = Spectrum(np.full(grid.half, math.inf), 0.0)
-    perpendicular = transformed(averages.slopes) if has_finite_slope(activation) else infinite
+    perpendicular = transformed(averages.slopes) if dual_of(activation).has_finite_slope else infinite
     return Response(transformed(averages.values), transformed(averages.scalings, signed=True), perpendicular)
 
 

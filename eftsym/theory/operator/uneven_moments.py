@@ -9,8 +9,7 @@ from numpy.polynomial import chebyshev
 from eftsym.activation.activation import Activation
 from eftsym.core import progress
 from eftsym.core.errors import UndecidedError
-from eftsym.gaussian.averages import has_finite_slope
-from eftsym.gaussian.integrand import integrand
+from eftsym.gaussian.dual import dual_of
 from eftsym.gaussian.pairs import mehler
 from eftsym.gaussian.pairs.expectations import pair_expectations
 from eftsym.gaussian.pairs.ramps import Knot, knots_of, ramp_averages
@@ -30,7 +29,11 @@ _CHECKED_PAIRS = 24
 
 
 def pair_moments(activation: Activation, variances: Array) -> PairMoments:
-    if not variances.all() and has_finite_slope(activation) and integrand(activation).slope_at_zero == np.inf:
+    if (
+        not variances.all()
+        and dual_of(activation).has_finite_slope
+        and dual_of(activation).profile.slope_at_zero == np.inf
+    ):
         raise UndecidedError("slope", "σ′(0) is infinite and the field is zero at some point, so χ̃ has no value")
     if (power := activation.structure.homogeneous) and (power.degree != 0 or variances.all()):
         return partial(_rescaled, activation, float(power.degree), np.sqrt(variances))
@@ -47,11 +50,11 @@ def pair_moments(activation: Activation, variances: Array) -> PairMoments:
 
 def _rescaled(activation: Activation, degree: float, scales: Array, partners: Array, correlations: Array) -> Moments:
     unit, sizes = (
-        at_one_variance(activation, 1.0, correlations, has_finite_slope(activation)),
+        at_one_variance(activation, 1.0, correlations, dual_of(activation).has_finite_slope),
         scales * scales[partners],
     )
     values = sizes**degree * unit.values
-    slopes = sizes ** (degree - 1) * unit.slopes if has_finite_slope(activation) else unit.slopes
+    slopes = sizes ** (degree - 1) * unit.slopes if dual_of(activation).has_finite_slope else unit.slopes
     return Moments(values, degree * values, slopes, unit.error)
 
 
@@ -77,7 +80,7 @@ def _summed(coefficients: Array, partners: Array, correlations: Array) -> Moment
 
 def _integrated(activation: Activation, first: Array, second: Array, correlations: Array) -> Moments:
     forth, back = (pair_expectations(activation, *pair, correlations) for pair in ((first, second), (second, first)))
-    return Moments(forth.values, (forth.mixed + back.mixed) / 2, forth.slopes, integrand(activation).error)
+    return Moments(forth.values, (forth.mixed + back.mixed) / 2, forth.slopes, dual_of(activation).profile.error)
 
 
 class _Table:
@@ -112,10 +115,10 @@ def _spot_checked(
     lags = np.linspace(0, len(partners) - 1, _CHECKED_PAIRS).astype(int)
     points = np.random.default_rng(0).integers(len(variances), size=_CHECKED_PAIRS)
     right = _integrated(activation, variances[points], variances[partners[lags, points]], correlations[lags, points])
-    wanted = [right.values, right.scalings, right.slopes][: 2 + has_finite_slope(activation)]
+    wanted = [right.values, right.scalings, right.slopes][: 2 + dual_of(activation).has_finite_slope]
     pairs = zip(found[:, lags, points], wanted, strict=False)
     errors = [abs(ours - exact).max() / abs(exact).max() for ours, exact in pairs if 0 < abs(exact).max() < np.inf]
-    return Moments(found[0], found[1], found[2], max([integrand(activation).error, *errors]))
+    return Moments(found[0], found[1], found[2], max([dual_of(activation).profile.error, *errors]))
 
 
 def _from_nodes(nodes: Array) -> Array:

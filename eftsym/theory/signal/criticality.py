@@ -17,8 +17,7 @@ from eftsym.activation.activation import Activation
 from eftsym.activation.structure import Slopes
 from eftsym.core.errors import UndecidedError
 from eftsym.core.scalar import Scalar, estimated
-from eftsym.gaussian.averages import has_finite_slope
-from eftsym.gaussian.variance_map import variance_map
+from eftsym.gaussian.dual import SECOND_MOMENT, SQUARED_SLOPE, VARIANCE_RATE, dual_of
 from eftsym.numerics.arithmetic import Array
 from eftsym.theory.signal.fixed_points import Layer, exactly, side_of_one
 from eftsym.theory.signal.variance_roots import Root, Scan
@@ -53,17 +52,17 @@ class EdgeCurve:
     """The edge of chaos, with the fixed point's variance as its parameter."""
 
     def __init__(self, activation: Activation) -> None:
-        self.averages = variance_map(activation)
+        self.averages = dual_of(activation)
 
     def cw(self, variances: Array | float) -> Array:
-        slopes = self.averages.squared_slope(variances)
+        slopes = self.averages.mean(SQUARED_SLOPE, variances)
         return 1 / np.where((slopes > _FAINTEST) & np.isfinite(slopes), slopes, np.nan)
 
     def cb(self, variances: Array | float) -> Array:
-        return variances - self.averages.second_moment(variances) * self.cw(variances)
+        return variances - self.averages.mean(SECOND_MOMENT, variances) * self.cw(variances)
 
     def chi_parallel(self, variances: Array | float) -> Array:
-        return self.averages.variance_rate(variances) * self.cw(variances)
+        return self.averages.mean(VARIANCE_RATE, variances) * self.cw(variances)
 
     def setting(self, root: Root, cb: Scalar | None = None, universality: Universality | None = None) -> Setting:
         cb = root.measure(lambda q: max(float(self.cb(q)), 0), floor=root.variance) if cb is None else cb
@@ -82,9 +81,9 @@ class EdgeCurve:
 
     def at_zero(self) -> list[Setting]:
         """K* = 0 is critical where σ passes through the origin with a finite slope that is not 0."""
-        slopes, noise = self.averages.squared_slope(np.array([0, 1e-250])), self.averages.noise
+        slopes, noise = self.averages.mean(SQUARED_SLOPE, np.array([0, 1e-250])), self.averages.noise
         is_steady = 0 < slopes[0] < math.inf and math.isclose(*slopes, rel_tol=noise)
-        if not is_steady or self.averages.second_moment(0.0):
+        if not is_steady or self.averages.mean(SECOND_MOMENT, 0.0):
             return []
         if self.averages.activation.structure.passes_through_origin:
             return [self.setting(Root(0.0, 0.0, noise), exactly(0), "K*=0")]
@@ -124,7 +123,7 @@ def obstacle(activation: Activation) -> str | None:
     """Why χ⊥ is never 1, if it is not."""
     if activation.structure.is_constant:
         return "σ is constant, so χ⊥ = 0 for every C_W"
-    if has_finite_slope(activation):
+    if dual_of(activation).has_finite_slope:
         return None
     place = min(activation.breakpoints, key=lambda each: each.roughness)
     fault = "jumps" if place.roughness == 0 else "has a slope whose square is not integrable"

@@ -18,9 +18,7 @@ from eftsym.certify.signs import sign_of_constant
 from eftsym.core.errors import UndecidedError
 from eftsym.core.limits import DOUBLE_DIGITS
 from eftsym.core.scalar import INFINITE, Scalar, estimated, scalar
-from eftsym.gaussian.averages import has_finite_slope
-from eftsym.gaussian.mesh_checks import UNDERFLOW
-from eftsym.gaussian.variance_map import VarianceMap, variance_map
+from eftsym.gaussian.dual import SECOND_MOMENT, SQUARED_SLOPE, UNDERFLOW, VARIANCE_RATE, Dual, dual_of
 from eftsym.numerics.arithmetic import Array
 from eftsym.theory.signal.variance_roots import Root, Scan
 
@@ -43,22 +41,22 @@ class FixedPoint:
 class Layer:
     """One layer's map of the variance, in doubles."""
 
-    averages: VarianceMap
+    averages: Dual
     cw: float
     cb: float
 
     def image(self, variance: float) -> float:
-        return self.cb + self.cw * float(self.averages.second_moment(variance))
+        return self.cb + self.cw * float(self.averages.mean(SECOND_MOMENT, variance))
 
     def growth(self, variances: Array) -> Array:
         """K′/K − 1."""
-        return self.cb / variances + self.cw * (self.averages.second_moment(variances) / variances) - 1
+        return self.cb / variances + self.cw * (self.averages.mean(SECOND_MOMENT, variances) / variances) - 1
 
     def chi_parallel(self, variance: float) -> float:
-        return self.cw * float(self.averages.variance_rate(variance))
+        return self.cw * float(self.averages.mean(VARIANCE_RATE, variance))
 
     def chi_perp(self, variance: float) -> float:
-        return self.cw * float(self.averages.squared_slope(variance))
+        return self.cw * float(self.averages.mean(SQUARED_SLOPE, variance))
 
 
 def side_of_one(chi: Scalar) -> int:
@@ -81,15 +79,15 @@ def fixed_point(activation: Activation, cw: sympy.Expr, cb: sympy.Expr, start: s
         return _with_scales(exactly(cb), exactly(0), exactly(0))
     if slopes := activation.structure.slopes:
         return _of_straight_lines(slopes, cw, cb, start)
-    layer = Layer(variance_map(activation), float(cw), float(cb))
+    layer = Layer(dual_of(activation), float(cw), float(cb))
     root = _limit(layer, float(start))
     if root is None:
         return None
     underflow = layer.cw * UNDERFLOW / root.noise
-    if underflow > 1 and layer.averages.second_moment(float(start)) < UNDERFLOW:
+    if underflow > 1 and layer.averages.mean(SECOND_MOMENT, float(start)) < UNDERFLOW:
         raise UndecidedError("range", "E σ² underflows a double, and C_W is large enough for that to matter")
     least = (max(1, layer.cw * layer.averages.rate_size(root.variance)), underflow) if root.variance else (0, 0)
-    perpendicular = root.measure(layer.chi_perp, floor=least[1]) if has_finite_slope(activation) else INFINITE
+    perpendicular = root.measure(layer.chi_perp, floor=least[1]) if dual_of(activation).has_finite_slope else INFINITE
     return _with_scales(root.measure(float), root.measure(layer.chi_parallel, floor=least[0]), perpendicular)
 
 
@@ -165,5 +163,5 @@ def _direction(layer: Layer, variance: float) -> int:
 def _overshoots(layer: Layer, variance: float, root: float) -> bool:
     between = np.geomspace(variance, root, 64, endpoint=False)
     with np.errstate(all="ignore"):
-        images = layer.cb + layer.cw * layer.averages.second_moment(between)
+        images = layer.cb + layer.cw * layer.averages.mean(SECOND_MOMENT, between)
         return bool((np.sign(root - variance) * (images / root - 1) > 1e-9).any())

@@ -10,7 +10,7 @@ from eftsym.activation.activation import Activation
 from eftsym.certify.balls import precision
 from eftsym.certify.integrals import FEW_EVALUATIONS, MOST_EVALUATIONS
 from eftsym.core.errors import UndecidedError
-from eftsym.gaussian.averages import has_finite_slope
+from eftsym.gaussian.dual import dual_of
 
 _BITS = 30
 
@@ -30,7 +30,7 @@ def value_noise(activation: Activation) -> Noise:
 
 def slope_noise(activation: Activation) -> Noise:
     """Of (σ(X) − σ(Y))² for close inputs, which is σ′(Z)² times the square of another Gaussian."""
-    if not has_finite_slope(activation) or activation.roughness <= sympy.Rational(5, 6):
+    if not dual_of(activation).has_finite_slope or activation.roughness <= sympy.Rational(5, 6):
         return Noise(math.inf, math.inf)
     return _noise(activation, 1, (1, 3, 15))
 

@@ -8,11 +8,7 @@ import sympy
 
 from eftsym.activation.activation import Activation, analyse
 from eftsym.certify.balls import decimals
-from eftsym.certify.integrals import FEW_EVALUATIONS
-from eftsym.core.errors import EftsymError
-from eftsym.core.vocabulary import x
-from eftsym.gaussian.mesh_checks import UNDERFLOW, is_quick_to_enclose
-from eftsym.gaussian.variance_map import FAR, variance_map
+from eftsym.gaussian.dual import FAR, FOURTH_MOMENT, SECOND_MOMENT, SQUARED_SLOPE, UNDERFLOW, VARIANCE_RATE, dual_of
 
 ROUNDING = Decimal(2) ** -52
 _INFINITY, _UNDEFINED = Decimal("inf"), Decimal("nan")
@@ -20,6 +16,7 @@ _LARGEST, _FAR = Decimal("1e307"), Decimal(FAR)
 _SQUARABLE, _RESCALING_STEP = 140, 50  # Powers of ten.
 _FEWEST_DIGITS = 4
 _MOST_ENCLOSURES, _ENCLOSURE_BITS = 24, 256
+_AVERAGES = SECOND_MOMENT, FOURTH_MOMENT, SQUARED_SLOPE, VARIANCE_RATE
 
 
 class Moments(NamedTuple):
@@ -35,7 +32,7 @@ class LayerMoments:
     """From a variance to the averages and their absolute errors. An average that is smaller than its error is 0."""
 
     def __init__(self, activation: Activation) -> None:
-        self._activation, self._averages = activation, variance_map(activation)
+        self._activation, self._averages = activation, dual_of(activation)
         self._enclosures_left = _MOST_ENCLOSURES
         power = activation.structure.homogeneous
         is_flat = activation.structure.is_constant
@@ -66,11 +63,11 @@ class LayerMoments:
         elif variance > _LARGEST:
             return [_INFINITY, _INFINITY, _UNDEFINED, _UNDEFINED], [Decimal(0)] * 4
         else:
-            doubles, factors = self._averages.averages(float(variance))[1:].tolist(), [Decimal(1)] * 4
+            doubles, factors = self._averages.means(float(variance))[1:].tolist(), [Decimal(1)] * 4
             sizes = [*doubles[:3], self._averages.rate_size(float(variance))]
             if power := _power_to_resize(Decimal(doubles[0])):
-                resized = variance_map(analyse(self._activation.expression * sympy.Integer(10) ** power))
-                doubles[1] = sizes[1] = float(resized.fourth_moment(float(variance)))
+                resized = dual_of(analyse(self._activation.expression * sympy.Integer(10) ** power))
+                doubles[1] = sizes[1] = float(resized.mean(FOURTH_MOMENT, float(variance)))
                 factors[1] = factors[1].scaleb(-4 * power)
         # Where the averages are steep in the variance, its rounding is passed on.
         steepness = abs(doubles[3] / doubles[0]) * float(variance) if law is None and doubles[0] else 0.0
@@ -87,18 +84,9 @@ class LayerMoments:
         is_modest = variance.is_finite() and abs(variance.adjusted()) < 300
         if not (columns and variance and self._enclosures_left and is_modest):
             return []
-        exact = sympy.Rational(str(variance))
-        if not is_quick_to_enclose(self._activation, float(variance.sqrt())):
+        averages = [_AVERAGES[column] for column in columns]
+        if (balls := self._averages.enclosed(averages, sympy.Rational(str(variance)), _ENCLOSURE_BITS)) is None:
             return []
-
-        def integrands(value: sympy.Expr, slope: sympy.Expr) -> list[sympy.Expr]:
-            every = value**2, value**4, slope**2, value**2 * (x**2 / exact - 1) / (2 * exact)
-            return [every[column] for column in columns]
-
-        try:
-            balls = self._activation.enclose(integrands, _ENCLOSURE_BITS, sympy.sqrt(exact), FEW_EVALUATIONS)
-        except EftsymError:
-            balls = []
         # Decimals end at an exponent of 10^18.
         balls = balls if all(each.is_finite() and abs(each.abs_upper().log()) < 1e15 for each in balls) else []
         is_sharp = bool(balls) and all(each.rel_accuracy_bits() > 20 for each in balls)

@@ -7,8 +7,7 @@ import sympy
 from eftsym.activation.activation import Activation
 from eftsym.certify.balls import exact_scalar, precision
 from eftsym.core.scalar import Scalar, estimated
-from eftsym.gaussian.averages import MEAN
-from eftsym.gaussian.dual import dual_of
+from eftsym.gaussian.dual import MEAN, dual_of
 from eftsym.theory.signal.depth_kernel import DepthKernel, binary_correlation
 from eftsym.theory.signal.regime import Regime
 

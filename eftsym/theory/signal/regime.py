@@ -11,8 +11,7 @@ from eftsym.certify.equality import is_zero
 from eftsym.certify.points import sign_of, telling_bits
 from eftsym.core import limits
 from eftsym.core.errors import UndecidedError
-from eftsym.gaussian.averages import SECOND_MOMENT, SQUARED_SLOPE, VARIANCE_RATE, has_finite_slope
-from eftsym.gaussian.dual import dual_of
+from eftsym.gaussian.dual import SECOND_MOMENT, SQUARED_SLOPE, VARIANCE_RATE, dual_of
 
 Regime = Literal["low-disorder", "sparse", "high-disorder"]
 REGIMES: tuple[Regime, ...] = get_args(Regime)
@@ -43,7 +42,7 @@ def variance_slope(bias: sympy.Expr) -> sympy.Expr:
 
 
 def slope_is_infinite(activation: Activation, bias: sympy.Expr) -> bool:
-    return not has_finite_slope(activation) and bias != 1
+    return not dual_of(activation).has_finite_slope and bias != 1
 
 
 def decide(activation: Activation, bias: sympy.Expr, digits: int = limits.DOUBLE_DIGITS) -> Verdict:

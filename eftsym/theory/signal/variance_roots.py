@@ -9,7 +9,7 @@ from scipy.optimize import brentq, minimize_scalar
 
 from eftsym.core.errors import UndecidedError
 from eftsym.core.scalar import Scalar, estimated
-from eftsym.gaussian.variance_map import VarianceMap
+from eftsym.gaussian.dual import Dual
 from eftsym.numerics.arithmetic import Array
 
 _GRID = 2.0 ** np.concatenate([np.arange(-1000, -48, 8), np.arange(-48, 48, 1 / 8), np.arange(48, 1001, 8)])
@@ -37,7 +37,7 @@ class Root(NamedTuple):
 class Scan:
     """Walks from `start` in `direction`. If the averages give out, it stops and leaves the reason in `stopped`."""
 
-    def __init__(self, averages: VarianceMap, residual: Callable[[Array], Array], start: float, direction: int) -> None:
+    def __init__(self, averages: Dual, residual: Callable[[Array], Array], start: float, direction: int) -> None:
         self._averages, self._residual, self.reached = averages, residual, start
         ahead = _GRID[direction * (_GRID - start) > _STEP * start][::direction]
         self._variances = np.concatenate([[start], ahead]) if start else ahead

@@ -17,7 +17,6 @@ from eftsym.activation.activation import Activation
 from eftsym.core.errors import InputError, UndecidedError
 from eftsym.core.progress import tracked
 from eftsym.gaussian.dual import dual_of
-from eftsym.gaussian.integrand import integrand
 from eftsym.gaussian.pairs.rule import Axis, pair_rule
 from eftsym.numerics.arithmetic import Array
 from eftsym.theory.signal.regime import weight_variance
@@ -61,7 +60,7 @@ class WhitenedLayer:
     """A layer of the calibrated network. Its response is interpolated in log(1 − |c|), on panels built on use."""
 
     def __init__(self, activation: Activation, bias: sympy.Expr, resolution: Resolution) -> None:
-        self._sigma, self._bias, self._nodes = integrand(activation), float(bias), resolution.nodes
+        self._sigma, self._bias, self._nodes = dual_of(activation).profile, float(bias), resolution.nodes
         self._gain = float(dual_of(activation).certified.enclosure(weight_variance(bias), _BITS).sqrt())
         if not 1e-290 < self._gain < 1e290:
             raise UndecidedError("range", "E σ² is too far from 1 for the finite-width correction in doubles")

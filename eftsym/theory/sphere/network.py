@@ -12,7 +12,6 @@ from eftsym.activation.activation import Activation
 from eftsym.certify.balls import GUARD_BITS, bits_for, precision, rational
 from eftsym.core import limits
 from eftsym.core.errors import UndecidedError
-from eftsym.gaussian.averages import has_finite_slope
 from eftsym.gaussian.dual import dual_of
 from eftsym.numerics.arithmetic import DOUBLES, Array
 from eftsym.runtime.layer_maps import iterate
@@ -58,7 +57,7 @@ class Network:
     @cached_property
     def slope(self) -> arb:
         """κ′(1) of one layer."""
-        if not has_finite_slope(self.activation):
+        if not dual_of(self.activation).has_finite_slope:
             return arb.pos_inf()
         return dual_of(self.activation).certified.sharp_enclosure(slope(self.bias), bits_for(20))
 

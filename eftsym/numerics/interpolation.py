@@ -1,19 +1,20 @@
 """Adaptive piecewise Chebyshev interpolation of functions with one or more components."""
 
-import math
 from bisect import bisect_right
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import pairwise
+from functools import cache, cached_property
 
 import numpy as np
+from flint import arb
 
+from eftsym.certify.balls import precision
 from eftsym.core.errors import UndecidedError
-from eftsym.numerics.arithmetic import Arithmetic, Array, Number
-from eftsym.numerics.chebyshev import chebyshev_grid
+from eftsym.numerics.arithmetic import DOUBLES, Arithmetic, Array, Number
+from eftsym.numerics.chebyshev import chebyshev_grid, clenshaw, double_cosines, halve_panels, to_series
 
 _MOST_PANELS = 6_000
+_PANELS_IN_A_CALL = 256  # Some functions take memory in proportion to their points.
 _CROWDED_PANEL = 1_000  # With this many points to a panel, one matrix product for each is quicker.
 _TOLERANCE = 24
 _ROUNDING_CEILING = 2.0**7
@@ -42,7 +43,7 @@ class Interpolant:
         low, high = self.edges[panels], self.edges[panels + 1]
         positions = (2 * points - low - high) / (high - low)
         if len(points) < _CROWDED_PANEL * len(self.coefficients) or self.coefficients.dtype == object:
-            return _clenshaw(self.coefficients[panels].swapaxes(0, 1), positions[:, None])
+            return clenshaw(self.coefficients[panels].swapaxes(0, 1), positions[:, None])
         values = np.empty((len(points), self.coefficients.shape[2]))
         for panel, coefficients in enumerate(self.coefficients):
             inside = np.flatnonzero(panels == panel)
@@ -54,57 +55,65 @@ class Interpolant:
         edges, coefficients = self._as_lists
         panel = bisect_right(self._inner_edges, float(point))
         low, high = edges[panel], edges[panel + 1]
-        return [_clenshaw(component, (2 * point - low - high) / (high - low)) for component in coefficients[panel]]
-
-
-def _clenshaw(coefficients: Sequence[Number] | Array, position: Number) -> Number:
-    twice, last, before = 2 * position, 0.0, 0.0
-    for coefficient in coefficients[:0:-1]:
-        last, before = coefficient + twice * last - before, last
-    return coefficients[0] + position * last - before
+        return [clenshaw(component, (2 * point - low - high) / (high - low)) for component in coefficients[panel]]
 
 
 def fit(
     function: Callable[[Array], Array],
     edges: Array,
-    arithmetic: Arithmetic,
+    arithmetic: Arithmetic = DOUBLES,
     scale: Number = 0,
     importance: Callable[[float, float], float] = lambda low, high: 1.0,
+    *,
+    terms: int | None = None,
+    tolerance: float | None = None,
 ) -> Interpolant:
     """Halve the panels until each is accurate relative to its own values, or to `scale` if that is larger.
 
     `importance` scales the error of a panel, for a function that will only be integrated against a weight.
+    The arithmetic sets `terms` and `tolerance` unless they are given. An infinite tolerance halves nothing.
     """
-    nodes, transform = chebyshev_grid(arithmetic.nodes, arithmetic)
-    tolerance = _TOLERANCE * arithmetic.epsilon
-    pending = [(low, high, math.inf) for low, high in pairwise(edges)][::-1]
-    accepted_edges, panels, worst = [edges[0]], [], 0.0
-    while pending:
-        low, high, parent_error = pending.pop()
-        middle = arithmetic.number((low + high) / 2)
-        values = function(arithmetic.midpoints(middle + nodes * ((high - low) / 2))).reshape(len(nodes), -1)
-        coefficients = arithmetic.midpoints(transform @ values)
-        weight = importance(float(low), float(high))
-        error, earlier = (
-            weight * _relative_size(coefficients, part, scale) for part in (slice(-2, None), slice(-7, -5))
-        )
-        has_levelled = earlier / 8 < error < _ROUNDING_CEILING * tolerance
-        only_noise = has_levelled or parent_error / 1.5 < error < _NOISE_CEILING * tolerance
-        if error <= tolerance or only_noise or not low < middle < high:
-            accepted_edges.append(high)
-            panels.append(coefficients)
-            worst = max(worst, error)
-        elif len(panels) + len(pending) < _MOST_PANELS:
-            pending += [(middle, high, error), (low, middle, error)]
-        else:
+    cosines = double_cosines if arithmetic.is_double else _wide_cosines(arithmetic)
+    allowed, panel_count = tolerance or _TOLERANCE * arithmetic.epsilon, len(edges) - 1
+    with precision(arithmetic.working_bits):
+        nodes = chebyshev_grid(terms or arithmetic.nodes, cosines)[0]
+
+    def middle(lows: Array, highs: Array) -> Array:
+        return arithmetic.midpoints((lows + highs) / 2)
+
+    def attempt(lows: Array, highs: Array, parent_errors: Array) -> tuple[Array, Array, Array]:
+        nonlocal panel_count
+        points = arithmetic.midpoints(middle(lows, highs)[:, None] + np.outer((highs - lows) / 2, nodes))
+        batches = np.split(points, range(_PANELS_IN_A_CALL, len(points), _PANELS_IN_A_CALL))
+        values = np.concatenate([function(batch.ravel()).reshape(*batch.shape, -1) for batch in batches])
+        weights = np.array([importance(float(low), float(high)) for low, high in zip(lows, highs, strict=True)])
+        with np.errstate(all="ignore"):
+            series = arithmetic.midpoints(to_series(values, 1, cosines))
+            errors, earlier = (weights * _share(series, part, scale) for part in (slice(-2, None), slice(-7, -5)))
+        has_levelled = (earlier / 8 < errors) & (errors < _ROUNDING_CEILING * allowed)
+        only_noise = has_levelled | (parent_errors / 1.5 < errors) & (errors < _NOISE_CEILING * allowed)
+        halve = (errors > allowed) & ~only_noise
+        panel_count += int(halve.sum())
+        if halve.any() and panel_count > _MOST_PANELS:
             raise UndecidedError("resolution", f"the formula varies too fast to be resolved in {_MOST_PANELS:,} panels")
-    return Interpolant(np.array(accepted_edges), np.array(panels), worst)
+        return series, errors, halve
+
+    if not panel_count:
+        return Interpolant(edges, np.empty((0, len(nodes), 1)), 0.0)
+    panels = halve_panels(edges, attempt, middle)
+    return Interpolant(np.append(panels.lows, edges[-1]), panels.series, float(panels.errors.max()))
 
 
-def _relative_size(coefficients: Array, part: slice, scale: Number) -> float:
-    sizes = np.abs(coefficients)
-    reference = max(sizes.max(), scale)
-    error = float(sizes[part].max() / reference) if reference != 0 else 0.0
-    if not math.isfinite(error):
+@cache
+def _wide_cosines(arithmetic: Arithmetic) -> Callable[[int], Array]:
+    return lambda count: arithmetic.array((arb(index) / (2 * count)).cos_pi() for index in range(count + 1))
+
+
+def _share(series: Array, part: slice, scale: Number) -> Array:
+    """For each panel, the size of some terms beside the largest, or beside `scale`."""
+    sizes = np.abs(series)
+    references = np.maximum(sizes.max(axis=(1, 2)), scale)
+    shares = (sizes[:, part].max(axis=(1, 2), initial=0) / np.where(references == 0, 1, references)).astype(float)
+    if not np.isfinite(shares).all():
         raise UndecidedError("range", "the formula overflows a double where it matters")
-    return error
+    return shares

@@ -42,11 +42,12 @@ _DEFINITIONS: dict[str, Callable[[sympy.Expr], sympy.Expr]] = {
 
 
 def translate(
-    algebra: Algebra, expressions: Sequence[sympy.Expr], variable: sympy.Symbol = x
-) -> Callable[[Any], list[Any]]:
-    """A function from the variable's value to the expressions' values, which computes shared parts once."""
-    initial: list[Any] = [None]
-    slots = {variable: 0}
+    algebra: Algebra, expressions: Sequence[sympy.Expr], *variables: sympy.Symbol
+) -> Callable[..., list[Any]]:
+    """A function from the values of the variables, by default x, to those of the expressions. Shared parts run once."""
+    variables = variables or (x,)
+    initial: list[Any] = [None] * len(variables)
+    slots = {variable: index for index, variable in enumerate(variables)}
     steps: list[tuple[int, Operation, int, int | None]] = []
 
     def emit(operation: Operation, first: int, second: int | None = None) -> int:
@@ -61,13 +62,13 @@ def translate(
 
     def place(node: sympy.Expr) -> int:
         name = type(node).__name__
-        if not node.has(variable):
+        if not node.has(*variables):
             initial.append(algebra.constant(node))
             return len(initial) - 1
         if node.is_Add or node.is_Mul:
             combine = operator.add if node.is_Add else operator.mul
             return reduce(lambda first, second: emit(combine, first, second), [slot(part) for part in node.args])
-        if node.is_Pow and node.exp.has(variable):
+        if node.is_Pow and node.exp.has(*variables):
             return emit(algebra.functions["exp"], slot(node.exp * sympy.log(node.base)))
         if (
             node.is_Pow
@@ -86,9 +87,9 @@ def translate(
 
     outputs = [slot(sympy.sympify(expression, strict=True)) for expression in expressions]
 
-    def run(argument: Any) -> list[Any]:
+    def run(*arguments: Any) -> list[Any]:
         values = initial.copy()
-        values[0] = argument
+        values[: len(variables)] = arguments
         for target, operation, first, second in steps:
             values[target] = operation(values[first]) if second is None else operation(values[first], values[second])
         return [values[output] for output in outputs]

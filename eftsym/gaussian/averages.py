@@ -8,12 +8,10 @@ from flint import arb
 
 from eftsym.activation.activation import Activation
 from eftsym.certify.balls import GUARD_BITS, ball, ball_scalar, bits_for, exact_scalar, precision, sharpened
-from eftsym.core.budget import within
 from eftsym.core.scalar import Scalar
 from eftsym.core.vocabulary import x
 from eftsym.symbolic.expectations import expectation
 
-_RULE_SECONDS = 3.0
 _CHECK_BITS = bits_for(20)
 _EXTRA_BITS = (0, 64, 256)
 
@@ -78,7 +76,7 @@ class Averages:
                 (average(piece.expression, piece.expression.diff(x), 1), piece.low.exact, piece.high.exact)
                 for piece in pieces
             ]
-            form = within(_RULE_SECONDS, lambda parts=parts: expectation(parts), None)  # type: ignore[misc]
+            form = expectation(parts)
             if form is not None and self._agrees(symbol, form):
                 forms[symbol] = form
         return forms

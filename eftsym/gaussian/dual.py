@@ -1,7 +1,7 @@
 """The one door to every Gaussian average of an activation."""
 
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING
 
 import sympy
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
     from eftsym.gaussian.integrand import Integrand
+    from eftsym.gaussian.pairs.closed import ClosedPairs
     from eftsym.gaussian.variance_map import PowerLaw, VarianceMap
     from eftsym.numerics.arithmetic import Array
 
@@ -110,6 +111,13 @@ class Dual:
         from eftsym.gaussian.pairs.families import Family
 
         return Family(self.profile, np.sqrt(variances)).hermite(-(-count // 64) * 64)[:, :count]
+
+    @cached_property
+    def closed(self) -> "ClosedPairs | None":
+        """The pair averages in closed form, where the Gaussian rules give one of modest size."""
+        from eftsym.gaussian.pairs.closed import closed_pairs
+
+        return closed_pairs(self.activation)
 
     @property
     def _variance_map(self) -> "VarianceMap":

@@ -5,16 +5,13 @@ from collections.abc import Sequence
 import sympy
 from sympy import Expr, S
 
-from eftsym.core.budget import within
 from eftsym.core.vocabulary import x
-from eftsym.symbolic.stein import gaussian_mean, real_form
+from eftsym.symbolic.stein import LARGEST_SIZE, Product, gaussian_mean
 from eftsym.symbolic.terms import NoRule, Shape, Terms, terms_of, times, total, window
 
-SECONDS = 1.0
 
-
-def expectation(pieces: Sequence[tuple[Expr, Expr, Expr]], seconds: float = SECONDS) -> Expr | None:
-    """Σ ∫ e(x) φ(x) dx from low to high over the pieces (e, low, high), or None where no rule applies.
+def expectation(pieces: Sequence[tuple[Expr, Expr, Expr]]) -> Expr | None:
+    """Σ ∫ e(x) φ(x) dx from low to high over the pieces (e, low, high), or None where no rule applies quickly.
 
     With free parameters, the result holds wherever the integral converges.
 
@@ -22,24 +19,24 @@ def expectation(pieces: Sequence[tuple[Expr, Expr, Expr]], seconds: float = SECO
     exp(-1/2)/2 + 1/2
     """
     try:
-        return within(seconds, lambda: _integral(pieces), None)
+        return _integral(pieces)
     except NoRule:
         return None
 
 
 def _integral(pieces: Sequence[tuple[Expr, Expr, Expr]]) -> Expr:
     gated: list[tuple[Shape, Expr]] = []
-    parts = []
+    parts: list[Product] = []
     for integrand, start, stop in pieces:
         low, high = S(start), S(stop)
         whole, fractional = _separated(integrand, low, high)
         gated += times(whole, window(low, high)).items()
-        parts += [weight * _half_line(shape) for shape, weight in fractional.items()]
+        parts += [(weight * _half_line(shape), ()) for shape, weight in fractional.items()]
     # Terms that neighbouring pieces share merge here, so that sin(x) on both half lines needs no erfi.
     for shape, weight in total(gated).items():
         _precision(shape)
-        parts.append(weight * gaussian_mean([shape], [[S.One]]))
-    return real_form(sympy.Add(*parts))
+        parts.append((weight, [shape]))
+    return gaussian_mean(parts, [[S.One]], LARGEST_SIZE)
 
 
 def _separated(integrand: Expr, low: Expr, high: Expr) -> tuple[Terms, Terms]:

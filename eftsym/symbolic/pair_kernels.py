@@ -9,15 +9,12 @@ from sympy.logic.boolalg import Boolean
 
 from eftsym.certify.balls import ball, sharpened
 from eftsym.certify.equality import is_zero
-from eftsym.core.budget import within
 from eftsym.core.vocabulary import x
 from eftsym.symbolic.fractions import coefficients, factored
 from eftsym.symbolic.sides import sides
-from eftsym.symbolic.stein import gaussian_mean, real_form
+from eftsym.symbolic.stein import LARGEST_SIZE, gaussian_mean
 from eftsym.symbolic.terms import NoRule, Terms, terms_of, times, total, window
 from eftsym.symbolic.tidying import tidy
-
-SECONDS = 8.0
 
 q1, q2 = sympy.symbols("q1 q2", positive=True)
 u = sympy.Symbol("u", real=True)
@@ -43,8 +40,10 @@ class PairKernel:
     terms: Terms
 
 
-def pair_kernel(expression: Expr, seconds: float = SECONDS) -> PairKernel | None:
+def pair_kernel(expression: Expr, largest: int = LARGEST_SIZE) -> PairKernel | None:
     """The kernel of a formula in x, or None where no rule applies or a parameter is named u, q1 or q2.
+
+    It is None too if the result would have more than about `largest` monomials.
 
     >>> pair_kernel(sympy.sign(x)).kappa
     2*asin(u)/pi
@@ -52,23 +51,23 @@ def pair_kernel(expression: Expr, seconds: float = SECONDS) -> PairKernel | None
     if {symbol.name for symbol in expression.free_symbols} & {u.name, q1.name, q2.name}:
         return None
     try:
-        return within(seconds, lambda: _derived(expression), None)
+        return _derived(expression, largest)
     except NoRule:
         return None
 
 
-def _derived(expression: Expr) -> PairKernel:
+def _derived(expression: Expr, largest: int) -> PairKernel:
     left, right, assumptions = sides(expression)
     terms = _joined(left, right)
     assumptions += _convergence(terms)
-    pair = _pair(terms)
+    pair = _pair(terms, largest)
     unit_pair = _at_unit_variance(pair)
     second_moment = factored(tidy(unit_pair.xreplace({u: S.One})))
     if second_moment == 0:
         raise NoRule
     jump = (right - left).xreplace({x: S.Zero})
     if is_zero(jump):
-        derivative_pair = _pair(_joined(left.diff(x), right.diff(x)))
+        derivative_pair = _pair(_joined(left.diff(x), right.diff(x)), largest)
         slope = factored(tidy(_at_unit_variance(derivative_pair).xreplace({u: S.One})) / second_moment)
     elif jump.is_number and sharpened(lambda: ball(jump), 1).contains(0):
         raise NoRule  # It is neither proven to jump, nor proven not to.
@@ -102,11 +101,10 @@ def _convergence(terms: Terms) -> list[Boolean]:
     return [sympy.Gt(1 - 4 * rate * variance, 0) for rate in rates for variance in (q1, q2)]
 
 
-def _pair(terms: Terms) -> Expr:
+def _pair(terms: Terms, largest: int) -> Expr:
     link = u * _first * _second
     covariance = [[_first**2, link], [link, _second**2]]
-    means = (terms[a] * terms[b] * gaussian_mean([a, b], covariance) for a in terms for b in terms)
-    return real_form(sympy.Add(*means))
+    return gaussian_mean([(terms[a] * terms[b], (a, b)) for a in terms for b in terms], covariance, largest)
 
 
 def _at_unit_variance(pair: Expr) -> Expr:

@@ -21,21 +21,36 @@ from eftsym.symbolic.tidying import square_root, tidy
 
 Closed = frozenset[int]
 """The gates that have been differentiated."""
+Product = tuple[Expr, Sequence[Shape]]
+"""A constant factor, and a shape for each coordinate of z."""
+
+LARGEST_SIZE = 2_000
+"""About two seconds of work at worst."""
+_PART_SIZE = 6
 
 
-def gaussian_mean(shapes: Sequence[Shape], covariance: Sequence[Sequence[Expr]]) -> Expr:
-    """The mean of the product, possibly complex and not yet tidy. Raises NoRule."""
-    if not all(shape.is_monomial for shape in shapes):
+def gaussian_mean(products: Sequence[Product], covariance: Sequence[Sequence[Expr]], largest: int) -> Expr:
+    """The mean of a real sum of products, made tidy. Raises NoRule unless all that is complex in it cancels.
+
+    The reduction is quick, and writing its result as an expression is slow. So a result whose size, in monomials, would
+    be above `largest` is refused before that starts, and alike on every machine.
+    """
+    if len(products) * _PART_SIZE > largest or not all(each.is_monomial for _, shapes in products for each in shapes):
         raise NoRule
-    return _Reduction(shapes, covariance).mean()
-
-
-def real_form(expression: Expr) -> Expr:
-    """A real sum of such means, made tidy. Raises NoRule unless all that is complex in it cancels."""
-    result = tidy(expression)
+    parts, room = [], largest
+    for factor, shapes in products:
+        reduction = _Reduction(shapes, covariance, room)
+        weights = reduction.weights()
+        parts += [(factor, reduction, closed, weight) for closed, weight in weights.items() if weight]
+        room -= _size(weights)
+    result = tidy(sympy.Add(*(factor * each.remainder(closed, weight) for factor, each, closed, weight in parts)))
     if result.has(I, sympy.erfi):
         raise NoRule
     return result
+
+
+def _size(weights: dict[Closed, Ratio]) -> int:
+    return sum(_PART_SIZE + len(weight.top) + len(weight.bottom) for weight in weights.values() if weight)
 
 
 @dataclass(frozen=True)
@@ -71,8 +86,8 @@ class _Law:
 class _Reduction:
     """Works on the vector z followed by the arguments of all gates, blur included."""
 
-    def __init__(self, shapes: Sequence[Shape], covariance: Sequence[Sequence[Expr]]) -> None:
-        self.shapes, self.covariance = shapes, covariance
+    def __init__(self, shapes: Sequence[Shape], covariance: Sequence[Sequence[Expr]], room: int) -> None:
+        self.shapes, self.covariance, self.room = shapes, covariance, room
         self.gates = [(axis, gate) for axis, shape in enumerate(shapes) for gate in shape.gates]
         self.gate_axes = range(len(shapes), len(shapes) + len(self.gates))
         self.field = Field(
@@ -86,9 +101,8 @@ class _Reduction:
         self._laws: dict[Closed, _Law] = {}
         self._known: dict[tuple[tuple[int, ...], Closed], dict[Closed, Ratio]] = {}
 
-    def mean(self) -> Expr:
-        weights = self._reduce(tuple(int(shape.power) for shape in self.shapes), frozenset())
-        return sympy.Add(*(self._remainder(closed, weight) for closed, weight in weights.items() if weight))
+    def weights(self) -> dict[Closed, Ratio]:
+        return self._reduce(tuple(int(shape.power) for shape in self.shapes), frozenset())
 
     @cached_property
     def _tilted(self) -> _Law:
@@ -127,6 +141,8 @@ class _Reduction:
             for weight, lower, shut in self._stein(powers, closed):
                 for key, value in self._reduce(lower, shut).items() if weight else ():
                     sums[key] = sums[key] + weight * value if key in sums else weight * value
+            if _size(sums) > self.room:
+                raise NoRule
             self._known[powers, closed] = sums
         return self._known[powers, closed]
 
@@ -139,7 +155,7 @@ class _Reduction:
             *((links[gate], rest, closed | {gate}) for gate in self.gate_axes if gate not in closed),
         ]
 
-    def _remainder(self, closed: Closed, weight: Ratio) -> Expr:
+    def remainder(self, closed: Closed, weight: Ratio) -> Expr:
         law, show = self._law(closed), self.field.factored
         gates = self._gates(law, [axis for axis in self.gate_axes if axis not in closed])
         if gates == 0:

@@ -95,8 +95,8 @@ def total(items: Iterable[tuple[Shape, Expr]]) -> Terms:
     sums: Terms = {}
     for shape, weight in items:
         sums[shape] = sums.get(shape, S.Zero) + weight
-    if len(sums) > MOST_TERMS:
-        raise NoRule
+        if len(sums) > MOST_TERMS:
+            raise NoRule
     return {shape: weight for shape, weight in sums.items() if weight != 0}
 
 

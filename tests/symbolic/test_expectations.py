@@ -22,7 +22,7 @@ def halves(left, right):
 
 
 def assert_matches_quadrature(pieces, **values):
-    closed = expectation(pieces, seconds=30)
+    closed = expectation(pieces)
     assert closed is not None
     assert not closed.has(sympy.I)
     at = {sympy.Symbol(name, real=True): value for name, value in values.items()}

@@ -45,7 +45,7 @@ def polar_mean(formula, first, second, correlation):
     ids=str,
 )
 def test_kernels_match_quadrature(formula):
-    kernel = pair_kernel(formula, seconds=60)
+    kernel = pair_kernel(formula)
     at = {**VALUES, q1: Rational(1, 2), q2: Rational(3, 2), u: Rational(-3, 5)}
     assert all(assumption.subs(at) for assumption in kernel.assumptions)
     assert float(kernel.pair.subs(at)) == pytest.approx(polar_mean(formula, 0.5, 1.5, -0.6), abs=1e-11)
@@ -57,6 +57,12 @@ def test_kernels_match_quadrature(formula):
     if kernel.slope is not sympy.oo:
         near_one = kappa.diff(u).subs(u, 1 - Rational(1, 10**30)).n(60)
         assert float(kernel.slope.subs(VALUES)) == pytest.approx(float(near_one), rel=1e-12)
+
+
+@pytest.mark.parametrize("formula", [(1 + x) ** 40, x**20 * GELU, x**6 * sin(x) * exp(x - x**2)], ids=str)
+def test_a_long_result_is_refused_before_it_is_written(formula, monkeypatch):
+    monkeypatch.setattr("eftsym.symbolic.stein._Reduction.remainder", None)
+    assert pair_kernel(formula) is None
 
 
 def test_a_jump_has_infinite_slope():

@@ -19,7 +19,7 @@ from eftsym.render.ordering import InOrder
 from eftsym.symbolic.fractions import factored
 from eftsym.symbolic.pair_kernels import PairKernel, pair_kernel, q1, q2, u
 
-_RULE_SECONDS = 30
+_LARGEST_SIZE = 10_000
 _TITLE = "The kernel of one layer"
 _NORMALISE = Step("Normalise at unit variance", "κ(u) = Γ_b + (1 − Γ_b) 𝔼 σ(X)σ(Y) / 𝔼 σ(Z)²")
 _PRICE = Step("Price's theorem", "∂_u 𝔼 σ(X)σ(Y) = √{q_1 q_2} 𝔼 σ′(X)σ′(Y)")
@@ -29,7 +29,7 @@ def kernel(request: Request) -> Page:
     formula = request.formula
     assert formula is not None
     refuse_reserved(formula, (u.name, q1.name, q2.name))
-    closed = pair_kernel(formula.expression, _RULE_SECONDS)
+    closed = pair_kernel(formula.expression, _LARGEST_SIZE)
     if closed is None:
         return _series(formula, request)
     check_kernel(formula.expression, closed)

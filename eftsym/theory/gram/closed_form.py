@@ -14,7 +14,6 @@ import numpy as np
 from eftsym.activation.activation import Activation
 from eftsym.codegen.gram_closed_form import OWN_FEATURES, Separated, closed_form_kernel, separated
 from eftsym.gaussian.dual import SECOND_MOMENT, SQUARED_SLOPE, dual_of
-from eftsym.gaussian.pairs.closed import closed_pairs
 from eftsym.numerics.arithmetic import DOUBLES, Array
 from eftsym.runtime.gram import compiled_kernel
 from eftsym.theory.gram.block import LAYERS_AT_ONCE, Block, correlations
@@ -63,7 +62,7 @@ def _features(form: Separated, side: int, variances: Array, weights: Array, bias
 
 
 def closed_form(network: Network, sides: tuple[Inputs, Inputs], ranges: Array) -> ClosedForm | None:
-    closed = None if network.activation.breakpoints else closed_pairs(network.activation)
+    closed = None if network.activation.breakpoints else dual_of(network.activation).closed
     if not closed or not all(network.cw) or not all(inputs.first.all() for inputs in sides):
         return None
     slopes = dual_of(network.activation).mean(SQUARED_SLOPE, ranges[:-1]) * ranges[:-1] / ranges[1:]

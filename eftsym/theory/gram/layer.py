@@ -8,7 +8,6 @@ import numpy as np
 
 from eftsym.activation.activation import Activation
 from eftsym.gaussian.dual import SECOND_MOMENT, dual_of
-from eftsym.gaussian.pairs.closed import closed_pairs
 from eftsym.gaussian.pairs.rule import line_rule, pair_rule
 from eftsym.gaussian.pairs.splines import Spline, spline
 from eftsym.numerics.arithmetic import Array
@@ -35,16 +34,16 @@ class Layer:
 
     def step(self, first: float, second: float, gap: float) -> Step:
         """At the variances `first` and `second`."""
-        closed = closed_pairs(self.activation)
+        closed = dual_of(self.activation).closed
         if not closed or (self.activation.roughness == 0 and not (first and second)):
             return self.step_by_quadrature(first, second, gap)
         first, second = first or _ALL_BUT_ZERO, second or _ALL_BUT_ZERO
-        left, right, product, slopes = closed(first, second, *nearer_end(gap))
-        size = ((self.cb + self.cw * left) * (self.cb + self.cw * right)) ** 0.5
-        if not size:
-            return Step(0.0, 0.0)
-        slope = self.cw * slopes * math.sqrt(first) * math.sqrt(second) / size if self.ntk else 0.0
-        return Step(max(float(1 - (self.cb + self.cw * product) / size), 0.0), float(slope))
+        with closed.averages(first, second, *nearer_end(gap)) as (left, right, product, slopes):
+            size = ((self.cb + self.cw * left) * (self.cb + self.cw * right)).sqrt()
+            if size.is_zero():
+                return Step(0.0, 0.0)
+            slope = self.cw * slopes * math.sqrt(first) * math.sqrt(second) / size if self.ntk else 0.0
+            return Step(max(float((1 - (self.cb + self.cw * product) / size).mid()), 0.0), float(slope))
 
     def steps(self, first: Array, second: Array, gaps: Array) -> Array:
         """The new gaps and the slopes of many pairs, as two rows."""

@@ -14,7 +14,6 @@ import numpy as np
 
 from eftsym.codegen.gram_tiles import angle_kernel
 from eftsym.gaussian.dual import dual_of
-from eftsym.gaussian.pairs.closed import closed_pairs
 from eftsym.gaussian.pairs.splines import spline
 from eftsym.numerics.arithmetic import Array
 from eftsym.runtime.backends import arrays_like, on_host
@@ -59,7 +58,7 @@ class _Sheet:
         """A mesh gains panels with every octave of a large deviation."""
         if spline(self.layer.activation) and sum(max(span.high, 0) for span in self.spans) <= _LARGEST_SPLINE_OCTAVES:
             return _SPLINE_COST
-        if closed_pairs(self.layer.activation):
+        if dual_of(self.layer.activation).closed:
             return 1.0
         return math.prod(1 + max(span.high, 0) / 3 for span in self.spans)
 
@@ -74,7 +73,7 @@ class Layered:
         ]
         self._spans = self._spans_by_layer(ranges[:-1].tolist())
         self._reuse = 1 + network.depth / 8 if self._is_free else 1
-        single = "the closed form" if closed_pairs(network.activation) else "quadrature"
+        single = "the closed form" if dual_of(network.activation).closed else "quadrature"
         is_few = pairs * self._reuse * (_SPLINE_COST if spline(network.activation) else 1) < _SERIES_COST
         self.name = f"{single}, pair by pair" if is_few else f"low-rank series in the angle, checked against {single}"
 

@@ -1,15 +1,14 @@
 """κ_L and the NTK, certified to any number of digits, where a rule gives the one-layer map in closed form."""
 
-from collections.abc import Callable
 from functools import lru_cache
 
 import sympy
-from flint import acb, arb, ctx
+from flint import arb
 
 from eftsym.activation.activation import Activation
-from eftsym.certify.balls import GUARD_BITS, AnalyticBalls, ball, precision
+from eftsym.certify.balls import GUARD_BITS, ball, precision
 from eftsym.certify.equality import is_zero
-from eftsym.certify.program import translate
+from eftsym.gaussian.dual import dual_of
 from eftsym.symbolic import pair_kernels
 from eftsym.theory.signal.depth_kernel import DepthKernel, KernelValue, exact_correlation
 
@@ -18,7 +17,10 @@ _PROBES = (sympy.Rational(-3, 5), sympy.Rational(1, 3), sympy.Rational(4, 5))
 
 
 class ClosedKernel:
-    def __init__(self, form: pair_kernels.PairKernel, activation: Activation, bias: sympy.Expr) -> None:
+    def __init__(self, activation: Activation, bias: sympy.Expr) -> None:
+        closed = dual_of(activation).closed
+        assert closed is not None
+        form, self._unbiased = closed.form, closed.kappa
         self.bias, self.parity = bias, activation.structure.parity
         self.kappa = bias + (1 - bias) * form.kappa
         self.slope = self.kappa.diff(pair_kernels.u)
@@ -37,16 +39,15 @@ class ClosedKernel:
             extra = min(4 * extra, _MOST_EXTRA_BITS)
 
     def _iterate(self, start: sympy.Expr, depth: int) -> KernelValue:
-        kappa, slope = (_translated(part, ctx.prec) for part in (self.kappa, self.slope))
+        bias, rest = ball(self.bias), ball(1 - self.bias)
         first = self.bias + (1 - self.bias) * start
         u = ntk = ball(first)
         for _ in range(depth):
             if u == 1 or u == -1:
                 u, rate = self._at_end(int(u.unique_fmpz()))
             else:
-                # The mean-value form: a plain evaluation would widen the ball at every layer.
-                rate = slope(acb(u))[0].real
-                u = u if self.fixes_zero and u.is_zero() else kappa(acb(u.mid()))[0].real + rate * arb(0, u.rad())
+                image, slope = self._unbiased(u)
+                u, rate = u if self.fixes_zero and u.is_zero() else bias + rest * image, rest * slope
             ntk = u + rate * ntk if rate.is_finite() and ntk.is_finite() else rate.mid() * ntk.mid()
         return KernelValue(u, 1 - u, ntk)
 
@@ -62,18 +63,11 @@ class ClosedKernel:
 
 
 @lru_cache(maxsize=64)
-def _translated(formula: sympy.Expr, bits: int) -> Callable[[acb], list[acb]]:
-    with precision(bits):
-        return translate(AnalyticBalls(), [formula], pair_kernels.u)
-
-
-@lru_cache(maxsize=64)
 def closed_kernel(activation: Activation, bias: sympy.Expr) -> ClosedKernel | None:
     """None where no rule applies, or the formula that it gives disagrees with quadrature."""
-    form = None if activation.structure.is_constant or bias == 1 else pair_kernels.pair_kernel(activation.expression)
-    if form is None:
+    if bias == 1 or not dual_of(activation).closed:
         return None
-    closed, numerical = ClosedKernel(form, activation, bias), DepthKernel(activation, bias)
+    closed, numerical = ClosedKernel(activation, bias), DepthKernel(activation, bias)
     for probe in _PROBES:
         found = numerical.value(exact_correlation(probe, numerical.bits), 1).gap
         if not abs(closed.value(probe, 1, numerical.bits).gap / found - 1) < 1e-10:

@@ -1,10 +1,12 @@
 """Work that is slow to do and depends on no user's data, such as a fit, kept in the cache folder."""
 
 import hashlib
+import os
 import pickle
 import sys
 from collections.abc import Callable
 from functools import cache
+from importlib.metadata import version
 from pathlib import Path
 from typing import TypeVar
 
@@ -13,6 +15,9 @@ import numpy as np
 from eftsym.core.cache_files import cache_folder, digest, read_checked, write_checked
 
 Value = TypeVar("Value")
+
+_CODE_SUFFIXES = (".py", ".jinja", ".lark", ".toml")
+_LIBRARIES = ("mpmath", "numpy", "python-flint", "scipy", "sympy")
 
 
 def remembered(kind: str, key: object, compute: Callable[[], Value]) -> Value:
@@ -27,9 +32,11 @@ def remembered(kind: str, key: object, compute: Callable[[], Value]) -> Value:
 
 @cache
 def _edition() -> str:
-    """Other code, or another processor, may round differently, and the cache must not change a result."""
+    """Other code or another processor may round differently, and the cache must not change a result."""
     code = hashlib.sha256()
-    for path in sorted(Path(__file__).parents[1].rglob("*.py")):
-        code.update(path.read_bytes())
+    for folder, _, names in sorted(os.walk(Path(__file__).parents[1])):
+        for name in sorted(names):
+            if name.endswith(_CODE_SUFFIXES):
+                code.update(Path(folder, name).read_bytes())
     vectors = np.show_config(mode="dicts").get("SIMD Extensions")
-    return digest(code.hexdigest(), sys.implementation.cache_tag, np.__version__, vectors)
+    return digest(code.hexdigest(), sys.implementation.cache_tag, [*map(version, _LIBRARIES)], vectors)

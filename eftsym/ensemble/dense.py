@@ -24,8 +24,8 @@ from eftsym.core.errors import InputError
 from eftsym.core.targets import Target
 from eftsym.runtime import backends, gpu
 from eftsym.runtime.activations import CompiledActivation, compiled
-from eftsym.runtime.cache import load
 from eftsym.runtime.cluster.jobs import gathered
+from eftsym.runtime.kernels import generated_module
 from eftsym.runtime.scheduling import run_on
 
 _NEURONS_IN_A_CHUNK = 1 << 15
@@ -59,8 +59,12 @@ class _Network:
 
 @cache
 def _kernels(target: Target) -> ModuleType:
+    return generated_module(_source, target)
+
+
+def _source(target: Target) -> str:
     steps = pair_layers.draw_kernel(), pair_layers.refine_kernel(), pair_layers.measure_kernel()
-    return load(kernels_source(target, "One layer of finite networks with two inputs.", *steps))
+    return kernels_source(target, "One layer of finite networks with two inputs.", *steps)
 
 
 def sample_pairs(

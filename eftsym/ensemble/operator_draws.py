@@ -8,20 +8,22 @@ import numpy as np
 from eftsym.codegen.binade_fit import Doubles
 from eftsym.codegen.description import Array, Assign, Kernel, Loop, Schedule, Statement, integers
 from eftsym.codegen.random_numbers import KEYS, NORMALS, normal_passes, philox_keys
+from eftsym.core.targets import Target
 from eftsym.runtime.kernels import kernel_for_either
 
 
-def _normals_kernel() -> Kernel:
+def _normals_kernel(_: Target) -> list[Kernel]:
     normals, (first, draw, pairs, n, i) = Array("normals", 2), integers("first draw pairs n i")
     places = normals[n, i], normals[n, pairs + i]
     passes = normal_passes((i, draw, first + n), *places)
     passes[-1] += map(Assign, places, NORMALS)
     row: list[Statement] = [Loop(i, pairs, Schedule.LANES, body) for body in passes]
     parameters = *KEYS, first, draw, pairs, normals
-    return Kernel("fill", "Fills each network's row.", parameters, [Loop(n, normals.extent(), Schedule.PARALLEL, row)])
+    rows = Loop(n, normals.extent(), Schedule.PARALLEL, row)
+    return [Kernel("fill", "Fills each network's row.", parameters, [rows])]
 
 
-_fill = kernel_for_either(lambda _: [_normals_kernel()])
+_fill = kernel_for_either(_normals_kernel)
 
 
 class Draws:

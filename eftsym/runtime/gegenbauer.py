@@ -10,7 +10,7 @@ from eftsym.codegen.binade_fit import Doubles
 from eftsym.codegen.gegenbauer import POINTS_IN_A_BLOCK, gegenbauer_module
 from eftsym.core.targets import Target
 from eftsym.runtime import backends, gpu
-from eftsym.runtime.cache import load
+from eftsym.runtime.kernels import generated_module
 from eftsym.runtime.threads import run_chunks
 
 _CHUNK = 1 << 13
@@ -20,7 +20,7 @@ _BYTES_OF_A_POINT = 100
 
 @cache
 def _kernels(target: Target) -> ModuleType:
-    return load(gegenbauer_module(target))
+    return generated_module(gegenbauer_module, target)
 
 
 def gegenbauer(lmax: int, dim: int, u: ArrayLike) -> Doubles:

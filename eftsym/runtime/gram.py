@@ -1,7 +1,7 @@
 """The kernels of Gram matrices, each compiled on its first use. None depends on the activation."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from eftsym.codegen.binade_fit import Doubles
 from eftsym.codegen.description import PACK, Kernel
 from eftsym.codegen.gram_tiles import distance_kernel, feature_kernel, product_kernel, series_kernel, survey_kernel
+from eftsym.core.targets import Target
 from eftsym.runtime.backends import arrays_like, is_on_card
 from eftsym.runtime.cache import has_feature
 from eftsym.runtime.kernels import kernel_for_either
@@ -16,7 +17,11 @@ from eftsym.runtime.kernels import kernel_for_either
 
 @cache
 def compiled_kernel(describe: Callable[..., Kernel], **options: Any) -> Callable[..., Any]:
-    return kernel_for_either(lambda _: [describe(**options)])
+    return kernel_for_either(partial(_described, describe, options))
+
+
+def _described(describe: Callable[..., Kernel], options: dict[str, Any], _: Target) -> list[Kernel]:
+    return [describe(**options)]
 
 
 def packed(features: Doubles) -> Doubles:
@@ -35,8 +40,12 @@ def padding(count: int) -> Any:
 
 
 def _tiled(describe: Callable[[int], Kernel]) -> Callable[..., Any]:
+    return kernel_for_either(partial(_in_tiles, describe, has_feature("avx512f")))
+
+
+def _in_tiles(describe: Callable[[int], Kernel], avx512: bool, target: Target) -> list[Kernel]:
     """AVX-512 has registers for twice the rows, and needs that many to keep its two multipliers busy."""
-    return kernel_for_either(lambda target: [describe(8 if target == "numba" and has_feature("avx512f") else 4)])
+    return [describe(8 if target == "numba" and avx512 else 4)]
 
 
 def _between_packs(describe: Callable[[int], Kernel]) -> Callable[[Doubles, Doubles, int], Doubles]:

@@ -12,7 +12,7 @@ from eftsym.codegen.targets import kernels_source
 from eftsym.core.sphere_grid import grid_angles
 from eftsym.core.targets import Target
 from eftsym.runtime import backends
-from eftsym.runtime.cache import load
+from eftsym.runtime.kernels import generated_module
 from eftsym.runtime.threads import run_chunks
 
 _ORDERS_IN_A_CHUNK = 16
@@ -20,7 +20,11 @@ _ORDERS_IN_A_CHUNK = 16
 
 @cache
 def _kernels(target: Target) -> ModuleType:
-    return load(kernels_source(target, "Sums of associated Legendre functions.", links_kernel(), legendre_kernel()))
+    return generated_module(_source, target)
+
+
+def _source(target: Target) -> str:
+    return kernels_source(target, "Sums of associated Legendre functions.", links_kernel(), legendre_kernel())
 
 
 def synthesise(coefficients: Doubles, rows: int, threads: int | None = None) -> Doubles:

@@ -1,17 +1,25 @@
-"""One description, run wherever its arrays are."""
+"""One description, run wherever its arrays are. A kernel is described once, and its source is kept in the cache."""
 
+import io
+import pickle
 import threading
 from collections.abc import Callable, Sequence
+from functools import partial
+from types import ModuleType
 from typing import Any
 
 from eftsym.codegen.description import Function
 from eftsym.codegen.targets import kernels_source
+from eftsym.core.remembering import remembered
 from eftsym.core.targets import Target
 from eftsym.runtime.backends import holder
 from eftsym.runtime.cache import load
 
+Describer = Callable[[Target], Sequence[Function]]
+"""Its source is kept if it is a module's function or a `partial` of one. The arguments must be all that it reads."""
 
-def kernel_for_either(describe: Callable[[Target], Sequence[Function]]) -> Callable[..., Any]:
+
+def kernel_for_either(describe: Describer) -> Callable[..., Any]:
     """The last of the functions. It runs on the card if any argument is there, and is generated on its first use."""
     once = threading.Lock()
     ready: dict[Target, Callable[..., Any]] = {}
@@ -20,8 +28,30 @@ def kernel_for_either(describe: Callable[[Target], Sequence[Function]]) -> Calla
         if (target := holder(*arguments)) not in ready:
             with once:
                 if target not in ready:
-                    *_, kernel = functions = describe(target)
-                    ready[target] = getattr(load(kernels_source(target, kernel.summary, *functions)), kernel.name)
+                    name, source = _remembered_call(_named_source, describe, target)
+                    ready[target] = getattr(load(source), name)
         return ready[target](*arguments)
 
     return run
+
+
+def generated_module(write: Callable[..., str], *arguments: Any, **options: Any) -> ModuleType:
+    """The module whose source `write` gives for these arguments."""
+    return load(_remembered_call(write, *arguments, **options))
+
+
+def _named_source(describe: Describer, target: Target) -> tuple[str, str]:
+    *_, kernel = functions = describe(target)
+    return kernel.name, kernels_source(target, kernel.summary, *functions)
+
+
+def _remembered_call(function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+    """The key is a pickle, since the `repr` of an expression leaves out digits and assumptions."""
+    call, key = partial(function, *arguments, **options), io.BytesIO()
+    pickler = pickle.Pickler(key)
+    pickler.fast = True  # Equal calls give equal bytes, whichever of their parts are the same object.
+    try:
+        pickler.dump(call)
+    except (pickle.PicklingError, AttributeError):  # A lambda or a closure has no name to be found by.
+        return call()
+    return remembered("source", key.getvalue(), call)

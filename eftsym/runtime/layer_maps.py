@@ -12,7 +12,7 @@ from eftsym.codegen.targets import kernels_source
 from eftsym.core import limits
 from eftsym.core.targets import Target
 from eftsym.runtime import backends, gpu
-from eftsym.runtime.cache import load
+from eftsym.runtime.kernels import generated_module
 from eftsym.runtime.threads import run_chunks
 
 _TASK = "Iterating the kernel"
@@ -21,7 +21,11 @@ _NANOSECONDS = 30  # For a point and layer.
 
 @cache
 def _kernels(target: Target) -> ModuleType:
-    return load(kernels_source(target, "Iterates a one-layer map.", iteration_kernel()))
+    return generated_module(_source, target)
+
+
+def _source(target: Target) -> str:
+    return kernels_source(target, "Iterates a one-layer map.", iteration_kernel())
 
 
 def iterate(data: LayerMapData, t: ArrayLike, negative: ArrayLike, depth: int, threads: int | None = None) -> Doubles:

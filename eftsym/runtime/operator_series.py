@@ -10,12 +10,12 @@ from eftsym.codegen.binade_fit import Doubles
 from eftsym.codegen.operator_series import series_module
 from eftsym.core.targets import Target
 from eftsym.runtime import backends
-from eftsym.runtime.cache import load
+from eftsym.runtime.kernels import generated_module
 
 
 @cache
 def _kernels(order: int, target: Target) -> ModuleType:
-    return load(series_module(order, target=target))
+    return generated_module(series_module, order, target=target)
 
 
 def operator_series(taylor: Sequence[float], spectrum: ArrayLike) -> tuple[Doubles, Doubles, Doubles]:

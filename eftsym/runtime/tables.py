@@ -15,7 +15,7 @@ from eftsym.codegen.targets import kernels_source
 from eftsym.core.errors import InputError, UndecidedError
 from eftsym.core.targets import Target
 from eftsym.runtime import backends, gpu
-from eftsym.runtime.cache import load
+from eftsym.runtime.kernels import generated_module
 from eftsym.runtime.threads import run_chunks
 
 _TASK = "Reading the kernel"
@@ -24,8 +24,12 @@ _CHUNK = 1 << 18
 
 @cache
 def _kernels(target: Target) -> ModuleType:
+    return generated_module(_source, target)
+
+
+def _source(target: Target) -> str:
     describe = lookup_kernel if target == "cupy" else staged_lookup_kernel
-    return load(kernels_source(target, "Reads a table of kappa.", describe(with_gaps=False), describe(with_gaps=True)))
+    return kernels_source(target, "Reads a table of kappa.", describe(with_gaps=False), describe(with_gaps=True))
 
 
 @dataclass(frozen=True, eq=False)

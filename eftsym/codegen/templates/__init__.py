@@ -1,21 +1,23 @@
 """The fixed text around generated functions."""
 
+from functools import cache
 from typing import Any
-
-import jinja2
 
 WIDTH = 100
 
-_ENVIRONMENT = jinja2.Environment(
-    loader=jinja2.PackageLoader("eftsym.codegen"),
-    undefined=jinja2.StrictUndefined,
-    keep_trailing_newline=True,
-    trim_blocks=True,
-)
+
+@cache
+def _environment() -> Any:
+    import jinja2  # Not needed where the source is in the cache.
+
+    loader = jinja2.PackageLoader("eftsym.codegen")
+    return jinja2.Environment(
+        loader=loader, undefined=jinja2.StrictUndefined, keep_trailing_newline=True, trim_blocks=True
+    )
 
 
 def render(template: str, **values: Any) -> str:
-    return _ENVIRONMENT.get_template(template).render(values)
+    return _environment().get_template(template).render(values)
 
 
 def inert(text: str) -> str:

@@ -5,7 +5,6 @@ import os
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from importlib.metadata import version
 from typing import Any
 
 import numpy as np
@@ -19,9 +18,10 @@ from eftsym.core.caution import warn
 from eftsym.core.errors import InputError
 from eftsym.core.scalar import Kind
 from eftsym.files.columns import Choices, Drop
+from eftsym.files.fingerprints import gram_fingerprints
 from eftsym.files.matrices import read_matrix, read_pair
 from eftsym.files.outputs import PathLike
-from eftsym.files.tiled_output import check_output, fingerprint, tile_side, write_matrices
+from eftsym.files.tiled_output import check_output, tile_side, write_matrices
 from eftsym.files.tiles import assembled
 from eftsym.numerics.arithmetic import Array
 from eftsym.render.gram_words import collapse_in_words
@@ -139,7 +139,7 @@ def gram(
         raise InputError("overflow", f"the matrix reaches {plan.largest:.3g}, too large for {stored.name}; use float64")
     matrices = _in_memory(plan, stored, workers, arrays_like(x, y)) if output is None else None
     if output is not None:
-        job = fingerprint(version("eftsym"), analysed.expression, network.cw, network.cb, calibrate, first, second)
+        job = gram_fingerprints(analysed.expression, network.cw, network.cb, calibrate, first, second)
         compute = partial(plan.tile, dtype=stored, threads=workers)
         write_matrices(output, network.names, plan.shape, stored, job, compute, plan.symmetric)
     nngp, tangent = (*(matrices or ()), None, None)[:2]

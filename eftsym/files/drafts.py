@@ -52,6 +52,15 @@ def sole_writer(target: Path) -> Iterator[None]:
         raise InputError("output-busy", f"cannot write {target}: another run is writing it now") from None
 
 
+def recorded_jobs(path: Path) -> set[str]:
+    """The job of the draft at `path`, if it has any tiles to keep."""
+    with suppress(OSError, ValueError, TypeError, KeyError), path.open("rb") as file:
+        file.seek(-RECORD_BYTES, os.SEEK_END)
+        if (record := json.loads(file.read()))["done"]:
+            return {record["job"]}
+    return set()
+
+
 class Draft:
     """`size` bytes that are filled in any order. `done` tiles were found there, from an earlier run of `job`."""
 

@@ -1,23 +1,25 @@
 """Matrices of any size, computed tile by tile straight into a file, in a run that can be killed and resumed."""
 
 import errno
-import hashlib
 import math
 import os
 import shutil
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from eftsym.core.caution import warn
 from eftsym.core.errors import InputError
 from eftsym.files import zarr_store
 from eftsym.files.containers import Container
-from eftsym.files.drafts import RECORD_BYTES, Draft, companion, drafting, occupied, sole_writer
+from eftsym.files.drafts import RECORD_BYTES, Draft, companion, drafting, occupied, recorded_jobs, sole_writer
+from eftsym.files.fingerprints import fingerprint
 from eftsym.files.matrices import source_file
 from eftsym.files.outputs import PathLike, destination
 from eftsym.files.tiles import SIDE_IN_MEMORY, Compute, Tile, tiles_of
@@ -29,20 +31,6 @@ _BAND_ROWS = 64
 _DELIMITERS = {".csv": ",", ".tsv": "\t"}
 _SUFFIXES = (".npy", ".npz", *_DELIMITERS, zarr_store.SUFFIX)
 _TEXT_BYTES = {4: 16, 8: 25}  # The longest number of each size in bytes, with its delimiter.
-
-
-def fingerprint(*parts: object) -> str:
-    """A digest of arrays, by their values, and of settings, by their `repr`."""
-    digest = hashlib.sha256()
-    for part in parts:
-        if isinstance(part, np.ndarray):
-            digest.update(f"array {part.dtype.str} {part.shape}\0".encode())
-            digest.update(np.ascontiguousarray(part).reshape(-1).view(np.uint8).data)
-        elif isinstance(part, list | tuple):  # The `repr` of an array inside would leave values out.
-            digest.update(f"sequence {fingerprint(*part)}\0".encode())
-        else:
-            digest.update(f"setting {part!r}\0".encode())
-    return digest.hexdigest()
 
 
 def check_output(
@@ -81,7 +69,7 @@ def write_matrices(
     names: Sequence[str],
     shape: tuple[int, int],
     dtype: DTypeLike,
-    fingerprint: str,
+    fingerprints: Iterable[str],
     compute: Compute,
     symmetric: bool,
 ) -> int:
@@ -89,17 +77,20 @@ def write_matrices(
 
     If they are `symmetric`, no tile below the diagonal is asked for, and one on it has `rows == columns`.
     With a cluster, `compute` is pickled and sent to the workers.
-    `fingerprint` must cover all that the values depend on. Returns how many tiles an earlier run had done.
+    Each of the `fingerprints` must cover all that the values depend on. A draft that has any of them is resumed, and
+    a new draft takes the first. Returns how many tiles an earlier run had done.
     """
     named = check_output(path, names, shape, dtype)
     target, container = named.resolve(), _container(named, names, shape, dtype)
     delimiter = _DELIMITERS.get(named.suffix.lower())
     unfinished = companion(target, "partial")
     with _explained(named, unfinished), sole_writer(target):
+        settings = container.names, container.shape, container.dtype.str, symmetric, tile_side(named)
+        begun = zarr_store.jobs_in(unfinished) if _is_store(named) else recorded_jobs(unfinished)
+        job = _job((fingerprint(each, *settings) for each in fingerprints), begun, named)
         if _is_store(named):
-            job = _job(fingerprint, container, symmetric, zarr_store.CHUNK_SIDE)
             return zarr_store.write_store(target, _layout(container), job, compute, symmetric)
-        with drafting(unfinished, container.size, _job(fingerprint, container, symmetric, TILE_SIDE)) as draft:
+        with drafting(unfinished, container.size, job) as draft:
             resumed = draft.done
             _fill(draft, container, compute, symmetric)
             if delimiter:
@@ -141,8 +132,14 @@ def _container(target: Path, names: Sequence[str], shape: tuple[int, int], dtype
     return Container(tuple(names), (int(shape[0]), int(shape[1])), np.dtype(dtype), target.suffix.lower() == ".npz")
 
 
-def _job(given: str, container: Container, symmetric: bool, side: int) -> str:
-    return fingerprint(given, container.names, container.shape, container.dtype.str, symmetric, side)
+def _job(names: Iterator[str], begun: set[str], target: Path) -> str:
+    first = next(names)
+    if not begun:
+        return first
+    if known := next((name for name in chain([first], names) if name in begun), None):
+        return known
+    warn(f"an unfinished {target.name} had other inputs or settings, so this run starts afresh")
+    return first
 
 
 def _check_space(target: Path, container: Container) -> None:

@@ -87,6 +87,11 @@ def _own_entries(store: Path) -> set[str]:
         return set()
 
 
+def jobs_in(drafts: Path) -> set[str]:
+    """Those that have written a chunk."""
+    return {folder.name for folder in drafts.glob("*") if any(folder.glob("*/c/*/[0-9]*"))}
+
+
 def write_store(target: Path, layout: Layout, job: str, compute: Compute, symmetric: bool) -> int:
     """The caller is the sole writer of `target`. Returns how many tiles an earlier run had done."""
     drafts = companion(target, "partial")

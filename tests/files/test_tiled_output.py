@@ -13,9 +13,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from eftsym.core import progress
-from eftsym.core.errors import InputError
+from eftsym.core.errors import InputError, InputWarning
 from eftsym.files import drafts, tiled_output
-from eftsym.files.tiled_output import check_output, fingerprint, write_matrices
+from eftsym.files.fingerprints import fingerprint
+from eftsym.files.tiled_output import check_output, write_matrices
 
 SIDE = 4
 MATRIX = np.sqrt(np.add.outer(np.arange(10.0), np.arange(10.0)))
@@ -35,7 +36,7 @@ def compute(rows, columns):
         sys.stdin.read()
     return (matrix[rows, columns],)
 
-tiled_output.write_matrices(sys.argv[1], ["nngp"], (10, 10), "f8", "job", compute, True)
+tiled_output.write_matrices(sys.argv[1], ["nngp"], (10, 10), "f8", ["job"], compute, True)
 """
 
 
@@ -54,7 +55,7 @@ def write(path, matrix=MATRIX, job="job", dtype="f8", stop_after=None):
         asked.append((rows.start, columns.start))
         return (matrix[rows, columns],)
 
-    write_matrices(path, ["nngp"], matrix.shape, dtype, job, compute, True)
+    write_matrices(path, ["nngp"], matrix.shape, dtype, [job], compute, True)
     return asked
 
 
@@ -84,7 +85,7 @@ def test_each_format_is_exact_and_each_tile_is_computed_once(tmp_path, name, dty
 def test_two_matrices_of_any_shape(tmp_path_factory, rows, columns):
     path = tmp_path_factory.mktemp("out") / "k.npz"
     both = np.random.default_rng(0).normal(size=(2, rows, columns))
-    write_matrices(path, ["nngp", "ntk"], (rows, columns), "f8", "job", lambda r, c: tuple(both[:, r, c]), False)
+    write_matrices(path, ["nngp", "ntk"], (rows, columns), "f8", ["job"], lambda r, c: tuple(both[:, r, c]), False)
     with zipfile.ZipFile(path) as archive, np.load(path) as loaded:
         assert archive.testzip() is None
         np.testing.assert_array_equal([loaded["nngp"], loaded["ntk"]], both)
@@ -111,7 +112,8 @@ def test_a_killed_run_harms_nothing_and_resumes(tmp_path, name):
 @pytest.mark.parametrize("change", [{"job": "other"}, {"dtype": "f4"}, {"matrix": MATRIX[:9, :9]}])
 def test_another_job_starts_afresh(tmp_path, change):
     interrupt(tmp_path / "k.npy")
-    assert len(write(tmp_path / "k.npy", **change)) == TILES
+    with pytest.warns(InputWarning, match="starts afresh"):
+        assert len(write(tmp_path / "k.npy", **change)) == TILES
 
 
 def test_the_record_is_as_documented(tmp_path):

@@ -27,7 +27,7 @@ def write(path, matrix=MATRIX, job="job", stop_at=None):
         asked.append((rows, columns))
         return [matrix[rows, columns]]
 
-    write_matrices(path, ["nngp"], matrix.shape, matrix.dtype, job, compute, np.array_equal(matrix, matrix.T))
+    write_matrices(path, ["nngp"], matrix.shape, matrix.dtype, [job], compute, np.array_equal(matrix, matrix.T))
     return len(asked)
 
 
@@ -42,6 +42,7 @@ def test_zarr_reads_what_was_written(tmp_path, height, width, dtype):
     assert [path.name for path in tmp_path.iterdir()] == ["K.zarr"]
 
 
+@pytest.mark.filterwarnings("ignore:an unfinished K.zarr had other")
 @pytest.mark.parametrize(("job", "damaged", "computed"), [("job", False, 2), ("job", True, 3), ("other", False, 6)])
 def test_only_whole_tiles_of_the_same_job_are_kept(tmp_path, job, damaged, computed):
     with pytest.raises(KeyboardInterrupt):

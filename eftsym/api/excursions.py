@@ -20,7 +20,7 @@ from eftsym.core.sphere_grid import SphereField
 from eftsym.numerics.arithmetic import Array
 from eftsym.render.report import Block, Heading, Table
 from eftsym.theory.sphere.geometry import gradient_variance, mean_geometry, resolved_share
-from eftsym.theory.sphere.network import Network
+from eftsym.theory.sphere.network import CalibratedStack
 
 Levels = Constant | Sequence[Constant] | None
 
@@ -80,7 +80,9 @@ def read_levels(geometry: bool, levels: Levels) -> list[sympy.Expr] | None:
     return values
 
 
-def excursion_geometry(network: Network, levels: list[sympy.Expr], drawn: SphereField, is_limit: bool) -> Geometry:
+def excursion_geometry(
+    network: CalibratedStack, levels: list[sympy.Expr], drawn: SphereField, is_limit: bool
+) -> Geometry:
     by_depth, balls = [], []
     for depth in sorted({network.depth * step // _DEPTH_STEPS for step in range(_DEPTH_STEPS + 1)}):
         slope = gradient_variance(network, depth)
@@ -103,7 +105,7 @@ def _slope_scalar(slope: arb) -> Scalar:
     return ball_scalar(slope, limits.DOUBLE_DIGITS) if slope.is_finite() else INFINITE
 
 
-def _notes(network: Network, rows: int, is_limit: bool) -> list[str]:
+def _notes(network: CalibratedStack, rows: int, is_limit: bool) -> list[str]:
     if not gradient_variance(network, network.depth).is_finite():
         return [
             "κ′(1) is infinite, so the limit field has no gradient: its level curves have infinite mean length, and "

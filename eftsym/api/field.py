@@ -30,7 +30,7 @@ from eftsym.runtime.backends import with_backend
 from eftsym.runtime.threads import thread_count
 from eftsym.theory.signal import regime
 from eftsym.theory.sphere.fields import gaussian_field
-from eftsym.theory.sphere.network import Network
+from eftsym.theory.sphere.network import CalibratedStack
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -131,7 +131,7 @@ def field(
     path = None if output is None else destination(output, (*PICTURE_SUFFIXES, ".npy"))
     heights = read_levels(geometry, levels)
     text, analysed = read_activation(activation, set)
-    limit = Network(analysed, exact_bias, depth)
+    limit = CalibratedStack(analysed, exact_bias, depth)
     if width is None:
         drawn, tail = gaussian_field(limit, rows, seed, threads)
         unresolved, notes = ball_scalar(tail, limits.DOUBLE_DIGITS, "estimated"), []

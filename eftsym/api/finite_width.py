@@ -19,7 +19,7 @@ from eftsym.render.report import Block, Heading, Table
 from eftsym.runtime.backends import on_host
 from eftsym.theory.signal.finite_width import Departure, departure, width_shifts
 from eftsym.theory.sphere.law import Law
-from eftsym.theory.sphere.network import BITS, Network
+from eftsym.theory.sphere.network import BITS, CalibratedStack
 from eftsym.theory.sphere.width_law import law_shifts
 
 _SMALL = 0.1
@@ -123,7 +123,7 @@ def _logs(points: list[sympy.Expr] | Array) -> Array:
         return np.log1p(np.outer([1, -1], on_host(points)))
 
 
-def spectrum_at_width(network: Network, dim: int, width: int, law: Law) -> SpectrumAtWidth:
+def spectrum_at_width(network: CalibratedStack, dim: int, width: int, law: Law) -> SpectrumAtWidth:
     shifts = law_shifts(network, dim, len(law.masses) - 1)
     resolved = shifts.errors < _WORST_MASS_ERROR * max(1, min(shifts.size, 1e300))
     with precision(BITS):

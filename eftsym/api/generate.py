@@ -27,7 +27,7 @@ from eftsym.files.outputs import PathLike, destination, write_text
 from eftsym.render.report import Block, Code
 from eftsym.theory.signal.kernel_table import layer_map_data
 from eftsym.theory.sphere.moments import one_layer_derivatives
-from eftsym.theory.sphere.network import Network
+from eftsym.theory.sphere.network import CalibratedStack
 
 _DEFAULT_ORDER = 4
 _CONSTANT_DIGITS = 25
@@ -70,7 +70,7 @@ def _activation(formula: Formula, bias: sympy.Expr, order: int, target: Target) 
 
 
 def _moments(formula: Formula, bias: sympy.Expr, order: int, target: Target) -> _Written:
-    enclosures = one_layer_derivatives(Network(analyse(formula.expression), bias, 1), order, _CONSTANT_DIGITS)
+    enclosures = one_layer_derivatives(CalibratedStack(analyse(formula.expression), bias, 1), order, _CONSTANT_DIGITS)
     one_layer = [_double(ball_scalar(value, _CONSTANT_DIGITS)) for value in enclosures]
     finite = len(one_layer)
     source = moments_module(order, formula.text, one_layer + [float("inf")] * (order - finite), float(1 - bias), target)

@@ -23,7 +23,7 @@ from eftsym.render.sphere_plots import growth_figure
 from eftsym.runtime.backends import with_backend
 from eftsym.runtime.moments import depth_moments
 from eftsym.theory.sphere.moments import MomentValues, moment_values, one_layer_derivatives
-from eftsym.theory.sphere.network import Network
+from eftsym.theory.sphere.network import CalibratedStack
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -59,14 +59,14 @@ class Moments(Computed):
     moments_finite_below: float
     infinite_because: str | None
     accuracy: MomentsAccuracy
-    _network: Network = field(repr=False)
+    _network: CalibratedStack = field(repr=False)
     _values: MomentValues = field(repr=False)
     _digits: int = field(repr=False)
 
     def plot(self, output: PathLike | None = None) -> "Figure":
         """The variances of the field's derivatives, layer by layer."""
         depths = np.arange(1, max(self.depth, _FEWEST_PLOTTED_LAYERS) + 1)
-        layer = Network(self._network.activation, self._network.bias, 1)
+        layer = CalibratedStack(self._network.activation, self._network.bias, 1)
         finite = [float(value) for value in one_layer_derivatives(layer, self.order, limits.DOUBLE_DIGITS)]
         one_layer = finite + [math.inf] * (self.order - len(finite))
         variances = depth_moments(one_layer, depths, self.dim, float(1 - layer.bias))[1]
@@ -171,7 +171,7 @@ def moments(
     text, analysed = read_activation(activation, set)
 
     def at_depth(layers: int) -> Moments:
-        return _moments(text, Network(analysed, exact_bias, layers), dim, order, digits)
+        return _moments(text, CalibratedStack(analysed, exact_bias, layers), dim, order, digits)
 
     result: Moments | MomentsByDepth
     if isinstance(depths, list):
@@ -183,7 +183,7 @@ def moments(
     return result
 
 
-def _moments(text: str, network: Network, dim: int, order: int, digits: int) -> Moments:
+def _moments(text: str, network: CalibratedStack, dim: int, order: int, digits: int) -> Moments:
     values = moment_values(network, dim, order, digits)
     return Moments(
         activation=text,
@@ -203,7 +203,7 @@ def _moments(text: str, network: Network, dim: int, order: int, digits: int) -> 
     )
 
 
-def _reason(network: Network) -> str:
+def _reason(network: CalibratedStack) -> str:
     roughness = network.activation.roughness
     point = next(each.point for each in network.activation.breakpoints if each.roughness == roughness)
     if roughness.is_Integer:

@@ -27,7 +27,7 @@ from eftsym.runtime.backends import with_backend
 from eftsym.theory.sphere import harmonics
 from eftsym.theory.sphere.law import spectral_law
 from eftsym.theory.sphere.limit_law import limit_law, limit_support
-from eftsym.theory.sphere.network import Network
+from eftsym.theory.sphere.network import CalibratedStack
 from eftsym.theory.sphere.support import support
 
 _LONGEST_INTEGER = 4_000  # Python's JSON reader refuses more than 4,300 digits.
@@ -104,7 +104,7 @@ def spectrum(
     text, analysed = read_activation(activation, set)
 
     def at_depth(layers: int) -> Spectrum:
-        return _spectrum(text, Network(analysed, exact_bias, layers), sphere, lmax, alphas, digits, width)
+        return _spectrum(text, CalibratedStack(analysed, exact_bias, layers), sphere, lmax, alphas, digits, width)
 
     result: Spectrum | Spectra
     if isinstance(depths, list):
@@ -128,7 +128,13 @@ def _read_alphas(alpha: object) -> list[sympy.Expr]:
 
 
 def _spectrum(
-    text: str, network: Network, dim: int | None, lmax: int, alphas: list[sympy.Expr], digits: int, width: int | None
+    text: str,
+    network: CalibratedStack,
+    dim: int | None,
+    lmax: int,
+    alphas: list[sympy.Expr],
+    digits: int,
+    width: int | None,
 ) -> Spectrum:
     brackets = [support(network, dim, alpha, digits) if dim else limit_support(network, alpha) for alpha in alphas]
     law = spectral_law(network, dim, lmax, digits) if dim else limit_law(network, lmax, digits)

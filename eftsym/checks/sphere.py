@@ -16,7 +16,7 @@ from eftsym.symbolic import sphere
 from eftsym.theory.signal import regime
 from eftsym.theory.signal.depth_kernel import DepthKernel, binary_correlation
 from eftsym.theory.sphere.law import spectral_law, wide_law
-from eftsym.theory.sphere.network import Network
+from eftsym.theory.sphere.network import CalibratedStack
 
 _DIM = 2
 _HIGHEST_DEGREE = 3
@@ -58,7 +58,7 @@ class SphereExperiment(DenseExperiment):
 
     def _check_spectrum(self, expansions: list[float]) -> None:
         depth = len(expansions) - 1
-        network = Network(self.activation, self.bias, depth)
+        network = CalibratedStack(self.activation, self.bias, depth)
         if not network.scale > _SMALLEST_GAP:
             return self._leave_out("spectrum is", "the field varies by less than the sampler's rounding")
         try:
@@ -100,7 +100,7 @@ def _mean_gradient(samples: PairSamples, depth: int) -> Estimate:
 
 
 @lru_cache(maxsize=32)
-def exact_masses(network: Network) -> list[float]:
+def exact_masses(network: CalibratedStack) -> list[float]:
     """P(X > 0), then P(X = 1), P(X = 2), …. A few digits in balls are quicker than compiling the route in doubles."""
     law = (spectral_law if network.is_affine else wide_law)(network, _DIM, _HIGHEST_DEGREE, _LAW_DIGITS)
     return [float(value) for value in (law.tails[0], *law.masses[1:])]
@@ -114,7 +114,7 @@ def _projected(nodes: Doubles, weights: Doubles, gaps: Doubles) -> Doubles:
 
 
 @lru_cache(maxsize=32)
-def _rule_errors(network: Network) -> list[float]:
+def _rule_errors(network: CalibratedStack) -> list[float]:
     """The error of the sampled rule, against one in the angle. The masses play no part, so it cannot excuse them."""
     kernel = DepthKernel(network.activation, network.bias)
 

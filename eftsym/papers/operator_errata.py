@@ -11,7 +11,7 @@ from eftsym.api.inputs import read_activation
 from eftsym.api.propagate import propagate
 from eftsym.ensemble.dense import sample_pairs
 from eftsym.papers.exhibit import Erratum, Exhibit, Run
-from eftsym.papers.operators import Network, of_variance, published, step
+from eftsym.papers.operators import FourierStack, of_variance, published, step
 from eftsym.papers.trials import Trial, judged
 from eftsym.render.report import Table
 
@@ -21,8 +21,8 @@ _BAND = step(_POINTS, _KMAX)
 _FLAT = f"{_POINTS} points, kmax = {_KMAX}, and a flat input spectrum up to kmax"
 
 
-def _flat(activation: str, variance: float = 1.0) -> Network:
-    return Network(activation, _BAND, of_variance(variance, _BAND))
+def _flat(activation: str, variance: float = 1.0) -> FourierStack:
+    return FourierStack(activation, _BAND, of_variance(variance, _BAND))
 
 
 def _power_past_cut_off(width: int, depth: int, run: Run, only_shown: bool = False) -> Trial:
@@ -72,7 +72,7 @@ def _weights_twice(run: Run) -> Exhibit:
 def _criticality(run: Run) -> Exhibit:
     width, first, last, modes = 512, 20, 40, np.arange(17)
     weights = np.where(modes > 0, 6 / (1 + modes), 0.3) * step(32, 6)
-    network = Network("relu", weights, 0.3 / (1 + modes**2), residual=0.25)
+    network = FourierStack("relu", weights, 0.3 / (1 + modes**2), residual=0.25)
     layers = network.theory(last)[first:last]
     powers = network.total(network.sample(last, width, 16, run, tangents=True)["perturbation"][:, first:])
     trial = Trial(

@@ -7,7 +7,7 @@ import numpy as np
 
 from eftsym.codegen.binade_fit import Doubles
 from eftsym.papers.exhibit import Exhibit, Run
-from eftsym.papers.operators import Network, of_variance, published, step
+from eftsym.papers.operators import FourierStack, of_variance, published, step
 from eftsym.papers.panels import Panel, Theory, compared
 
 _RUNS, _QUICK_RUNS, _WIDTH = 100, 20, 32
@@ -59,13 +59,13 @@ class _Case:
         """None for ReLU, where the paper has the closed form in place of a series."""
         return None if self.activation == "ReLU" else self.width
 
-    def network(self, kmax: int, scale: float) -> Network:
+    def network(self, kmax: int, scale: float) -> FourierStack:
         formula, variance = _ACTIVATIONS[self.activation]
         band = step(_POINTS_FOR_A_MODE * kmax, kmax)
         modes = np.arange(len(band))
         shape = np.exp(-((2 * modes / kmax) ** 2)) * (1 if self.residual else band)
         profile = _DECAY / np.maximum(modes, 1) if self.decays else 1
-        return Network(formula, scale * profile * band, of_variance(variance, shape), self.residual)
+        return FourierStack(formula, scale * profile * band, of_variance(variance, shape), self.residual)
 
 
 def _runs(run: Run) -> int:

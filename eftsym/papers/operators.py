@@ -17,7 +17,7 @@ from eftsym.theory.operator.grid import Grid
 
 
 @dataclass(frozen=True, eq=False)
-class Network:
+class FourierStack:
     """`cr` is C_R and `start` is K⁰, for f = 0…N/2; `residual` is γ."""
 
     activation: str

@@ -7,7 +7,7 @@ from eftsym.checks import sphere
 from eftsym.checks.design import Design
 from eftsym.checks.statistics import all_hold, z_limit
 from eftsym.theory.signal.depth_kernel import DepthKernel
-from eftsym.theory.sphere.network import Network
+from eftsym.theory.sphere.network import CalibratedStack
 
 
 def findings(formula, bias=0, seed=0, width=512, networks=1000):
@@ -22,7 +22,7 @@ def holds(checks):
 
 def test_the_masses_are_those_of_the_square():
     # κ_1 = (1 + 2u²)/3 = 5/9 + (4/9) P_2.
-    masses = sphere.exact_masses(Network(read_activation("x^2")[1], sympy.S.Zero, 1))
+    masses = sphere.exact_masses(CalibratedStack(read_activation("x^2")[1], sympy.S.Zero, 1))
     assert masses == pytest.approx([4 / 9, 0, 4 / 9, 0], abs=1e-5)
 
 

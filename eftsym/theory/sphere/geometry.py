@@ -7,7 +7,7 @@ from flint import arb
 
 from eftsym.certify.balls import ball, precision
 from eftsym.theory.sphere.law import spectral_law
-from eftsym.theory.sphere.network import BITS, Network
+from eftsym.theory.sphere.network import BITS, CalibratedStack
 
 
 class MeanGeometry(NamedTuple):
@@ -16,7 +16,7 @@ class MeanGeometry(NamedTuple):
     euler: arb
 
 
-def gradient_variance(network: Network, depth: int) -> arb:
+def gradient_variance(network: CalibratedStack, depth: int) -> arb:
     """κ_l′(1) after the first `depth` layers: the variance of the field's slope in any one direction."""
     if network.bias == 1 or (network.activation.structure.is_constant and depth):
         return arb(0)
@@ -37,7 +37,7 @@ def mean_geometry(slope: arb, level: sympy.Expr) -> MeanGeometry:
         return MeanGeometry(4 * pi * share, 2 * pi * slope.sqrt() * height, euler)
 
 
-def resolved_share(network: Network, rows: int) -> float:
+def resolved_share(network: CalibratedStack, rows: int) -> float:
     """The part of the gradient's variance that lies in the degrees below `rows`."""
     slope = gradient_variance(network, network.depth)
     if slope.is_zero() or not slope.is_finite():

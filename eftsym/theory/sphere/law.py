@@ -12,7 +12,7 @@ from eftsym.core import limits
 from eftsym.core.errors import UndecidedError
 from eftsym.numerics.arithmetic import Array
 from eftsym.theory.sphere.estimate import Estimate
-from eftsym.theory.sphere.network import BITS, Network
+from eftsym.theory.sphere.network import BITS, CalibratedStack
 from eftsym.theory.sphere.powers import COMPOSED_POWERS, composed_law, power_counts, power_law
 from eftsym.theory.sphere.projection import HIGHEST_PROJECTED_DIM, projected_law
 from eftsym.theory.sphere.wide_law import wide_masses
@@ -43,14 +43,14 @@ class Law:
 
 
 def spectral_law(
-    network: Network, dim: int, lmax: int, digits: int = limits.DOUBLE_DIGITS, *, tiny_masses: bool = True
+    network: CalibratedStack, dim: int, lmax: int, digits: int = limits.DOUBLE_DIGITS, *, tiny_masses: bool = True
 ) -> Law:
     """The masses up to `lmax` and their tails, on S^dim. `tiny_masses` spends time on those below the rounding.
 
     >>> import sympy
     >>> from eftsym.activation.activation import analyse
     >>> from eftsym.core.vocabulary import x
-    >>> law = spectral_law(Network(analyse(x**2), sympy.S.Zero, 1), dim=1, lmax=2)
+    >>> law = spectral_law(CalibratedStack(analyse(x**2), sympy.S.Zero, 1), dim=1, lmax=2)
     >>> [round(float(mass), 12) for mass in law.masses]
     [0.666666666667, 0.0, 0.333333333333]
     """
@@ -72,7 +72,7 @@ def spectral_law(
     return scaled_law(network, found, "quadrature and power series in doubles")
 
 
-def _is_worth_more_digits(network: Network, found: Estimate) -> bool:
+def _is_worth_more_digits(network: CalibratedStack, found: Estimate) -> bool:
     """Whether rounding hides a visible share of the law, and a closed form makes more digits cheap."""
     if abs(found.shortfall) <= _VISIBLE_SHARE or network.depth > _MOST_CHEAP_LAYERS:
         return False
@@ -81,7 +81,7 @@ def _is_worth_more_digits(network: Network, found: Estimate) -> bool:
     return closed_kernel(network.activation, network.bias) is not None
 
 
-def scaled_law(network: Network, found: Estimate, method: str) -> Law:
+def scaled_law(network: CalibratedStack, found: Estimate, method: str) -> Law:
     found = with_drift(network, found)
     with precision(BITS):
         masses, tails = (
@@ -101,7 +101,7 @@ def _recentred(mass: arb, centre: arb) -> arb:
 
 
 @lru_cache(maxsize=32)
-def estimate(network: Network, dim: int, lmax: int, error: float = _GOOD_ERROR) -> Estimate:
+def estimate(network: CalibratedStack, dim: int, lmax: int, error: float = _GOOD_ERROR) -> Estimate:
     """Refined until it has this `error`, or no affordable route would improve it."""
     unknown = np.zeros(lmax + 1), np.full(lmax + 1, 2.0)
     found = Estimate(*unknown, *unknown)
@@ -116,7 +116,7 @@ def estimate(network: Network, dim: int, lmax: int, error: float = _GOOD_ERROR) 
     return found
 
 
-def with_drift(network: Network, found: Estimate) -> Estimate:
+def with_drift(network: CalibratedStack, found: Estimate) -> Estimate:
     """The kernel's smooth error is that of a slightly different network, so it is relative to each number."""
     drift = 4 * network.drift
     return replace(
@@ -126,14 +126,14 @@ def with_drift(network: Network, found: Estimate) -> Estimate:
     )
 
 
-def wide_law(network: Network, dim: int, lmax: int, digits: int) -> Law:
+def wide_law(network: CalibratedStack, dim: int, lmax: int, digits: int) -> Law:
     """To `digits` digits of the network's scale."""
     masses = wide_masses(network, dim, lmax, digits)
     with precision(bits_for(2 * digits)):
         return _cleaned(network, masses, [-total for total in accumulate(masses)], "quadrature in many digits")
 
 
-def _law_in_digits(network: Network, dim: int, lmax: int, digits: int) -> Law:
+def _law_in_digits(network: CalibratedStack, dim: int, lmax: int, digits: int) -> Law:
     """Small masses need more digits of the scale. The law in doubles says how many."""
     rough = estimate(network, dim, lmax, _WORST_ERROR).merged(composed_law(network, dim, lmax))
     sizes = np.abs(np.append(rough.masses, rough.tails[-1]))
@@ -141,7 +141,7 @@ def _law_in_digits(network: Network, dim: int, lmax: int, digits: int) -> Law:
     return wide_law(network, dim, lmax, digits + _SPARE_DIGITS - int(np.log10(smallest)))
 
 
-def _affine_law(network: Network, lmax: int, digits: int) -> Law:
+def _affine_law(network: CalibratedStack, lmax: int, digits: int) -> Law:
     bits, rest = bits_for(digits), 0 * network.bias if network.is_flat else 1 - network.bias
     first = sharpened(lambda: ball(rest) ** (network.depth + 1), bits)
     constant = sharpened(lambda: 1 - ball(rest) ** (network.depth + 1), bits)
@@ -149,12 +149,12 @@ def _affine_law(network: Network, lmax: int, digits: int) -> Law:
     return Law([constant, first, *zeros][: lmax + 1], [first, *zeros], "a closed form")
 
 
-def _allowed(network: Network, lmax: int) -> Array:
+def _allowed(network: CalibratedStack, lmax: int) -> Array:
     """The degrees that parity does not rule out."""
     return (-1) ** np.arange(lmax + 1) != -network.parity
 
 
-def _cleaned(network: Network, masses: list[arb], tails: list[arb], method: str) -> Law:
+def _cleaned(network: CalibratedStack, masses: list[arb], tails: list[arb], method: str) -> Law:
     def resolved(value: arb) -> arb:
         return value if value > 0 else arb(0, value.abs_upper())
 

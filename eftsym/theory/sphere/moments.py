@@ -15,7 +15,7 @@ from eftsym.core.errors import UndecidedError
 from eftsym.gaussian.symbolic_means import Means, kernel_derivatives
 from eftsym.symbolic import sphere
 from eftsym.theory.sphere.law import with_drift
-from eftsym.theory.sphere.network import Network
+from eftsym.theory.sphere.network import CalibratedStack
 from eftsym.theory.sphere.odd_moments import excess_means
 from eftsym.theory.sphere.powers import COMPOSED_POWERS, composed_law
 
@@ -34,7 +34,7 @@ class MomentValues:
     moments: list[arb]
 
 
-def moment_values(network: Network, dim: int, order: int, digits: int = limits.DOUBLE_DIGITS) -> MomentValues:
+def moment_values(network: CalibratedStack, dim: int, order: int, digits: int = limits.DOUBLE_DIGITS) -> MomentValues:
     # The powers of X are sums of the means that are known, with terms up to dim^order times as large.
     exact_digits = digits + _SPARE_DIGITS + math.ceil(order * math.log10(dim + order))
     one_layer = one_layer_derivatives(network, order, exact_digits)
@@ -50,7 +50,7 @@ def moment_values(network: Network, dim: int, order: int, digits: int = limits.D
     return MomentValues(*([*values, *[arb.pos_inf()] * (length - len(values))] for values, length in lists))
 
 
-def one_layer_derivatives(network: Network, order: int, digits: int) -> list[arb]:
+def one_layer_derivatives(network: CalibratedStack, order: int, digits: int) -> list[arb]:
     """Those of κ′(1), κ″(1), … that are finite, or what stands for them where no layer bends the kernel."""
     if network.is_affine:
         with precision(bits_for(digits)):
@@ -64,7 +64,7 @@ def _enclosed_derivatives(activation: Activation, bias: sympy.Expr, order: int, 
     return [means.enclosure(value) for value in kernel_derivatives(means, bias, order)]
 
 
-def _depth_derivatives(network: Network, one_layer: Sequence[arb]) -> list[arb]:
+def _depth_derivatives(network: CalibratedStack, one_layer: Sequence[arb]) -> list[arb]:
     """By repeated squaring of the Taylor series. No term is negative, so κ′(1) near 1 cancels nothing."""
     length = len(one_layer) + 1
 
@@ -92,7 +92,7 @@ def _whole(formula: sympy.Expr, dim: int) -> int:
 
 
 def _moments(
-    network: Network, dim: int, order: int, one_layer: Sequence[arb], derivatives: Sequence[arb], digits: int
+    network: CalibratedStack, dim: int, order: int, one_layer: Sequence[arb], derivatives: Sequence[arb], digits: int
 ) -> list[arb]:
     """The finite ones: in doubles where they are accurate enough, and otherwise in more digits."""
     count = sum(1 for power in range(1, 2 * order + 1) if power < network.finite_below)
@@ -143,7 +143,7 @@ def _powers(dim: int, count: int, derivatives: Sequence[arb], excesses: Sequence
     return moments
 
 
-def _summed_over_the_law(network: Network, dim: int, count: int, powers: int) -> list[arb] | None:
+def _summed_over_the_law(network: CalibratedStack, dim: int, count: int, powers: int) -> list[arb] | None:
     law = composed_law(network, dim, powers + 1, powers)
     if law is None:
         return None

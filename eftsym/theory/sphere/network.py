@@ -26,7 +26,7 @@ _SETTLED_DIGITS, _MOST_SETTLED_DIGITS = 40, 200
 
 
 @dataclass(frozen=True)
-class Network:
+class CalibratedStack:
     activation: Activation
     bias: sympy.Expr
     depth: int
@@ -62,7 +62,7 @@ class Network:
         return dual_of(self.activation).certified.sharp_enclosure(slope(self.bias), bits_for(20))
 
     @cached_property
-    def settled(self) -> "Network":
+    def settled(self) -> "CalibratedStack":
         """The first layers. Each one after them only rescales: 1 − κ if κ′(1) < 1, and the angle if κ′(1) > 1."""
         if self.is_affine or not self.slope.is_finite():
             return self
@@ -81,7 +81,7 @@ class Network:
         return min(float(self.activation.roughness) - 0.5, 0.5)
 
     @cached_property
-    def shape(self) -> "Network":
+    def shape(self) -> "CalibratedStack":
         """A network whose 1 − κ fits in doubles, and is proportional to this one's."""
         return self.settled if not self.is_affine and self.slope < 1 else self
 

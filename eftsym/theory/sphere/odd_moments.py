@@ -26,7 +26,7 @@ from eftsym.runtime.layer_maps import iterate
 from eftsym.symbolic.bell import derivative
 from eftsym.theory.signal.kernel_table import layer_map_data
 from eftsym.theory.sphere.harmonics import angle_constant
-from eftsym.theory.sphere.network import Network
+from eftsym.theory.sphere.network import CalibratedStack
 
 GapMap = Callable[[Array], Array]
 
@@ -34,7 +34,7 @@ _LOWEST_LOG_ANGLE = -290.0
 _MOST_WIDE_STEPS = 3e6
 
 
-def excess_means(network: Network, dim: int, one_layer: Sequence[arb], digits: int | None) -> list[arb]:
+def excess_means(network: CalibratedStack, dim: int, one_layer: Sequence[arb], digits: int | None) -> list[arb]:
     """Σ_l P(X = l) G_l^(m)(1) (l − m), for m from 0 to the number of κ^(m)(1) in `one_layer`.
 
     The work is in doubles unless `digits` are given. Radii are estimates.
@@ -65,7 +65,7 @@ def excess_means(network: Network, dim: int, one_layer: Sequence[arb], digits: i
 
 
 def _nodes(
-    network: Network, dim: int, decay: float, log_stretch: float, arithmetic: Arithmetic, order: int
+    network: CalibratedStack, dim: int, decay: float, log_stretch: float, arithmetic: Arithmetic, order: int
 ) -> tuple[float, Array]:
     """Even steps in y = log tan(θ/2). The strip |Im y| < π/4 is the unit disc, where every κ_L is analytic."""
     folds = 8 - math.log(arithmetic.epsilon)
@@ -87,7 +87,7 @@ def _trapezoid_sum(values: Array, fall: float) -> arb:
     return total + observed.mid() + arb(0, abs(observed - expected).upper())
 
 
-def _derivatives(network: Network, one_layer: Sequence[arb]) -> list[Activation]:
+def _derivatives(network: CalibratedStack, one_layer: Sequence[arb]) -> list[Activation]:
     """σ, σ′, … as activations, up to the last that is not zero."""
     orders = range(1, 1 + sum(not value.is_zero() for value in one_layer))
     return [network.activation, *(analyse(_differentiated(network.activation, order)) for order in orders)]
@@ -108,7 +108,7 @@ def _differentiated(activation: Activation, order: int) -> sympy.Expr:
     return formula
 
 
-def _gap_map(network: Network, digits: int | None) -> GapMap:
+def _gap_map(network: CalibratedStack, digits: int | None) -> GapMap:
     """From 1 − u to 1 − κ_L(u)."""
     if network.is_flat:
         return lambda gaps: 0 * gaps
@@ -120,8 +120,8 @@ def _gap_map(network: Network, digits: int | None) -> GapMap:
 
 
 def _derivative_drops(
-    network: Network,
-    layers: Sequence[Network],
+    network: CalibratedStack,
+    layers: Sequence[CalibratedStack],
     one_layer: Sequence[arb],
     distances: Array,
     stretch: arb,
@@ -130,7 +130,7 @@ def _derivative_drops(
 ) -> list[Array]:
     """(κ_L^(m)(1) − κ_L^(m)(u))/(m!·stretch^m) for m = 0, 1, …, by Faà di Bruno's formula on the differences."""
     rest, order = arithmetic.number(ball(1 - network.bias)), len(one_layer)
-    kappa, *others = (_gap_map(Network(layer.activation, sympy.S.Zero, 1), digits) for layer in layers)
+    kappa, *others = (_gap_map(CalibratedStack(layer.activation, sympy.S.Zero, 1), digits) for layer in layers)
     factors = [arithmetic.number(value / math.factorial(m)) for m, value in enumerate(one_layer, 1)]
     zeros: list[Number] = [0] * (order + 1)
     gaps, at_one, drop = rest * distances, [0, rest * arithmetic.number(1 / stretch), *zeros[2:]], zeros

@@ -15,7 +15,7 @@ from eftsym.numerics.arithmetic import Array
 from eftsym.runtime.gegenbauer import from_powers
 from eftsym.theory.sphere.disc import disc_map, short_series
 from eftsym.theory.sphere.estimate import Estimate
-from eftsym.theory.sphere.network import EPSILON, Network
+from eftsym.theory.sphere.network import EPSILON, CalibratedStack
 
 COMPOSED_POWERS = 256
 
@@ -26,7 +26,7 @@ _MOST_WORK = 2e7
 _MOST_COMPOSING_WORK = 1e9
 
 
-def power_counts(network: Network, lmax: int) -> Iterator[int]:
+def power_counts(network: CalibratedStack, lmax: int) -> Iterator[int]:
     """Rising numbers of coefficients that are worth trying, and affordable."""
     most = _MOST_POWERS if disc_map(network.activation, 0).is_complete else _MOST_ROUGH_POWERS
     count = _FEWEST_POWERS
@@ -42,7 +42,7 @@ def _in_harmonics(lmax: int, dim: int | None, coefficients: Array) -> Array:
 
 
 @lru_cache(maxsize=32)
-def power_law(network: Network, dim: int | None, lmax: int, count: int) -> Estimate:
+def power_law(network: CalibratedStack, dim: int | None, lmax: int, count: int) -> Estimate:
     coefficients, errors = _from_a_circle(network.shape, count)
     beyond = abs(math.fsum(coefficients))
     masses = _in_harmonics(lmax, dim, coefficients)
@@ -52,7 +52,7 @@ def power_law(network: Network, dim: int | None, lmax: int, count: int) -> Estim
 
 
 @lru_cache(maxsize=16)
-def _from_a_circle(network: Network, count: int) -> tuple[Array, Array]:
+def _from_a_circle(network: CalibratedStack, count: int) -> tuple[Array, Array]:
     """The first Taylor coefficients of (κ_L − 1)/scale and their errors, by Cauchy's formula."""
     layer, rest = disc_map(network.activation, 2 * count), float(1 - network.bias)
     points = _POINTS_FOR_A_POWER * count
@@ -69,7 +69,7 @@ def _from_a_circle(network: Network, count: int) -> tuple[Array, Array]:
 
 
 @lru_cache(maxsize=8)
-def composed_law(network: Network, dim: int | None, lmax: int, count: int = COMPOSED_POWERS) -> Estimate | None:
+def composed_law(network: CalibratedStack, dim: int | None, lmax: int, count: int = COMPOSED_POWERS) -> Estimate | None:
     """For a smooth, narrow law: sums of positive terms alone, so that even the tiniest masses keep their digits."""
     layer, network = short_series(network.activation), network.shape
     if layer is None or network.depth * count**2 > _MOST_COMPOSING_WORK:
@@ -88,7 +88,7 @@ def composed_law(network: Network, dim: int | None, lmax: int, count: int = COMP
     return Estimate(*(part[: lmax + 1] for part in (masses, spread + beyond * EPSILON, tails, tail_errors + beyond)))
 
 
-def _composed(squares: Array, network: Network, count: int) -> Array:
+def _composed(squares: Array, network: CalibratedStack, count: int) -> Array:
     """The coefficients of (κ_L(u) − κ_L(0))/scale. `squares` are those of κ, from the first power on."""
     series, gap = np.eye(1, count, 1)[0], float(1 - network.bias)
     for _ in range(network.depth):

@@ -19,7 +19,7 @@ from eftsym.gaussian.pairs.correlation_map import Correlation
 from eftsym.theory.signal.depth_kernel import DepthKernel
 from eftsym.theory.sphere.estimate import Estimate
 from eftsym.theory.sphere.law import HIGHEST_WIDE_DEGREE, Law, spectral_law, wide_law, with_drift
-from eftsym.theory.sphere.network import BITS, Network
+from eftsym.theory.sphere.network import BITS, CalibratedStack
 from eftsym.theory.sphere.powers import COMPOSED_POWERS, composed_law, power_counts, power_law
 from eftsym.theory.sphere.projection import (
     HIGHEST_FAR_DIM,
@@ -47,7 +47,7 @@ class Bracket:
         return Bracket(max(self.low, other.low), min(self.high, other.high))
 
 
-def support(network: Network, dim: int, alpha: sympy.Expr, digits: int = limits.DOUBLE_DIGITS) -> Bracket:
+def support(network: CalibratedStack, dim: int, alpha: sympy.Expr, digits: int = limits.DOUBLE_DIGITS) -> Bracket:
     if network.is_affine:
         holds = network.is_flat or bool((1 - network.bias) ** (network.depth + 1) <= alpha)
         return Bracket(0, 0) if holds else Bracket(1, 1)
@@ -61,12 +61,12 @@ def support(network: Network, dim: int, alpha: sympy.Expr, digits: int = limits.
     return found
 
 
-def level_of(network: Network, alpha: sympy.Expr) -> float:
+def level_of(network: CalibratedStack, alpha: sympy.Expr) -> float:
     with precision(BITS):
         return min(max(float(ball(alpha) / network.scale), 1e-300), 4.0)
 
 
-def _in_doubles(network: Network, dim: int, level: float) -> Bracket:
+def _in_doubles(network: CalibratedStack, dim: int, level: float) -> Bracket:
     found = Bracket(low=int(network.parity < 0))
     for bracket in _brackets(network, dim, level):
         found &= bracket
@@ -75,13 +75,13 @@ def _in_doubles(network: Network, dim: int, level: float) -> Bracket:
     return found
 
 
-def bracket_at(network: Network, found: Estimate, level: float) -> Bracket:
+def bracket_at(network: CalibratedStack, found: Estimate, level: float) -> Bracket:
     errors = with_drift(network, found).tail_errors
     above, within = np.flatnonzero(found.tails - errors > level), np.flatnonzero(found.tails + errors <= level)
     return Bracket(int(above[-1]) + 1 if len(above) else 0, int(within[0]) if len(within) else math.inf)
 
 
-def _brackets(network: Network, dim: int, level: float) -> Iterator[Bracket]:
+def _brackets(network: CalibratedStack, dim: int, level: float) -> Iterator[Bracket]:
     """From each route that applies, the cheapest first."""
     bracket = partial(bracket_at, network, level=level)
     if dim <= HIGHEST_PROJECTED_DIM:
@@ -100,7 +100,7 @@ def _brackets(network: Network, dim: int, level: float) -> Iterator[Bracket]:
             yield bracket(composed)
 
 
-def _far_bracket(network: Network, dim: int, level: float) -> Bracket:
+def _far_bracket(network: CalibratedStack, dim: int, level: float) -> Bracket:
     crossing = _crossing(network, dim, level)
 
     def first_sure(direction: int) -> int | None:
@@ -117,7 +117,7 @@ def _far_bracket(network: Network, dim: int, level: float) -> Bracket:
     return Bracket(0 if below is None else below + 1, math.inf if above is None else above)
 
 
-def _crossing(network: Network, dim: int, level: float) -> int:
+def _crossing(network: CalibratedStack, dim: int, level: float) -> int:
     """Where the computed tail falls to `level` or into its own error: by false position on logarithmic axes."""
 
     def excess(degree: int) -> float:
@@ -142,7 +142,7 @@ def _crossing(network: Network, dim: int, level: float) -> int:
     return high
 
 
-def _in_many_digits(network: Network, dim: int, alpha: sympy.Expr, found: Bracket, digits: int) -> Bracket:
+def _in_many_digits(network: CalibratedStack, dim: int, alpha: sympy.Expr, found: Bracket, digits: int) -> Bracket:
     with precision(BITS):
         digits = max(digits, _TIE_DIGITS + math.ceil(float((network.scale / ball(alpha)).log_base(10))))
     lmax = found.low
@@ -162,7 +162,7 @@ def _bracket_of(law: Law, alpha: sympy.Expr, digits: int) -> Bracket:
     return Bracket(low, min((degree for degree, tail in enumerate(law.tails) if tail <= level), default=math.inf))
 
 
-def _undecided(network: Network, dim: int, alpha: sympy.Expr, found: Bracket) -> UndecidedError:
+def _undecided(network: CalibratedStack, dim: int, alpha: sympy.Expr, found: Bracket) -> UndecidedError:
     subject = f"at depth {network.depth}, the support for α = {_alpha_text(alpha)}"
     if found.high < math.inf:
         message = f"{subject} is from {found.low:,} to {found.high:,}: the tails there are within their error of α"
@@ -185,7 +185,7 @@ def _power_of_ten(logarithm: arb) -> str:
     return f"10^({logarithm.mid().str(2, radius=False)})"
 
 
-def _asymptotic_log(network: Network, dim: int, alpha: sympy.Expr, low: int) -> arb | None:
+def _asymptotic_log(network: CalibratedStack, dim: int, alpha: sympy.Expr, low: int) -> arb | None:
     """log10 of the support, from the law by which it grows with depth or with 1/α."""
     with precision(BITS):
         if not network.slope.is_finite():
@@ -204,7 +204,7 @@ def _asymptotic_log(network: Network, dim: int, alpha: sympy.Expr, low: int) -> 
         return None
 
 
-def _rough_log(network: Network, dim: int, alpha: sympy.Expr) -> arb:
+def _rough_log(network: CalibratedStack, dim: int, alpha: sympy.Expr) -> arb:
     """The tail at n is near 1 − κ_L at the angle √d/n. Each further layer multiplies log n by 1/(a + ½)."""
     stretch = 1 / ball(network.activation.roughness + sympy.S.Half)
     depth = min(network.depth, math.ceil(math.log(1e6) / max(math.log(float(stretch)), 1e-9)))

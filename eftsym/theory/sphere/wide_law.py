@@ -11,7 +11,7 @@ from eftsym.core.errors import UndecidedError
 from eftsym.core.progress import tracked
 from eftsym.symbolic.sphere import d, recursion_step
 from eftsym.theory.sphere.harmonics import angle_constant, dimension, multiplicity
-from eftsym.theory.sphere.network import Network
+from eftsym.theory.sphere.network import CalibratedStack
 
 _MOST_HALVINGS = 14
 _MOST_WORK = 3e7
@@ -22,7 +22,7 @@ def lost_digits(dim: int, lmax: int) -> int:
     return math.ceil(math.log10(dimension(lmax, dim)) / 2)
 
 
-def wide_masses(network: Network, dim: int, lmax: int, digits: int) -> list[arb]:
+def wide_masses(network: CalibratedStack, dim: int, lmax: int, digits: int) -> list[arb]:
     """P(X = 0) − 1 and P(X = l) for l = 1…lmax, to `digits` digits of the network's scale. Radii are estimates."""
     needed = digits + lost_digits(dim, lmax)
     gap = network.wide_gap(needed)

@@ -9,7 +9,7 @@ from eftsym.numerics.arithmetic import Array
 from eftsym.runtime.gegenbauer import project
 from eftsym.theory.signal.finite_width import Shifts, width_shifts
 from eftsym.theory.sphere.harmonics import multiplicities
-from eftsym.theory.sphere.network import EPSILON, Network
+from eftsym.theory.sphere.network import EPSILON, CalibratedStack
 from eftsym.theory.sphere.projection import angle_rule
 
 _NEGLIGIBLE_WEIGHT = 1e-250
@@ -27,7 +27,7 @@ class LawShifts(NamedTuple):
     """As in `Shifts`, among the inputs that these degrees tell apart"""
 
 
-def law_shifts(network: Network, dim: int, lmax: int) -> LawShifts:
+def law_shifts(network: CalibratedStack, dim: int, lmax: int) -> LawShifts:
     angles, distances, weights = angle_rule(math.pi / 2, lmax, dim)
     angles, distances, weights = (part[weights > _NEGLIGIBLE_WEIGHT] for part in (angles, distances, weights))
     logs = np.log([2 - distances, distances])

@@ -15,14 +15,14 @@ from eftsym.runtime.tables import CorrelationTable
 from eftsym.theory.sphere.estimate import Estimate
 from eftsym.theory.sphere.harmonics import dimension, multiplicities, multiplicity
 from eftsym.theory.sphere.law import spectral_law, wide_law
-from eftsym.theory.sphere.network import Network
+from eftsym.theory.sphere.network import CalibratedStack
 from eftsym.theory.sphere.powers import composed_law, power_law
 from eftsym.theory.sphere.projection import far_tail, projected_law, whole_sphere_law
 from eftsym.theory.sphere.support import Bracket, support
 
 
 def network(formula, depth, bias=0):
-    return Network(read_activation(formula)[1], read_bias(bias), depth)
+    return CalibratedStack(read_activation(formula)[1], read_bias(bias), depth)
 
 
 def floats(balls):

@@ -12,11 +12,11 @@ from eftsym.symbolic import sphere
 from eftsym.theory.sphere.harmonics import multiplicity
 from eftsym.theory.sphere.law import spectral_law
 from eftsym.theory.sphere.moments import moment_values, one_layer_derivatives
-from eftsym.theory.sphere.network import Network
+from eftsym.theory.sphere.network import CalibratedStack
 
 
 def network(formula, depth, bias=0):
-    return Network(read_activation(formula)[1], read_bias(bias), depth)
+    return CalibratedStack(read_activation(formula)[1], read_bias(bias), depth)
 
 
 def floats(balls):
@@ -98,7 +98,7 @@ def test_which_moments_are_finite(formula, depth, finite):
 
 def test_a_law_of_middling_width_in_a_high_dimension_needs_no_more_digits(monkeypatch):
     """E X^6 cancels by 783^5 E X/E X^6 on the way from the derivatives, so it is summed over the law."""
-    monkeypatch.setattr(Network, "wide_gap", None)
+    monkeypatch.setattr(CalibratedStack, "wide_gap", None)
     smooth = network("gelu", 20)
     assert floats(moment_values(smooth, 783, 3).moments) == pytest.approx(summed_moments(smooth, 783, 400, 6), rel=1e-7)
 

@@ -12,6 +12,7 @@ from eftsym.codegen.lookup import lookup_kernel
 from eftsym.codegen.targets import module_source
 from eftsym.codegen.templates import WIDTH, inert
 from eftsym.core.targets import Target
+from eftsym.numerics import chebyshev
 
 
 def activation_module(
@@ -24,18 +25,22 @@ def activation_module(
     """Source that defines `activation(x)`, `derivative(x)` and `kappa(u, depth)`. `text` goes in its docstring."""
     functions = activation_functions(expression, patches, target) + derivative_functions(expression, patches, target)
     kernels = layer_map.iteration_kernel(), lookup_kernel(with_gaps=False)
-    fitting = inspect.getsource(binade_fit)
     return module_source(
         "activation.py.jinja",
         target,
         [*functions, *kernels],
         text=inert(text),
-        fitting=fitting[fitting.index("Doubles = ") :].strip(),
+        fitting=_fitting_source(),
         constants=pieces_of_kappa.constants().tolist(),
         pieces=[_wrapped(row) for row in pieces_of_kappa.pieces().tolist()],
         block=layer_map.BLOCK,
         scratch_rows=layer_map.SCRATCH_ROWS,
     )
+
+
+def _fitting_source() -> str:
+    series, table = inspect.getsource(chebyshev), inspect.getsource(binade_fit)
+    return series[series.index("Array = ") : series.index("def polynomials")] + table[table.index("Doubles = ") : -1]
 
 
 def _wrapped(numbers: Iterable[float]) -> str:

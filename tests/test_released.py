@@ -1,6 +1,6 @@
 """Programs written against release 0.1.0 keep working: names may be added, and none may be lost.
 
-Run as a script, this prints the surface of whichever eftsym is imported. `released/surface.json` is that of the release.
+Run as a script, this prints the surface of the eftsym that is imported. `released/surface.json` is the release's.
 """
 
 import dataclasses

@@ -1,1 +1,1 @@
-"""One module for each command: its public function and its result."""
+"""Arguments in; a result of `render/results` out. One module for each command, with no mathematics and no prose."""

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from eftsym.activation.catalogue import entries
-from eftsym.api.result import Result
 from eftsym.render.report import Block, Code
+from eftsym.render.results.result import Result
 
 _NAME_WIDTH, _LINE_WIDTH = 18, 76
 

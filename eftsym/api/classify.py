@@ -12,14 +12,12 @@ from eftsym.api.inputs import (
     Constant,
     Settings,
     Source,
-    network_title,
     read_activation,
     read_bias,
     read_digits,
     read_listed_activation,
     read_settings,
 )
-from eftsym.api.result import OPTIONAL, Result
 from eftsym.certify.balls import ball_scalar, bits_for, exact_scalar, sharpened
 from eftsym.core.budget import within
 from eftsym.core.errors import EftsymError, InputError, UndecidedError
@@ -28,8 +26,10 @@ from eftsym.files.formula_lists import Row, read_formula_list
 from eftsym.files.outputs import PathLike
 from eftsym.gaussian.dual import MEAN, SECOND_MOMENT, dual_of
 from eftsym.render import regime_words
+from eftsym.render.phrases import network_title
 from eftsym.render.pytorch import initialization_calls
 from eftsym.render.report import Block, Code, Heading, Table
+from eftsym.render.results.result import OPTIONAL, Result
 from eftsym.runtime.cluster.connection import Scheduler
 from eftsym.runtime.cluster.jobs import mapped, with_scheduler
 from eftsym.theory.signal import regime as theory

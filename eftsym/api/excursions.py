@@ -9,7 +9,6 @@ from flint import arb
 
 from eftsym.activation.reading import read_numbers
 from eftsym.api.inputs import Constant
-from eftsym.api.result import brief, number_array, relative_error
 from eftsym.certify.balls import ball_scalar
 from eftsym.checks.excursions import measure_excursion
 from eftsym.core import limits
@@ -18,6 +17,8 @@ from eftsym.core.progress import tracked
 from eftsym.core.scalar import INFINITE, Kind, Scalar
 from eftsym.core.sphere_grid import SphereField
 from eftsym.numerics.arithmetic import Array
+from eftsym.numerics.ball_arrays import number_array, relative_error
+from eftsym.render.phrases import brief
 from eftsym.render.report import Block, Heading, Table
 from eftsym.theory.sphere.geometry import gradient_variance, mean_geometry, resolved_share
 from eftsym.theory.sphere.network import CalibratedStack

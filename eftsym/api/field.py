@@ -10,8 +10,7 @@ import sympy
 
 from eftsym.activation.activation import Activation
 from eftsym.api.excursions import Geometry, Levels, excursion_geometry, geometry_blocks, read_levels
-from eftsym.api.inputs import Constant, Settings, Source, network_title, read_activation, read_bias, read_depth
-from eftsym.api.result import OPTIONAL, Computed
+from eftsym.api.inputs import Constant, Settings, Source, read_activation, read_bias, read_depth
 from eftsym.certify.balls import ball_scalar, exact_scalar
 from eftsym.codegen.patches import patches_for
 from eftsym.core import limits
@@ -24,7 +23,9 @@ from eftsym.gaussian.dual import dual_of
 from eftsym.numerics.arithmetic import Array
 from eftsym.render.figures import PICTURE_SUFFIXES, saved
 from eftsym.render.mollweide import mollweide_figure
+from eftsym.render.phrases import network_title
 from eftsym.render.report import Block, Heading, Table
+from eftsym.render.results.result import OPTIONAL, Computed
 from eftsym.runtime.activations import compiled
 from eftsym.runtime.backends import with_backend
 from eftsym.runtime.threads import thread_count

@@ -9,12 +9,13 @@ import sympy
 from flint import arb
 
 from eftsym.activation.activation import Activation
-from eftsym.api.result import brief, largest_error, number_array
 from eftsym.certify.balls import precision
 from eftsym.core import limits
 from eftsym.core.errors import InputError
 from eftsym.core.scalar import Kind
 from eftsym.numerics.arithmetic import Array
+from eftsym.numerics.ball_arrays import largest_error, number_array
+from eftsym.render.phrases import brief
 from eftsym.render.report import Block, Heading, Table
 from eftsym.runtime.backends import on_host
 from eftsym.theory.signal.finite_width import Departure, departure, width_shifts

@@ -3,8 +3,7 @@
 import math
 import os
 from contextlib import suppress
-from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,10 +12,8 @@ from numpy.typing import ArrayLike, DTypeLike
 from eftsym.activation.activation import Activation
 from eftsym.api.inputs import Constant, Settings, Source, read_activation, read_bias, read_depth
 from eftsym.api.layer_inputs import PerLayer, read_layer_variances
-from eftsym.api.result import OPTIONAL, Computed, jsonable
 from eftsym.core.caution import warn
 from eftsym.core.errors import InputError
-from eftsym.core.scalar import Kind
 from eftsym.files.columns import Choices, Drop
 from eftsym.files.fingerprints import gram_fingerprints
 from eftsym.files.matrices import read_matrix, read_pair
@@ -24,8 +21,7 @@ from eftsym.files.outputs import PathLike
 from eftsym.files.tiled_output import check_output, tile_side, write_matrices
 from eftsym.files.tiles import assembled
 from eftsym.numerics.arithmetic import Array
-from eftsym.render.gram_words import collapse_in_words
-from eftsym.render.report import Block, Heading, Table
+from eftsym.render.results.gram import Gram, collapse_in_words
 from eftsym.runtime.backends import arrays_like, on_host, with_backend
 from eftsym.runtime.cluster.connection import Scheduler
 from eftsym.runtime.cluster.jobs import has_cluster, with_scheduler
@@ -33,64 +29,7 @@ from eftsym.runtime.threads import thread_count
 from eftsym.theory.gram.collapse import collapsed
 from eftsym.theory.gram.network import Network
 from eftsym.theory.gram.plan import Plan
-from eftsym.theory.gram.spot_check import Spot, errors, spots
-
-_SHOWN = 6
-
-
-@dataclass(frozen=True)
-class GramAccuracy:
-    """The error of an entry (i, j), over the geometric mean of that kernel at (i, i) and at (j, j)."""
-
-    kind: Kind
-    entries_checked: int
-    nngp: float
-    ntk: float | None = field(default=None, metadata=OPTIONAL)
-
-
-@dataclass(frozen=True, eq=False)
-class Gram(Computed):
-    """The matrices are None where they were written to `output`."""
-
-    activation: str
-    depth: int
-    shape: tuple[int, int]
-    dtype: str
-    method: str
-    nngp: Array | None = field(metadata=OPTIONAL)
-    ntk: Array | None = field(metadata=OPTIONAL)
-    output: str | None = field(metadata=OPTIONAL)
-    _network: Network = field(repr=False)
-    _spots: list[Spot] = field(repr=False)
-
-    @cached_property
-    def accuracy(self) -> GramAccuracy:
-        """A few entries are computed again by quadrature, when this is first asked for."""
-        rounding = float(np.finfo(self.dtype).eps)
-        found = [max(error, float(f"{rounding:.1e}")) for error in errors(self._network, self._spots)]
-        return GramAccuracy("estimated", len(self._spots), *found)
-
-    def to_dict(self) -> dict[str, Any]:
-        return {**super().to_dict(), "accuracy": jsonable(self.accuracy)}
-
-    def _report(self) -> list[Block]:
-        blocks: list[Block] = [Heading(f"σ(x) = {self.activation}, depth {self.depth}, {_setting(self._network)}")]
-        size = f"{self.shape[0]:,} × {self.shape[1]:,}"
-        for name, matrix in (("NNGP", self.nngp), ("NTK", self.ntk)):
-            if matrix is not None:
-                corner = [[f"{value:.7g}" for value in row] for row in on_host(matrix[:_SHOWN, :_SHOWN])]
-                blocks += [
-                    f"{name}, {size}" + (", its first corner:" if max(self.shape) > _SHOWN else ":"),
-                    Table(corner),
-                ]
-        if self.output:
-            blocks.append(f"Wrote the {size} NNGP{' and NTK' * self._network.ntk} to {self.output}, as {self.dtype}.")
-        error = max(self.accuracy.nngp, self.accuracy.ntk or 0)
-        return [
-            *blocks,
-            f"By {self.method}. The estimated error is {error:g} of the diagonal's size, from "
-            f"{self.accuracy.entries_checked} entries computed again.",
-        ]
+from eftsym.theory.gram.spot_check import spots
 
 
 @with_backend
@@ -197,14 +136,3 @@ def _entries(plan: Plan, matrices: tuple[Array, ...] | None, threads: int, rows:
 
 def _physical_memory() -> float:
     return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else math.inf
-
-
-def _setting(network: Network) -> str:
-    if network.calibrated:
-        return f"unit variance with the bias Γb = {network.cb[0]:g}"
-    return ", ".join(
-        f"{name} = {values[0]:g} (√{name} = {math.sqrt(values[0]):.6g})"
-        if min(values) == max(values)
-        else f"{name} by layer"
-        for name, values in (("C_W", network.cw), ("C_b", network.cb))
-    )

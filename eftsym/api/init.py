@@ -10,7 +10,6 @@ from eftsym.activation.activation import Activation
 from eftsym.activation.reading import read_number
 from eftsym.api.inputs import Constant, Settings, Source, read_activation, read_depth
 from eftsym.api.layer_inputs import read_variance
-from eftsym.api.result import Result
 from eftsym.core.errors import InputError
 from eftsym.core.scalar import Scalar
 from eftsym.files.outputs import PathLike
@@ -19,6 +18,7 @@ from eftsym.render import initialization_words as words
 from eftsym.render.figures import picture_destination, saved
 from eftsym.render.initialization_plots import phase_diagram, shaping_figure
 from eftsym.render.report import Block, Code, Heading, Table
+from eftsym.render.results.result import Result
 from eftsym.theory.signal.criticality import Setting, critical_points, edge_of_chaos, sampled_edge
 from eftsym.theory.signal.shaping import Shape, Shaping, shape
 

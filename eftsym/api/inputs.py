@@ -75,7 +75,3 @@ def read_digits(digits: int) -> int:
 
 def read_depth(depth: int, lowest: int = 0) -> int:
     return limits.whole_number("--depth", depth, lowest, limits.DEPTH)
-
-
-def network_title(activation: str, bias: Constant) -> str:
-    return f"σ(x) = {activation}" + ("" if str(bias) == "0" else f", bias Γb = {bias}")

@@ -14,17 +14,7 @@ from numpy.typing import ArrayLike
 from eftsym.activation.activation import Activation
 from eftsym.api.correlations import checked, echo, label, read_correlations
 from eftsym.api.finite_width import KernelAtWidth, kernel_at_width, kernel_width_blocks, read_width
-from eftsym.api.inputs import (
-    Constant,
-    Settings,
-    Source,
-    network_title,
-    read_activation,
-    read_bias,
-    read_depth,
-    read_digits,
-)
-from eftsym.api.result import OPTIONAL, Computed, largest_error, number_array, shown
+from eftsym.api.inputs import Constant, Settings, Source, read_activation, read_bias, read_depth, read_digits
 from eftsym.certify.balls import bits_for
 from eftsym.core import limits
 from eftsym.core.errors import UndecidedError
@@ -32,9 +22,12 @@ from eftsym.core.progress import tracked
 from eftsym.core.scalar import Kind
 from eftsym.files.outputs import PathLike
 from eftsym.numerics.arithmetic import Array
+from eftsym.numerics.ball_arrays import largest_error, number_array
 from eftsym.render.dense_plots import kernel_figure
 from eftsym.render.figures import correlation_grid, picture_destination, saved
+from eftsym.render.phrases import network_title, shown
 from eftsym.render.report import Block, Heading, Table
+from eftsym.render.results.result import OPTIONAL, Computed
 from eftsym.runtime import backends
 from eftsym.theory.signal.depth_kernel import (
     DepthKernel,

@@ -78,11 +78,3 @@ def read_steps(cw: PerLayer, cb: PerLayer, depth: int) -> LayerVariances:
 def as_given(values: tuple[sympy.Expr, ...]) -> float | tuple[float, ...]:
     """For a result to echo: one number if all layers share it."""
     return float(values[0]) if len(set(values)) == 1 else tuple(map(float, values))
-
-
-def layers_title(activation: str, cw: float | tuple[float, ...], cb: float | tuple[float, ...]) -> str:
-    parts = (
-        f"{name} by layer" if isinstance(value, tuple) else f"{name} = {value:.8g} (√{name} = {value**0.5:.8g})"
-        for name, value in (("C_W", cw), ("C_b", cb))
-    )
-    return ", ".join([f"σ(x) = {activation}", *parts])

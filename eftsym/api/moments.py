@@ -10,15 +10,17 @@ import sympy
 from flint import arb
 
 from eftsym.api.inputs import Constant, Settings, Source, read_activation, read_bias, read_digits
-from eftsym.api.result import Computed, number_array, relative_error
-from eftsym.api.sphere_inputs import Depths, read_depths, read_dim, sphere_title
+from eftsym.api.sphere_inputs import Depths, read_depths, read_dim
 from eftsym.certify.balls import ball_scalar
 from eftsym.core import limits
 from eftsym.core.progress import tracked
 from eftsym.files.outputs import PathLike
 from eftsym.numerics.arithmetic import Array
+from eftsym.numerics.ball_arrays import number_array, relative_error
 from eftsym.render.figures import picture_destination, saved
+from eftsym.render.phrases import sphere_title
 from eftsym.render.report import Block, Heading, Table
+from eftsym.render.results.result import Computed
 from eftsym.render.sphere_plots import growth_figure
 from eftsym.runtime.backends import with_backend
 from eftsym.runtime.moments import depth_moments

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from eftsym.api.result import OPTIONAL, Computed
 from eftsym.checks.statistics import Check
 from eftsym.core.scalar import INFINITE, Scalar, estimated
 from eftsym.files.outputs import PathLike
@@ -16,6 +15,7 @@ from eftsym.render.check_table import check_table
 from eftsym.render.figures import saved
 from eftsym.render.operator_plots import spectra_figure
 from eftsym.render.report import Block, Heading
+from eftsym.render.results.result import OPTIONAL, Computed
 from eftsym.theory.operator.critical import Criticality
 from eftsym.theory.operator.diagnosis import Diagnosis
 from eftsym.theory.operator.preserving import Preserving

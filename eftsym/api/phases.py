@@ -9,13 +9,13 @@ import sympy
 from eftsym.activation.activation import analyse
 from eftsym.activation.reading import read_formula, read_number
 from eftsym.api.inputs import Constant, Settings, Source, read_bias, read_digits, read_settings
-from eftsym.api.result import Result
 from eftsym.core.errors import InputError
 from eftsym.core.scalar import Scalar
 from eftsym.files.outputs import PathLike
 from eftsym.render.dense_plots import phases_figure
 from eftsym.render.figures import picture_destination, saved
 from eftsym.render.report import Block, Heading, Table
+from eftsym.render.results.result import Result
 from eftsym.theory.signal.phases import Family, PhaseScan, Sample
 from eftsym.theory.signal.regime import Regime
 

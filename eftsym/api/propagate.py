@@ -11,8 +11,7 @@ import sympy
 
 from eftsym.activation.activation import Activation
 from eftsym.api.inputs import Constant, Settings, Source, read_activation, read_depth
-from eftsym.api.layer_inputs import LayerVariances, PerLayer, as_given, layers_title, read_steps, read_variance
-from eftsym.api.result import Result, shown
+from eftsym.api.layer_inputs import LayerVariances, PerLayer, as_given, read_steps, read_variance
 from eftsym.core.errors import UndecidedError
 from eftsym.core.limits import DOUBLE_DIGITS
 from eftsym.core.scalar import Kind
@@ -21,7 +20,9 @@ from eftsym.numerics.arithmetic import Array
 from eftsym.render.figures import picture_destination, saved
 from eftsym.render.initialization_plots import propagation_figure
 from eftsym.render.initialization_words import fate_in_words, fate_of, phase_of
+from eftsym.render.phrases import layers_title, shown
 from eftsym.render.report import Block, Heading, Table
+from eftsym.render.results.result import Result
 from eftsym.theory.signal.fixed_points import FixedPoint, fixed_point
 from eftsym.theory.signal.propagation import Flow, flow
 

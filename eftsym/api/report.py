@@ -10,7 +10,6 @@ from eftsym.api.classify import classify
 from eftsym.api.inputs import Settings, Source, read_activation, read_listed_activation, read_settings
 from eftsym.api.kernel import kernel
 from eftsym.api.report_sections import SECTIONS, Parts, Subject, blocks
-from eftsym.api.result import OPTIONAL, Result
 from eftsym.api.spectrum import spectrum
 from eftsym.core import limits
 from eftsym.core.budget import within
@@ -22,6 +21,7 @@ from eftsym.render.comparison_plots import activations_figure, comparison_figure
 from eftsym.render.figures import correlation_grid
 from eftsym.render.page import Picture, Section, page
 from eftsym.render.report import Block, Heading, Table
+from eftsym.render.results.result import OPTIONAL, Result
 from eftsym.runtime.threads import thread_count
 
 _MOST_ACTIVATIONS = 8

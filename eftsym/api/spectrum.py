@@ -13,7 +13,6 @@ from eftsym.api.finite_width import (
     spectrum_at_width,
 )
 from eftsym.api.inputs import Constant, Settings, Source, read_activation, read_bias, read_digits
-from eftsym.api.result import largest_error, number_array, relative_error
 from eftsym.api.spectrum_results import Spectra, Spectrum, SpectrumAccuracy
 from eftsym.api.sphere_inputs import Depths, read_depths, read_dim_or_limit
 from eftsym.certify.balls import ball_scalar
@@ -22,6 +21,7 @@ from eftsym.core.errors import InputError
 from eftsym.core.progress import tracked
 from eftsym.core.scalar import Kind
 from eftsym.files.outputs import PathLike
+from eftsym.numerics.ball_arrays import largest_error, number_array, relative_error
 from eftsym.render.figures import picture_destination
 from eftsym.runtime.backends import with_backend
 from eftsym.theory.sphere import harmonics

@@ -12,14 +12,15 @@ from eftsym.api.finite_width import (
     depths_width_blocks,
     spectrum_width_blocks,
 )
-from eftsym.api.result import OPTIONAL, Computed, number_array, shown
-from eftsym.api.sphere_inputs import sphere_title
 from eftsym.certify.balls import ball_scalar
 from eftsym.core.scalar import Kind, Scalar
 from eftsym.files.outputs import PathLike
 from eftsym.numerics.arithmetic import Array
+from eftsym.numerics.ball_arrays import number_array
 from eftsym.render.figures import saved
+from eftsym.render.phrases import shown, sphere_title
 from eftsym.render.report import Block, Heading, Table
+from eftsym.render.results.result import OPTIONAL, Computed
 from eftsym.render.sphere_plots import spectrum_figure
 from eftsym.theory.sphere.law import Law
 

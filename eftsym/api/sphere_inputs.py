@@ -1,11 +1,10 @@
 """The arguments that the commands on the sphere share, read and checked."""
 
-import math
 import re
 from collections.abc import Iterable
 from numbers import Integral
 
-from eftsym.api.inputs import network_title, read_depth
+from eftsym.api.inputs import read_depth
 from eftsym.core import limits
 from eftsym.core.errors import InputError
 
@@ -39,7 +38,3 @@ def read_dim_or_limit(dim: float | str) -> int | None:
     if text in ("inf", "+inf", "infinity", "oo", "∞"):
         return None
     return read_dim(int(text) if isinstance(dim, str) and re.fullmatch(_INTEGER, text) else dim)  # type: ignore[arg-type]
-
-
-def sphere_title(activation: str, bias: str, dim: float) -> str:
-    return f"{network_title(activation, bias)}, on S^{'∞' if dim == math.inf else dim}"

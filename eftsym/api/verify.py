@@ -8,9 +8,8 @@ import numpy as np
 import sympy
 
 from eftsym.activation.activation import Activation
-from eftsym.api.inputs import Constant, Settings, Source, network_title, read_activation, read_bias, read_depth
-from eftsym.api.layer_inputs import LayerVariances, PerLayer, as_given, layers_title, read_steps, read_variance
-from eftsym.api.result import OPTIONAL, Computed
+from eftsym.api.inputs import Constant, Settings, Source, read_activation, read_bias, read_depth
+from eftsym.api.layer_inputs import LayerVariances, PerLayer, as_given, read_steps, read_variance
 from eftsym.checks.dense import Findings
 from eftsym.checks.design import WIDENING, Design
 from eftsym.checks.layers import LayerExperiment, LayerFindings
@@ -23,7 +22,9 @@ from eftsym.render.check_table import check_table
 from eftsym.render.dense_plots import verification_figure
 from eftsym.render.figures import correlation_grid, picture_destination, saved
 from eftsym.render.initialization_plots import layers_figure
+from eftsym.render.phrases import layers_title, network_title
 from eftsym.render.report import Block, Heading
+from eftsym.render.results.result import OPTIONAL, Computed
 from eftsym.runtime.backends import with_backend
 from eftsym.runtime.cluster.connection import Scheduler
 from eftsym.runtime.cluster.jobs import with_scheduler

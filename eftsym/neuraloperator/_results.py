@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from eftsym.api.result import Result
 from eftsym.numerics.arithmetic import Array
 from eftsym.render.report import Block, Heading, Table
+from eftsym.render.results.result import Result
 
 _NEUTRAL = 0.05
 _SILENT = 0.01

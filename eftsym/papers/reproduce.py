@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from eftsym.api.result import OPTIONAL, Result
 from eftsym.core import limits, progress
 from eftsym.files.outputs import PathLike, folder_destination, write_text, writing
 from eftsym.papers import pages
 from eftsym.papers.catalogue import chosen
 from eftsym.papers.exhibit import Erratum, Run
 from eftsym.render.report import Block, Heading
+from eftsym.render.results.result import OPTIONAL, Result
 from eftsym.runtime.threads import thread_count
 
 _INDEX = "index.html"

@@ -1,0 +1,37 @@
+"""What many reports share: the title of a network, and an entry of an array."""
+
+import math
+from collections.abc import Sequence
+from decimal import Decimal
+
+
+def network_title(activation: str, bias: str) -> str:
+    return f"σ(x) = {activation}" + ("" if bias == "0" else f", bias Γb = {bias}")
+
+
+def sphere_title(activation: str, bias: str, dim: float) -> str:
+    return f"{network_title(activation, bias)}, on S^{'∞' if dim == math.inf else dim}"
+
+
+def layers_title(activation: str, cw: float | Sequence[float], cb: float | Sequence[float]) -> str:
+    return f"σ(x) = {activation}, {layer_variances(cw, cb, 8)}"
+
+
+def layer_variances(cw: float | Sequence[float], cb: float | Sequence[float], digits: int) -> str:
+    """A sequence is for values that differ by layer."""
+    return ", ".join(
+        f"{name} by layer"
+        if isinstance(value, Sequence)
+        else f"{name} = {value:.{digits}g} (√{name} = {math.sqrt(value):.{digits}g})"
+        for name, value in (("C_W", cw), ("C_b", cb))
+    )
+
+
+def brief(entry: object) -> str:
+    """Six digits of an entry, even of one past the range of a double."""
+    return f"{Decimal(entry):.6g}" if isinstance(entry, str) else shown(entry, 6)
+
+
+def shown(entry: object, digits: int = 15) -> str:
+    """An entry of a result's array."""
+    return "undefined" if entry is None else f"{entry:.{max(digits, 1)}g}" if isinstance(entry, float) else str(entry)

@@ -15,6 +15,7 @@ from eftsym.checks.statistics import Check, Estimate, compare, estimate, extrapo
 from eftsym.core.errors import UndecidedError
 from eftsym.ensemble.dense import PairSamples
 from eftsym.gaussian.dual import dual_of
+from eftsym.symbolic import stack
 from eftsym.theory.signal import regime
 from eftsym.theory.signal.depth_kernel import DepthKernel, binary_correlation
 from eftsym.theory.signal.fluctuations import slope_noise, value_noise
@@ -124,11 +125,12 @@ class DenseExperiment:
 
     def _expansions(self, normalised: bool) -> list[float]:
         """The size of 1/width effects at layers 0, 1, …, for as long as they are small."""
-        value = float(1 - self.bias) ** 2 * self._values.variance
+        cw, spread = float(stack.unit_weight(self.bias, 1)), self._values.variance
+        value = stack.next_vertex(cw, spread, 0, 0)
         slope = SECANT_NOISE if self.slope_is_secant else self._slopes.variance
         sizes, vertex = [0.0], 0.0
         for layer in range(1, self.design.depth + 1):
-            vertex = value + (0 if normalised else self._chi**2 * vertex)
+            vertex = stack.next_vertex(cw, spread, 0 if normalised else self._chi, vertex)
             size = max(vertex, layer * (value + slope) / 2) / self.design.width
             if not size <= MOST_EXPANSION:
                 break

@@ -53,9 +53,9 @@ def variance_meaning(activation: Activation, bias: float, chi: Scalar) -> str:
     found, network = drift(activation, bias, size, _EXAMPLE_WIDTH), f"A network of width {_EXAMPLE_WIDTH}"
     if found is None:
         return f"{opening} The higher moments of σ, which tell how long a finite network keeps it, were not found."
-    if math.isinf(found.depth):
-        return f"{opening} {network} keeps it to about {max(math.ceil(100 * found.spread), 1)}% at any depth."
-    layers = max(1, round(found.depth))
+    if math.isinf(depth := found.depth_at(0.5**2)):
+        return f"{opening} {network} keeps it to about {max(math.ceil(100 * found.limit**0.5), 1)}% at any depth."
+    layers = max(1, round(depth))
     return (
         f"{opening} {network} strays from it by 50% after about {layers:,} layer{'s' * (layers > 1)}, unless its "
         "layers are normalised."

@@ -24,6 +24,14 @@ def expectation(pieces: Sequence[tuple[Expr, Expr, Expr]]) -> Expr | None:
         return None
 
 
+def variance_rate(second: Expr, weighted: Expr, variance: Expr) -> Expr:
+    """d E σ²/dK, from `second` = E σ² and `weighted` = E[Z² σ²] with σ at √K Z.
+
+    The derivative falls on the Gaussian density, so that σ needs none.
+    """
+    return (weighted - second) / (2 * variance)
+
+
 def _integral(pieces: Sequence[tuple[Expr, Expr, Expr]]) -> Expr:
     gated: list[tuple[Shape, Expr]] = []
     parts: list[Product] = []

@@ -1,7 +1,7 @@
 """The rules in the coordinates that numbers are carried in, because no digits cancel in them.
 
-With the variances q₁ and q₂, the gap is 1 − K/√(q₁q₂), the rise is 1 + K/√(q₁q₂), and the tangent is Θ/√(q₁q₂).
-The tests prove each form equal to its rule. The NTK's rates are the default ones.
+With the variances q₁ and q₂, the correlation has the value u = K/√(q₁q₂), the gap 1 − u and the rise 1 + u. The tangent
+is Θ/√(q₁q₂). The tests prove each form equal to its rule. The NTK's rates are the default ones.
 """
 
 import sympy
@@ -10,7 +10,7 @@ from sympy import sqrt
 from eftsym.network.layers import dense
 from eftsym.symbolic.rules import C_B, C_W, INPUT, A, B, product, rule, slopes
 
-GAP, RISE, TANGENT = sympy.symbols("gap rise tangent")
+VALUE, GAP, RISE, TANGENT = sympy.symbols("value gap rise tangent")
 Q1, Q2 = INPUT.covariance(A, A), INPUT.covariance(B, B)
 
 # act(). Its new gap is the Dual's to give, without this subtraction.
@@ -25,6 +25,7 @@ ACT_TANGENT = PAIR_SLOPE * TANGENT
 DENSE_VARIANCE = rule(dense(), INPUT).covariance(A, A)
 WEIGHT_SHARE, BIAS_SHARE = sqrt(C_W * Q1 / DENSE_VARIANCE), sqrt(C_B / DENSE_VARIANCE)
 W1, W2, B1, B2 = SHARES = sympy.symbols("w1 w2 b1 b2")
+DENSE_CORRELATION = W1 * W2 * VALUE + B1 * B2
 DENSE_GAP = W1 * W2 * GAP + ((W1 - W2) ** 2 + (B1 - B2) ** 2) / 2
 DENSE_RISE = W1 * W2 * RISE + ((W1 - W2) ** 2 + (B1 + B2) ** 2) / 2
 CORRELATION = sympy.Symbol("correlation")

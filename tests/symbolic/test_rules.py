@@ -39,6 +39,11 @@ def test_the_normalised_dense_layer_is_the_rule():
         assert not is_identity(form.xreplace({n.B2: n.B1}).xreplace(BEFORE | SHARES) - defined)
 
 
+def test_the_normalised_correlation_is_the_rule():
+    correlation = n.DENSE_CORRELATION.xreplace({n.VALUE: 1 - n.GAP})
+    assert is_identity((correlation + n.DENSE_GAP - 1).xreplace(SHARES))
+
+
 def test_the_normalised_activation_is_the_rule():
     gap, _, tangent = coordinates(rule(act(), INPUT))
     assert is_identity(n.ACT_GAP - gap)

@@ -6,10 +6,14 @@ from eftsym.api.topics.request import Request, evaluated, means_at_variance, ref
 from eftsym.core.vocabulary import x
 from eftsym.render.derivation import Equation, Page, Section, Step
 from eftsym.render.markup import Marked
+from eftsym.symbolic import stack
+from eftsym.symbolic.expectations import variance_rate
 from eftsym.symbolic.fractions import factored
+from eftsym.symbolic.rules import C_W
 from eftsym.symbolic.tidying import tidy
-from eftsym.symbolic.vertex import C_W, K, V, next_vertex, parallel_susceptibility
 from eftsym.symbolic.wick import wick_moment
+
+K, V = sympy.symbols("K V", positive=True)
 
 _OPERATOR = Section(
     "In a Fourier neural operator without a skip, take $U(f,g) = n Cov(P(f), P(g))$, where $P$ is the power at one"
@@ -55,8 +59,8 @@ def _general(request: Request, sentence: str) -> Section:
     shown = {second: Marked("(𝔼 σ²)"), fourth: Marked("𝔼 σ⁴"), weighted: Marked("𝔼[z² σ²]/K"), chi: Marked("χ_∥")}
     variance = K if request.variance is None else request.variance
     formulas = [
-        ("vertex", "V^{l+1}", next_vertex(second, fourth, chi)),
-        ("chi_parallel", "χ_∥", parallel_susceptibility(second, weighted, variance)),
+        ("vertex", "V^{l+1}", stack.next_vertex(C_W, fourth - second**2, chi, V)),
+        ("chi_parallel", "χ_∥", stack.chi_parallel(C_W, variance_rate(second, weighted, variance))),
     ]
     return Section(sentence, [Equation(name, label, e, shown=e.xreplace(shown)) for name, label, e in formulas])
 
@@ -67,8 +71,8 @@ def _particular(request: Request, sentence: str) -> list[Section]:
     refuse_reserved(formula, (K.name, V.name, C_W.name))
     integrands = [lambda sigma: sigma**2, lambda sigma: sigma**4, lambda sigma: (x * sigma) ** 2]
     (second, fourth, weighted), variance, means = means_at_variance(formula, request, K, integrands)
-    chi = parallel_susceptibility(second, weighted, variance)
-    recursion = next_vertex(second, fourth, chi)
+    chi = stack.chi_parallel(C_W, variance_rate(second, weighted, variance))
+    recursion = stack.next_vertex(C_W, fourth - second**2, chi, V)
     noise, gain = (factored(tidy(part / C_W**2)) for part in (recursion.xreplace({V: 0}), recursion.diff(V)))
     equations = [
         Equation("vertex", "V^{l+1}", sympy.factor_terms(C_W**2 * (noise + gain * V))),

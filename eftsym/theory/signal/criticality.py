@@ -19,6 +19,7 @@ from eftsym.core.errors import UndecidedError
 from eftsym.core.scalar import Scalar, estimated
 from eftsym.gaussian.dual import SECOND_MOMENT, SQUARED_SLOPE, VARIANCE_RATE, dual_of
 from eftsym.numerics.arithmetic import Array
+from eftsym.symbolic import stack
 from eftsym.theory.signal.fixed_points import Layer, exactly, side_of_one
 from eftsym.theory.signal.variance_roots import Root, Scan
 
@@ -56,13 +57,13 @@ class EdgeCurve:
 
     def cw(self, variances: Array | float) -> Array:
         slopes = self.averages.mean(SQUARED_SLOPE, variances)
-        return 1 / np.where((slopes > _FAINTEST) & np.isfinite(slopes), slopes, np.nan)
+        return 1 / stack.chi_perp(1, np.where((slopes > _FAINTEST) & np.isfinite(slopes), slopes, np.nan))
 
     def cb(self, variances: Array | float) -> Array:
-        return variances - self.averages.mean(SECOND_MOMENT, variances) * self.cw(variances)
+        return variances - stack.next_variance(self.cw(variances), 0, self.averages.mean(SECOND_MOMENT, variances))
 
     def chi_parallel(self, variances: Array | float) -> Array:
-        return self.averages.mean(VARIANCE_RATE, variances) * self.cw(variances)
+        return stack.chi_parallel(self.cw(variances), self.averages.mean(VARIANCE_RATE, variances))
 
     def setting(self, root: Root, cb: Scalar | None = None, universality: Universality | None = None) -> Setting:
         cb = root.measure(lambda q: max(float(self.cb(q)), 0), floor=root.variance) if cb is None else cb

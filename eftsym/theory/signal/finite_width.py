@@ -18,6 +18,7 @@ from eftsym.core.errors import InputError
 from eftsym.core.progress import tracked
 from eftsym.gaussian.dual import dual_of
 from eftsym.numerics.arithmetic import Array
+from eftsym.theory.signal.fluctuations import Drift
 from eftsym.theory.signal.regime import slope, variance_slope
 from eftsym.theory.signal.whitened import COARSE, FINE, LayerResponse, WhitenedLayer, whitened_layer
 
@@ -97,9 +98,10 @@ def departure(activation: Activation, bias: sympy.Expr, width: int) -> Departure
         return None
     layer, averages = whitened_layer(activation, bias, FINE), dual_of(activation).certified
     with precision(_BITS):
-        excess = float((averages.enclosure(variance_slope(bias), _BITS) ** 2 - 1).mid())
-    if depth := _variance_departure(float(layer(_SAME).noise[0, 0]) / width, excess):
-        return Departure(depth, "variance")
+        # The layer's noise is Var σ² for the multiple of σ whose C_W is 1.
+        variance = Drift(1, float(layer(_SAME).noise[0, 0]), averages.enclosure(variance_slope(bias), _BITS), width)
+    if (depth := variance.depth_at(1)) < math.inf:
+        return Departure(max(1, math.ceil(depth * (1 - 1e-9))), "variance")
     # With a rougher σ, E σ′⁴ is infinite, and the distance of close inputs has no term in 1/n.
     if activation.roughness <= sympy.Rational(3, 4) or (drift := _separation_drift(layer(_CLOSE))) is None:
         return None
@@ -109,16 +111,6 @@ def departure(activation: Activation, bias: sympy.Expr, width: int) -> Departure
     if abs(drift) / width <= abs(float(rate)):
         return None
     return Departure(math.ceil(width / abs(drift)), "separation", drift > 0)
-
-
-def _variance_departure(noise: float, excess: float) -> int | None:
-    """The first l at which the variance of K(x, x), noise·(χ∥^2l − 1)/(χ∥² − 1), is 1. `excess` is χ∥² − 1."""
-    if noise >= 1:
-        return 1
-    if noise <= max(-excess, 0):
-        return None
-    depth = math.log1p(excess / noise) / math.log1p(excess) if excess else 1 / noise
-    return math.ceil(depth * (1 - 1e-9))
 
 
 def _separation_drift(close: LayerResponse) -> float | None:

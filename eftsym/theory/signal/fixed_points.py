@@ -20,6 +20,7 @@ from eftsym.core.limits import DOUBLE_DIGITS
 from eftsym.core.scalar import INFINITE, Scalar, estimated, scalar
 from eftsym.gaussian.dual import SECOND_MOMENT, SQUARED_SLOPE, UNDERFLOW, VARIANCE_RATE, Dual, dual_of
 from eftsym.numerics.arithmetic import Array
+from eftsym.symbolic import stack
 from eftsym.theory.signal.variance_roots import Root, Scan
 
 _MOST_STEPS = 10_000
@@ -46,17 +47,20 @@ class Layer:
     cb: float
 
     def image(self, variance: float) -> float:
-        return self.cb + self.cw * float(self.averages.mean(SECOND_MOMENT, variance))
+        return stack.next_variance(self.cw, self.cb, float(self.averages.mean(SECOND_MOMENT, variance)))
 
     def growth(self, variances: Array) -> Array:
         """K′/K − 1."""
-        return self.cb / variances + self.cw * (self.averages.mean(SECOND_MOMENT, variances) / variances) - 1
+        return (
+            stack.next_variance(self.cw, self.cb / variances, self.averages.mean(SECOND_MOMENT, variances) / variances)
+            - 1
+        )
 
     def chi_parallel(self, variance: float) -> float:
-        return self.cw * float(self.averages.mean(VARIANCE_RATE, variance))
+        return stack.chi_parallel(self.cw, float(self.averages.mean(VARIANCE_RATE, variance)))
 
     def chi_perp(self, variance: float) -> float:
-        return self.cw * float(self.averages.mean(SQUARED_SLOPE, variance))
+        return stack.chi_perp(self.cw, float(self.averages.mean(SQUARED_SLOPE, variance)))
 
 
 def side_of_one(chi: Scalar) -> int:
@@ -92,8 +96,9 @@ def fixed_point(activation: Activation, cw: sympy.Expr, cb: sympy.Expr, start: s
 
 
 def _of_straight_lines(slopes: Slopes, cw: sympy.Expr, cb: sympy.Expr, start: sympy.Expr) -> FixedPoint | None:
-    side = sign_of_constant(cw * slopes.second_moment - 1)
-    chi = cw * slopes.second_moment if side else sympy.S.One
+    chi = stack.chi_perp(cw, slopes.second_moment)
+    side = sign_of_constant(chi - 1)
+    chi = chi if side else sympy.S.One
     # A χ very near 1 keeps the digits that tell it from 1.
     shared_digits = max(0, -int(float(abs(sharpened(lambda: ball(chi - 1), 10)).log_base(10)))) if side else 0
     shown = exact_scalar(chi, DOUBLE_DIGITS + shared_digits)
@@ -163,5 +168,5 @@ def _direction(layer: Layer, variance: float) -> int:
 def _overshoots(layer: Layer, variance: float, root: float) -> bool:
     between = np.geomspace(variance, root, 64, endpoint=False)
     with np.errstate(all="ignore"):
-        images = layer.cb + layer.cw * layer.averages.mean(SECOND_MOMENT, between)
+        images = stack.next_variance(layer.cw, layer.cb, layer.averages.mean(SECOND_MOMENT, between))
         return bool((np.sign(root - variance) * (images / root - 1) > 1e-9).any())

@@ -2,15 +2,16 @@
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import sympy
+from flint import arb
 
 from eftsym.activation.activation import Activation
 from eftsym.certify.balls import precision
 from eftsym.certify.integrals import FEW_EVALUATIONS, MOST_EVALUATIONS
 from eftsym.core.errors import UndecidedError
 from eftsym.gaussian.dual import dual_of
+from eftsym.symbolic import stack
 
 _BITS = 30
 
@@ -35,24 +36,31 @@ def slope_noise(activation: Activation) -> Noise:
     return _noise(activation, 1, (1, 3, 15))
 
 
-class Drift(NamedTuple):
-    """The variance's standard deviation between networks settles at `spread`, and is ½ at `depth`; either may be ∞."""
+class Drift:
+    """The variance of K(x, x) between networks of unit variance: the vertex over the width, summed over the depth."""
 
-    spread: float
-    depth: float
+    def __init__(self, cw: float, spread: float, chi: float | arb, width: int) -> None:
+        """`spread` is Var σ². A χ∥ that is near 1 keeps its digits as a ball."""
+        self._noise = stack.next_vertex(cw, spread, 0, 0) / width
+        self._excess = float(stack.next_vertex(cw, 0, chi, 1) - 1)
+
+    @property
+    def limit(self) -> float:
+        """Where it settles, which may be ∞."""
+        return self._noise and (self._noise / -self._excess if self._excess < 0 else math.inf)
+
+    def depth_at(self, level: float) -> float:
+        """Where its geometric series reaches that level, which may be ∞."""
+        if self.limit <= level and self._noise < level:
+            return math.inf
+        steps, excess = level / self._noise, self._excess
+        return math.log1p(steps * excess) / math.log1p(excess) if excess > -1 and excess else steps
 
 
 def drift(activation: Activation, bias: float, chi: float, width: int) -> Drift | None:
-    """Of the unit variance, by summing the vertex's geometric series in χ∥². None without σ's higher moments."""
-    noise = _noise(activation, 0, (1, 1, 1), FEW_EVALUATIONS).variance
-    if not math.isfinite(noise):
-        return None
-    step, gain = (1 - bias) ** 2 * noise / width, chi * chi - 1
-    spread = math.sqrt(step / -gain) if gain < 0 else math.inf
-    if spread <= 0.5 or not step:
-        return Drift(spread if step else 0.0, math.inf)
-    steps = 0.25 / step
-    return Drift(spread, math.log1p(steps * gain) / math.log1p(gain) if gain > -1 and gain else steps)
+    """None without σ's higher moments."""
+    spread = _noise(activation, 0, (1, 1, 1), FEW_EVALUATIONS).variance
+    return Drift(stack.unit_weight(bias, 1), spread, chi, width) if math.isfinite(spread) else None
 
 
 def _noise(

@@ -13,6 +13,7 @@ import sympy
 
 from eftsym.activation.activation import Activation
 from eftsym.core.progress import tracked
+from eftsym.symbolic import stack
 from eftsym.theory.signal.layer_moments import ROUNDING, LayerMoments, Moments
 
 _DIGITS = 40
@@ -78,19 +79,15 @@ def _orbit(
 ) -> list[State]:
     states, vertex = [], _ZERO
     for cw, cb in tracked("Propagating", steps):
-        second, fourth, slope, rate = moments(variance)
-        chi = _product(cw, rate)
-        states.append(State(variance, chi, _product(cw, slope), vertex))
+        # 0·∞ is 0 here: a layer without weights passes nothing on, nor does χ∥ = 0 or a vertex of 0.
+        second, fourth, slope, rate = moments(variance) if cw else [_ZERO] * 4
+        chi = stack.chi_parallel(cw, rate)
+        states.append(State(variance, chi, stack.chi_perp(cw, slope), vertex))
         spread = _INFINITY if fourth.is_infinite() else fourth - second * second
         spread = spread if has_spread and not spread < 16 * ROUNDING * fourth else _ZERO
-        vertex = _product(cw * cw, spread) + _product(_INFINITY if chi.is_nan() else chi * chi, vertex)
-        variance = cb + _product(cw, second)
+        carried = (_INFINITY if chi.is_nan() else chi, vertex) if chi * chi and vertex else (_ZERO, _ZERO)
+        variance, vertex = stack.next_variance(cw, cb, second), stack.next_vertex(cw, spread, *carried)
     return states
-
-
-def _product(first: Decimal, second: Decimal) -> Decimal:
-    """With 0·∞ = 0: a layer without weights passes nothing on."""
-    return first * second if first and second else _ZERO
 
 
 def _disturbed(values: Moments, errors: Moments) -> Moments:

@@ -12,6 +12,7 @@ from eftsym.certify.points import sign_of, telling_bits
 from eftsym.core import limits
 from eftsym.core.errors import UndecidedError
 from eftsym.gaussian.dual import SECOND_MOMENT, SQUARED_SLOPE, VARIANCE_RATE, dual_of
+from eftsym.symbolic import stack
 
 Regime = Literal["low-disorder", "sparse", "high-disorder"]
 REGIMES: tuple[Regime, ...] = get_args(Regime)
@@ -28,17 +29,17 @@ class Verdict:
 
 def weight_variance(bias: sympy.Expr) -> sympy.Expr:
     """The C_W that keeps the variance at 1."""
-    return (1 - bias) / SECOND_MOMENT
+    return stack.unit_weight(bias, SECOND_MOMENT)
 
 
 def slope(bias: sympy.Expr) -> sympy.Expr:
     """κ′(1), where it is finite."""
-    return weight_variance(bias) * SQUARED_SLOPE
+    return stack.chi_perp(weight_variance(bias), SQUARED_SLOPE)
 
 
 def variance_slope(bias: sympy.Expr) -> sympy.Expr:
     """χ∥ at variance 1."""
-    return weight_variance(bias) * VARIANCE_RATE
+    return stack.chi_parallel(weight_variance(bias), VARIANCE_RATE)
 
 
 def slope_is_infinite(activation: Activation, bias: sympy.Expr) -> bool:
@@ -50,7 +51,7 @@ def decide(activation: Activation, bias: sympy.Expr, digits: int = limits.DOUBLE
         return Verdict("high-disorder", "enclosure" if activation.assumptions else "exact")
     averages = dual_of(activation).certified
     excess = averages.enclosure(slope(bias) - 1, _FIRST_BITS)
-    exact = averages.exact((1 - bias) * SQUARED_SLOPE - SECOND_MOMENT)
+    exact = averages.exact(slope(bias) * SECOND_MOMENT - SECOND_MOMENT)
     if exact is not None and not sign_of(excess):
         if is_zero(exact):
             return Verdict("sparse", "exact")

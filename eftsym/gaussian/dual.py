@@ -1,6 +1,7 @@
 """The one door to every Gaussian average of an activation."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING
 
@@ -8,6 +9,7 @@ import sympy
 from flint import arb
 
 from eftsym.activation.activation import Activation
+from eftsym.core.errors import InputError, UndecidedError
 from eftsym.gaussian.averages import (
     FAR,
     FOURTH_MOMENT,
@@ -118,6 +120,24 @@ class Dual:
         from eftsym.gaussian.pairs.closed import closed_pairs
 
         return closed_pairs(self.activation)
+
+    def fourth_power_rule(
+        self, gap: float, negative: bool, margin: float, finest: float
+    ) -> "Iterator[tuple[Array, Array, Array]]":
+        """Batches of X, Y and weights at unit variance and the correlation ±(1 − gap), for products of four values.
+
+        `margin` trims the range. Panels shrink to `finest` towards a fractional power, where σ′² would need far more.
+        """
+        from eftsym.gaussian.pairs.rule import Axis, pair_rule
+
+        root = math.sqrt(2)  # σ(z)⁴ exp(−z²/2) is the square of σ(√2 t)² exp(−t²/2), at z = √2 t.
+        try:
+            axis = self.profile.axis(root)
+        except InputError:
+            message = "E σ⁴ is infinite or too large, so the kernel of a finite network has no expansion in 1/width"
+            raise UndecidedError("fourth-moment", message) from None
+        axis = Axis(root * (axis.radius - margin), root * axis.edges, root * axis.corners).thinned(finest)
+        return pair_rule(axis, axis, gap, negative)
 
     @property
     def _variance_map(self) -> "VarianceMap":

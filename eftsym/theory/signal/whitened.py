@@ -6,19 +6,18 @@ Gaussian density, as Hermite polynomials, so σ is never differentiated and may 
 """
 
 import math
-from functools import lru_cache
+from functools import cache, lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
 import sympy
-from numpy.polynomial import chebyshev
 
 from eftsym.activation.activation import Activation
-from eftsym.core.errors import InputError, UndecidedError
+from eftsym.core.errors import UndecidedError
 from eftsym.core.progress import tracked
 from eftsym.gaussian.dual import dual_of
-from eftsym.gaussian.pairs.rule import Axis, pair_rule
 from eftsym.numerics.arithmetic import Array
+from eftsym.numerics.interpolation import Interpolant, fit
 from eftsym.theory.signal.regime import weight_variance
 
 _COLUMNS = 17
@@ -60,24 +59,12 @@ class WhitenedLayer:
     """A layer of the calibrated network. Its response is interpolated in log(1 − |c|), on panels built on use."""
 
     def __init__(self, activation: Activation, bias: sympy.Expr, resolution: Resolution) -> None:
-        self._sigma, self._bias, self._nodes = dual_of(activation).profile, float(bias), resolution.nodes
-        self._gain = float(dual_of(activation).certified.enclosure(weight_variance(bias), _BITS).sqrt())
+        self._dual, self._bias, self._resolution = dual_of(activation), float(bias), resolution
+        self._gain = float(self._dual.certified.enclosure(weight_variance(bias), _BITS).sqrt())
         if not 1e-290 < self._gain < 1e290:
             raise UndecidedError("range", "E σ² is too far from 1 for the finite-width correction in doubles")
-        self._axis = self._axis_for_fourth_powers(resolution.margin)
-        self._finest = resolution.finest
         self._edges = np.array([resolution.floor, *_LOG_EDGES])
-        self._panels: dict[tuple[bool, int], Array] = {}
-
-    def _axis_for_fourth_powers(self, margin: float) -> Axis:
-        """σ(z)⁴ exp(−z²/2) is the square of σ(√2 t)² exp(−t²/2), at z = √2 t."""
-        root = math.sqrt(2)
-        try:
-            axis = self._sigma.axis(root)
-        except InputError:
-            message = "E σ⁴ is infinite or too large, so the kernel of a finite network has no expansion in 1/width"
-            raise UndecidedError("fourth-moment", message) from None
-        return Axis(root * (axis.radius - margin), root * axis.edges, root * axis.corners)
+        self._panel, self._end = cache(self._fitted), cache(partial(self._at, 0.0))
 
     def __call__(self, logs: Array) -> LayerResponse:
         """At the correlations whose log(1 + c) and log(1 − c) are the two rows."""
@@ -93,28 +80,25 @@ class WhitenedLayer:
 
     def _in_panel(self, negative: bool, panel: int, places: Array) -> Array:
         """Panel −1 is the end itself."""
-        if (negative, panel) not in self._panels:
-            self._panels[negative, panel] = self._fitted(negative, panel) if panel >= 0 else self._at(0.0, negative)
         if panel < 0:
-            return self._panels[negative, panel][:, None]
-        low, high = self._edges[panel : panel + 2]
-        positions = (2 * places.clip(low) - low - high) / (high - low)
-        found = (chebyshev.chebvander(positions, self._nodes - 1) @ self._panels[negative, panel]).T
-        power = min(float(self._sigma.activation.roughness) + 0.5, 1.0)
+            return self._end(negative)[:, None]
+        low = self._edges[panel]
+        found = self._panel(negative, panel)(places.clip(low)).T
+        power = min(float(self._dual.activation.roughness) + 0.5, 1.0)
         found[-2:] += np.outer(self._vanishing(negative), power * (places - low).clip(max=0))
         return found
 
     def _vanishing(self, negative: bool) -> Array:
         """Which of 1 + c′ and 1 − c′ are 0 at this end."""
-        parity = self._sigma.activation.structure.parity
+        parity = self._dual.activation.structure.parity
         return np.array([negative and parity < 0 and not self._bias, not negative or parity > 0])
 
-    def _fitted(self, negative: bool, panel: int) -> Array:
-        low, high = self._edges[panel : panel + 2]
-        nodes = chebyshev.chebpts1(self._nodes)
-        distances = np.exp((low + high + (high - low) * nodes) / 2).tolist()
-        values = [self._at(distance, negative) for distance in tracked("Averaging one finite layer", distances)]
-        return chebyshev.chebfit(nodes, values, self._nodes - 1)
+    def _fitted(self, negative: bool, panel: int) -> Interpolant:
+        def responses(places: Array) -> Array:
+            distances = tracked("Averaging one finite layer", np.exp(places).tolist())
+            return np.array([self._at(distance, negative) for distance in distances])
+
+        return fit(responses, self._edges[panel : panel + 2], terms=self._resolution.nodes, tolerance=math.inf)
 
     def _at(self, distance: float, negative: bool) -> Array:
         """The columns of a response, at c = ±(1 − distance)."""
@@ -131,18 +115,14 @@ class WhitenedLayer:
             rest = [cross * math.sqrt(units.prod()), *noise, fourth[0, 1], *np.log(images)]
         return np.concatenate([scored[:, 1:3].ravel(), scored[:, 3:].ravel(), rest])
 
-    def _thinned_axis(self, distance: float) -> Axis:
-        """The full mesh resolves σ′², which is far more singular than anything here."""
-        return self._axis.thinned(self._finest * math.sqrt(distance))
-
     def _averages(self, distance: float, negative: bool) -> tuple[Array, Array, float]:
         """With A, B = √(C_W/2) (σ(X) ± σ(Y)): A² and B² against each score, their products, and E ABab."""
         variances = np.array([[distance], [2 - distance]] if negative else [[2 - distance], [distance]])
-        alive, axis = variances > 0, self._thinned_axis(distance)
+        alive, (_, _, margin, finest) = variances > 0, self._resolution
         scored, fourth, cross = np.zeros((2, 6)), np.zeros((2, 2)), 0.0
-        for x, y, weights in pair_rule(axis, axis, distance, negative):
+        for x, y, weights in self._dual.fourth_power_rule(distance, negative, margin, finest * math.sqrt(distance)):
             inputs = np.array([x + y, x - y]) / np.sqrt(2 * np.where(alive, variances, 1))
-            left, right = (self._sigma.values(part) * (self._gain / math.sqrt(2)) for part in (x, y))
+            left, right = (self._dual.profile.values(part) * (self._gain / math.sqrt(2)) for part in (x, y))
             outputs = np.array([left + right, left - right])
             second = alive * (inputs**2 - 1) / 2
             scores = np.vstack(

@@ -9,6 +9,7 @@ from flint import arb
 from numpy.typing import NDArray
 
 from eftsym.certify.balls import precision
+from eftsym.numerics.roots import crossings
 
 FALSE_ALARM_RATE = 0.001
 
@@ -70,14 +71,15 @@ def compare(name: str, theory: float, sampled: Estimate, theory_error: float = 0
 
 def z_limit(checks: int, networks: int) -> float:
     """Bonferroni's limit on |z|, which holds however the checks are correlated."""
-    # By bisection in Arb, since scipy.special is slow to load. Fewer degrees of freedom only raise the limit.
-    freedom, low, high = min(networks - 1, _MOST_FREEDOM), 0.0, 1e9
+    # In Arb, since scipy.special is slow to load. Fewer degrees of freedom only raise the limit.
+    freedom = min(networks - 1, _MOST_FREEDOM)
+
+    def excess(z: float) -> float:
+        both_tails = (freedom / (freedom + arb(z) ** 2)).beta_lower(freedom / 2, 0.5, regularized=True)
+        return float(both_tails) - FALSE_ALARM_RATE / max(checks, 1)
+
     with precision(128):
-        while high - low > 1e-9 * high:
-            middle = (low + high) / 2
-            both_tails = (freedom / (freedom + arb(middle) ** 2)).beta_lower(freedom / 2, 0.5, regularized=True)
-            low, high = (low, middle) if both_tails < FALSE_ALARM_RATE / max(checks, 1) else (middle, high)
-    return high
+        return next((each.after for each in crossings(excess, 2.0 ** np.arange(31), relative=5e-10)), 1e9)
 
 
 def all_hold(checks: Sequence[Check], limit: float) -> bool:

@@ -9,15 +9,15 @@ if the recursion, run from the given input, heads for that end.
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice, pairwise
+from itertools import islice
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.optimize import brentq
 
 from eftsym.core import progress
 from eftsym.gaussian.dual import SECOND_MOMENT, SQUARED_SLOPE, dual_of
 from eftsym.numerics.arithmetic import Array
+from eftsym.numerics.roots import Scan
 from eftsym.theory.operator.fading import fading_scale
 from eftsym.theory.operator.network import Operator
 from eftsym.theory.operator.recursion import Layer, RangeError, layers_of
@@ -95,16 +95,9 @@ class _ConstantFields:
 
     def settled(self) -> Iterator[Criticality]:
         """The variances that are fixed at their own critical scale."""
-        # A sign that flips at an overflow marks no root.
-        growths = np.nan_to_num(self.growth(_VARIANCES), nan=np.nan, posinf=np.nan, neginf=np.nan)
-        for low, high in pairwise(np.flatnonzero(~(abs(growths) <= _NEUTRAL))):
-            if np.sign(growths[low]) == -np.sign(growths[high]):
-                ends = _VARIANCES[low], _VARIANCES[high]
-                variance = brentq(lambda q: float(self.growth(q)), *ends, xtol=1e-300, rtol=1e-14)
-                steepness = abs(growths[high] - growths[low]) / math.log(ends[1] / ends[0])
-                doubt = self.averages.error * (1 + 2 / steepness)
-                scale, beside = self.scale([variance, variance * (1 + doubt)])
-                yield Criticality(float(scale), float(abs(beside - scale) + self.averages.error * scale), variance)
+        for root in Scan(self.averages, self.growth, _VARIANCES[0], 1, most=_VARIANCES[-1]).roots():
+            scale, beside = self.scale([root.variance, root.variance * (1 + root.error)])
+            yield Criticality(float(scale), float(abs(beside - scale) + self.averages.error * scale), root.variance)
 
     def why_not(self) -> str:
         if np.isnan(self.scale(_VARIANCES)).all():

@@ -9,13 +9,13 @@ from functools import cache
 
 import numpy as np
 import sympy
-from scipy.optimize import brentq
 
 from eftsym.activation.activation import Activation, analyse
 from eftsym.codegen.patches import patches_for
 from eftsym.core import progress
 from eftsym.core.vocabulary import x
 from eftsym.numerics.arithmetic import Array
+from eftsym.numerics.roots import crossings
 from eftsym.runtime.activations import compiled
 from eftsym.theory.operator.network import Operator
 from eftsym.theory.operator.response import ROUNDING, Spectrum, respond
@@ -61,10 +61,10 @@ class _Shape:
         excess = cache(lambda scale: self._radius(scale) - 1)
         if excess(least) >= -self._error:
             return least, self._error * least
-        high = next((least * 4**step for step in range(1, 20) if excess(least * 4**step) > 0), None)
-        if high is None:
+        ladder = [least * 4**step for step in range(20)]
+        if (crossing := next(crossings(excess, ladder, relative=max(1e-12, self._error) / 2), None)) is None:
             return None
-        scale = brentq(excess, least, high, xtol=1e-300, rtol=max(1e-12, self._error))
+        scale, high = crossing.best, next(rung for rung in ladder if excess(rung) > 0)
         steepness = (excess(high) - excess(least)) / (high - least)
         return scale, (self._error + abs(excess(scale))) / steepness + 1e-12 * scale
 

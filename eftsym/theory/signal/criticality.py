@@ -19,9 +19,9 @@ from eftsym.core.errors import UndecidedError
 from eftsym.core.scalar import Scalar, estimated
 from eftsym.gaussian.dual import SECOND_MOMENT, SQUARED_SLOPE, VARIANCE_RATE, dual_of
 from eftsym.numerics.arithmetic import Array
+from eftsym.numerics.roots import Root, Scan
 from eftsym.symbolic import stack
 from eftsym.theory.signal.fixed_points import Layer, exactly, side_of_one
-from eftsym.theory.signal.variance_roots import Root, Scan
 
 Universality = Literal["scale-invariant", "K*=0", "half-stable", "line"]
 Stability = Literal["stable", "unstable", "marginal", "stable from above", "stable from below"]

@@ -20,8 +20,8 @@ from eftsym.core.limits import DOUBLE_DIGITS
 from eftsym.core.scalar import INFINITE, Scalar, estimated, scalar
 from eftsym.gaussian.dual import SECOND_MOMENT, SQUARED_SLOPE, UNDERFLOW, VARIANCE_RATE, Dual, dual_of
 from eftsym.numerics.arithmetic import Array
+from eftsym.numerics.roots import Root, Scan
 from eftsym.symbolic import stack
-from eftsym.theory.signal.variance_roots import Root, Scan
 
 _MOST_STEPS = 10_000
 _FAINTEST, _LARGEST = 1e-100, 1e300

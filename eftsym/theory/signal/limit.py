@@ -1,17 +1,16 @@
 """Where κ_L(u) ends up with depth, for |u| < 1."""
 
-from collections.abc import Callable
-
 import sympy
 
 from eftsym.activation.activation import Activation
 from eftsym.certify.balls import exact_scalar, precision
 from eftsym.core.scalar import Scalar, estimated
 from eftsym.gaussian.dual import MEAN, dual_of
+from eftsym.numerics.roots import crossings
 from eftsym.theory.signal.depth_kernel import DepthKernel, binary_correlation
 from eftsym.theory.signal.regime import Regime
 
-_BISECTIONS = 64
+_CORRELATIONS = [1e-300, *(1 - 2.0**-bits for bits in (1, 2, 3, 6, 12, 24, 53))]
 
 
 def limit_correlation(activation: Activation, bias: sympy.Expr, regime: Regime, digits: int) -> Scalar | None:
@@ -24,27 +23,19 @@ def limit_correlation(activation: Activation, bias: sympy.Expr, regime: Regime, 
         return exact_scalar(sympy.S.Zero, digits)
     kernel = DepthKernel(activation, bias)
 
-    def rises(margin: int) -> Callable[[float], bool]:
-        def test(u: float) -> bool:
+    def last_rising(margin: int) -> float:
+        def rise(u: float) -> float:
             start = binary_correlation(u)
             image, _, error = kernel.step(start)
-            return bool((image.value - u if u < 0.5 else start.gap - image.gap) + margin * error > 0)
+            return float(((image.value - u if u < 0.5 else start.gap - image.gap) + margin * error) / (u * (1 - u)))
 
-        return test
+        if rise(_CORRELATIONS[0]) <= 0:
+            return 0.0
+        return next(
+            (each.after if margin > 0 else each.before for each in crossings(rise, _CORRELATIONS)), 1 - 2.0**-53
+        )
 
     # κ is convex on [0, 1], so it crosses the diagonal once below 1.
     with precision(kernel.bits):
-        low, high = _last_true(rises(-1)), _last_true(rises(1))
+        low, high = last_rising(-1), last_rising(1)
     return estimated((low + high) / 2, (high - low) / 2 + high * 2.0**-52)
-
-
-def _last_true(holds: Callable[[float], bool]) -> float:
-    low, high = 0.0, 0.5
-    if holds(high):
-        low, high = high, 1.0
-    while low == 0 and high > 1e-300:
-        low, high = (high / 4, high) if holds(high / 4) else (0.0, high / 4)
-    for _ in range(_BISECTIONS if low else 0):
-        middle = (low + high) / 2
-        low, high = (middle, high) if middle < 1 and holds(middle) else (low, middle)
-    return low

@@ -2,9 +2,10 @@
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
-from itertools import groupby, pairwise
+from itertools import count, groupby, pairwise
 
 import sympy
 from flint import arb
@@ -15,6 +16,7 @@ from eftsym.core.errors import EftsymError, InputError, UndecidedError
 from eftsym.core.progress import report
 from eftsym.core.scalar import Scalar
 from eftsym.gaussian.dual import dual_of
+from eftsym.numerics.roots import Probe, narrowed
 from eftsym.theory.signal.regime import Regime, decide, slope, slope_is_infinite
 
 Family = Callable[[sympy.Expr], tuple[Activation, sympy.Expr]]
@@ -24,7 +26,7 @@ _FIRST_INTERVALS = 32
 _MOST_SAMPLES = 600
 _FINEST = 2.0**-24
 _SCAN_BITS = bits_for(8)
-_SIGNS = {"low-disorder": -1, "sparse": 0, "high-disorder": 1}
+_FAINTEST_LEVELS = {"low-disorder": -1e-300, "high-disorder": 1e-300}
 
 
 @dataclass(frozen=True)
@@ -129,39 +131,26 @@ class PhaseScan:
             )
 
     def _bracket(self, left: Sample, right: Sample, bits: int) -> arb:
-        """Secant steps inside a bracket whose ends have proven, opposite signs."""
-        ends = [ball(left.at).mid(), ball(right.at).mid()]
-        history = [(ends[0], arb(left.level)), (ends[1], arb(right.level))]
-        widths = [math.inf, math.inf, math.inf]
-        for step in range(4 * bits):
-            low, high = ends
-            tolerance = abs(low).max(abs(high)).max(arb(self.width) * _FINEST) * arb(2) ** (GUARD_BITS // 2 - bits)
-            if high - low <= 4 * tolerance:
-                break
-            report("Locating a boundary", step, 0)
-            (older, before), (newer, after) = history[-2:]
-            guess = (newer - after * (newer - older) / (after - before)).mid()
-            stalled = abs(guess - newer) > widths[-2] / 2 if guess.is_finite() else True
-            if stalled or not low - tolerance < guess < high + tolerance:
-                guess = (low + high) / 2
-            guess = guess.max(low + tolerance).min(high - tolerance).mid()
-            widths.append(abs(guess - newer).max(8 * tolerance))
-            guess, level = self._signed_level(guess, tolerance, bits)
-            ends[(level > 0) != (_SIGNS[left.regime] > 0)] = guess
-            history.append((guess, level.mid()))
-        return ends[0].union(ends[1])
+        """Its ends have proven, opposite signs."""
+        relative = arb(2) ** (GUARD_BITS // 2 - bits)
+        absolute = relative * self.width * _FINEST
 
-    def _signed_level(self, guess: arb, tolerance: arb, bits: int) -> tuple[arb, arb]:
-        for shift, factor in ((0, 1), (0.5, 1), (0.5, 2), (-0.5, 4)):
-            with precision(bits + GUARD_BITS):
-                at = (guess + shift * tolerance).mid()
-            try:
-                level = self._level(rational(at), factor * bits)
-            except InputError:
-                continue
-            if not level.contains(0):
-                return at, level
-        raise UndecidedError("regime", f"κ′(1) cannot be told from 1 near {self.name} = {float(guess):.12g}")
+        def probe(guess: arb) -> Probe:
+            report("Locating a boundary", next(steps), 0)
+            for shift, factor in ((0, 1), (0.5, 1), (0.5, 2), (-0.5, 4)):
+                with precision(bits + GUARD_BITS):
+                    at = (guess + shift * (absolute + relative * abs(guess))).mid()
+                with suppress(InputError):
+                    if not (level := self._level(rational(at), factor * bits)).contains(0):
+                        return Probe(at, level.mid())
+            raise UndecidedError("regime", f"κ′(1) cannot be told from 1 near {self.name} = {float(guess):.12g}")
+
+        steps = count()
+        first, second = (
+            Probe(ball(end.at).mid(), arb(end.level or _FAINTEST_LEVELS[end.regime])) for end in (left, right)
+        )
+        low, high = narrowed(probe, (first, second), relative, absolute)
+        return low.place.union(high.place)
 
     def _edge_of_sparse(self, left: Sample, right: Sample, digits: int) -> Scalar:
         for _ in range(bits_for(min(digits, 17))):

@@ -11,7 +11,6 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 import sympy
-from scipy.optimize import brentq, root
 
 from eftsym.activation.activation import Activation
 from eftsym.core.errors import UndecidedError
@@ -19,6 +18,7 @@ from eftsym.core.scalar import Scalar, estimated
 from eftsym.gaussian.features import Features, features_of
 from eftsym.gaussian.half_lines import HalfLine, half_lines
 from eftsym.numerics.arithmetic import DOUBLES, Array
+from eftsym.numerics.roots import crossings
 from eftsym.theory.signal.criticality import obstacle
 
 Shaping = Literal["tat", "dks"]
@@ -95,21 +95,16 @@ class _Problem:
 
     def scale_for(self, shift: float) -> float | None:
         """The least log α that meets the first equation at this β."""
-        before = self._first_residual(_LOG_SCALES[0], shift)
-        for log_scale in _LOG_SCALES[1:]:
-            residual = self._first_residual(log_scale, shift)
-            if before * residual < 0:
-                found = brentq(self._first_residual, log_scale - 1, log_scale, args=(shift,), xtol=1e-15, disp=False)
-                if abs(self._first_residual(found, shift)) < _SOLVED:
-                    return found
-            before = residual
-        return None
+        found = crossings(lambda log_scale: self._first_residual(log_scale, shift), _LOG_SCALES, absolute=5e-16)
+        return next((each.best for each in found if abs(self._first_residual(each.best, shift)) < _SOLVED), None)
 
     def _first_residual(self, log_scale: float, shift: float) -> float:
         """Where σ looks linear, the logarithm of rounding error stands for −∞."""
         return float(np.nan_to_num(self.trial(log_scale, shift).residuals[0], nan=-50, neginf=-50, posinf=50))
 
     def solved_from(self, log_scale: float, shift: float) -> _Trial | None:
+        from scipy.optimize import root  # Slow to load.
+
         unit = math.exp(log_scale)
         # The unknowns start at 1, because MINPACK sizes its steps by them.
         found = root(

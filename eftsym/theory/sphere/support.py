@@ -16,6 +16,7 @@ from eftsym.core import limits
 from eftsym.core.errors import UndecidedError
 from eftsym.core.progress import report
 from eftsym.gaussian.pairs.correlation_map import Correlation
+from eftsym.numerics.roots import Probe, crossings, narrowed
 from eftsym.theory.signal.depth_kernel import DepthKernel
 from eftsym.theory.sphere.estimate import Estimate
 from eftsym.theory.sphere.law import HIGHEST_WIDE_DEGREE, Law, spectral_law, wide_law, with_drift
@@ -118,28 +119,19 @@ def _far_bracket(network: CalibratedStack, dim: int, level: float) -> Bracket:
 
 
 def _crossing(network: CalibratedStack, dim: int, level: float) -> int:
-    """Where the computed tail falls to `level` or into its own error: by false position on logarithmic axes."""
+    """Where the computed tail falls to `level` or into its own error."""
 
-    def excess(degree: int) -> float:
-        report("Searching for the support", degree, 0)
+    def excess(place: float) -> Probe:
+        report("Searching for the support", degree := round(place), 0)
         tail, error = far_tail(network, dim, degree)
-        return math.log(max(tail, error / 2, 1e-305) / max(level, error))
+        return Probe(degree, math.log(max(tail, error / 2, 1e-305) / max(level, error)))
 
-    low = high = LOWEST_FAR_DEGREE
-    while excess(high) > 0:
-        if high == limits.SUPPORT:
-            return high + 1
-        low, high = high, min(_STRIDE * high, limits.SUPPORT)
-    above, below, last_side = excess(low), excess(high), None
-    while high - low > 1:
-        middle = min(max(round(low * (high / low) ** (above / (above - below))), low + 1), high - 1)
-        value = excess(middle)
-        damping = 0.5 if (value > 0) == last_side else 1
-        if last_side := value > 0:
-            low, above, below = middle, value, below * damping
-        else:
-            high, above, below = middle, above * damping, value
-    return high
+    low = high = excess(LOWEST_FAR_DEGREE)
+    while high.value > 0:
+        if high.place == limits.SUPPORT:
+            return limits.SUPPORT + 1
+        low, high = high, excess(min(_STRIDE * high.place, limits.SUPPORT))
+    return narrowed(excess, (low, high), relative=0, absolute=0.75)[1].place
 
 
 def _in_many_digits(network: CalibratedStack, dim: int, alpha: sympy.Expr, found: Bracket, digits: int) -> Bracket:
@@ -208,9 +200,11 @@ def _rough_log(network: CalibratedStack, dim: int, alpha: sympy.Expr) -> arb:
     """The tail at n is near 1 − κ_L at the angle √d/n. Each further layer multiplies log n by 1/(a + ½)."""
     stretch = 1 / ball(network.activation.roughness + sympy.S.Half)
     depth = min(network.depth, math.ceil(math.log(1e6) / max(math.log(float(stretch)), 1e-9)))
-    kernel, low, high = DepthKernel(network.activation, network.bias), 0.0, 1e12
-    while high - low > 1e-3 * max(low, 1):
-        middle = math.sqrt(max(low, 1e-3) * high)
-        gap = kernel.value(Correlation.from_gap(arb(100) ** -middle / 2), depth).gap.mid()
-        low, high = (middle, high) if gap > ball(alpha) else (low, middle)
+    kernel = DepthKernel(network.activation, network.bias)
+
+    def side(decades: float) -> float:
+        return 1 if kernel.value(Correlation.from_gap(arb(100) ** -decades / 2), depth).gap.mid() > ball(alpha) else -1
+
+    found = (each.after for each in crossings(side, (1e-3, 1e12), relative=5e-4, absolute=5e-4))
+    high = next(found, 1e-3 if side(1e-3) < 0 else 1e12)
     return high * stretch ** (network.depth - depth) + math.log10(dim) / 2

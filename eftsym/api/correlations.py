@@ -37,20 +37,7 @@ def read_correlations(at: Any, digits: int) -> list[sympy.Expr] | Array:
         at = np.array(at)
     if isinstance(at, np.ndarray) and at.dtype.kind in "fiu":
         doubles = np.asarray(at, dtype=float)
-        return doubles if digits <= limits.DOUBLE_DIGITS else [sympy.Rational(u) for u in checked(doubles).flat]
-    points = read_numbers(at.ravel() if isinstance(at, np.ndarray) else at, "--at")
-    for u in points:
-        if abs(u) > 1:
-            raise _outside(u)
-    return points
-
-
-def _outside(u: sympy.Expr | float) -> InputError:
-    advice = "; clip rounding errors first" if abs(u) < 1 + 1e-6 else ""
-    return InputError("out-of-range", f"--at takes correlations from -1 to 1; got {str(u)[:40]}{advice}")
-
-
-def checked(points: Array) -> Array:
-    for u in points[~(np.abs(points) <= 1)][:1]:
-        raise _outside(u)
-    return points
+        if digits <= limits.DOUBLE_DIGITS:
+            return doubles
+        return [sympy.Rational(limits.correlation(u)) for u in doubles.flat]
+    return [limits.correlation(u) for u in read_numbers(at.ravel() if isinstance(at, np.ndarray) else at, "--at")]

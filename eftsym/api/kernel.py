@@ -2,47 +2,33 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from functools import lru_cache, partial
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 import numpy as np
-import sympy
-from flint import arb
 from numpy.typing import ArrayLike
 
 from eftsym.activation.activation import Activation
-from eftsym.api.correlations import checked, echo, label, read_correlations
+from eftsym.api.correlations import echo, label, read_correlations
 from eftsym.api.finite_width import KernelAtWidth, kernel_at_width, kernel_width_blocks, read_width
 from eftsym.api.inputs import Constant, Settings, Source, read_activation, read_bias, read_depth, read_digits
-from eftsym.certify.balls import bits_for
 from eftsym.core import limits
-from eftsym.core.errors import UndecidedError
-from eftsym.core.progress import tracked
 from eftsym.core.scalar import Kind
 from eftsym.files.outputs import PathLike
 from eftsym.numerics.arithmetic import Array
-from eftsym.numerics.ball_arrays import largest_error, number_array
 from eftsym.render.dense_plots import kernel_figure
 from eftsym.render.figures import correlation_grid, picture_destination, saved
 from eftsym.render.phrases import network_title, shown
 from eftsym.render.report import Block, Heading, Table
 from eftsym.render.results.result import OPTIONAL, Computed
 from eftsym.runtime import backends
-from eftsym.theory.signal.depth_kernel import (
-    DepthKernel,
-    KernelValue,
-    arithmetic_for,
-    binary_correlation,
-    exact_correlation,
-)
+from eftsym.theory.signal.depth_kernel import DepthKernel, binary_correlation
+from eftsym.theory.signal.kernel_values import at_exact_points, on_array
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from eftsym.theory.signal.kernel_table import KernelTable
 
-_STEPS_WORTH_A_TABLE = 100_000
 _LISTED_ROWS = 40
 _PLOTTED_INPUTS = (-0.5, 0.0, 0.9, 0.999)
 
@@ -79,7 +65,7 @@ class Kernel(Computed):
         bias = read_bias(self.bias)
         grid = correlation_grid()
         depths = sorted({round(self.depth ** (step / 4)) for step in range(5)} if self.depth else {0})
-        curves = {depth: _on_array(self._activation, bias, depth, grid, False, None).kappa for depth in depths}
+        curves = {depth: on_array(self._activation, bias, depth, grid, False, None).kappa for depth in depths}
         network = DepthKernel(self._activation, bias)
         log_gaps = {
             u: np.array([float(value.gap.log_base(10)) for value in network.orbit(binary_correlation(u), self.depth)])
@@ -105,15 +91,6 @@ class Kernel(Computed):
             f"{self.accuracy.one_minus_kappa} of 1 − κ.",
             *kernel_width_blocks(self.finite_width, self._labels),
         ]
-
-
-@dataclass(frozen=True)
-class _Values:
-    kappa: Array
-    gap: Array
-    ntk: Array | None
-    method: str
-    accuracy: KernelAccuracy
 
 
 @backends.with_backend
@@ -149,9 +126,9 @@ def kernel(
         limits.whole_number("--threads", threads, 1, limits.THREADS)
     text, analysed = read_activation(activation, set)
     if isinstance(points, list):
-        values = _at_exact_points(analysed, exact_bias, depth, points, ntk, digits)
+        values = at_exact_points(analysed, exact_bias, depth, points, ntk, digits)
     else:
-        values = _on_array(analysed, exact_bias, depth, points, ntk, threads)
+        values = on_array(analysed, exact_bias, depth, points, ntk, threads)
     shape, xp = np.shape(at) if isinstance(at, np.ndarray) else np.shape(points), backends.arrays_like(at)
     listed = points if isinstance(points, list) else backends.on_host(points.reshape(-1)[:_LISTED_ROWS])
     result = Kernel(
@@ -163,7 +140,7 @@ def kernel(
         one_minus_kappa=xp.asarray(values.gap).reshape(shape),
         ntk=None if values.ntk is None else xp.asarray(values.ntk).reshape(shape),
         method=values.method,
-        accuracy=values.accuracy,
+        accuracy=KernelAccuracy(values.kind, *values.errors),
         finite_width=kernel_at_width(analysed, exact_bias, depth, width, points, values.kappa.reshape(shape))
         if width
         else None,
@@ -173,64 +150,3 @@ def kernel(
     if plot is not None:
         result.plot(plot)
     return result
-
-
-def _at_exact_points(
-    activation: Activation, bias: sympy.Expr, depth: int, points: list[sympy.Expr], ntk: bool, digits: int
-) -> _Values:
-    if digits > limits.DOUBLE_DIGITS:
-        from eftsym.theory.signal.closed_kernel import closed_kernel
-
-        if closed := closed_kernel(activation, bias):
-            values = [closed.value(u, depth, bits_for(digits), ntk) for u in tracked("Iterating", points)]
-            return _gathered(values, ntk, digits, "a closed form in ball arithmetic", "certified")
-        if digits > limits.QUADRATURE_DIGITS:
-            raise UndecidedError(
-                "digits",
-                f"no rule gives this kernel in closed form, and quadrature stops at {limits.QUADRATURE_DIGITS} digits",
-            )
-    network = DepthKernel(activation, bias, arithmetic_for(digits, depth))
-    values = [network.value(exact_correlation(u, network.bits), depth) for u in tracked("Iterating", points)]
-    return _gathered(values, ntk, digits, "quadrature", "estimated")
-
-
-def _on_array(
-    activation: Activation, bias: sympy.Expr, depth: int, points: Array, ntk: bool, threads: int | None
-) -> _Values:
-    worth_a_table = points.size * max(depth, 20) > _STEPS_WORTH_A_TABLE and points.size > 100
-    if worth_a_table or backends.wanted() == "cupy":
-        from eftsym.theory.signal.kernel_table import kernel_table  # Loads the code generator.
-
-        table = kernel_table(activation, bias, depth)
-        if not ntk or table.holds_ntk:
-            kappa, gap = table.kappa(points, threads)
-            tangents = table.ntk(points, threads) if ntk else None
-            return _Values(kappa, gap, tangents, "a compiled table", _table_accuracy(table, ntk))
-    network = DepthKernel(activation, bias)
-    values = [
-        network.value(binary_correlation(u), depth)
-        for u in tracked("Iterating", checked(backends.on_host(points)).ravel())
-    ]
-    found = _gathered(values, ntk, limits.DOUBLE_DIGITS, "quadrature", "estimated")
-    return replace(found, kappa=found.kappa.astype(float), gap=found.gap.astype(float))
-
-
-@lru_cache(maxsize=32)
-def _table_accuracy(table: "KernelTable", ntk: bool) -> KernelAccuracy:
-    with backends.chosen("numba"):
-        return _accuracy(table.probes(ntk), ntk, limits.DOUBLE_DIGITS, "estimated")
-
-
-def _gathered(values: list[KernelValue], ntk: bool, digits: int, method: str, kind: Kind) -> _Values:
-    kappa, gap, tangents = (number_array([value[part] for value in values], digits) for part in range(3))
-    return _Values(kappa, gap, tangents if ntk else None, method, _accuracy(values, ntk, digits, kind))
-
-
-def _accuracy(values: list[KernelValue], ntk: bool, digits: int, kind: Kind) -> KernelAccuracy:
-    largest = partial(largest_error, digits=digits)
-    return KernelAccuracy(
-        kind,
-        largest([value.kappa.rad() for value in values]),
-        largest([(value.gap.rad() / abs(value.gap.mid())).min(arb(1)) for value in values]),
-        largest([value.ntk.rad() / abs(value.ntk.mid()).max(arb(1)) for value in values]) if ntk else None,
-    )

@@ -1,6 +1,7 @@
 """Limits on what users may ask for. docs/limits.md states them."""
 
 from numbers import Integral
+from typing import Any
 
 from eftsym.core.errors import InputError
 
@@ -62,3 +63,11 @@ def whole_number(flag: str, value: object, lowest: int, highest: int) -> int:
 
 def checked_seed(seed: object) -> int:
     return whole_number("--seed", seed, 0, 2**64 - 1)
+
+
+def correlation(u: Any) -> Any:
+    """A double or an exact number."""
+    if not abs(u) <= 1:
+        advice = "; clip rounding errors first" if abs(u) < 1 + 1e-6 else ""
+        raise InputError("out-of-range", f"--at takes correlations from -1 to 1; got {str(u)[:40]}{advice}")
+    return u

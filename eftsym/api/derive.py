@@ -2,25 +2,21 @@
 
 import difflib
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import Any
+from dataclasses import dataclass, replace
 
 import sympy
 
-from eftsym.activation.reading import Formula, read_formula, read_number, read_numbers
+from eftsym.activation.reading import read_formula, read_number, read_numbers
 from eftsym.api.inputs import Constant, Settings, Source, read_bias, read_settings
 from eftsym.api.topics import compositions, fluctuations, harmonics, layer, operators
 from eftsym.api.topics.request import Request
 from eftsym.core import limits
 from eftsym.core.budget import within
 from eftsym.core.errors import InputError, UndecidedError
-from eftsym.core.scalar import Kind, Scalar
 from eftsym.files.outputs import PathLike, destination, write_text
-from eftsym.render import derivation, markup
-from eftsym.render.derivation import Equation, Page, Section
-from eftsym.render.latex import Printer
-from eftsym.render.source_code import ExprPrinter
+from eftsym.render import derivation
+from eftsym.render.derivation import Page
+from eftsym.render.results.derive import Derivation
 
 _DEFAULT_ORDER = 4
 _MOST_VARIABLES = 16
@@ -50,90 +46,6 @@ _TOPICS = {
 }
 
 
-@dataclass(frozen=True)
-class DerivedFormula:
-    """`expr` is text for `sympy.sympify`, and `latex` the whole equation. A constant also has a `value`.
-
-    `kind` is `exact`, or `certified` where it holds decimals, which are right as printed.
-    """
-
-    name: str
-    expr: str
-    latex: str
-    kind: Kind
-    value: Scalar | None
-
-    def to_dict(self) -> dict[str, Any]:
-        return {**vars(self), "value": self.value.to_dict() if self.value else None}
-
-    def _repr_latex_(self) -> str:
-        return f"$${self.latex}$$"
-
-
-@dataclass(frozen=True)
-class Derivation:
-    """The formulas of one topic. `result[name]` is one of them as a SymPy expression in plain symbols."""
-
-    topic: str
-    activation: str | None
-    _page: Page = field(repr=False)
-    _format: str = field(repr=False)
-    _standalone: bool = field(repr=False)
-
-    @cached_property
-    def _printer(self) -> Printer:
-        return Printer()
-
-    @cached_property
-    def formulas(self) -> tuple[DerivedFormula, ...]:
-        printer = ExprPrinter()
-        return tuple(
-            DerivedFormula(
-                e.name, printer.doprint(e.expression), derivation.equation_latex(e, self._printer), e.kind, e.value
-            )
-            for e in self._page.formulas
-        )
-
-    @property
-    def notes(self) -> list[str]:
-        """The sentences that go with the formulas."""
-        return [markup.sentence_text(section.sentence) for section in self._page.sections]
-
-    @property
-    def assumptions(self) -> list[str]:
-        """What the formulas assume of the activation's parameters."""
-        return [ExprPrinter().doprint(each) for section in self._page.sections for each in section.conditions]
-
-    @property
-    def steps(self) -> list[str]:
-        """One line for each rule used, if `steps=True`."""
-        return [step.text for step in self._page.steps]
-
-    def __getitem__(self, name: str) -> sympy.Expr:
-        expression = {equation.name: equation.expression for equation in self._page.formulas}[name]
-        return expression.xreplace({symbol: sympy.Symbol(symbol.name) for symbol in expression.free_symbols})
-
-    def to_dict(self) -> dict[str, Any]:
-        keys = ("topic", "activation", "assumptions", "notes", "steps")
-        return {**{key: getattr(self, key) for key in keys}, "formulas": [each.to_dict() for each in self.formulas]}
-
-    def latex(self, standalone: bool | None = None) -> str:
-        """Paragraphs for a paper that loads amsmath and amssymb; or a whole document."""
-        return derivation.as_latex(self._page, self._printer, self._standalone if standalone is None else standalone)
-
-    def python(self) -> str:
-        """A module with one function for each formula."""
-        return derivation.as_python(self._page)
-
-    def __str__(self) -> str:
-        if self._format == "text":
-            return derivation.as_text(self._page)
-        return self.latex() if self._format == "latex" else self.python()
-
-    def _repr_markdown_(self) -> str:
-        return derivation.as_markdown(self._page, self._printer)
-
-
 def derive(
     topic: str,
     activation: Source | None = None,
@@ -160,6 +72,8 @@ def derive(
     L*(3*c2**2*(L - 1) + 2*c3)/2
     >>> derive("kernel", "exp(-a**2*x**2/2)")["slope"]
     a**4/(2*a**2 + 1)
+    >>> list(derive("faa-di-bruno", order=2))
+    ['composition_1', 'composition_2']
     """
     chosen = _topic(topic)
     given = {"activation": activation, "order": order, "powers": powers, "bias": bias, "variance": variance}
@@ -181,7 +95,8 @@ def derive(
     page = within(_SECONDS, lambda: chosen.build(request), None)
     if page is None:
         raise UndecidedError("time", f"the derivation did not end in {_SECONDS} s, the limit; try a lower --order")
-    page = replace(page, sections=_echo(request.formula) + page.sections, steps=page.steps if steps else [])
+    echo = [derivation.activation_section(request.formula.expression)] if request.formula else []
+    page = replace(page, sections=echo + page.sections, steps=page.steps if steps else [])
     result = Derivation(topic, request.formula.text if request.formula else None, page, style, standalone)
     if target:
         write_text(target, f"{result}\n")
@@ -240,7 +155,3 @@ def _powers(source: object) -> tuple[int, ...]:
             "out-of-range", f"--powers takes at most {_MOST_VARIABLES} numbers, of sum at most {_HIGHEST_DEGREE}"
         )
     return powers
-
-
-def _echo(formula: Formula | None) -> list[Section]:
-    return [Section("The activation is", [Equation("", "σ(x)", formula.expression)])] if formula else []

@@ -1,6 +1,6 @@
 """`fno`: the effective theory of a Fourier neural operator."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 
@@ -8,7 +8,6 @@ from numpy.typing import ArrayLike
 
 from eftsym.api import operator_inputs as inputs
 from eftsym.api.inputs import Constant, Settings, Source, read_activation, read_depth
-from eftsym.api.operator_results import Critical, OperatorTheory, layer_result
 from eftsym.checks.design import WIDENING, Design
 from eftsym.checks.operator import VERTEX_REPEATS, OperatorExperiment
 from eftsym.core import limits, progress
@@ -16,7 +15,8 @@ from eftsym.core.errors import InputError
 from eftsym.files.columns import Choices, Drop
 from eftsym.files.outputs import PathLike
 from eftsym.render import operator_words as words
-from eftsym.render.figures import picture_destination
+from eftsym.render.figures import with_plot
+from eftsym.render.results.fno import Critical, OperatorTheory, layer_result
 from eftsym.runtime.backends import with_backend
 from eftsym.runtime.cluster.connection import Scheduler
 from eftsym.runtime.cluster.jobs import with_scheduler
@@ -28,9 +28,8 @@ from eftsym.theory.operator.network import Operator
 from eftsym.theory.operator.preserving import preserving_weights
 from eftsym.theory.operator.published import PublishedSeries
 from eftsym.theory.operator.recursion import Layer, Start, layers_of
-from eftsym.theory.operator.response import Response
 from eftsym.theory.operator.taylor import polynomial_degree
-from eftsym.theory.operator.vertex import Vertices, vertices
+from eftsym.theory.operator.vertex import vertices
 
 _WIDTH, _ORDER = 64, 7
 _NETWORKS, _FEWEST_NETWORKS, _POINTS_TO_SAMPLE = 400, 40, 400 * 256
@@ -38,6 +37,7 @@ _NETWORKS, _FEWEST_NETWORKS, _POINTS_TO_SAMPLE = 400, 40, 400 * 256
 
 @with_backend
 @with_scheduler
+@with_plot
 def fno(
     activation: Source,
     *,
@@ -78,7 +78,6 @@ def fno(
     _check_flags(grid, input, input_file, as_published, order, vertex, verify, width, samples)
     depth, threads = read_depth(depth, 1 if verify else 0), thread_count(threads)
     seed = limits.checked_seed(seed)
-    picture_destination(plot)
     given = None if grid is None else inputs.read_grid(grid)
     choices = Choices.read(drop, header)
     if input_file is None and choices != Choices():
@@ -112,11 +111,10 @@ def fno(
         critical=Critical.of(critical_scale(operator, layers[0].kernel.values)) if critical else None,
         preserving=preserving_weights(layers[0]) if critical and functions is None else None,
     )
-    if design is not None:
-        result = _verified(result, layers, start, design, found, published[0])
-    if plot is not None:
-        result.plot(plot)
-    return result
+    if design is None:
+        return result
+    findings = OperatorExperiment(layers, start, design).run(found.spectra if found else None, published[0])
+    return replace(result, **design.verdict(findings.checks, (*result.notes, *findings.notes)))
 
 
 def _check_flags(
@@ -171,15 +169,3 @@ def _design(grid: Grid, width: int | None, samples: int | None, depth: int, seed
         samples = min(_NETWORKS, max(_FEWEST_NETWORKS, _POINTS_TO_SAMPLE // grid.size))
     most = max(_NETWORKS, limits.SAMPLES // (VERTEX_REPEATS * 4 * (depth + 1)))
     return Design(width, limits.whole_number("--samples", samples, 10, most), depth, seed, threads)
-
-
-def _verified(
-    result: OperatorTheory,
-    layers: Sequence[Layer],
-    start: Start,
-    design: Design,
-    found: Vertices | None,
-    published: Response | None,
-) -> OperatorTheory:
-    findings = OperatorExperiment(layers, start, design).run(found.spectra if found else None, published)
-    return replace(result, **design.verdict(findings.checks, (*result.notes, *findings.notes)))

@@ -1,7 +1,7 @@
 """`generate`: a stand-alone module of compiled kernels."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import sympy
@@ -23,8 +23,7 @@ from eftsym.core.scalar import Scalar
 from eftsym.core.targets import TARGETS, Target
 from eftsym.core.vocabulary import x
 from eftsym.files.outputs import PathLike, destination, write_text
-from eftsym.render.report import Block, Code
-from eftsym.render.results.result import OPTIONAL, Result
+from eftsym.render.results.generate import GeneratedModule, infinite_note, truncation_note
 from eftsym.theory.signal.kernel_table import layer_map_data
 from eftsym.theory.sphere.moments import one_layer_derivatives
 from eftsym.theory.sphere.network import CalibratedStack
@@ -32,27 +31,6 @@ from eftsym.theory.sphere.network import CalibratedStack
 _DEFAULT_ORDER = 4
 _CONSTANT_DIGITS = 25
 _SECONDS = 120
-
-
-@dataclass(frozen=True, eq=False)
-class GeneratedModule(Result):
-    """`source` is the module's text, and `output` the file that now holds it."""
-
-    activation: str | None
-    what: str
-    target: str
-    functions: tuple[str, ...]
-    notes: tuple[str, ...]
-    output: str | None = field(metadata=OPTIONAL)
-    source: str = field(repr=False)
-
-    def __str__(self) -> str:
-        return self.source.rstrip("\n") if self.output is None else super().__str__()
-
-    def _report(self) -> list[Block]:
-        if self.output is None:
-            return [Code(self.source)]
-        return [f"Wrote {self.output}, which defines {', '.join(self.functions)}.", *self.notes]
 
 
 class _Written(NamedTuple):
@@ -74,10 +52,7 @@ def _moments(formula: Formula, bias: sympy.Expr, order: int, target: Target) -> 
     one_layer = [_double(ball_scalar(value, _CONSTANT_DIGITS)) for value in enclosures]
     finite = len(one_layer)
     source = moments_module(order, formula.text, one_layer + [float("inf")] * (order - finite), float(1 - bias), target)
-    if finite == order:
-        return _Written(source)
-    reason = f"σ's derivative of order {finite + 1} is not square-integrable"
-    return _Written(source, (f"From order {finite + 1} on, the values are inf at every depth but 0: {reason}.",))
+    return _Written(source, () if finite == order else (infinite_note(finite + 1),))
 
 
 def _series(formula: Formula, bias: sympy.Expr, order: int, target: Target) -> _Written:
@@ -86,10 +61,8 @@ def _series(formula: Formula, bias: sympy.Expr, order: int, target: Target) -> _
         order, formula.text, [_double(exact_scalar(value, _CONSTANT_DIGITS)) for value in exact], target
     )
     polynomial = analyse(formula.expression).pieces[0].expression.as_poly(x)
-    if polynomial is not None and polynomial.degree() <= order:
-        return _Written(source)
-    warning = f"σ is replaced by its Taylor polynomial of degree {order}, so the series holds at small variance only."
-    return _Written(source, (f"{warning} `eftsym fno` holds at any variance.",))
+    is_whole = polynomial is not None and polynomial.degree() <= order
+    return _Written(source, () if is_whole else (truncation_note(order),))
 
 
 def _double(constant: Scalar) -> float:

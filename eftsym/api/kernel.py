@@ -10,16 +10,17 @@ from numpy.typing import ArrayLike
 
 from eftsym.activation.activation import Activation
 from eftsym.api.correlations import echo, label, read_correlations
-from eftsym.api.finite_width import KernelAtWidth, kernel_at_width, kernel_width_blocks, read_width
+from eftsym.api.finite_width import kernel_at_width, read_width
 from eftsym.api.inputs import Constant, Settings, Source, read_activation, read_bias, read_depth, read_digits
 from eftsym.core import limits
 from eftsym.core.scalar import Kind
 from eftsym.files.outputs import PathLike
 from eftsym.numerics.arithmetic import Array
 from eftsym.render.dense_plots import kernel_figure
-from eftsym.render.figures import correlation_grid, picture_destination, saved
+from eftsym.render.figures import correlation_grid, saved, with_plot
 from eftsym.render.phrases import network_title, shown
 from eftsym.render.report import Block, Heading, Table
+from eftsym.render.results.finite_width import KernelAtWidth, kernel_width_blocks
 from eftsym.render.results.result import OPTIONAL, Computed
 from eftsym.runtime import backends
 from eftsym.theory.signal.depth_kernel import DepthKernel, binary_correlation
@@ -94,6 +95,7 @@ class Kernel(Computed):
 
 
 @backends.with_backend
+@with_plot
 def kernel(
     activation: Source,
     *,
@@ -121,7 +123,6 @@ def kernel(
     if isinstance(at, list | tuple) and at and isinstance(at[0], list | tuple):
         at = np.array(at, dtype=object)
     points, width = read_correlations(at, digits), read_width(width)
-    picture_destination(plot)
     if threads is not None:
         limits.whole_number("--threads", threads, 1, limits.THREADS)
     text, analysed = read_activation(activation, set)
@@ -131,7 +132,7 @@ def kernel(
         values = on_array(analysed, exact_bias, depth, points, ntk, threads)
     shape, xp = np.shape(at) if isinstance(at, np.ndarray) else np.shape(points), backends.arrays_like(at)
     listed = points if isinstance(points, list) else backends.on_host(points.reshape(-1)[:_LISTED_ROWS])
-    result = Kernel(
+    return Kernel(
         activation=text,
         bias=str(exact_bias),
         depth=depth,
@@ -147,6 +148,3 @@ def kernel(
         _activation=analysed,
         _labels=[label(u) for u in listed[:_LISTED_ROWS]],
     )
-    if plot is not None:
-        result.plot(plot)
-    return result

@@ -1,153 +1,38 @@
 """`moments`: how the derivatives of the kernel and of the field, and the moments of X_L, grow with depth."""
 
-import math
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, overload
-
-import numpy as np
-import sympy
-from flint import arb
+from typing import TypedDict, Unpack, overload
 
 from eftsym.api.inputs import Constant, Settings, Source, read_activation, read_bias, read_digits
 from eftsym.api.sphere_inputs import Depths, read_depths, read_dim
-from eftsym.certify.balls import ball_scalar
 from eftsym.core import limits
 from eftsym.core.progress import tracked
 from eftsym.files.outputs import PathLike
-from eftsym.numerics.arithmetic import Array
 from eftsym.numerics.ball_arrays import number_array, relative_error
-from eftsym.render.figures import picture_destination, saved
-from eftsym.render.phrases import sphere_title
-from eftsym.render.report import Block, Heading, Table
-from eftsym.render.results.result import Computed
-from eftsym.render.sphere_plots import growth_figure
+from eftsym.render.figures import with_plot
+from eftsym.render.results.moments import Moments, MomentsAccuracy, MomentsByDepth, why_infinite
 from eftsym.runtime.backends import with_backend
-from eftsym.runtime.moments import depth_moments
-from eftsym.theory.sphere.moments import MomentValues, moment_values, one_layer_derivatives
+from eftsym.theory.sphere.moments import moment_values
 from eftsym.theory.sphere.network import CalibratedStack
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
-_FEWEST_PLOTTED_LAYERS = 10
-_TABULATED_DIGITS = 8
+class _Options(TypedDict, total=False):
+    """What the overloads share."""
 
-
-@dataclass(frozen=True)
-class MomentsAccuracy:
-    """The largest relative error in each array. The first two are certified, and the last is estimated."""
-
-    derivatives: float | str
-    field_variances: float | str
-    moments: float | str
-
-
-@dataclass(frozen=True, eq=False)
-class Moments(Computed):
-    """κ_L^(s)(1) and E (X(X + dim − 1))^s for s = 1…order, and E X^p for p = 1…2·order.
-
-    E X^p is finite exactly for p < `moments_finite_below`. `infinite_because` is None where every entry is finite.
-    """
-
-    activation: str
-    bias: str
-    depth: int
     dim: int
     order: int
-    derivatives: Array
-    field_variances: Array
-    moments: Array
-    moments_finite_below: float
-    infinite_because: str | None
-    accuracy: MomentsAccuracy
-    _network: CalibratedStack = field(repr=False)
-    _values: MomentValues = field(repr=False)
-    _digits: int = field(repr=False)
-
-    def plot(self, output: PathLike | None = None) -> "Figure":
-        """The variances of the field's derivatives, layer by layer."""
-        depths = np.arange(1, max(self.depth, _FEWEST_PLOTTED_LAYERS) + 1)
-        layer = CalibratedStack(self._network.activation, self._network.bias, 1)
-        finite = [float(value) for value in one_layer_derivatives(layer, self.order, limits.DOUBLE_DIGITS)]
-        one_layer = finite + [math.inf] * (self.order - len(finite))
-        variances = depth_moments(one_layer, depths, self.dim, float(1 - layer.bias))[1]
-        return saved(growth_figure(_title(self), depths, variances), output)
-
-    def _report(self) -> list[Block]:
-        derivatives, variances, moments = (_texts(part, self._digits) for part in vars(self._values).values())
-        orders = range(1, 2 * self.order + 1)
-        return [
-            Heading(f"{_title(self)}, depth {self.depth}"),
-            Table(
-                list(zip(orders, derivatives, variances, strict=False)),
-                ("s", "κ_L^(s)(1)", "variance of the field's derivative of order s"),
-            ),
-            Table(list(zip(orders, moments, strict=True)), ("p", "E X^p")),
-            *([self.infinite_because] if self.infinite_because else []),
-            f"The first table is certified. The estimated relative error of E X^p is {self.accuracy.moments}.",
-        ]
-
-
-@dataclass(frozen=True, eq=False)
-class MomentsByDepth(Computed):
-    """The moments at each depth."""
-
-    activation: str
-    results: tuple[Moments, ...]
-
-    def plot(self, output: PathLike | None = None) -> "Figure":
-        """The variances of the field's derivatives, up to the largest depth."""
-        return self._deepest.plot(output)
-
-    @property
-    def _deepest(self) -> Moments:
-        return max(self.results, key=lambda each: each.depth)
-
-    def _report(self) -> list[Block]:
-        deepest = self._deepest
-        blocks: list[Block] = [Heading(_title(deepest))]
-        for name, label, caption in (
-            ("derivatives", "κ_L^({})(1)", "The kernel's derivatives at the correlation 1:"),
-            ("field_variances", "Var T^({})", "The variances of the derivatives of the field T:"),
-            ("moments", "E X^{}", "The moments of the degree X:"),
-        ):
-            rows = [(each.depth, *_texts(getattr(each._values, name), _TABULATED_DIGITS)) for each in self.results]
-            blocks += [caption, Table(rows, ("L", *map(label.format, range(1, len(rows[0])))))]
-        return blocks + ([deepest.infinite_because] if deepest.infinite_because else [])
+    set: Settings
+    bias: Constant
+    digits: int
+    plot: PathLike | None
+    backend: str
 
 
 @overload
-def moments(
-    activation: Source,
-    *,
-    depth: int,
-    dim: int = ...,
-    order: int = ...,
-    set: Settings = ...,
-    bias: Constant = ...,
-    digits: int = ...,
-    plot: PathLike | None = ...,
-    backend: str = ...,
-) -> Moments: ...
-
-
+def moments(activation: Source, *, depth: int, **options: Unpack[_Options]) -> Moments: ...
 @overload
-def moments(
-    activation: Source,
-    *,
-    depth: Depths,
-    dim: int = ...,
-    order: int = ...,
-    set: Settings = ...,
-    bias: Constant = ...,
-    digits: int = ...,
-    plot: PathLike | None = ...,
-    backend: str = ...,
-) -> Moments | MomentsByDepth: ...
-
-
+def moments(activation: Source, *, depth: Depths, **options: Unpack[_Options]) -> Moments | MomentsByDepth: ...
 @with_backend
+@with_plot
 def moments(
     activation: Source,
     *,
@@ -169,20 +54,14 @@ def moments(
     """
     depths, dim, digits, exact_bias = read_depths(depth), read_dim(dim), read_digits(digits), read_bias(bias)
     order = limits.whole_number("--order", order, 1, limits.MOMENT_ORDER)
-    picture_destination(plot)
     text, analysed = read_activation(activation, set)
 
     def at_depth(layers: int) -> Moments:
         return _moments(text, CalibratedStack(analysed, exact_bias, layers), dim, order, digits)
 
-    result: Moments | MomentsByDepth
     if isinstance(depths, list):
-        result = MomentsByDepth(text, tuple(map(at_depth, tracked("Depths", depths))))
-    else:
-        result = at_depth(depths)
-    if plot is not None:
-        result.plot(plot)
-    return result
+        return MomentsByDepth(text, tuple(map(at_depth, tracked("Depths", depths))))
+    return at_depth(depths)
 
 
 def _moments(text: str, network: CalibratedStack, dim: int, order: int, digits: int) -> Moments:
@@ -197,34 +76,9 @@ def _moments(text: str, network: CalibratedStack, dim: int, order: int, digits: 
         field_variances=number_array(values.field_variances, digits),
         moments=number_array(values.moments, digits),
         moments_finite_below=float(network.finite_below),
-        infinite_because=_reason(network) if network.finite_below <= 2 * order else None,
+        infinite_because=why_infinite(network) if network.finite_below <= 2 * order else None,
         accuracy=MomentsAccuracy(*(relative_error(part, digits) for part in vars(values).values())),
         _network=network,
         _values=values,
         _digits=digits,
     )
-
-
-def _reason(network: CalibratedStack) -> str:
-    roughness = network.activation.roughness
-    point = next(each.point for each in network.activation.breakpoints if each.roughness == roughness)
-    if roughness.is_Integer:
-        subject = "σ" + "′" * int(roughness) if roughness < 4 else f"σ^({roughness})"
-        cause = f"{subject} is not continuous at x = {point}"
-    else:
-        cause = f"σ has a term of power {roughness} at x = {point}"
-    bound = f"{float(network.finite_below):.6g}"
-    if roughness < sympy.S.Half:
-        bound = f"2·({roughness + sympy.S.Half})^{network.depth}"
-    return (
-        f"{cause}, so the tail P(X > ℓ) falls like ℓ^(−p) with p = {bound}. The moments of X from that order on are "
-        "infinite, and so are the derivatives and variances from half that order on."
-    )
-
-
-def _title(result: Moments) -> str:
-    return sphere_title(result.activation, result.bias, result.dim)
-
-
-def _texts(values: Sequence[arb], digits: int) -> list[str]:
-    return [ball_scalar(value, digits).text if value.is_finite() else "inf" for value in values]

@@ -20,7 +20,7 @@ from eftsym.files.columns import Choices
 from eftsym.files.matrices import read_array
 from eftsym.files.outputs import PathLike
 from eftsym.numerics.arithmetic import Array
-from eftsym.theory.operator.formula_spectra import at_lengths
+from eftsym.theory.operator.formula_spectra import at_lengths, default_spectrum
 from eftsym.theory.operator.grid import Grid
 from eftsym.theory.operator.network import Operator
 from eftsym.theory.operator.real_inputs import Functions
@@ -78,12 +78,9 @@ def read_operator(
 
 
 def read_input_spectrum(source: SpectrumSource | None, operator: Operator) -> Array:
-    """By default exp(−(2f/kmax)²), scaled to variance 1; a constant field if kmax is 0."""
-    grid = operator.grid
-    if source is not None:
-        return _read_spectrum(source, "--input", grid, np.full(grid.half, True))
-    spectrum = np.exp(-4 * grid.squared_lengths / operator.kmax**2) if operator.kmax else grid.at_origin(1)
-    return spectrum / grid.total(spectrum)
+    if source is None:
+        return default_spectrum(operator.grid, operator.kmax)
+    return _read_spectrum(source, "--input", operator.grid, np.full(operator.grid.half, True))
 
 
 def read_functions(source: PathLike | ArrayLike, grid: Grid | None, choices: Choices) -> tuple[Functions, Grid]:
@@ -146,7 +143,7 @@ def _even_array(source: ArrayLike, flag: str, grid: Grid) -> Array:
     values = read_array(source, flag)
     if values.shape != grid.half:
         raise InputError("shape", f"{flag} needs the layout of numpy.fft.rfftn, {grid.half}; got {values.shape}")
-    mirrored = np.roll(np.flip(grid.whole(values)), 1, grid.axes)[..., : grid.half[-1]]
+    mirrored = grid.mirrored(values)
     if (uneven := ~np.isclose(values, mirrored, rtol=1e-6, atol=0)).any():
         raise InputError("bad-spectrum", f"{flag} differs between f and −f at {grid.name(grid.lowest(uneven))}")
     return values / 2 + mirrored / 2

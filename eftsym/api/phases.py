@@ -1,57 +1,18 @@
 """`phases`: where the regime changes as one parameter moves."""
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
-
-import numpy as np
 import sympy
 
 from eftsym.activation.activation import analyse
 from eftsym.activation.reading import read_formula, read_number
 from eftsym.api.inputs import Constant, Settings, Source, read_bias, read_digits, read_settings
 from eftsym.core.errors import InputError
-from eftsym.core.scalar import Scalar
 from eftsym.files.outputs import PathLike
-from eftsym.render.dense_plots import phases_figure
-from eftsym.render.figures import picture_destination, saved
-from eftsym.render.report import Block, Heading, Table
-from eftsym.render.results.result import Result
-from eftsym.theory.signal.phases import Family, PhaseScan, Sample
-from eftsym.theory.signal.regime import Regime
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from eftsym.render.figures import with_plot
+from eftsym.render.results.phases import Phases
+from eftsym.theory.signal.phases import Family, PhaseScan
 
 
-@dataclass(frozen=True, eq=False)
-class Phases(Result):
-    """`regimes` has one entry more than `boundaries`. `scanned` values of the parameter were classified."""
-
-    activation: str
-    parameter: str
-    range: tuple[float, float]
-    boundaries: tuple[Scalar, ...]
-    regimes: tuple[Regime, ...]
-    scanned: int
-    _samples: tuple[Sample, ...]
-
-    def plot(self, output: PathLike | None = None) -> "Figure":
-        """κ′(1) over the range, with the regimes shaded."""
-        curve = np.array([(float(sample.at), sample.slope) for sample in self._samples])
-        edges = [self.range[0], *map(float, self.boundaries), self.range[1]]
-        return saved(phases_figure(f"σ(x) = {self.activation}", self.parameter, curve, edges, self.regimes), output)
-
-    def _report(self) -> list[Block]:
-        edges = [f"{self.range[0]:g}", *(boundary.text for boundary in self.boundaries), f"{self.range[1]:g}"]
-        rows = [(edges[index], edges[index + 1], regime) for index, regime in enumerate(self.regimes)]
-        return [
-            Heading(f"σ(x) = {self.activation}, as {self.parameter} moves"),
-            Table(rows, ("from", "to", "regime")),
-            f"The boundaries are proven, and so are the regimes at {self.scanned} values. That no narrow phase hides "
-            "between those values is an estimate, from how κ′(1) bends.",
-        ]
-
-
+@with_plot
 def phases(
     activation: Source,
     *,
@@ -69,14 +30,13 @@ def phases(
     """
     name, low, high = _read_range(over)
     exact_bias, digits, values = read_bias(bias), read_digits(digits), read_settings(set)
-    picture_destination(plot)
     if name in values or (name == "bias" and exact_bias != 0):
         raise InputError("usage", f"{name} has both a value and a range; give one")
     text, family = _family(activation, values, name, exact_bias)
     if name == "bias":
         low, high = read_bias(low), read_bias(high)
     diagram = PhaseScan(family, name, low, high).diagram(digits)
-    result = Phases(
+    return Phases(
         activation=text,
         parameter=name,
         range=(float(low), float(high)),
@@ -85,9 +45,6 @@ def phases(
         scanned=len(diagram.samples),
         _samples=tuple(diagram.samples),
     )
-    if plot is not None:
-        result.plot(plot)
-    return result
 
 
 def _read_range(over: str) -> tuple[str, sympy.Expr, sympy.Expr]:

@@ -1,62 +1,41 @@
 """`report`: everything about an activation, on one page."""
 
+import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 from functools import partial
 
 from eftsym.activation.activation import Activation
 from eftsym.activation.notation.statements import defined_name
 from eftsym.api.classify import classify
+from eftsym.api.derive import derive
+from eftsym.api.field import field
+from eftsym.api.fno import fno
+from eftsym.api.init import init
 from eftsym.api.inputs import Settings, Source, read_activation, read_listed_activation, read_settings
 from eftsym.api.kernel import kernel
-from eftsym.api.report_sections import SECTIONS, Parts, Subject, blocks
+from eftsym.api.moments import moments
 from eftsym.api.spectrum import spectrum
+from eftsym.api.verify import verify
 from eftsym.core import limits
 from eftsym.core.budget import within
-from eftsym.core.errors import EftsymError, InputError
+from eftsym.core.errors import EftsymError, InputError, UndecidedError
 from eftsym.core.progress import muted, tracked
 from eftsym.files.outputs import PathLike, destination, write_text
-from eftsym.render import report_words
-from eftsym.render.comparison_plots import activations_figure, comparison_figure
+from eftsym.render import report_sections as parts
+from eftsym.render import report_words as words
 from eftsym.render.figures import correlation_grid
 from eftsym.render.page import Picture, Section, page
-from eftsym.render.report import Block, Heading, Table
-from eftsym.render.results.result import OPTIONAL, Result
+from eftsym.render.report import Heading
+from eftsym.render.report_sections import Parts, Subject
+from eftsym.render.results.report import Omission, Report
 from eftsym.runtime.threads import thread_count
 
 _MOST_ACTIVATIONS = 8
 _DEEPEST = 200
 _SECTION_SECONDS = 60
 _LONGEST_LABEL = 80
-
-
-@dataclass(frozen=True)
-class Omission:
-    """A part of a section that does not apply to an activation, and why."""
-
-    activation: str
-    section: str
-    reason: str
-
-
-@dataclass(frozen=True, eq=False)
-class Report(Result):
-    """`activation` is one formula, or one for each that was compared. `html` is the page."""
-
-    activation: str | tuple[str, ...]
-    output: str | None = field(metadata=OPTIONAL)
-    sections: tuple[str, ...]
-    omitted: tuple[Omission, ...]
-    _html: str = field(repr=False)
-    _verdict: Table = field(repr=False)
-
-    @property
-    def html(self) -> str:
-        return self._html
-
-    def _report(self) -> list[Block]:
-        omitted = [f"{each.section}: {each.reason}" for each in self.omitted]
-        return [self._verdict, *omitted, *([] if self.output is None else [f"Wrote {self.output}."])]
+_FIELD_ROWS = 128
+_EDGE_BIAS = "0.05"
 
 
 def report(
@@ -88,17 +67,10 @@ def report(
         text, found = read(source, values)
         label = _label(source, text)
         analysed[label if analysed.get(label, found).expression == found.expression else text] = found
-    subjects = [
-        Subject(label, found.expression, classify(found.expression), depth, seed, threads)
-        for label, found in analysed.items()
-    ]
-    builder = _Builder(subjects)
-    caption = "The activation and its derivative. The derivative of a jump, a point mass, is not drawn."
-    sections = builder.sections(Picture.embedded(activations_figure(analysed), caption, caption))
-    verdict = _verdict(subjects)
-    settings = ", ".join(f"{name} = {value}" for name, value in values.items())
-    lead = [*map(_headline, subjects), verdict, report_words.SETTING, *([f"Parameters: {settings}."] if values else [])]
-    html = page(", ".join(analysed), sections, lead)
+    subjects = [Subject(label, found.expression, classify(found.expression)) for label, found in analysed.items()]
+    builder = _Builder(subjects, depth, seed, threads)
+    sections = builder.sections(parts.activations(analysed))
+    html = page(", ".join(analysed), sections, parts.lead(subjects, values))
     if path is not None:
         write_text(path, html)
     texts = tuple(subject.classification.activation for subject in subjects)
@@ -108,7 +80,7 @@ def report(
         sections=tuple(section.title for section in sections),
         omitted=tuple(builder.omitted),
         _html=html,
-        _verdict=verdict,
+        _verdict=parts.verdict(subjects),
     )
 
 
@@ -120,69 +92,75 @@ def _label(source: Source, understood: str) -> str:
 
 
 class _Builder:
-    def __init__(self, subjects: list[Subject]) -> None:
-        self.subjects = subjects
+    """Runs the commands. One that fails, or takes too long, is left out of the page."""
+
+    def __init__(self, subjects: list[Subject], depth: int, seed: int, threads: int | None) -> None:
+        self.subjects, self.depth, self.seed, self.threads = subjects, depth, seed, threads
         self.omitted: list[Omission] = []
 
     def sections(self, picture: Picture) -> list[Section]:
-        found = [Section("The activation", [picture, *self._each("The activation", [_classification])])]
+        found = [Section(words.ACTIVATION, [picture, *self._each(words.ACTIVATION, [parts.classification])])]
         if len(self.subjects) > 1:
-            found.insert(0, Section("Side by side", self._attempt("all", "Side by side", self._comparison)))
-        for title in tracked("Writing the report", SECTIONS):
-            introduction, builds = SECTIONS[title]
+            found.insert(0, Section(words.COMPARISON, self._attempt("all", words.COMPARISON, self._comparison)))
+        for (title, introduction), builds in tracked("Writing the report", list(self._contents().items())):
             found.append(Section(title, [introduction, *self._each(title, builds)]))
         return found
 
+    def _contents(self) -> dict[tuple[str, str], list[Callable[[Subject], Parts]]]:
+        depth, seed, threads = self.depth, self.seed, self.threads
+        depths = sorted({1, max(1, depth // 4), depth})
+
+        def fields(of: Subject) -> Parts:
+            draw = partial(field, of.expression, rows=_FIELD_ROWS, seed=seed, threads=threads)
+            return [parts.field(draw(depth=layers)) for layers in sorted({1, depth})]
+
+        def growth(of: Subject) -> Parts:
+            is_rough = math.isinf(float(of.classification.slope))
+            return parts.moments(moments(of.expression, depth=1 if is_rough else depths))
+
+        def operator(of: Subject) -> Parts:
+            weights = f"{float(of.classification.gain) ** 2:.6g}"
+            result = fno(of.expression, grid=64, kmax=8, depth=6, cr=weights, critical=True, threads=threads)
+            return parts.operator(result, weights)
+
+        return {
+            words.KERNEL: [lambda of: parts.kernel(kernel(of.expression, depth=depth, ntk=True), depth)],
+            words.SPECTRUM: [lambda of: parts.spectrum(spectrum(of.expression, depth=depths, lmax=12))],
+            words.FIELDS: [fields],
+            words.MOMENTS: [growth],
+            words.INITIALIZATION: [
+                lambda of: parts.points(of, init(of.expression, method="point")),
+                lambda of: parts.edge(of, init(of.expression, method="edge", cb=_EDGE_BIAS)),
+                lambda of: parts.shaping(of, init(of.expression, method="shape", depth=max(depth, 2))),
+            ],
+            words.OPERATOR: [operator],
+            words.CLOSED_FORMS: [lambda of: parts.closed_forms(derive("kernel", of.expression, digits=10))],
+            words.SAMPLES: [lambda of: parts.samples(of, verify(of.expression, seed=seed, threads=threads))],
+        }
+
     def _each(self, title: str, builds: Sequence[Callable[[Subject], Parts]]) -> Parts:
-        parts: Parts = []
+        found: Parts = []
         for subject in self.subjects:
-            parts += [Heading(subject.label)] if len(self.subjects) > 1 else []
+            found += [Heading(subject.label)] if len(self.subjects) > 1 else []
             for build in builds:
-                parts += self._attempt(subject.label, title, partial(build, subject))
-        return parts
+                found += self._attempt(subject.label, title, partial(build, subject))
+        return found
 
     def _attempt(self, label: str, title: str, build: Callable[[], Parts]) -> Parts:
         try:
             with muted():
-                parts = within(_SECTION_SECONDS, build, None)
-            if parts is not None:
-                return parts
-            reason = f"it took more than {_SECTION_SECONDS} s, the limit for one part of a report"
+                found = within(_SECTION_SECONDS, build, None)
+            if found is None:
+                raise UndecidedError(
+                    "time", f"it took more than {_SECTION_SECONDS} s, the limit for one part of a report"
+                )
         except EftsymError as error:
-            reason = error.message.rstrip(".")
-        self.omitted.append(Omission(label, title, f"{reason}."))
-        return [f"Left out: {reason}."]
+            self.omitted.append(Omission(label, title, f"{error.message.rstrip('.')}."))
+            return parts.left_out(self.omitted[-1].reason)
+        return found
 
     def _comparison(self) -> Parts:
-        depth, grid = self.subjects[0].depth, correlation_grid()
+        depth, grid = self.depth, correlation_grid()
         kernels = {each.label: kernel(each.expression, depth=depth, at=grid).kappa for each in self.subjects}
         masses = {each.label: spectrum(each.expression, depth=depth).mass.astype(float) for each in self.subjects}
-        caption = f"The kernel and the spectrum of each activation after {depth} layers."
-        return [Picture.embedded(comparison_figure(depth, grid, kernels, masses), caption, caption)]
-
-
-def _classification(subject: Subject) -> Parts:
-    return [f"As it was understood: σ(x) = {subject.classification.activation}", *blocks(subject.classification)]
-
-
-def _headline(subject: Subject) -> Block:
-    samples = {True: "Sampled networks agree with the theory.", False: "Sampled networks DISAGREE with the theory."}
-    ending = "It could not be checked by sampling." if subject.verified is None else samples[subject.verified]
-    return Heading(f"{subject.label} is {subject.classification.regime}. {ending}")
-
-
-def _verdict(subjects: list[Subject]) -> Table:
-    found = [subject.classification for subject in subjects]
-    rows = [
-        ("regime, proven", *(each.regime for each in found)),
-        ("slope κ′(1)", *(f"{each.slope:.10g}" for each in found)),
-        ("variance slope χ∥", *(f"{each.variance_slope:.6g}" for each in found)),
-        ("gain √C_W", *(f"{each.gain:.6g}" for each in found)),
-        (
-            "limit correlation",
-            *("none" if each.limit_correlation is None else f"{each.limit_correlation:.6g}" for each in found),
-        ),
-        ("layers checked by sampling", *(subject.reach for subject in subjects)),
-        ("initialization to try", *(next(iter(subject.advice), "none found") for subject in subjects)),
-    ]
-    return Table(rows, ("", *(subject.label for subject in subjects)))
+        return parts.comparison(depth, grid, kernels, masses)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import overload
+from typing import TypedDict, Unpack, overload
 
 import sympy
 from flint import fmpz
@@ -13,7 +13,6 @@ from eftsym.api.finite_width import (
     spectrum_at_width,
 )
 from eftsym.api.inputs import Constant, Settings, Source, read_activation, read_bias, read_digits
-from eftsym.api.spectrum_results import Spectra, Spectrum, SpectrumAccuracy
 from eftsym.api.sphere_inputs import Depths, read_depths, read_dim_or_limit
 from eftsym.certify.balls import ball_scalar
 from eftsym.core import limits
@@ -22,7 +21,8 @@ from eftsym.core.progress import tracked
 from eftsym.core.scalar import Kind
 from eftsym.files.outputs import PathLike
 from eftsym.numerics.ball_arrays import largest_error, number_array, relative_error
-from eftsym.render.figures import picture_destination
+from eftsym.render.figures import with_plot
+from eftsym.render.results.spectrum import Spectra, Spectrum, SpectrumAccuracy
 from eftsym.runtime.backends import with_backend
 from eftsym.theory.sphere import harmonics
 from eftsym.theory.sphere.law import spectral_law
@@ -33,41 +33,26 @@ from eftsym.theory.sphere.support import support
 _LONGEST_INTEGER = 4_000  # Python's JSON reader refuses more than 4,300 digits.
 
 
-@overload
-def spectrum(
-    activation: Source,
-    *,
-    depth: int,
-    dim: float | str = ...,
-    lmax: int = ...,
-    alpha: Constant | Sequence[Constant] | None = ...,
-    width: int | None = ...,
-    set: Settings = ...,
-    bias: Constant = ...,
-    digits: int = ...,
-    plot: PathLike | None = ...,
-    backend: str = ...,
-) -> Spectrum: ...
+class _Options(TypedDict, total=False):
+    """What the overloads share."""
+
+    dim: float | str
+    lmax: int
+    alpha: Constant | Sequence[Constant] | None
+    width: int | None
+    set: Settings
+    bias: Constant
+    digits: int
+    plot: PathLike | None
+    backend: str
 
 
 @overload
-def spectrum(
-    activation: Source,
-    *,
-    depth: Depths,
-    dim: float | str = ...,
-    lmax: int = ...,
-    alpha: Constant | Sequence[Constant] | None = ...,
-    width: int | None = ...,
-    set: Settings = ...,
-    bias: Constant = ...,
-    digits: int = ...,
-    plot: PathLike | None = ...,
-    backend: str = ...,
-) -> Spectrum | Spectra: ...
-
-
+def spectrum(activation: Source, *, depth: int, **options: Unpack[_Options]) -> Spectrum: ...
+@overload
+def spectrum(activation: Source, *, depth: Depths, **options: Unpack[_Options]) -> Spectrum | Spectra: ...
 @with_backend
+@with_plot
 def spectrum(
     activation: Source,
     *,
@@ -91,29 +76,19 @@ def spectrum(
     A list of depths gives a table, with one such result for each in `results`. `dim` may be "inf", for the limit law.
     `width` adds `finite_width`: the masses for networks of that width, to first order in 1/width.
     """
-    depths, sphere, digits, exact_bias = (
-        read_depths(depth),
-        read_dim_or_limit(dim),
-        read_digits(digits),
-        read_bias(bias),
-    )
+    depths, sphere, digits = read_depths(depth), read_dim_or_limit(dim), read_digits(digits)
+    exact_bias = read_bias(bias)
     highest = limits.LMAX if digits <= limits.DOUBLE_DIGITS else limits.LMAX_IN_DIGITS
     lmax, alphas = limits.whole_number("--lmax", lmax, 0, highest), _read_alphas(alpha)
     width = read_spectrum_width(width, sphere, lmax)
-    picture_destination(plot)
     text, analysed = read_activation(activation, set)
 
     def at_depth(layers: int) -> Spectrum:
         return _spectrum(text, CalibratedStack(analysed, exact_bias, layers), sphere, lmax, alphas, digits, width)
 
-    result: Spectrum | Spectra
     if isinstance(depths, list):
-        result = Spectra(text, tuple(map(at_depth, tracked("Depths", depths))))
-    else:
-        result = at_depth(depths)
-    if plot is not None:
-        result.plot(plot)
-    return result
+        return Spectra(text, tuple(map(at_depth, tracked("Depths", depths))))
+    return at_depth(depths)
 
 
 def _read_alphas(alpha: object) -> list[sympy.Expr]:

@@ -6,12 +6,12 @@ import numpy as np
 
 from eftsym.api.fno import fno
 from eftsym.api.inputs import read_activation
-from eftsym.api.operator_results import OperatorLayer
 from eftsym.codegen.binade_fit import Doubles
 from eftsym.codegen.patches import patches_for
 from eftsym.ensemble.operator import Ensemble, Quantity
 from eftsym.ensemble.operator_layers import Architecture
 from eftsym.papers.exhibit import Run
+from eftsym.render.results.fno import OperatorLayer
 from eftsym.runtime.activations import compiled
 from eftsym.theory.operator.grid import Grid
 

@@ -1,49 +1,16 @@
 """`reproduce`: the two papers' tables, figures and errata. It stands above `api`, whose commands it runs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 
 from eftsym.core import limits, progress
 from eftsym.files.outputs import PathLike, folder_destination, write_text, writing
 from eftsym.papers import pages
 from eftsym.papers.catalogue import chosen
 from eftsym.papers.exhibit import Erratum, Run
-from eftsym.render.report import Block, Heading
-from eftsym.render.results.result import OPTIONAL, Result
+from eftsym.render.results.reproduce import Reproduced, Reproduction
 from eftsym.runtime.threads import thread_count
 
 _INDEX = "index.html"
-
-
-@dataclass(frozen=True)
-class Reproduced:
-    """`files` are relative to the folder. Only an erratum has `confirmed`: whether its evidence bears it out."""
-
-    name: str
-    title: str
-    files: tuple[str, ...]
-    summary: str
-    confirmed: bool | None = field(default=None, metadata=OPTIONAL)
-
-
-@dataclass(frozen=True, eq=False)
-class Reproduction(Result):
-    """`passed` is true when every erratum that was asked for is confirmed."""
-
-    output: str
-    index: str
-    items: tuple[Reproduced, ...]
-    errata: tuple[Reproduced, ...]
-    passed: bool
-    quick: bool
-    seed: int
-
-    def _report(self) -> list[Block]:
-        blocks: list[Block] = [Heading("Tables and figures")] if self.items else []
-        blocks += [f"{each.name}: {each.summary}" for each in self.items]
-        blocks += [Heading("Errata")] if self.errata else []
-        blocks += [f"{each.name}, {'' if each.confirmed else 'NOT '}confirmed: {each.summary}" for each in self.errata]
-        return [*blocks, f"Wrote {self.index} and the files that it names in {self.output}."]
 
 
 def reproduce(

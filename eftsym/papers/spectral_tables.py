@@ -9,17 +9,18 @@ import sympy
 
 from eftsym.activation.reading import read_formula
 from eftsym.api.classify import classify
-from eftsym.api.field import Field, field
+from eftsym.api.field import field
 from eftsym.api.moments import moments
 from eftsym.api.phases import phases
 from eftsym.api.spectrum import spectrum
-from eftsym.api.spectrum_results import Spectrum
 from eftsym.checks.statistics import estimate
 from eftsym.core.vocabulary import x
 from eftsym.papers import printed
 from eftsym.papers.exhibit import Exhibit, Run
 from eftsym.papers.trials import with_error
 from eftsym.render.report import Block, Heading, Table
+from eftsym.render.results.field import Field
+from eftsym.render.results.spectrum import Spectrum
 
 _FEWEST_ROWS, _PAPERS_ROWS, _QUICK_ROWS = 128, 1536, 64
 _ROWS_FOR_A_DEGREE = 8

@@ -2,16 +2,13 @@
 
 import textwrap
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from eftsym.activation.activation import Activation
 from eftsym.numerics.arithmetic import DOUBLES, Array
-from eftsym.render.figures import new_figure
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from eftsym.render.figures import Figure, new_figure
 
 _RANGE = 4.0
 _POINTS = 400
@@ -23,7 +20,7 @@ def _legend(panel: Any, names: list[str]) -> None:
         text.set_parse_math(False)
 
 
-def activations_figure(activations: Mapping[str, Activation]) -> "Figure":
+def activations_figure(activations: Mapping[str, Activation]) -> Figure:
     """σ and σ′, piece by piece, so that no line bridges a jump."""
     figure, panels = new_figure("The activation and its derivative", 2)
     for index, activation in enumerate(activations.values()):
@@ -38,7 +35,7 @@ def activations_figure(activations: Mapping[str, Activation]) -> "Figure":
     return figure
 
 
-def comparison_figure(depth: int, grid: Array, kernels: Mapping[str, Array], masses: Mapping[str, Array]) -> "Figure":
+def comparison_figure(depth: int, grid: Array, kernels: Mapping[str, Array], masses: Mapping[str, Array]) -> Figure:
     figure, (by_input, by_degree) = new_figure(f"After {depth} layers", 2)
     for index, (name, kernel) in enumerate(kernels.items()):
         by_input.plot(grid, kernel, color=f"C{index}")

@@ -6,17 +6,15 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from eftsym.numerics.arithmetic import Array
-from eftsym.render.figures import new_figure
+from eftsym.render.figures import Figure, new_figure
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
     from eftsym.checks.dense import Findings
 
 _REGIME_COLOURS = {"low-disorder": "tab:blue", "sparse": "tab:green", "high-disorder": "tab:red"}
 
 
-def kernel_figure(title: str, grid: Array, curves: Mapping[int, Array], log_gaps: Mapping[float, Array]) -> "Figure":
+def kernel_figure(title: str, grid: Array, curves: Mapping[int, Array], log_gaps: Mapping[float, Array]) -> Figure:
     """κ_L(u) at several depths, and log10(1 − κ_l) by layer from several inputs."""
     figure, (by_input, by_layer) = new_figure(title, 2)
     by_input.plot([-1, 1], [-1, 1], color="0.7", linestyle=":")
@@ -32,7 +30,7 @@ def kernel_figure(title: str, grid: Array, curves: Mapping[int, Array], log_gaps
     return figure
 
 
-def phases_figure(title: str, name: str, curve: Array, edges: Sequence[float], regimes: Sequence[str]) -> "Figure":
+def phases_figure(title: str, name: str, curve: Array, edges: Sequence[float], regimes: Sequence[str]) -> Figure:
     """`curve` has rows (parameter, κ′(1)); `edges` are the boundaries between the two ends."""
     figure, (panel,) = new_figure(title)
     for index, regime in enumerate(regimes):
@@ -46,7 +44,7 @@ def phases_figure(title: str, name: str, curve: Array, edges: Sequence[float], r
     return figure
 
 
-def verification_figure(title: str, grid: Array, kappa: Array, findings: "Findings", limit: float) -> "Figure":
+def verification_figure(title: str, grid: Array, kappa: Array, findings: "Findings", limit: float) -> Figure:
     figure, (one_step, by_layer, scores) = new_figure(title, 3)
     one_step.plot(grid, kappa, label="theory")
     places, checks = zip(*findings.one_step, strict=True)

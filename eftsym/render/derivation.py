@@ -98,6 +98,10 @@ class Page:
         return [equation for section in self.sections for equation in section.formulas]
 
 
+def activation_section(expression: Expr) -> Section:
+    return Section("The activation is", [Equation("", "σ(x)", expression)])
+
+
 def as_text(page: Page) -> str:
     printer, paragraphs = TextPrinter(), [page.title]
     for section in page.sections:

@@ -1,7 +1,9 @@
 """What every picture shares. Figures are made without pyplot, so no window opens and no state is kept."""
 
 import textwrap
-from typing import TYPE_CHECKING, Any, BinaryIO
+from collections.abc import Callable
+from functools import wraps
+from typing import TYPE_CHECKING, Any, BinaryIO, ParamSpec, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,20 +11,35 @@ from numpy.typing import NDArray
 from eftsym.files.outputs import PathLike, destination, writing
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+    import matplotlib.figure
+
+Figure: TypeAlias = "matplotlib.figure.Figure"
+Parameters = ParamSpec("Parameters")
+Value = TypeVar("Value")
 
 PICTURE_SUFFIXES = (".png", ".pdf", ".svg", ".jpg", ".jpeg")
 
 
-def picture_destination(path: PathLike | None) -> None:
-    if path is not None:
-        destination(path, PICTURE_SUFFIXES)
+def with_plot(command: Callable[Parameters, Value]) -> Callable[Parameters, Value]:
+    """Draws a command's result in the file that its keyword `plot` names. A bad name is refused before the work."""
+
+    @wraps(command)
+    def run(*arguments: Parameters.args, **options: Parameters.kwargs) -> Value:
+        path: Any = options.get("plot")
+        if path is not None:
+            destination(path, PICTURE_SUFFIXES)
+        result: Any = command(*arguments, **options)
+        if path is not None:
+            result.plot(path)
+        return result
+
+    return run
 
 
-def new_figure(title: str, columns: int = 1, **subplot: Any) -> tuple["Figure", list[Any]]:
-    from matplotlib.figure import Figure  # Slow to load.
+def new_figure(title: str, columns: int = 1, **subplot: Any) -> tuple[Figure, list[Any]]:
+    import matplotlib.figure  # Slow to load.
 
-    figure = Figure(figsize=(1.6 + 4.8 * columns, 4.4), layout="constrained")
+    figure = matplotlib.figure.Figure(figsize=(1.6 + 4.8 * columns, 4.4), layout="constrained")
     figure.suptitle(textwrap.shorten(title, 30 + 40 * columns, placeholder=" …"), parse_math=False)
     panels = list(figure.subplots(1, columns, squeeze=False, subplot_kw=subplot)[0])
     for panel in panels:
@@ -30,7 +47,7 @@ def new_figure(title: str, columns: int = 1, **subplot: Any) -> tuple["Figure", 
     return figure, panels
 
 
-def saved(figure: "Figure", path: PathLike | None) -> "Figure":
+def saved(figure: Figure, path: PathLike | None) -> Figure:
     if path is not None:
         suffix = destination(path, PICTURE_SUFFIXES).suffix
         with writing(path) as stream:
@@ -38,7 +55,7 @@ def saved(figure: "Figure", path: PathLike | None) -> "Figure":
     return figure
 
 
-def write_figure(figure: "Figure", stream: BinaryIO, format: str) -> None:
+def write_figure(figure: Figure, stream: BinaryIO, format: str) -> None:
     figure.savefig(stream, format=format, dpi=130)
 
 

@@ -1,21 +1,18 @@
 """Pictures of dense networks at any initialization."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from eftsym.checks.statistics import Check, Estimate
 from eftsym.numerics.arithmetic import Array
-from eftsym.render.figures import new_figure
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from eftsym.render.figures import Figure, new_figure
 
 _FEW_LAYERS = 40
 
 
-def propagation_figure(title: str, log_variance: Array, chis: tuple[Array, Array], log_noise: Array) -> "Figure":
+def propagation_figure(title: str, log_variance: Array, chis: tuple[Array, Array], log_noise: Array) -> Figure:
     """The logarithms are decimal, and `log_noise` is that of V/K²."""
     figure, (variance, susceptibility, vertex) = new_figure(title, 3)
     marker = "." if len(log_variance) <= _FEW_LAYERS else None
@@ -47,7 +44,7 @@ def _plot_logarithms(panel: Any, logarithms: Array, name: str, marker: str | Non
     panel.set_ylabel(name if is_narrow else rf"$\log_{{10}}$ {name}")
 
 
-def phase_diagram(title: str, curve: tuple[Array, Array, Array], marks: Sequence[tuple[float, float]]) -> "Figure":
+def phase_diagram(title: str, curve: tuple[Array, Array, Array], marks: Sequence[tuple[float, float]]) -> Figure:
     """`curve` has C_b, C_W and χ∥ along the edge of chaos, and each mark is a pair (C_b, C_W)."""
     figure, (panel,) = new_figure(title)
     cb, cw, chi = curve
@@ -80,7 +77,7 @@ def phase_diagram(title: str, curve: tuple[Array, Array, Array], marks: Sequence
     return figure
 
 
-def shaping_figure(title: str, points: Array, original: Array, shaped: Array) -> "Figure":
+def shaping_figure(title: str, points: Array, original: Array, shaped: Array) -> Figure:
     figure, (panel,) = new_figure(title)
     panel.plot(points, points, ":", color="0.6", label="identity")
     panel.plot(points, original, label=r"$\sigma(x)$")
@@ -92,7 +89,7 @@ def shaping_figure(title: str, points: Array, original: Array, shaped: Array) ->
 
 def layers_figure(
     title: str, curves: Mapping[str, Sequence[tuple[float, Estimate]]], checks: Sequence[Check], limit: float
-) -> "Figure":
+) -> Figure:
     """Each curve has the theory and the sampled value at layers 1, 2, …"""
     figure, (*panels, scores) = new_figure(title, len(curves) + 1)
     for panel, (name, curve) in zip(panels, curves.items(), strict=True):

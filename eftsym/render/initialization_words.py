@@ -6,6 +6,7 @@ from decimal import Decimal
 import sympy
 
 from eftsym.activation.notation.printing import formula_text
+from eftsym.core.errors import UndecidedError
 from eftsym.core.scalar import Scalar
 from eftsym.core.vocabulary import x
 from eftsym.render.pytorch import initialization_calls
@@ -32,6 +33,8 @@ UNSTABLE = (
     "Use a stable critical point if `init --method point` finds one, and else `init --method shape`."
 )
 
+TARGETS = {"tat": "κ_L″(1)", "dks": "κ_L′(1)"}
+
 RECTIFIER = (
     "σ is scale-invariant, so only β/α matters and one condition cannot be met: β is set to ±1, and Q′(1) is left free."
 )
@@ -47,10 +50,13 @@ def phase_of(point: FixedPoint) -> str:
     return ("ordered", "critical", "chaotic")[1 + side_of_one(point.chi_perp)]
 
 
-def fate_in_words(point: FixedPoint | None) -> str:
+def fate_in_words(point: FixedPoint | UndecidedError | None, is_uniform: bool) -> str:
+    preface = "" if is_uniform else "Suppose that the last layer repeats. "
+    if isinstance(point, UndecidedError):
+        return f"{preface}Where the variance ends up is undecided: {point}."
     if point is None:
-        return "Signals explode: the variance grows without bound."
-    return f"{_variance_in_words(point)} {_gradients_in_words(point)}"
+        return f"{preface}Signals explode: the variance grows without bound."
+    return f"{preface}{_variance_in_words(point)} {_gradients_in_words(point)}"
 
 
 def _variance_in_words(point: FixedPoint) -> str:
@@ -106,11 +112,11 @@ def accuracy_in_words(*numbers: Scalar) -> str:
     return "By quadrature. Only digits that the estimated errors support are shown."
 
 
-def shaped_text(function: str, scale: float, shift: float, offset: float, gain: float) -> str:
+def shaped_code(scale: float, shift: float, offset: float, gain: float) -> str:
     def term(number: float) -> str:
         return f"{'-' if number < 0 else '+'} {abs(number):.15g}"
 
-    return f"{gain:.15g} * ({function}({scale:.15g} * x {term(shift)}) {term(offset)})"
+    return f"shaped = lambda x: {gain:.15g} * (act({scale:.15g} * x {term(shift)}) {term(offset)})\n{torch_line(1, 0)}"
 
 
 def shaped_formula(expression: sympy.Expr, *numbers: float) -> str:

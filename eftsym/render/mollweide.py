@@ -1,21 +1,18 @@
 """A field on the sphere S², in Mollweide's equal-area projection."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from eftsym.codegen.binade_fit import Doubles
 from eftsym.core.sphere_grid import SphereField
-from eftsym.render.figures import new_figure
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from eftsym.render.figures import Figure, new_figure
 
 _PIXEL_ROWS = 600
 _NEARLY_CONSTANT = 0.01
 
 
-def mollweide_figure(title: str, caption: str, field: SphereField) -> "Figure":
+def mollweide_figure(title: str, caption: str, field: SphereField) -> Figure:
     figure, (panel,) = new_figure(title)
     draw_mollweide(panel, caption, field)
     return figure

@@ -1,23 +1,20 @@
 """Pictures of an operator's spectra."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from eftsym.numerics.arithmetic import Array
-from eftsym.render.figures import new_figure
+from eftsym.render.figures import Figure, new_figure
 from eftsym.render.operator_words import spaced
 from eftsym.theory.operator.grid import Grid
 from eftsym.theory.operator.recursion import Layer
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
 _FAINTEST = 1e-16
 
 
-def spectra_figure(title: str, layers: Sequence[Layer]) -> "Figure":
+def spectra_figure(title: str, layers: Sequence[Layer]) -> Figure:
     """In two and three dimensions, a spectrum is averaged over shells of |f|."""
     figure, (kernels, reduced, growth) = new_figure(title, 3)
     _draw_spectra(kernels, layers, [layer.kernel.values for layer in layers], "Before the activation", "K(f)")

@@ -5,15 +5,11 @@ import io
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import TYPE_CHECKING
 
 import jinja2
 
-from eftsym.render.figures import write_figure
+from eftsym.render.figures import Figure, write_figure
 from eftsym.render.report import Block
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True)
@@ -25,7 +21,7 @@ class Picture:
     alt: str
 
     @classmethod
-    def embedded(cls, figure: "Figure", caption: str, alt: str) -> "Picture":
+    def embedded(cls, figure: Figure, caption: str, alt: str) -> "Picture":
         stream = io.BytesIO()
         write_figure(figure, stream, "png")
         return cls("data:image/png;base64," + base64.b64encode(stream.getvalue()).decode(), caption, alt)

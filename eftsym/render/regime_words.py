@@ -77,6 +77,10 @@ def caveats(activation: Activation, bias: sympy.Expr) -> list[str]:
     return notes
 
 
+def without_limit(reason: str) -> str:
+    return f"The limit correlation was not computed: {reason}."
+
+
 def kink_name(order: float) -> str:
     if order != int(order):
         return f"like |x|^{order:.4g}"

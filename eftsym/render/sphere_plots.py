@@ -1,22 +1,19 @@
 """Pictures of the spectral law. They draw logarithms, since the numbers may lie past the range of a double."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from flint import arb
 
 from eftsym.numerics.arithmetic import Array
-from eftsym.render.figures import new_figure
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from eftsym.render.figures import Figure, new_figure
 
 _MOST_MARKERS = 130
 _LONGEST_LEGEND = 10
 
 
-def spectrum_figure(title: str, laws: Mapping[int, tuple[Sequence[arb], Sequence[arb]]]) -> "Figure":
+def spectrum_figure(title: str, laws: Mapping[int, tuple[Sequence[arb], Sequence[arb]]]) -> Figure:
     """The masses and the tails at each depth. Zeros, such as those of parity, are left out."""
     figure, (by_degree, beyond) = new_figure(title, 2)
     labelled = {*list(laws)[:: -(-len(laws) // _LONGEST_LEGEND)]}
@@ -38,7 +35,7 @@ def _logarithms(values: Sequence[arb]) -> tuple[list[int], list[float]]:
     return degrees, [float(values[degree].mid().log_base(10)) for degree in degrees]
 
 
-def growth_figure(title: str, depths: Array, variances: Array) -> "Figure":
+def growth_figure(title: str, depths: Array, variances: Array) -> Figure:
     """`variances` has a column for each order. Exponentials are straight on the left, and powers on the right."""
     figure, panels = new_figure(title, 2)
     drawn = np.isfinite(variances) & (variances > 0)

@@ -7,11 +7,12 @@ except ImportError as error:
     raise ImportError('eftsym.torch needs PyTorch: pip install "eftsym[torch]"') from error
 
 from eftsym.activation.reading import read_formula
-from eftsym.api.init import Choice, ShapedActivation, check_flags, init
+from eftsym.api.init import check_flags, init
 from eftsym.api.inputs import Constant, Source
 from eftsym.core.caution import warn
 from eftsym.core.errors import InputError, UndecidedError
 from eftsym.render.initialization_words import UNSTABLE
+from eftsym.render.results.init import Choice, ShapedActivation
 from eftsym.torch._drawing import Draw, planned_draws
 from eftsym.torch._parts import activation_slots, linear_layers, only_formula
 from eftsym.torch._shaped import Shaped, shaped_for

@@ -11,11 +11,18 @@ from eftsym.core.errors import UndecidedError
 from eftsym.core.vocabulary import SWITCHES, x
 from eftsym.numerics.arithmetic import Array
 from eftsym.runtime.activations import compiled
+from eftsym.theory.operator.grid import Grid
 
 _NUDGE = 2.0**-44
 _STEADY = 1e-9
 _WHOLE_LENGTHS = 257
 _EXACT_SECONDS = 30
+
+
+def default_spectrum(grid: Grid, kmax: int) -> Array:
+    """exp(−(2f/kmax)²), scaled to variance 1; a constant field if kmax is 0."""
+    spectrum = np.exp(-4 * grid.squared_lengths / kmax**2) if kmax else grid.at_origin(1)
+    return spectrum / grid.total(spectrum)
 
 
 def at_lengths(expression: sympy.Expr, squares: Array) -> Array:

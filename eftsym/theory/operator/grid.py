@@ -109,6 +109,10 @@ class Grid:
         mirrored = np.ix_(*(-np.arange(n) % n for n in leading), last - np.arange(self.half[-1], last))
         return np.concatenate([even, even[mirrored]], axis=-1)
 
+    def mirrored(self, spectrum: Array) -> Array:
+        """The values at −f."""
+        return np.roll(np.flip(self.whole(spectrum)), 1, self.axes)[..., : self.half[-1]]
+
     def shifted(self, whole: Array, lags: Array) -> Array:
         """whole(x + r) for each lag r, given by its flat index in the half layout, along a new first axis."""
         offsets = np.unravel_index(lags, self.half)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import sympy
@@ -13,6 +13,7 @@ from eftsym.certify.balls import ball, bits_for, precision
 from eftsym.core import limits
 from eftsym.core.errors import UndecidedError
 from eftsym.gaussian.symbolic_means import Means, kernel_derivatives
+from eftsym.numerics.arithmetic import Array
 from eftsym.symbolic import sphere
 from eftsym.theory.sphere.law import with_drift
 from eftsym.theory.sphere.network import CalibratedStack
@@ -48,6 +49,14 @@ def moment_values(network: CalibratedStack, dim: int, order: int, digits: int = 
             moments = _moments(network, dim, order, one_layer, derivatives, digits)
     lists = ((derivatives, order), (variances, order), (moments, 2 * order))
     return MomentValues(*([*values, *[arb.pos_inf()] * (length - len(values))] for values, length in lists))
+
+
+def variances_by_depth(network: CalibratedStack, dim: int, order: int, depths: Array) -> Array:
+    """In doubles, at these depths in place of the network's own; a column for each order."""
+    from eftsym.runtime.moments import depth_moments  # Loads the code generator.
+
+    finite = [float(value) for value in one_layer_derivatives(replace(network, depth=1), order, limits.DOUBLE_DIGITS)]
+    return depth_moments(finite + [math.inf] * (order - len(finite)), depths, dim, float(1 - network.bias))[1]
 
 
 def one_layer_derivatives(network: CalibratedStack, order: int, digits: int) -> list[arb]:

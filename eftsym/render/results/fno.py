@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from eftsym.files.outputs import PathLike
 from eftsym.numerics.arithmetic import Array
 from eftsym.render import operator_words as words
 from eftsym.render.check_table import check_table
-from eftsym.render.figures import saved
+from eftsym.render.figures import Figure, saved
 from eftsym.render.operator_plots import spectra_figure
 from eftsym.render.report import Block, Heading
 from eftsym.render.results.result import OPTIONAL, Computed
@@ -21,9 +21,6 @@ from eftsym.theory.operator.diagnosis import Diagnosis
 from eftsym.theory.operator.preserving import Preserving
 from eftsym.theory.operator.recursion import Layer
 from eftsym.theory.operator.response import EPSILON, Response, Spectrum
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,7 +106,7 @@ class OperatorTheory(Computed):
     samples: int | None = field(default=None, metadata=OPTIONAL)
     seed: int | None = field(default=None, metadata=OPTIONAL)
 
-    def plot(self, output: PathLike | None = None) -> "Figure":
+    def plot(self, output: PathLike | None = None) -> Figure:
         """The kernel and the reduced kernel by layer, and the growth of perturbations."""
         return saved(spectra_figure(self._title(), self._theory), output)
 

@@ -1,31 +1,23 @@
-"""What `spectrum` returns, and how it reads as a report."""
+"""What `spectrum` returns."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 from flint import arb
 
-from eftsym.api.finite_width import (
-    SpectrumAtWidth,
-    depths_width_blocks,
-    spectrum_width_blocks,
-)
 from eftsym.certify.balls import ball_scalar
 from eftsym.core.scalar import Kind, Scalar
 from eftsym.files.outputs import PathLike
 from eftsym.numerics.arithmetic import Array
 from eftsym.numerics.ball_arrays import number_array
-from eftsym.render.figures import saved
+from eftsym.render.figures import Figure, saved
 from eftsym.render.phrases import shown, sphere_title
 from eftsym.render.report import Block, Heading, Table
+from eftsym.render.results.finite_width import SpectrumAtWidth, depths_width_blocks, spectrum_width_blocks
 from eftsym.render.results.result import OPTIONAL, Computed
 from eftsym.render.sphere_plots import spectrum_figure
 from eftsym.theory.sphere.law import Law
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 _LISTED_ROWS = 65
 _TABULATED_MASSES = 3
@@ -64,7 +56,7 @@ class Spectrum(Computed):
     finite_width: SpectrumAtWidth | None = field(metadata=OPTIONAL)
     _law: Law = field(repr=False)
 
-    def plot(self, output: PathLike | None = None) -> "Figure":
+    def plot(self, output: PathLike | None = None) -> Figure:
         """The masses and the tail, on logarithmic scales."""
         return _plotted([self], output)
 
@@ -100,7 +92,7 @@ class Spectra(Computed):
     activation: str
     results: tuple[Spectrum, ...]
 
-    def plot(self, output: PathLike | None = None) -> "Figure":
+    def plot(self, output: PathLike | None = None) -> Figure:
         """The masses and tails of all the depths."""
         return _plotted(self.results, output)
 
@@ -158,6 +150,6 @@ def _ties(results: Sequence[Spectrum]) -> list[Block]:
     ]
 
 
-def _plotted(results: Sequence[Spectrum], output: PathLike | None) -> "Figure":
+def _plotted(results: Sequence[Spectrum], output: PathLike | None) -> Figure:
     laws = {each.depth: (each._law.masses, each._law.tails) for each in results}
     return saved(spectrum_figure(_title(results[0]), laws), output)

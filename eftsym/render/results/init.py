@@ -1,0 +1,113 @@
+"""What `init` returns."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from eftsym.activation.activation import Activation
+from eftsym.core.scalar import Scalar
+from eftsym.files.outputs import PathLike
+from eftsym.gaussian.dual import dual_of
+from eftsym.render import initialization_words as words
+from eftsym.render.figures import Figure, saved
+from eftsym.render.initialization_plots import phase_diagram, shaping_figure
+from eftsym.render.report import Block, Code, Heading, Table
+from eftsym.render.results.result import Result
+from eftsym.theory.signal.criticality import Setting, sampled_edge
+from eftsym.theory.signal.shaping import Shape, Shaping
+
+
+@dataclass(frozen=True, eq=False)
+class _Initialization(Result):
+    activation: str
+    method: str
+    question: str
+    notes: tuple[str, ...]
+    _activation: Activation = field(repr=False)
+
+    def _opening(self, name: str) -> list[Block]:
+        return [Heading(f"{name} of σ(x) = {self.activation}"), self.question]
+
+    def _diagram(self, settings: tuple[Setting, ...], output: PathLike | None) -> Figure:
+        marks = [(float(setting.cb), float(setting.cw)) for setting in settings]
+        return saved(phase_diagram(f"σ(x) = {self.activation}", sampled_edge(self._activation), marks), output)
+
+
+@dataclass(frozen=True)
+class Choice(Setting):
+    """`torch` is a line that initializes one `nn.Linear` named `layer`."""
+
+    torch: str
+
+    @staticmethod
+    def of(setting: Setting) -> "Choice":
+        return Choice(**vars(setting), torch=words.torch_line(float(setting.cw), float(setting.cb)))
+
+    def _answer(self) -> list[Block]:
+        meaning = [words.CLASSES[self.universality]] if self.universality else []
+        return [Table(words.setting_rows(self)), *meaning, Code(self.torch)]
+
+
+@dataclass(frozen=True, eq=False)
+class EdgeOfChaos(Choice, _Initialization):
+    """The C_W at which χ⊥ = 1 at a fixed point of the variance."""
+
+    def plot(self, output: PathLike | None = None) -> Figure:
+        """The phase diagram."""
+        return self._diagram((self,), output)
+
+    def _report(self) -> list[Block]:
+        return [*self._opening("The edge of chaos"), *self._answer(), *self.notes, words.accuracy_in_words(self.cw)]
+
+
+@dataclass(frozen=True, eq=False)
+class CriticalPoints(_Initialization):
+    """Every initialization with χ∥ = χ⊥ = 1, by ascending variance."""
+
+    points: tuple[Choice, ...]
+
+    def plot(self, output: PathLike | None = None) -> Figure:
+        """The phase diagram."""
+        return self._diagram(self.points, output)
+
+    def _report(self) -> list[Block]:
+        blocks = [block for point in self.points for block in point._answer()]
+        accuracy = [words.accuracy_in_words(*(point.cw for point in self.points))] if self.points else []
+        return [*self._opening("The critical points"), *blocks, *self.notes, *accuracy]
+
+
+@dataclass(frozen=True, eq=False)
+class ShapedActivation(Shape, _Initialization):
+    """γ(σ(αx + β) + δ), for a network with C_W = 1 and C_b = 0. `shaped` is a formula that every command reads."""
+
+    shaping: Shaping
+    depth: int
+    target: float
+    shaped: str
+    torch: str
+
+    def plot(self, output: PathLike | None = None) -> Figure:
+        """The activation before and after shaping."""
+        points = np.linspace(-4, 4, 400)
+        inner = dual_of(self._activation).profile.values(float(self.input_scale) * points + float(self.input_shift))
+        shaped = float(self.output_scale) * (inner + float(self.output_shift))
+        title = f"σ(x) = {self.activation}, {self.shaping.upper()} at depth {self.depth}"
+        return saved(shaping_figure(title, points, dual_of(self._activation).profile.values(points), shaped), output)
+
+    def _report(self) -> list[Block]:
+        rows: list[tuple[str, Scalar]] = [
+            ("input scale α", self.input_scale),
+            ("input shift β", self.input_shift),
+            ("output shift δ", self.output_shift),
+            ("output scale γ", self.output_scale),
+            ("Q′(1)", self.variance_slope),
+        ]
+        return [
+            *self._opening(f"{self.shaping.upper()} shaping, at depth {self.depth},"),
+            Table(rows),
+            f"Use γ(σ(αx + β) + δ) with C_W = 1, C_b = 0 and inputs of mean square 1. Then "
+            f"{words.TARGETS[self.shaping]} = {self.target:g}. With σ as `act`:",
+            Code(self.torch),
+            *self.notes,
+            words.accuracy_in_words(self.input_scale),
+        ]

@@ -1,29 +1,38 @@
 """Where the matrices lie in a .npy or .npz file, and the bytes that frame them.
 
-The values are written first, in place and in any order. `zipfile` can only copy them from elsewhere,
-which would need the disk space twice, so the ZIP64 records of the format's APPNOTE are packed here.
+The values are written first, in place and in any order, since a copy would need the disk space twice.
 """
 
 import io
 import math
-import struct
-import zlib
-from collections.abc import Callable, Iterable, Iterator
+import zipfile
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
 from numpy.lib import format as npy
 
-Piece = tuple[int, bytes]
-"""Bytes, after the position at which they belong."""
 Reader = Callable[[int, int], Iterable[bytes]]
 """Gives the blocks of the file from a position, for a length."""
 
-_ZIP64_VERSION = 45
-_UTF8_NAMES = 0x800
-_FIRST_OF_1980 = 0x21
-_SEE_ZIP64 = 0xFFFFFFFF
+# ZIP64's records, without the names in them. The last two are at their longest.
+_MEMBER_BYTES, _LISTING_BYTES, _ENDING_BYTES = 50, 74, 98
+
+
+class _Frame(io.BytesIO):
+    """Stands for the file, and notes what is written where. It passes over the values, which are there already."""
+
+    def __init__(self) -> None:
+        self.pieces: dict[int, bytes] = {}
+        self.at_values = False
+
+    def write(self, content: Any) -> int:
+        if content and not self.at_values:
+            self.pieces[self.tell()] = bytes(content)
+        self.seek(len(content), io.SEEK_CUR)
+        return len(content)
 
 
 @dataclass(frozen=True)
@@ -40,62 +49,33 @@ class Container:
     @property
     def offsets(self) -> list[int]:
         """Where the values of each matrix start."""
-        offsets, end = [], 0
-        for name in self.names:
-            offsets.append(end + len(self._prefix(name, 0)))
-            end = offsets[-1] + self.matrix_bytes
-        return offsets
+        array = len(self._array_header()) + self.matrix_bytes
+        ends = accumulate(self.zipped * (_MEMBER_BYTES + len(f"{name}.npy")) + array for name in self.names)
+        return [end - self.matrix_bytes for end in ends]
 
     @property
     def size(self) -> int:
-        position, content = list(self._pieces([0] * len(self.names)))[-1]
-        return position + len(content)
+        """At most."""
+        listing = sum(_LISTING_BYTES + len(f"{name}.npy") for name in self.names) + _ENDING_BYTES
+        return self.offsets[-1] + self.matrix_bytes + self.zipped * listing
 
-    def frame(self, read: Reader) -> list[Piece]:
-        """What makes a file of the values, once they are all there."""
-        checksums = [zlib.crc32(self._array_header())] * len(self.names)
-        for index, offset in enumerate(self.offsets if self.zipped else ()):
-            for block in read(offset, self.matrix_bytes):
-                checksums[index] = zlib.crc32(block, checksums[index])
-        return list(self._pieces(checksums))
-
-    def _pieces(self, checksums: list[int]) -> Iterator[Piece]:
-        directory = b""
-        for name, offset, checksum in zip(self.names, self.offsets, checksums, strict=True):
-            prefix = self._prefix(name, checksum)
-            yield offset - len(prefix), prefix
-            directory += self._directory_entry(name, checksum, offset - len(prefix))
-        end = self.offsets[-1] + self.matrix_bytes
-        yield end, directory + _zip_ending(len(self.names), end, len(directory)) if self.zipped else b""
+    def frame(self, read: Reader) -> tuple[dict[int, bytes], int]:
+        """What makes a file of the values once they are all there, by position; and that file's size."""
+        if not self.zipped:
+            return {0: self._array_header()}, self.size
+        frame = _Frame()
+        with zipfile.ZipFile(frame, "w") as archive:
+            for name, offset in zip(self.names, self.offsets, strict=True):
+                with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                    member.write(self._array_header())
+                    if frame.tell() != offset:
+                        raise ValueError(f"zipfile puts {name} at byte {frame.tell()}, not {offset}")
+                    frame.at_values = True
+                    member.writelines(read(offset, self.matrix_bytes))
+                    frame.at_values = False
+        return frame.pieces, frame.tell()
 
     def _array_header(self) -> bytes:
         header = io.BytesIO()
         npy.write_array_header_1_0(header, {"descr": self.dtype.str, "fortran_order": False, "shape": self.shape})
         return header.getvalue()
-
-    def _prefix(self, name: str, checksum: int) -> bytes:
-        if not self.zipped:
-            return self._array_header()
-        fields, tail = self._member(name, checksum)
-        return b"PK\x03\x04" + fields + tail + self._array_header()
-
-    def _directory_entry(self, name: str, checksum: int, position: int) -> bytes:
-        fields, tail = self._member(name, checksum, position)
-        return b"PK\x01\x02" + struct.pack("<H", _ZIP64_VERSION) + fields + struct.pack("<10xL", _SEE_ZIP64) + tail
-
-    def _member(self, name: str, checksum: int, *position: int) -> tuple[bytes, bytes]:
-        """The fields that a member's two headers share; then its name, with its 64-bit sizes."""
-        size = len(self._array_header()) + self.matrix_bytes
-        wide = struct.pack(f"<{2 + len(position)}Q", size, size, *position)
-        file, extra = f"{name}.npy".encode(), struct.pack("<2H", 1, len(wide)) + wide
-        fields = struct.pack("<2H4xH", _ZIP64_VERSION, _UTF8_NAMES, _FIRST_OF_1980)
-        return fields + struct.pack("<3L2H", checksum, _SEE_ZIP64, _SEE_ZIP64, len(file), len(extra)), file + extra
-
-
-def _zip_ending(members: int, start: int, length: int) -> bytes:
-    """For a directory of `length` bytes at `start`: the 64-bit end record, its locator, and the classic one."""
-    return (
-        struct.pack("<4sQ2H8x4Q", b"PK\x06\x06", 44, _ZIP64_VERSION, _ZIP64_VERSION, members, members, length, start)
-        + struct.pack("<4s4xQL", b"PK\x06\x07", start + length, 1)
-        + struct.pack("<4s4x2H2L2x", b"PK\x05\x06", members, members, length, min(start, _SEE_ZIP64))
-    )

@@ -8,8 +8,6 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from filelock import FileLock, Timeout
-
 from eftsym.core import progress
 from eftsym.core.errors import EftsymError, InputError
 
@@ -40,6 +38,8 @@ def occupied(path: Path) -> int:
 @contextmanager
 def sole_writer(target: Path) -> Iterator[None]:
     """The system frees the lock when its holder dies, so a killed run blocks nobody."""
+    from filelock import FileLock, Timeout  # Slow to load, and a result in memory needs none.
+
     path = companion(target, "lock")
     try:
         with FileLock(path, blocking=False):
@@ -65,7 +65,7 @@ class Draft:
     """`size` bytes that are filled in any order. `done` tiles were found there, from an earlier run of `job`."""
 
     def __init__(self, file: BinaryIO, size: int, job: str) -> None:
-        self._file, self._size, self._job = file, size, job
+        self._file, self._job = file, job
         self._record_at = size + -size % RECORD_BYTES  # Within one sector, so that it is never half written.
         self.done = self._recorded()
         if not self.done:
@@ -102,9 +102,9 @@ class Draft:
             self._file.seek(position + start)
             yield self._file.read(min(step, length - start))
 
-    def drop_record(self) -> None:
+    def drop_record(self, size: int) -> None:
         os.fsync(self._file.fileno())  # The long wait comes while a killed run can still resume.
-        self._file.truncate(self._size)
+        self._file.truncate(size)
         os.fsync(self._file.fileno())
 
 

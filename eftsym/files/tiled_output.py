@@ -202,9 +202,10 @@ def _converted(values: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
 
 
 def _frame(draft: Draft, container: Container) -> None:
-    for position, content in container.frame(draft.blocks):
+    pieces, size = container.frame(draft.blocks)
+    for position, content in pieces.items():
         draft.write(position, content)
-    draft.drop_record()
+    draft.drop_record(size)
 
 
 def _write_text(draft: Draft, container: Container, delimiter: str, path: Path) -> None:

@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 from eftsym.core import progress
 from eftsym.core.errors import InputError, InputWarning
 from eftsym.files import drafts, tiled_output
+from eftsym.files.containers import Container
 from eftsym.files.fingerprints import fingerprint
 from eftsym.files.tiled_output import check_output, write_matrices
 
@@ -107,6 +108,27 @@ def test_a_killed_run_harms_nothing_and_resumes(tmp_path, name):
     assert write(path) == [(4, 4), (4, 8), (8, 8)]
     np.testing.assert_array_equal(load(path), MATRIX)
     assert list(tmp_path.iterdir()) == [path]
+
+
+def test_a_run_that_is_stopped_as_it_finishes_an_archive_keeps_its_values(tmp_path):
+    def stop(task, *_):
+        if task == "finishing the file":
+            raise KeyboardInterrupt
+
+    with progress.listening(stop), pytest.raises(KeyboardInterrupt):
+        write(tmp_path / "k.npz")
+    assert not write(tmp_path / "k.npz")
+    np.testing.assert_array_equal(load(tmp_path / "k.npz"), MATRIX)
+
+
+def test_the_directory_of_a_large_archive_ends_before_the_record(tmp_path, monkeypatch):
+    monkeypatch.setattr(zipfile, "ZIP64_LIMIT", 100)
+    path, names = tmp_path / "k.npz", ("nngp", "ntk")
+    write_matrices(path, names, MATRIX.shape, "f8", ["job"], lambda *tile: (MATRIX[tile], -MATRIX[tile]), True)
+    assert b"PK\x06\x06" in path.read_bytes()
+    assert path.stat().st_size <= Container(names, MATRIX.shape, MATRIX.dtype, zipped=True).size
+    with np.load(path) as loaded:
+        np.testing.assert_array_equal([loaded["nngp"], loaded["ntk"]], [MATRIX, -MATRIX])
 
 
 @pytest.mark.parametrize("change", [{"job": "other"}, {"dtype": "f4"}, {"matrix": MATRIX[:9, :9]}])

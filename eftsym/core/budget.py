@@ -4,42 +4,58 @@ import ctypes
 import threading
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import TypeVar
 
 Value = TypeVar("Value")
 Fallback = TypeVar("Fallback")
 
 _SHORTEST_WAIT = 0.02
+_SECONDS_TO_UNWIND = 1.0
 
 
 def within(seconds: float, work: Callable[[], Value], otherwise: Fallback) -> Value | Fallback:
-    """Run `work`, or give `otherwise` once it has used `seconds` of processor time.
+    """Run `work`, or give `otherwise` once this thread has used `seconds` of processor time.
 
-    Processor time keeps a busy machine from changing a result. The interruption is an asynchronous exception,
-    not a signal: signals belong to the calling program, and exist only in its main thread. It takes effect
-    between bytecodes, so one long call into C is not cut short.
+    That clock keeps a busy machine, and the caller's other threads, from changing a result. The interruption is an
+    asynchronous exception, not a signal: signals belong to the calling program, and exist only in its main thread.
+    It takes effect between bytecodes, so one long call into C is not cut short.
     """
 
     class OutOfTime(BaseException):
         """One class for each call, so that nested budgets catch only their own."""
 
-    worker = ctypes.c_ulong(threading.get_ident())
-    finished, guard = threading.Event(), threading.Lock()
-    deadline = time.process_time() + seconds
+    # Locks, because an exception cannot come between the end of a `with` block and the release of its lock.
+    worker, clock, running, deciding = threading.get_ident(), _thread_clock(), threading.Lock(), threading.Lock()
 
-    def watch() -> None:
-        while not finished.wait(max(deadline - time.process_time(), _SHORTEST_WAIT)):
-            with guard:
-                if not finished.is_set() and time.process_time() >= deadline:
-                    ctypes.pythonapi.PyThreadState_SetAsyncExc(worker, ctypes.py_object(OutOfTime))
-                    return
+    def watch(deadline: float) -> None:
+        left = seconds
+        while not running.acquire(timeout=max(left, _SHORTEST_WAIT)):
+            with deciding:
+                if running.locked() and (left := deadline - clock()) <= 0:
+                    _interrupt(worker, OutOfTime)
+                    deadline = clock() + _SECONDS_TO_UNWIND  # Again then, since a bare `except` may swallow it.
+        running.release()
 
-    threading.Thread(target=watch, daemon=True).start()
     try:
         try:
-            return work()
+            with running:
+                threading.Thread(target=watch, args=[clock() + seconds], daemon=True).start()
+                return work()
         finally:
-            with guard:
-                finished.set()
+            with deciding:  # An interruption that is under way arrives here, and none comes later.
+                pass
     except OutOfTime:
         return otherwise
+
+
+def _thread_clock() -> Callable[[], float]:
+    """One that another thread can read. On macOS and Windows, Python has only the whole process's."""
+    if not hasattr(time, "pthread_getcpuclockid"):
+        return time.process_time
+    return partial(time.clock_gettime, time.pthread_getcpuclockid(threading.get_ident()))
+
+
+def _interrupt(thread: int, exception: type[BaseException]) -> None:
+    """By CPython's documented C interface, which the standard library does not wrap."""
+    ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread), ctypes.py_object(exception))

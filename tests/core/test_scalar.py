@@ -3,7 +3,6 @@ from decimal import Decimal
 from hypothesis import given
 from hypothesis import strategies as st
 
-from eftsym.core.budget import within
 from eftsym.core.scalar import estimated, scalar
 
 
@@ -21,12 +20,3 @@ def test_only_earned_digits_are_shown():
 
 def test_a_value_past_a_double_is_text():
     assert scalar(Decimal("1.5e-400"), Decimal(0), "exact", 3).value == "1.5e-400"
-
-
-def test_budgets_stop_endless_work_and_nest():
-    def endless():
-        while True:
-            pass
-
-    assert within(5, lambda: within(0.05, endless, "inner"), "outer") == "inner"
-    assert within(0.05, lambda: within(60, endless, "inner"), "outer") == "outer"

@@ -1,6 +1,9 @@
 """Compiles generated source, and keeps the machine code in the user's cache folder.
 
 The source that runs is always the text in memory; the copy on disk is for people.
+
+Numba's public cache trusts its files, crashes on a damaged one, and loads the whole compiler to read a binary. So this
+module uses its private names, and pyproject.toml bounds its version. tests/runtime/test_cache.py fails if they change.
 """
 
 import pickle
@@ -56,7 +59,6 @@ def _module(name: str, source: str, folder: Path) -> ModuleType:
     exec(compile(source, str(path), "exec"), vars(module))
     for function, value in vars(module).items():
         if isinstance(value, Dispatcher) and value.targetoptions.get("nogil"):
-            # Numba's own cache trusts its files, and crashes on a damaged one.
             value._cache = _CheckedCache(folder, function)
     return module
 

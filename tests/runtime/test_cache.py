@@ -76,7 +76,7 @@ def test_a_binary_in_the_wrong_place_is_not_read(folder):
 def test_a_read_only_cache(folder, monkeypatch):
     was_cached()
 
-    def refuse(path):
+    def refuse(path, **_):
         raise PermissionError(path)
 
     # Permissions alone would not stop root.

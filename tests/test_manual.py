@@ -14,7 +14,6 @@ import contextlib
 import doctest
 import io
 import json
-import math
 import re
 import runpy
 import shlex
@@ -101,7 +100,7 @@ class Page:
         with (
             mock.patch.object(sys, "argv", ["eftsym", name, *arguments, *["--quick"] * (name == "reproduce")]),
             mock.patch.object(eftsym, name, kept, create=True),
-            mock.patch("eftsym.cli.output._QUIET_SECONDS", math.inf),
+            mock.patch("eftsym.cli.output._QUIET_SECONDS", 86_400),
             contextlib.redirect_stdout(printed),
             contextlib.redirect_stderr(printed),
             warnings.catch_warnings(),

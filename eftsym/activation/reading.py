@@ -8,10 +8,10 @@ from typing import Any
 
 import sympy
 
+from eftsym.activation import catalogue
 from eftsym.activation.notation import algebra, decimals, printing, sources
 from eftsym.activation.notation.faults import quoted
 from eftsym.activation.notation.spellings import parameter_name
-from eftsym.activation.python import objects, program
 from eftsym.core.errors import InputError, InputWarning
 from eftsym.core.vocabulary import x
 
@@ -62,6 +62,8 @@ def read_formula(
     'x if x >= 0 else x/5'
     """
     if callable(source) and not isinstance(source, sympy.Basic):
+        from eftsym.activation.python import objects  # Slow to load.
+
         source = _noted(*objects.read(source))
     if not isinstance(source, str | sympy.Basic):
         raise InputError(
@@ -79,6 +81,10 @@ def read_formula(
 
 def _read_text(text: str, request: sources.Request) -> sympy.Expr:
     text = sources.checked_text(text)
+    if not request.variable or (text.isidentifier() and catalogue.find(text) and not request.variable_among([text])):
+        return sources.read(text, request)
+    from eftsym.activation.python import program  # Slow to load, and a number or a name is not Python.
+
     as_python = algebra.bounded(lambda: program.read(text, request))
     return sources.read(text, request) if as_python is None else _noted(*as_python)
 

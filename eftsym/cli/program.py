@@ -1,6 +1,5 @@
 """The program: its table of commands, and the one place where errors become exit statuses."""
 
-import atexit
 import gc
 import io
 import json
@@ -15,7 +14,6 @@ import typer
 import eftsym
 from eftsym.cli import dense, derive, field, fno, generate, gram, initialization, report, reproduce, sphere
 from eftsym.cli.output import progress_line, warn
-from eftsym.core import progress
 from eftsym.core.errors import EftsymError, InputError, UndecidedError
 
 COMMANDS = (
@@ -37,7 +35,7 @@ COMMANDS = (
     dense.activations,
 )
 
-_OBJECTS_BETWEEN_COLLECTIONS = 200_000
+_OBJECTS_BETWEEN_COLLECTIONS = 600_000  # More than SymPy and Numba make as they load, of which few are garbage.
 _SHORT_FLAGS = ("-o", "-h")
 _INTERRUPTED, _BROKEN_PIPE = 130, 141
 
@@ -78,9 +76,8 @@ def _shielded(argument: str) -> str:
 
 
 def _run(arguments: Sequence[str]) -> int:
-    progress_line.start()
     try:
-        with progress.listening(progress_line):
+        with progress_line.shown():
             status = _application()([*map(_shielded, arguments)], prog_name="eftsym", standalone_mode=False)
         sys.stdout.flush()
         return status or 0
@@ -97,14 +94,8 @@ def _run(arguments: Sequence[str]) -> int:
         raise UndecidedError("internal", message) from None
 
 
-def _collect_rarely() -> None:
-    """Importing SymPy and Numba makes many objects and little garbage. Collecting then, and at exit, costs a second."""
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    atexit.register(gc.freeze)
-
-
 def main() -> NoReturn:
-    _collect_rarely()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

@@ -13,8 +13,6 @@ from eftsym.core.errors import InputError
 from eftsym.files.columns import Choices, Columns, Table, check_dropped, in_order_of
 from eftsym.files.in_memory import as_array, as_doubles, is_frame, read_frame
 from eftsym.files.inputs import known_size, reading
-from eftsym.files.non_features import warn_of_non_features
-from eftsym.files.number_tables import read_text_table
 from eftsym.files.numpy_files import NPY_MARK, ZIP_MARK, read_npy, read_npz
 from eftsym.files.text import read_lines
 
@@ -78,6 +76,8 @@ def _table(source: object, label: str, choices: Choices) -> Table:
         raise InputError("too-large", f"{name} does not fit in memory as doubles.") from None
     _check_values(table)
     if isinstance(found, Table):  # Text and frames, which hold whatever was recorded; an array was made for the job.
+        from eftsym.files.non_features import warn_of_non_features  # Slow to load.
+
         warn_of_non_features(table)
     return table
 
@@ -123,4 +123,6 @@ def _from_file(name: str, choices: Choices) -> Table | NDArray[np.float64]:
             raise InputError("pickle", f"{path} is a pickle, which could run code; save the array with numpy.save.")
         if path.lower().endswith((".npy", ".npz")):
             raise InputError("bad-array", f"{path} is empty, damaged or not a NumPy file.")
+        from eftsym.files.number_tables import read_text_table  # Slow to load.
+
         return read_text_table(read_lines(stream, path), path, choices)

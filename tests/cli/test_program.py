@@ -3,6 +3,7 @@ import os
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
 import eftsym
@@ -75,6 +76,29 @@ def test_help_loads_nothing_heavy():
     assert "classify" in done.stdout
     assert "typer" in loaded
     assert not loaded & {"numba", "matplotlib", "sympy", "numpy", "dask", "cupy"}
+
+
+def test_a_second_gram_loads_only_what_it_uses(tmp_path):
+    np.save(tmp_path / "x.npy", np.random.default_rng(0).normal(size=(20, 3)))
+    command = [sys.executable, "-X", "importtime", "-m", "eftsym", "gram", "relu", tmp_path / "x.npy", "--depth", "2"]
+    first, second = (subprocess.run(command, capture_output=True, text=True, check=True) for _ in range(2))
+    loaded = {line.rpartition("|")[2].strip() for line in second.stderr.splitlines()}
+    assert first.stdout == second.stdout
+    assert "numba" in loaded
+    assert not loaded & {"jinja2", "filelock", "matplotlib", "distributed", "numba.np.linalg"}
+    assert not loaded & {"scipy.optimize", "scipy.linalg", "scipy.fft"}
+    assert not loaded & {"eftsym.activation.python.interpreter", "eftsym.files.number_tables"}
+
+
+def test_the_quick_exit_keeps_the_status_and_the_output():
+    environment = {name: value for name, value in os.environ.items() if name != "PYTHONUNBUFFERED"}
+    done = subprocess.run([sys.executable, "-m", "eftsym", "kernel", "--json"], capture_output=True, env=environment)
+    assert (done.returncode, json.loads(done.stdout)["error"]["cause"]) == (2, "usage")
+
+
+def test_a_program_that_runs_the_command_keeps_its_own_status():
+    program = "import runpy, sys\ntry: runpy.run_module('eftsym', run_name='__main__')\nfinally: sys.exit(7)"
+    assert subprocess.run([sys.executable, "-c", program], capture_output=True).returncode == 7
 
 
 def test_an_ascii_terminal_is_no_error():

@@ -21,7 +21,7 @@ from eftsym.core.errors import InputError, InputWarning
 
 def read(text: str, request: sources.Request) -> tuple[sympy.Expr, set[str]] | None:
     """The formula and the notes on its gradient, or None where the text is for the grammar."""
-    source = syntax.parse(syntax.tidied(text)) if request.variable else None
+    source = syntax.parse(syntax.tidied(text))
     if source is None:
         return None
     outline = Outline(source.tree)

@@ -22,6 +22,7 @@ from eftsym.core import limits
 from eftsym.core.errors import InputError, UndecidedError
 from eftsym.core.progress import report
 from eftsym.core.vocabulary import x
+from eftsym.symbolic import stack
 from eftsym.theory.signal.depth_kernel import DepthKernel
 from eftsym.theory.signal.fluctuations import Noise, slope_noise, value_noise
 from eftsym.theory.signal.propagation import State
@@ -111,7 +112,7 @@ class LayerExperiment:
     def _gap_after(self, layer: int, gap: float) -> float:
         """1 − the correlation at the next layer."""
         weights_share = 1 - self.cb[layer] / self.variances[layer + 1]
-        return weights_share * DepthKernel(self._neuron(layer).activation, sympy.S.Zero).gap_after(gap)
+        return stack.biased_gap(weights_share, DepthKernel(self._neuron(layer).activation, sympy.S.Zero).gap_after(gap))
 
     def _add(self, name: str, theory: float, sampled: Estimate) -> None:
         self._findings.checks.append(compare(name, theory, sampled, 10.0 ** (2 - _SCALE_DIGITS) * abs(theory)))

@@ -12,7 +12,7 @@ from eftsym.checks.statistics import Check, Estimate, compare, estimate, extrapo
 from eftsym.codegen.binade_fit import Doubles
 from eftsym.core.errors import UndecidedError
 from eftsym.ensemble.dense import PairSamples
-from eftsym.symbolic import sphere
+from eftsym.symbolic import sphere, stack
 from eftsym.theory.signal import regime
 from eftsym.theory.signal.depth_kernel import DepthKernel, binary_correlation
 from eftsym.theory.sphere.law import spectral_law, wide_law
@@ -53,7 +53,7 @@ class SphereExperiment(DenseExperiment):
         """For two points of the sphere whose inner product is 1 − gap."""
         design = self.design
         networks = max(design.networks // 4, min(design.networks, _FEWEST_NETWORKS))
-        first = float(1 - self.bias) * gap
+        first = stack.biased_gap(float(1 - self.bias), gap)
         return [self._sample(first, factor * design.width, depth, networks) for factor in (1, WIDENING)]
 
     def _check_spectrum(self, expansions: list[float]) -> None:
@@ -78,7 +78,8 @@ class SphereExperiment(DenseExperiment):
     def _check_gradient(self, expansions: list[float]) -> None:
         if self.slope_is_secant:
             return self._leave_out("gradient is", "its variance is infinite, or too heavy-tailed to sample")
-        slopes = float(1 - self.bias) * self._number(regime.slope(self.bias)) ** np.arange(len(expansions))
+        layers = self._number(regime.slope(self.bias)) ** np.arange(len(expansions))
+        slopes = stack.biased_slope(float(1 - self.bias), layers)
         depth = int(np.count_nonzero(slopes * SLOPE_GAP > _SMALLEST_GAP)) - 1
         if depth < 1:
             return self._leave_out("gradient is", "it is below the sampler's rounding")

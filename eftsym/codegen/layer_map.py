@@ -10,6 +10,7 @@ from eftsym.codegen import operations as op
 from eftsym.codegen.binade_fit import Doubles
 from eftsym.codegen.description import Array, Assign, Kernel, Loop, Schedule, Statement, integers, reals
 from eftsym.codegen.elementary.logarithms import power
+from eftsym.symbolic import stack
 
 _SCRATCH = tuple(map(Array, ("t", "sign", "root", "owner", "y", "b1", "b2")))
 SCRATCH_ROWS = len(_SCRATCH)
@@ -84,8 +85,8 @@ def _layer_zero() -> Loop:
     bias = constants[1]
     return _lanes(
         Assign(value, distances[i], "Layer 0 adds the bias."),
-        Assign(gap, (1.0 - bias) * _by_sign(signs[i], 2.0 - value, value)),
-        Assign(rise, 2.0 * bias + (1.0 - bias) * _by_sign(signs[i], value, 2.0 - value)),
+        Assign(gap, stack.biased_gap(1.0 - bias, _by_sign(signs[i], 2.0 - value, value))),
+        Assign(rise, stack.biased_rise(bias, 1.0 - bias, _by_sign(signs[i], value, 2.0 - value))),
         *_carry(),
     )
 

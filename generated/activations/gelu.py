@@ -383,7 +383,7 @@ def iterate_layers(constants, pieces, halvings, depth, distances, signs, gaps, t
         # Layer 0 adds the bias.
         value = distances[i]
         gap = (1.0 - constants[1])*select(signs[i] < 0.0, 2.0 - value, value)
-        rise = (1.0 - constants[1])*select(signs[i] < 0.0, value, 2.0 - value) + 2.0*constants[1]
+        rise = (1.0 - constants[1])*select(signs[i] < 0.0, value, 2.0 - value) + 2*constants[1]
         value = select(rise < gap, rise, gap)
         t[i] = select(select(value > 1.0, 1.0, value) < 0.0, 0.0, select(value > 1.0, 1.0, value))
         sign[i] = select(rise < gap, -1.0, 1.0)

@@ -413,7 +413,7 @@ KERNEL iterate_layers(
     // Layer 0 adds the bias.
     value = distances[i];
     gap = (1.0 - constants[1])*(signs[i] < 0.0 ? 2.0 - value : value);
-    rise = (1.0 - constants[1])*(signs[i] < 0.0 ? value : 2.0 - value) + 2.0*constants[1];
+    rise = (1.0 - constants[1])*(signs[i] < 0.0 ? value : 2.0 - value) + 2*constants[1];
     value = (rise < gap ? rise : gap);
     t_held0_ = ((value > 1.0 ? 1.0 : value) < 0.0 ? 0.0 : (value > 1.0 ? 1.0 : value));
     sign_held1_ = (rise < gap ? -1.0 : 1.0);

@@ -16,6 +16,7 @@ from eftsym.gaussian.dual import dual_of
 from eftsym.gaussian.symbolic_means import Hermite, Means
 from eftsym.render.derivation import Equation, Page, Section, Step
 from eftsym.render.ordering import InOrder
+from eftsym.symbolic import stack
 from eftsym.symbolic.fractions import factored
 from eftsym.symbolic.pair_kernels import PairKernel, pair_kernel, q1, q2, u
 
@@ -33,7 +34,8 @@ def kernel(request: Request) -> Page:
     if closed is None:
         return _series(formula, request)
     check_kernel(formula.expression, closed)
-    slope = Equation("slope", "κ′(1)", (1 - request.bias) * closed.slope)
+    kappa = Equation("kappa", "κ(u)", stack.biased_value(request.bias, 1 - request.bias, closed.kappa))
+    slope = Equation("slope", "κ′(1)", stack.biased_slope(1 - request.bias, closed.slope))
     if slope.expression.is_number and slope.expression.is_finite:
         slope = replace(slope, value=exact_scalar(slope.expression, request.digits))
     pairs = [
@@ -45,9 +47,7 @@ def kernel(request: Request) -> Page:
     sections = [
         *([Section("Assume that", conditions=closed.assumptions)] if closed.assumptions else []),
         Section(sentence, pairs),
-        Section(
-            "At unit variance:", [Equation("kappa", "κ(u)", request.bias + (1 - request.bias) * closed.kappa), slope]
-        ),
+        Section("At unit variance:", [kappa, slope]),
         Section("Each formula has been checked against certified quadrature."),
     ]
     return Page(_TITLE, sections, _rules_used(closed))
@@ -82,14 +82,16 @@ def _rules_used(closed: PairKernel) -> list[Step]:
 def _series(formula: Formula, request: Request) -> Page:
     reason = "the rules find no closed form for this kernel, and its Hermite series is computed as numbers"
     activation = analyse(with_values(formula, reason))
-    means, damping = Means(activation, request.digits), 1 - request.bias
+    means = Means(activation, request.digits)
     second = means.mean(lambda sigma: sigma**2)
+    cw = stack.unit_weight(request.bias, second)
     slope = sympy.oo
     if dual_of(activation).has_finite_slope:
-        slope = factored(damping * means.mean(lambda sigma: sigma.diff(x) ** 2) / second)
+        slope = factored(stack.chi_perp(cw, means.mean(lambda sigma: sigma.diff(x) ** 2)))
     h = [means.mean(Hermite(k)) for k in range(request.order + 1)]
-    weights: list[Expr] = [damping * mean**2 / factorial(k) / second for k, mean in enumerate(h)]
-    weights[0] += request.bias
+    weights: list[Expr] = [
+        stack.next_variance(cw, 0 if k else request.bias, mean**2 / factorial(k)) for k, mean in enumerate(h)
+    ]
     terms = [means.in_decimals(weight) * u**k for k, weight in enumerate(weights)]
     shown = InOrder(*(term for term in terms if not term.is_zero), evaluate=False)
     series = Equation("kappa_series", "κ_N(u)", sympy.Add(*terms), kind="certified", shown=shown)

@@ -45,10 +45,6 @@ class Correlation(NamedTuple):
     def from_gap(gap: arb) -> "Correlation":
         return Correlation((1 - gap).mid(), gap.mid(), (2 - gap).mid())
 
-    def biased(self, bias: arb, rest: arb) -> "Correlation":
-        """Γb + (1 − Γb) u; `rest` is 1 − Γb."""
-        return Correlation(*(part.mid() for part in (bias + rest * self[0], rest * self[1], 2 * bias + rest * self[2])))
-
 
 class Step(NamedTuple):
     """κ(u), κ′(u), and an estimate of the absolute error of κ(u)."""

@@ -9,8 +9,8 @@ from eftsym.activation.activation import Activation
 from eftsym.certify.balls import GUARD_BITS, ball, precision
 from eftsym.certify.equality import is_zero
 from eftsym.gaussian.dual import dual_of
-from eftsym.symbolic import pair_kernels
-from eftsym.theory.signal.depth_kernel import DepthKernel, KernelValue, exact_correlation
+from eftsym.symbolic import pair_kernels, stack
+from eftsym.theory.signal.depth_kernel import DepthKernel, KernelValue, Layers, at_depth, exact_correlation
 
 _MOST_EXTRA_BITS = 1 << 15
 _PROBES = (sympy.Rational(-3, 5), sympy.Rational(1, 3), sympy.Rational(4, 5))
@@ -22,9 +22,9 @@ class ClosedKernel:
         assert closed is not None
         form, self._unbiased = closed.form, closed.kappa
         self.bias, self.parity = bias, activation.structure.parity
-        self.kappa = bias + (1 - bias) * form.kappa
+        self.kappa = stack.biased_value(bias, 1 - bias, form.kappa)
         self.slope = self.kappa.diff(pair_kernels.u)
-        self.slope_at_one = (1 - bias) * form.slope
+        self.slope_at_one = stack.biased_slope(1 - bias, form.slope)
         self.fixes_zero = is_zero(self.kappa.xreplace({pair_kernels.u: sympy.S.Zero}))
 
     def value(self, start: sympy.Expr, depth: int, bits: int, wants_ntk: bool = False) -> KernelValue:
@@ -32,24 +32,23 @@ class ClosedKernel:
         extra = GUARD_BITS + 2 * depth.bit_length()
         while True:
             with precision(bits + extra):
-                found = self._iterate(start, depth)
+                found = at_depth(self._layers(start), depth)
             parts = found if wants_ntk and start != 1 and start != -1 else found[:2]
             if extra >= _MOST_EXTRA_BITS or all(part.rel_accuracy_bits() >= bits for part in parts):
                 return found
             extra = min(4 * extra, _MOST_EXTRA_BITS)
 
-    def _iterate(self, start: sympy.Expr, depth: int) -> KernelValue:
+    def _layers(self, start: sympy.Expr) -> Layers:
         bias, rest = ball(self.bias), ball(1 - self.bias)
-        first = self.bias + (1 - self.bias) * start
-        u = ntk = ball(first)
-        for _ in range(depth):
+        u, rate = ball(stack.biased_value(self.bias, 1 - self.bias, start)), arb(0)
+        while True:
+            yield u, 1 - u, rate
             if u == 1 or u == -1:
                 u, rate = self._at_end(int(u.unique_fmpz()))
             else:
                 image, slope = self._unbiased(u)
-                u, rate = u if self.fixes_zero and u.is_zero() else bias + rest * image, rest * slope
-            ntk = u + rate * ntk if rate.is_finite() and ntk.is_finite() else rate.mid() * ntk.mid()
-        return KernelValue(u, 1 - u, ntk)
+                u = u if self.fixes_zero and u.is_zero() else stack.biased_value(bias, rest, image)
+                rate = stack.biased_slope(rest, slope)
 
     def _at_end(self, end: int) -> tuple[arb, arb]:
         """κ and κ′ at ±1, where the formulas are not analytic."""
@@ -57,7 +56,7 @@ class ClosedKernel:
         if end > 0:
             return arb(1), rate
         if self.parity:
-            return ball(self.bias + (1 - self.bias) * self.parity), -self.parity * rate
+            return ball(stack.biased_value(self.bias, 1 - self.bias, self.parity)), -self.parity * rate
         image, rate = (part.xreplace({pair_kernels.u: sympy.S.NegativeOne}) for part in (self.kappa, self.slope))
         return (arb(0) if is_zero(image) else ball(image)), (ball(rate) if rate.is_finite else arb("nan"))
 

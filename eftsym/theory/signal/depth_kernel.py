@@ -1,6 +1,7 @@
 """κ_L and the NTK at single correlations, to any number of digits, with no underflow."""
 
-from collections.abc import Iterable
+from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
 import sympy
@@ -11,6 +12,7 @@ from eftsym.certify.balls import GUARD_BITS, ball, bits_for, precision, sharpene
 from eftsym.core import limits
 from eftsym.gaussian.pairs.correlation_map import Correlation, CorrelationMap, correlation_map
 from eftsym.numerics.arithmetic import DOUBLES, Arithmetic
+from eftsym.symbolic import stack
 
 
 class KernelValue(NamedTuple):
@@ -19,6 +21,22 @@ class KernelValue(NamedTuple):
     kappa: arb
     gap: arb
     ntk: arb
+
+
+Layers = Iterator[tuple[arb, arb, arb]]
+"""From layer 0 on, without end: κ, 1 − κ, and the slope of κ in the layer before."""
+
+
+def with_ntk(layers: Layers) -> Iterator[KernelValue]:
+    ntk = arb(0)
+    for kappa, gap, slope in layers:
+        is_finite = slope.is_finite() and ntk.is_finite()  # A ball times ∞ is NaN.
+        ntk = stack.next_tangent(kappa, slope, ntk) if is_finite else slope.mid() * ntk.mid()
+        yield KernelValue(kappa, gap, ntk)
+
+
+def at_depth(layers: Layers, depth: int) -> KernelValue:
+    return next(islice(with_ntk(layers), depth, None))
 
 
 def arithmetic_for(digits: int, depth: int) -> Arithmetic:
@@ -54,14 +72,19 @@ class DepthKernel:
         return correlation_map(self._activation, self._arithmetic)
 
     def biased(self, u: Correlation) -> Correlation:
-        return u.biased(self._bias, self._rest)
+        bias, rest = self._bias, self._rest
+        return Correlation(
+            stack.biased_value(bias, rest, u.value).mid(),
+            stack.biased_gap(rest, u.gap).mid(),
+            stack.biased_rise(bias, rest, u.rise).mid(),
+        )
 
     def step(self, u: Correlation) -> tuple[Correlation, arb, arb]:
         """κ(u), κ′(u) and the error of κ(u), under `precision(self.bits)`."""
         if self.is_flat:
             return Correlation.from_gap(arb(0)), arb(0), arb(0)
         image, slope, error = self.layer.step(u)
-        return self.biased(image), self._rest * slope, self._rest * error
+        return self.biased(image), stack.biased_slope(self._rest, slope), stack.biased_gap(self._rest, error)
 
     def gap_after(self, gap: float) -> float:
         """1 − κ(1 − gap), for one layer."""
@@ -71,34 +94,25 @@ class DepthKernel:
     def orbit(self, start: Correlation, depth: int) -> list[KernelValue]:
         """Layers 0 to `depth`."""
         with precision(self.bits):
-            return [_as_balls(*state) for state in self._states(start, depth)]
+            return list(islice(with_ntk(self._layers(start)), depth + 1))
 
     def value(self, start: Correlation, depth: int) -> KernelValue:
         with precision(self.bits):
-            *_, last = self._states(start, depth)
-            return _as_balls(*last)
+            return at_depth(self._layers(start), depth)
 
-    def _states(self, start: Correlation, depth: int) -> Iterable[tuple[Correlation, arb, arb]]:
-        u = self.biased(start)
-        error, ntk = arb(0), u.value
-        yield u, error, ntk
-        for _ in range(depth):
-            distance = u.gap.min(u.rise)
+    def _layers(self, start: Correlation) -> Layers:
+        u, slope, error = self.biased(start), arb(0), arb(0)
+        while True:
+            spread, distance = arb(0, error), u.gap.min(u.rise)
+            yield u.value + spread, u.gap + spread, slope
             u, slope, fresh = self.step(u)
-            if slope.is_finite() and ntk.is_finite():
+            if slope.is_finite():
                 drift = 0 if self.is_flat else 4 * self.layer.error + self._slope_drift(error, distance)
-                error = (abs(slope) * error + fresh).upper()
-                ntk = u.value + slope * arb(1, arb(drift).upper()) * ntk + arb(0, error)
+                error, slope = (abs(slope) * error + fresh).upper(), slope * arb(1, arb(drift).upper())
             else:
-                error, ntk = fresh, slope.mid() * ntk.mid()
-            yield u, error, ntk
+                error = fresh
 
     def _slope_drift(self, error: arb, distance: arb) -> arb:
         """How much an error in u changes κ′(u). Past a kink κ′ goes like √(1 − |u|) at worst."""
         relative = error / distance if distance > 0 else error.sqrt()
         return relative.min(error.sqrt()) if self._activation.roughness >= 1 else relative
-
-
-def _as_balls(u: Correlation, error: arb, ntk: arb) -> KernelValue:
-    spread = arb(0, error)
-    return KernelValue(u.value + spread, u.gap + spread, ntk)

@@ -18,6 +18,7 @@ from eftsym.core.errors import InputError
 from eftsym.core.progress import tracked
 from eftsym.gaussian.dual import dual_of
 from eftsym.numerics.arithmetic import Array
+from eftsym.symbolic import stack
 from eftsym.theory.signal.fluctuations import Drift
 from eftsym.theory.signal.regime import slope, variance_slope
 from eftsym.theory.signal.whitened import COARSE, FINE, LayerResponse, WhitenedLayer, whitened_layer
@@ -56,7 +57,8 @@ def width_shifts(activation: Activation, bias: sympy.Expr, depth: int, logs: Arr
         nothing = Shifts(*np.zeros((5, logs.shape[1])))
         return nothing, nothing
     with np.errstate(all="ignore"):
-        logs = np.logaddexp(logs + float(sympy.log(1 - bias)), np.log([[2 * float(bias)], [0.0]]))
+        factor, offset = stack.biased_gap(1 - bias, 1), stack.biased_rise(bias, 1 - bias, 0)
+        logs = np.logaddexp(logs + float(sympy.log(factor)), np.log([[float(offset)], [0.0]]))
         fine, coarse = (_propagated(whitened_layer(activation, bias, each), logs, depth) for each in (FINE, COARSE))
     return fine, coarse
 

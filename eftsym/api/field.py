@@ -11,6 +11,8 @@ from eftsym.core import limits
 from eftsym.core.errors import InputError
 from eftsym.ensemble.sphere import network_field, random_network
 from eftsym.files.outputs import PathLike, destination, writing
+from eftsym.network.description import plain_stack
+from eftsym.network.layers import dense
 from eftsym.render.figures import PICTURE_SUFFIXES
 from eftsym.render.results.field import Field, drift_notes, resolution_notes
 from eftsym.runtime.activations import compiled
@@ -63,7 +65,8 @@ def field(
     else:
         cw, chi = calibration(analysed, exact_bias)
         sigma = compiled(analysed.expression, patches_for(analysed))
-        network = random_network(sigma, cw=cw, bias=float(exact_bias), width=width, depth=depth, seed=seed)
+        stack = plain_stack(depth, dense(cw, exact_bias), first=dense(1 - exact_bias, exact_bias))
+        network = random_network(sigma, stack, width=width, seed=seed)
         drawn, unresolved = network_field(network, rows, threads), exact_scalar(sympy.S.Zero, 1)
         notes = drift_notes(chi, depth)
     low, high = float(drawn.variation.min()), float(drawn.variation.max())

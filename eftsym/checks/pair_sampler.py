@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from itertools import count
+from itertools import count, cycle, islice
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from eftsym.codegen.patches import patches_for
 from eftsym.core.errors import UndecidedError
 from eftsym.ensemble.dense import PairSamples, sample_pairs
 from eftsym.ensemble.reweighted import reweighted_layers
+from eftsym.network.description import stack_by_layer
 from eftsym.runtime.activations import compiled
 
 
@@ -29,12 +30,10 @@ class PairSampler:
     def __call__(self, gap: float, width: int, depth: int, networks: int, normalise: bool = False) -> PairSamples:
         return sample_pairs(
             self._expression,
-            cw=self._cw[:depth],
-            cb=self._cb[:depth],
+            stack_by_layer([1, *islice(cycle(self._cw), depth)], [0, *islice(cycle(self._cb), depth)]),
             variance=self._variance,
             gap=gap,
             width=width,
-            depth=depth,
             networks=networks,
             seed=self._design.seed,
             stream=next(self._streams),

@@ -7,12 +7,12 @@ kernel. So a layer costs O(width), and needs no weight matrix.
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache, partial, singledispatch
+from itertools import islice
 from types import ModuleType
 
 import numpy as np
 import sympy
-from numpy.typing import ArrayLike
 
 from eftsym.codegen import pair_layers
 from eftsym.codegen.binade_fit import Doubles
@@ -22,6 +22,9 @@ from eftsym.codegen.targets import kernels_source
 from eftsym.core import limits
 from eftsym.core.errors import InputError
 from eftsym.core.targets import Target
+from eftsym.core.vocabulary import x
+from eftsym.network.description import Network
+from eftsym.network.layers import Layer, act, dense
 from eftsym.runtime import backends, gpu
 from eftsym.runtime.activations import CompiledActivation, compiled
 from eftsym.runtime.cluster.jobs import gathered
@@ -37,7 +40,7 @@ _RECORDS = 200_000_000  # Networks times layers; 24 bytes each.
 
 @dataclass(frozen=True, eq=False)
 class PairSamples:
-    """The sample kernel of each network (rows) at each layer (columns; column 0 is the input).
+    """The sample kernel of each network (rows) after each dense layer (columns).
 
     `gap` is 1 − the sample correlation. A variance below 1e-290 is dead, and recorded as 0: the gap is 0 between
     two dead inputs, and 1 between a dead and a live one. Once a network overflows, all three are inf.
@@ -49,10 +52,10 @@ class PairSamples:
 
 
 @dataclass(frozen=True)
-class _Network:
+class _Job:
     activation: CompiledActivation
+    network: Network
     width: int
-    scales: list[tuple[float, float]]
     normalise: bool
     keys: tuple[int, int, int]
 
@@ -69,13 +72,11 @@ def _source(target: Target) -> str:
 
 def sample_pairs(
     expression: sympy.Expr,
+    network: Network,
     *,
-    cw: ArrayLike,
-    cb: ArrayLike,
     variance: float,
     gap: float,
     width: int,
-    depth: int,
     networks: int,
     seed: int,
     stream: int = 0,
@@ -83,32 +84,53 @@ def sample_pairs(
     patches: Sequence[Patch] = (),
     threads: int | None = None,
 ) -> PairSamples:
-    """Samples networks whose layer 0 has the covariance variance·[[1, 1 − gap], [1 − gap, 1]].
+    """Samples networks on two inputs whose mean square is `variance`, and whose correlation is 1 − gap.
 
-    `cw` and `cb` are numbers, or one for each layer. `normalise` rescales both variances to 1 after recording each
-    sampled layer. Network n depends on `seed`, `stream` and n, and not on `networks` or `threads`.
+    `normalise` rescales both variances to 1 after recording each sampled layer.
+    Network n depends on `seed`, `stream` and n, and not on `networks` or `threads`.
     """
     width = limits.whole_number("--width", width, 1, limits.WIDTH)
-    depth = limits.whole_number("--depth", depth, 0, limits.DEPTH)
+    depth = limits.whole_number("--depth", network.count(dense) - 1, 0, limits.DEPTH)
     networks = limits.whole_number("--samples", networks, 1, min(limits.SAMPLES, _RECORDS // (depth + 1)))
     keys = philox_keys(limits.checked_seed(seed), limits.whole_number("stream", stream, 0, 2**32 - 1))
-    scales = list(zip(_for_each_layer("--cw", cw, depth), _for_each_layer("--cb", cb, depth), strict=True))
-    network = _Network(compiled(expression, patches), width, scales, normalise, keys)
-    size = max(1, _NEURONS_IN_A_CHUNK // width)
-    return PairSamples(*gathered(_TASK, partial(_records, network, variance, gap, size, threads), networks, size, 1))
+    for layer in network.walk():
+        if isinstance(layer, dense) and not all(0 <= scale < math.inf for scale in layer.scales):
+            raise InputError("out-of-range", f"cw and cb must be finite and not negative; got {layer}")
+    job, size = (
+        _Job(compiled(expression, patches), network, width, normalise, keys),
+        max(1, _NEURONS_IN_A_CHUNK // width),
+    )
+    work = partial(_records, job, *_first_layer(next(network.walk()), variance, gap), size, threads)
+    return PairSamples(*gathered(_TASK, work, networks, size, 1))
 
 
-def _records(network: _Network, variance: float, gap: float, size: int, threads: int | None, span: slice) -> Doubles:
+def _first_layer(layer: Layer, variance: float, gap: float) -> tuple[float, float]:
+    """Its variance and gap, which are the same in every network, because the inputs are not random."""
+    if not 0 <= variance < math.inf:
+        raise InputError("out-of-range", f"--variance must be finite and not negative; got {variance}")
+    if not 0 <= gap <= 2:
+        raise InputError("out-of-range", f"the gap, 1 minus a correlation, must be from 0 to 2; got {gap}")
+    assert isinstance(layer, dense)
+    cw, cb = layer.scales
+    return cb + cw * variance, gap * (cw * variance / (cb + cw * variance)) if cb else gap
+
+
+def _records(job: _Job, variance: float, gap: float, size: int, threads: int | None, span: slice) -> Doubles:
     """Of the networks in `span`, which the processor takes `size` at a time."""
-    networks, width, depth = span.stop - span.start, network.width, len(network.scales)
-    state, records = _first_state(variance, gap), np.empty((3, networks, depth + 1))
+    networks, width, depth = span.stop - span.start, job.width, job.network.count(dense) - 1
+    close = variance > 0 and 0 < 2 * gap < pair_layers.CLOSE**2
+    state = np.array([math.sqrt(variance), math.sqrt(variance), 0, gap, 2 - gap, close])
+    records = np.empty((3, networks, depth + 1))
     target = backends.target(_NANOSECONDS * networks * width * depth)
     xp = backends.arrays(target)
 
     def work(chunk: slice, transfers: gpu.Transfers | None = None) -> Iterator[None]:
         own = xp.empty((3, chunk.stop - chunk.start, depth + 1))
         own[:2, :, 0], own[2, :, 0] = variance, gap
-        yield from _propagate(network, span.start + chunk.start, xp.tile(xp.asarray(state), (own.shape[1], 1)), own)
+        pairs = Pairs(job, span.start + chunk.start, xp.tile(xp.asarray(state), (own.shape[1], 1)), own)
+        for layer in islice(job.network.walk(), 1, None):
+            forward(layer, pairs)
+            yield
         gpu.store(records[:, chunk], own, transfers)
 
     _kernels(target)  # Generated once here, and not by every thread.
@@ -116,40 +138,52 @@ def _records(network: _Network, variance: float, gap: float, size: int, threads:
     return records
 
 
-def _for_each_layer(flag: str, given: ArrayLike, depth: int) -> list[float]:
-    values = np.asarray(given, dtype=np.float64)
-    if values.shape not in ((), (1,), (depth,)):
-        raise InputError("out-of-range", f"{flag} takes one value, or one for each of the {depth} layers")
-    if not np.all(np.isfinite(values) & (values >= 0)):
-        raise InputError("out-of-range", f"{flag} must be finite and not negative")
-    return np.broadcast_to(values, depth).tolist()
+class Pairs:
+    """The signal in networks `first`, `first` + 1, …. After a dense layer it is a covariance, until it is drawn."""
 
+    def __init__(self, job: _Job, first: int, states: Doubles, records: Doubles) -> None:
+        self.job, self._first, self._states, self._records = job, first, states, records
+        self._kernels = _kernels(backends.holder(states))
+        self._rows = backends.arrays_like(states).empty((6, len(states), job.width))
+        self._layer, self._is_drawn, self._any_close = 0, False, states[0, -1]
 
-def _first_state(variance: float, gap: float) -> Doubles:
-    if not 0 <= variance < math.inf:
-        raise InputError("out-of-range", f"--variance must be finite and not negative; got {variance}")
-    if not 0 <= gap <= 2:
-        raise InputError("out-of-range", f"the gap, 1 minus a correlation, must be from 0 to 2; got {gap}")
-    close = variance > 0 and 0 < 2 * gap < pair_layers.CLOSE**2
-    return np.array([math.sqrt(variance), math.sqrt(variance), 0, gap, 2 - gap, close])
+    def neurons(self) -> Doubles:
+        """Their values at the two inputs, and the differences of those, in the shape (3, networks, width)."""
+        if not self._is_drawn:
+            self.apply(compiled(x))
+        return self._rows[2:5]
 
-
-def _propagate(network: _Network, first: int, states: Doubles, records: Doubles) -> Iterator[None]:
-    """Fills the records of networks `first`, `first` + 1, …, yielding after each layer."""
-    kernels, activation = _kernels(backends.holder(states)), network.activation
-    neurons = backends.arrays_like(states).empty((6, len(states), network.width))
-    pre_a, pre_b, post_a, post_b, differences, slopes = neurons
-    pre, post = neurons[:2].ravel(), neurons[2:4].ravel()
-    any_close = states[0, -1]
-    for layer, (cw, cb) in enumerate(network.scales):
-        kernels.draw(*network.keys, first, layer, states, pre_a, pre_b, differences)
-        activation.fill_activation(pre, post)
-        if any_close:
+    def apply(self, function: CompiledActivation) -> None:
+        pre_a, pre_b, post_a, post_b, differences, slopes = rows = self._rows
+        if self._is_drawn:
+            rows[:2] = rows[2:4]
+        else:
+            self._kernels.draw(*self.job.keys, self._first, self._layer, self._states, pre_a, pre_b, differences)
+        function.fill_activation(rows[:2].ravel(), rows[2:4].ravel())
+        if self._any_close:
             with np.errstate(all="ignore"):
                 middles = 0.5 * (pre_a + pre_b)
-            activation.fill_derivative(middles.ravel(), slopes.ravel())
-            kernels.refine(states, pre_a, post_a, post_b, slopes, differences)
-        any_close = kernels.measure(
-            cw, cb, float(network.normalise), layer, post_a, post_b, differences, states, records
-        )
-        yield
+            function.fill_derivative(middles.ravel(), slopes.ravel())
+            self._kernels.refine(self._states, pre_a, post_a, post_b, slopes, differences)
+        self._is_drawn = True
+
+    def measure(self, cw: float, cb: float) -> None:
+        """Records the sample kernel, which is the covariance of the next neurons."""
+        settings = cw, cb, float(self.job.normalise), self._layer
+        self._any_close = self._kernels.measure(*settings, *self.neurons(), self._states, self._records)
+        self._layer, self._is_drawn = self._layer + 1, False
+
+
+@singledispatch
+def forward(layer: Layer, pairs: Pairs) -> None:
+    raise NotImplementedError(f"{layer} has no forward pass")
+
+
+@forward.register
+def _dense(layer: dense, pairs: Pairs) -> None:
+    pairs.measure(*layer.scales)
+
+
+@forward.register
+def _act(layer: act, pairs: Pairs) -> None:
+    pairs.apply(pairs.job.activation)

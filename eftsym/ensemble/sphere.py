@@ -1,9 +1,11 @@
 """One finite network, with explicit weight matrices, at every point of a grid on the sphere S²."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass
+from functools import partial, singledispatch
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,6 +13,8 @@ from eftsym.codegen.binade_fit import Doubles
 from eftsym.codegen.pair_layers import AGREEMENT, CLOSE
 from eftsym.core.errors import UndecidedError
 from eftsym.core.sphere_grid import SphereField, grid_angles
+from eftsym.network.description import Network
+from eftsym.network.layers import Layer, act, dense
 from eftsym.runtime import backends, gpu
 from eftsym.runtime.activations import CompiledActivation
 from eftsym.runtime.blas import one_blas_thread
@@ -22,60 +26,86 @@ _NANOSECONDS = 0.05  # For a point and weight.
 _BYTES_OF_A_NEURON = 96
 
 
+Step = Callable[[Doubles], Doubles]
+"""What a layer does to the differences from the pole, which have a row for each point."""
+
+
 @dataclass(frozen=True, eq=False)
-class Network:
-    """Layer l is `weights[l]` @ σ(layer l − 1) + `biases[l]`. The first takes the point, and the last is one neuron."""
+class Draw:
+    """Each dense layer has a matrix and biases. The first takes the point, and the last is one neuron."""
 
     activation: CompiledActivation
+    network: Network
     weights: list[Doubles]
     biases: list[Doubles]
 
 
-def random_network(
-    activation: CompiledActivation, *, cw: float, bias: float, width: int, depth: int, seed: int
-) -> Network:
-    """The calibrated network, whose every layer has variance 1 at infinite width."""
+class Parts(NamedTuple):
+    """What a forward pass may use. `arrays` is NumPy, or CuPy where the differences are on a card."""
+
+    activation: CompiledActivation
+    parameters: Iterator[tuple[Doubles, Doubles]]
+    arrays: Any
+
+
+def random_network(activation: CompiledActivation, network: Network, *, width: int, seed: int) -> Draw:
+    """A point of the unit sphere counts as an input of mean square 1."""
     generator = np.random.Generator(np.random.Philox(seed))
-    sizes = [3, *[width] * depth, 1]
+    scales = [layer.scales for layer in network.walk() if isinstance(layer, dense)]
+    sizes = [3, *[width] * (len(scales) - 1), 1]
     weights, biases = [], []
-    for layer, variance in enumerate([1 - bias, *[cw / width] * depth]):
-        weights.append(generator.normal(0, math.sqrt(variance), (sizes[layer + 1], sizes[layer])))
-        biases.append(generator.normal(0, math.sqrt(bias), sizes[layer + 1]))
-    return Network(activation, weights, biases)
+    for at, (cw, cb) in enumerate(scales):
+        weights.append(generator.normal(0, math.sqrt(cw / width if at else cw), (sizes[at + 1], sizes[at])))
+        biases.append(generator.normal(0, math.sqrt(cb), sizes[at + 1]))
+    return Draw(activation, network, weights, biases)
 
 
-def network_field(network: Network, rows: int, threads: int | None = None) -> SphereField:
+def network_field(draw: Draw, rows: int, threads: int | None = None) -> SphereField:
     """The output at the north pole, and its difference from that at each point of the grid."""
     colatitudes, longitudes = grid_angles(rows)
     variation = np.empty(2 * rows**2)
-    target = backends.target(_NANOSECONDS * variation.size * sum(each.size for each in network.weights))
-    xp, width = backends.arrays(target), len(network.weights[0])
+    target = backends.target(_NANOSECONDS * variation.size * sum(each.size for each in draw.weights))
+    xp, width = backends.arrays(target), len(draw.weights[0])
 
     def work(chunk: slice, transfers: gpu.Transfers | None = None) -> Iterator[None]:
         row, column = np.divmod(np.arange(chunk.start, chunk.stop), 2 * rows)
         theta, phi = colatitudes[row], longitudes[column]
-        steps = np.stack([np.sin(theta) * np.cos(phi), np.sin(theta) * np.sin(phi), np.cos(theta) - 1], axis=1)
-        differences = xp.asarray(steps) @ matrices[0].T
-        for pole, weights in zip(at_pole, matrices[1:], strict=False):
+        chords = np.stack([np.sin(theta) * np.cos(phi), np.sin(theta) * np.sin(phi), np.cos(theta) - 1], axis=1)
+        differences = xp.asarray(chords)
+        for step in steps:
             with np.errstate(all="ignore"):
-                differences = _finite(_activated(network.activation, pole, differences) @ weights.T)
+                differences = step(differences)
             yield
         gpu.store(variation[chunk], differences[:, 0], transfers)
 
+    parts = Parts(draw.activation, zip(draw.weights, draw.biases, strict=True), xp)
+    pole, steps = np.array([0.0, 0.0, 1.0]), []
     with one_blas_thread():
-        with gpu.enough_memory() if target == "cupy" else nullcontext():
-            at_pole, matrices = (list(map(xp.asarray, part)) for part in (_at_pole(network), network.weights))
+        with gpu.enough_memory() if target == "cupy" else nullcontext(), np.errstate(all="ignore"):
+            for layer in draw.network.walk():
+                pole, step = forward(layer, pole, parts)
+                steps.append(step)
         points, size = max(1, _NEURONS_IN_A_CHUNK // width), _BYTES_OF_A_NEURON * width
         run_on(target, _TASK, variation.size, work, threads, chunk=points, bytes_per_item=size)
-    return SphereField(float(at_pole[-1][0]), variation.reshape(rows, 2 * rows))
+    return SphereField(float(pole[0]), variation.reshape(rows, 2 * rows))
 
 
-def _at_pole(network: Network) -> list[Doubles]:
-    layers = [network.weights[0][:, 2] + network.biases[0]]
-    for weights, biases in zip(network.weights[1:], network.biases[1:], strict=True):
-        with np.errstate(all="ignore"):
-            layers.append(_finite(weights @ network.activation.activation(layers[-1], 1) + biases))
-    return layers
+@singledispatch
+def forward(layer: Layer, pole: Doubles, parts: Parts) -> tuple[Doubles, Step]:
+    """The layer's output at the pole, from its input there."""
+    raise NotImplementedError(f"{layer} has no forward pass")
+
+
+@forward.register
+def _dense(layer: dense, pole: Doubles, parts: Parts) -> tuple[Doubles, Step]:
+    weights, biases = next(parts.parameters)
+    matrix = parts.arrays.asarray(weights)
+    return _finite(weights @ pole + biases), lambda differences: _finite(differences @ matrix.T)
+
+
+@forward.register
+def _act(layer: act, pole: Doubles, parts: Parts) -> tuple[Doubles, Step]:
+    return parts.activation.activation(pole, 1), partial(_activated, parts.activation, parts.arrays.asarray(pole))
 
 
 def _activated(activation: CompiledActivation, pole: Doubles, differences: Doubles) -> Doubles:

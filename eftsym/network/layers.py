@@ -38,6 +38,13 @@ class dense(Layer):
     weight_rate: SupportsFloat | None = None
     bias_rate: SupportsFloat | None = None
 
+    @property
+    def scales(self) -> tuple[float, float]:
+        """cw and cb, for what works in doubles and cannot choose them."""
+        if self.cw is None or self.cb is None:
+            raise InputError("missing-parameter", f"{self} needs values for cw and cb")
+        return float(self.cw), float(self.cb)
+
     def gives_gaussian(self, takes_gaussian: bool) -> bool:
         return True
 

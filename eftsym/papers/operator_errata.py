@@ -10,6 +10,8 @@ from eftsym.api.derive import derive
 from eftsym.api.inputs import read_activation
 from eftsym.api.propagate import propagate
 from eftsym.ensemble.dense import sample_pairs
+from eftsym.network.description import plain_stack
+from eftsym.network.layers import dense
 from eftsym.papers.exhibit import Erratum, Exhibit, Run
 from eftsym.papers.operators import FourierStack, of_variance, published, step
 from eftsym.papers.trials import Trial, judged
@@ -134,12 +136,10 @@ def _vertex(run: Run) -> Exhibit:
     second, vertex = float(flow.variance[1]), float(flow.vertex[1])
     pairs = sample_pairs(
         read_activation("relu")[1].expression,
-        cw=1,
-        cb=0,
+        plain_stack(1, dense(1, 0)),
         variance=1,
         gap=1,
         width=width,
-        depth=1,
         networks=10 * _NETWORKS,
         seed=run.seed,
         threads=run.threads,

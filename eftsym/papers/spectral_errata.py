@@ -16,6 +16,8 @@ from eftsym.api.spectrum import spectrum
 from eftsym.api.verify import verify
 from eftsym.checks.statistics import z_limit
 from eftsym.ensemble.dense import sample_pairs
+from eftsym.network.description import plain_stack
+from eftsym.network.layers import dense
 from eftsym.papers import printed
 from eftsym.papers.exhibit import Erratum, Exhibit, Run
 from eftsym.papers.spectral_tables import Threshold, depths, support_pairs
@@ -187,12 +189,10 @@ def _composition_with_bias(run: Run) -> Exhibit:
         composed = float(kernel("tanh", depth=1, bias=bias, at=[composed]).kappa[0])
     pairs = sample_pairs(
         read_activation("tanh")[1].expression,
-        cw=float(classify("tanh", bias=bias).gain) ** 2,
-        cb=bias,
+        plain_stack(depth, dense(float(classify("tanh", bias=bias).gain) ** 2, bias), first=dense(1 - bias, bias)),
         variance=1,
-        gap=1 - bias,
+        gap=1,
         width=width,
-        depth=depth,
         networks=400,
         seed=run.seed,
         threads=run.threads,

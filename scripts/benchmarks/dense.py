@@ -10,6 +10,8 @@ from benchmarks.harness import Row, at_most, best_seconds, speedup
 from benchmarks.startup import NEW_FORMULA
 from eftsym.activation.reading import read_formula
 from eftsym.ensemble.dense import sample_pairs
+from eftsym.network.description import plain_stack
+from eftsym.network.layers import dense
 
 WIDTH, LAYERS, NETWORKS = 500, 20, 512
 CORRELATIONS, DEPTH = 4_000_000, 80
@@ -49,9 +51,16 @@ def _sampler_rows() -> Iterator[Row]:
     nanoseconds = 1e9 / (WIDTH * LAYERS * NETWORKS)
     for formula, in_numpy in IN_NUMPY.items():
         cw = float(eftsym.classify(formula).gain) ** 2
-        shape = {"width": WIDTH, "depth": LAYERS, "networks": NETWORKS}
+        network = plain_stack(LAYERS, dense(cw, 0), first=dense(1, 0))
         sample = partial(
-            sample_pairs, read_formula(formula).expression, cw=cw, cb=0, variance=1, gap=0.5, seed=0, **shape
+            sample_pairs,
+            read_formula(formula).expression,
+            network,
+            variance=1,
+            gap=0.5,
+            seed=0,
+            width=WIDTH,
+            networks=NETWORKS,
         )
         one, two = (nanoseconds * best_seconds(partial(sample, threads=threads), 9) for threads in (1, 2))
         theirs = nanoseconds * best_seconds(partial(numpy_networks, in_numpy, cw), 3)

@@ -7,14 +7,17 @@ from scipy import stats
 
 from eftsym.core.errors import InputError
 from eftsym.core.vocabulary import x
-from eftsym.ensemble.dense import sample_pairs
+from eftsym.ensemble.dense import Pairs, forward, sample_pairs
+from eftsym.network.description import Network, stack_by_layer
+from eftsym.network.layers import Layer, act, dense
 
 RELU, TANH = sympy.Max(0, x), sympy.tanh(x)
-DEFAULTS = {"cw": 1.5, "cb": 0.0, "variance": 1.0, "gap": 0.5, "width": 50, "depth": 4, "networks": 40, "seed": 1}
+DEFAULTS = {"variance": 1.0, "gap": 0.5, "width": 50, "networks": 40, "seed": 1}
 
 
-def sample(formula, **changes):
-    samples = sample_pairs(formula, **DEFAULTS | changes)
+def sample(formula, cw=1.5, cb=0.0, depth=4, network=None, **changes):
+    network = network or stack_by_layer([1, *np.broadcast_to(cw, depth)], [0, *np.broadcast_to(cb, depth)])
+    samples = sample_pairs(formula, network, **DEFAULTS | changes)
     return np.array([samples.variance_a, samples.variance_b, samples.gap])
 
 
@@ -47,6 +50,30 @@ def test_the_law_is_that_of_explicit_weights(formula, activation, gap, normalise
     theirs = with_weight_matrices(activation, normalise=normalise, **setting)
     for statistic in (lambda k: k[0], lambda k: k[1], lambda k: k[2], lambda k: k[0] / k[1], lambda k: k[2] * k[0]):
         assert stats.ks_2samp(statistic(ours), statistic(theirs)).pvalue > 1e-3
+
+
+@pytest.mark.parametrize("gap", [0.5, 1e-30])
+def test_two_dense_layers_in_a_row_have_the_identity_between_them(gap):
+    first, second = dense(2, 0.5), dense(0.7, 0.1)
+    found = sample(TANH, network=Network(first, second, second), gap=gap)
+    np.testing.assert_array_equal(found, sample(x, network=Network(first, act(), second, act(), second), gap=gap))
+    np.testing.assert_allclose(found[:, 0, 0], [2.5, 2.5, 0.8 * gap])
+
+
+class doubling(Layer):
+    pass
+
+
+@forward.register
+def _doubling(layer: doubling, pairs: Pairs):
+    pairs.neurons()[:] *= 2
+
+
+@pytest.mark.parametrize("gap", [0.5, 1e-12])
+def test_a_new_layer_may_stand_on_either_side_of_the_activation(gap):
+    found = sample(TANH, network=Network(dense(1, 0), doubling(), act(), doubling(), dense(1, 0.5)), gap=gap)
+    expected = sample(TANH, network=Network(dense(4, 0), act(), dense(4, 0.5)), gap=gap)
+    np.testing.assert_allclose(found[:, :, 1], expected[:, :, 1], rtol=1e-8)
 
 
 def test_a_linear_layer_is_chi_squared():
@@ -120,7 +147,7 @@ def test_seeds_streams_and_networks_all_differ():
 
 @pytest.mark.parametrize(
     "wrong",
-    [{"cw": -1}, {"cb": [1, 2]}, {"cw": np.nan}, {"gap": 2.1}, {"variance": np.inf}, {"width": 0}, {"seed": -1}],
+    [{"cw": -1}, {"cb": None}, {"cw": np.nan}, {"gap": 2.1}, {"variance": np.inf}, {"width": 0}, {"seed": -1}],
 )
 def test_refusals_name_the_argument(wrong):
     with pytest.raises(InputError, match=next(iter(wrong))):

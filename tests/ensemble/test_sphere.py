@@ -6,9 +6,16 @@ import sympy
 from eftsym.core.errors import UndecidedError
 from eftsym.core.vocabulary import x
 from eftsym.ensemble.sphere import network_field, random_network
+from eftsym.network.description import plain_stack
+from eftsym.network.layers import dense
 from eftsym.runtime.activations import compiled
 
 BUMP = sympy.exp(-(x**2) / 2)
+
+
+def drawn(formula, cw, bias, width, depth, seed):
+    network = plain_stack(depth, dense(cw, bias), first=dense(1 - bias, bias))
+    return random_network(compiled(formula), network, width=width, seed=seed)
 
 
 def forward(network, formula, theta, phi):
@@ -24,7 +31,7 @@ def forward(network, formula, theta, phi):
     [(sympy.tanh(x), 2.5, 0.1, 3), (BUMP, 1.7, 0, 70), (sympy.Abs(x), 0.1, 0.9, 40), (BUMP, 1, 0.2, 0)],
 )
 def test_the_field_is_the_forward_pass_however_little_it_varies(formula, cw, bias, depth):
-    network = random_network(compiled(formula), cw=cw, bias=bias, width=6, depth=depth, seed=1)
+    network = drawn(formula, cw, bias, width=6, depth=depth, seed=1)
     level, variation = network_field(network, 3)
     with mpmath.workdps(80):
         pole = forward(network, formula, 0, 0)
@@ -36,10 +43,10 @@ def test_the_field_is_the_forward_pass_however_little_it_varies(formula, cw, bia
 
 
 def test_threads_do_not_change_a_bit():
-    network = random_network(compiled(BUMP), cw=1.7, bias=0, width=300, depth=3, seed=0)
+    network = drawn(BUMP, cw=1.7, bias=0, width=300, depth=3, seed=0)
     assert np.array_equal(network_field(network, 40, 1).variation, network_field(network, 40, 2).variation)
 
 
 def test_an_overflow_is_named():
     with pytest.raises(UndecidedError, match="overflows"):
-        network_field(random_network(compiled(x**2), cw=1 / 3, bias=0, width=50, depth=40, seed=0), 8)
+        network_field(drawn(x**2, cw=1 / 3, bias=0, width=50, depth=40, seed=0), 8)

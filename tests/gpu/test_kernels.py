@@ -13,6 +13,8 @@ from eftsym.activation.activation import analyse
 from eftsym.activation.reading import read_formula
 from eftsym.core.errors import InputError, UndecidedError
 from eftsym.ensemble.dense import _kernels, sample_pairs
+from eftsym.network.description import plain_stack
+from eftsym.network.layers import dense
 from eftsym.runtime import backends, gegenbauer, harmonics
 from eftsym.runtime.activations import compiled
 from eftsym.runtime.layer_maps import iterate
@@ -37,8 +39,10 @@ def on(backend, work):
 
 
 def networks(formula=NEW_FORMULA, gap=0.3, width=150, cw=1.2):
-    shape = {"width": width, "depth": 5, "networks": 9, "seed": 2**40 + 3, "stream": 5}
-    samples = sample_pairs(expression(formula), cw=cw, cb=0.1, variance=1.5, gap=gap, **shape)
+    shape = {"width": width, "networks": 9, "seed": 2**40 + 3, "stream": 5}
+    samples = sample_pairs(
+        expression(formula), plain_stack(5, dense(cw, 0.1), dense(1, 0)), variance=1.5, gap=gap, **shape
+    )
     return np.array([samples.variance_a, samples.variance_b, samples.gap])
 
 

@@ -12,6 +12,8 @@ import eftsym
 from eftsym.api.inputs import read_activation
 from eftsym.core.errors import InputError, UndecidedError
 from eftsym.ensemble.dense import sample_pairs
+from eftsym.network.description import plain_stack
+from eftsym.network.layers import dense
 
 
 def sign_kernel(u, width, depth, bias):
@@ -62,7 +64,7 @@ def test_the_remainder_with_fluctuating_variances_is_of_second_order(u):
 def test_sampled_networks_extrapolate_to_the_correction(formula, bias, u):
     """n times the shift is m + O(1/n), so two widths cancel a remainder of second order, and no other."""
     cw = float(eftsym.classify(formula, bias=bias).gain) ** 2
-    layer = {"cw": cw, "cb": bias, "variance": 1, "gap": (1 - bias) * (1 - u), "depth": 3, "seed": 4}
+    layer = {"network": plain_stack(3, dense(cw, bias), dense(1 - bias, bias)), "variance": 1, "gap": 1 - u, "seed": 4}
     found = eftsym.kernel(formula, depth=3, at=[u], bias=bias, width=1)
     shifts, errors = [], []
     for width in (16, 32):
@@ -114,8 +116,9 @@ def test_a_stable_regime_lasts():
 def test_a_sparse_network_with_a_stable_variance_ends_as_close_inputs_merge():
     bias = 1 - 1 / float(eftsym.classify("tanh").slope)
     found = eftsym.kernel("tanh", bias=bias, depth=1, at=[1], width=64).finite_width
-    layer = {"cw": float(eftsym.classify("tanh", bias=bias).gain) ** 2, "cb": bias, "variance": 1, "gap": 1e-12}
-    pairs = sample_pairs(read_activation("tanh")[1].expression, width=64, depth=110, networks=2000, seed=1, **layer)
+    hidden = dense(float(eftsym.classify("tanh", bias=bias).gain) ** 2, bias)
+    layer = {"network": plain_stack(110, hidden, dense(1, 0)), "variance": 1, "gap": 1e-12}
+    pairs = sample_pairs(read_activation("tanh")[1].expression, width=64, networks=2000, seed=1, **layer)
     logs = np.log(pairs.gap).mean(axis=0)
     assert found.leaves_regime_by == "separation"
     assert 100 / (logs[10] - logs[110]) == pytest.approx(found.leaves_regime_at, rel=0.1)

@@ -23,6 +23,8 @@ from eftsym.gaussian.averages import (
     averages_of,
     has_finite_slope,
 )
+from eftsym.gaussian.closed_form_checks import check_kernel
+from eftsym.gaussian.symbolic_means import Enclosed, Hermite, Means, closed_means, kernel_derivatives, scaled
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -41,7 +43,14 @@ __all__ = [
     "UNDERFLOW",
     "VARIANCE_RATE",
     "Dual",
+    "Enclosed",
+    "Hermite",
+    "Means",
+    "check_kernel",
+    "closed_means",
     "dual_of",
+    "kernel_derivatives",
+    "scaled",
 ]
 
 

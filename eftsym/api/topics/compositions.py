@@ -11,7 +11,7 @@ from eftsym.activation.activation import analyse
 from eftsym.activation.reading import Formula
 from eftsym.api.topics.request import Request, evaluated, with_values
 from eftsym.core.errors import InputError
-from eftsym.gaussian.symbolic_means import Means, kernel_derivatives
+from eftsym.gaussian.dual import Means, kernel_derivatives
 from eftsym.render.derivation import Equation, Page, Section, Step
 from eftsym.render.markup import Marked
 from eftsym.render.ordering import InOrder

@@ -11,9 +11,7 @@ from eftsym.activation.reading import Formula
 from eftsym.api.topics.request import Request, evaluated, refuse_reserved, with_values
 from eftsym.certify.balls import exact_scalar
 from eftsym.core.vocabulary import x
-from eftsym.gaussian.closed_form_checks import check_kernel
-from eftsym.gaussian.dual import dual_of
-from eftsym.gaussian.symbolic_means import Hermite, Means
+from eftsym.gaussian.dual import Hermite, Means, check_kernel, dual_of
 from eftsym.render.derivation import Equation, Page, Section, Step
 from eftsym.render.ordering import InOrder
 from eftsym.symbolic import stack

@@ -8,7 +8,7 @@ from eftsym.activation.reading import Formula
 from eftsym.api.topics.request import Request, evaluated, means_at_variance, refuse_reserved, with_values
 from eftsym.core.errors import InputError
 from eftsym.core.vocabulary import SWITCHES, x
-from eftsym.gaussian.symbolic_means import Hermite, Means
+from eftsym.gaussian.dual import Hermite, Means
 from eftsym.render.derivation import Equation, Page, Section, Step
 from eftsym.symbolic import series
 from eftsym.symbolic.bell import derivative, numbered

@@ -1,6 +1,6 @@
 """What was asked of `derive`, and the pieces that topics with an activation share."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 
 import sympy
@@ -8,7 +8,7 @@ from sympy import Expr, S
 
 from eftsym.activation.reading import Formula
 from eftsym.core.errors import InputError
-from eftsym.gaussian.symbolic_means import Enclosed, Integrand, Means, closed_means, scaled
+from eftsym.gaussian.dual import Enclosed, Means, closed_means, scaled
 from eftsym.render.derivation import Equation
 
 _READABLE_OPERATIONS = 45
@@ -45,7 +45,7 @@ def with_values(formula: Formula, reason: str) -> Expr:
 
 
 def means_at_variance(
-    formula: Formula, request: Request, symbol: sympy.Symbol, integrands: Sequence[Integrand]
+    formula: Formula, request: Request, symbol: sympy.Symbol, integrands: Sequence[Callable[[Expr], Expr]]
 ) -> tuple[list[Expr], Expr, Means | None]:
     """The means, the variance at which they hold, and what gives their digits.
 

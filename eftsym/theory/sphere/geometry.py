@@ -6,6 +6,7 @@ import sympy
 from flint import arb
 
 from eftsym.certify.balls import ball, precision
+from eftsym.symbolic import stack
 from eftsym.theory.sphere.law import spectral_law
 from eftsym.theory.sphere.network import BITS, CalibratedStack
 
@@ -23,7 +24,7 @@ def gradient_variance(network: CalibratedStack, depth: int) -> arb:
     with precision(BITS):
         if depth and not network.slope.is_finite():
             return arb.pos_inf()
-        return ball(1 - network.bias) * (network.slope**depth if depth else 1)
+        return stack.biased_slope(ball(1 - network.bias), network.slope**depth if depth else 1)
 
 
 def mean_geometry(slope: arb, level: sympy.Expr) -> MeanGeometry:

@@ -12,7 +12,7 @@ from eftsym.activation.activation import Activation
 from eftsym.certify.balls import ball, bits_for, precision
 from eftsym.core import limits
 from eftsym.core.errors import UndecidedError
-from eftsym.gaussian.symbolic_means import Means, kernel_derivatives
+from eftsym.gaussian.dual import Means, kernel_derivatives
 from eftsym.numerics.arithmetic import Array
 from eftsym.symbolic import sphere
 from eftsym.theory.sphere.law import with_drift

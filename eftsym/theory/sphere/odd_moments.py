@@ -23,6 +23,7 @@ from eftsym.core.progress import tracked
 from eftsym.core.vocabulary import x
 from eftsym.numerics.arithmetic import DOUBLES, Arithmetic, Array, Number
 from eftsym.runtime.layer_maps import iterate
+from eftsym.symbolic import stack
 from eftsym.symbolic.bell import derivative
 from eftsym.theory.signal.kernel_table import layer_map_data
 from eftsym.theory.sphere.harmonics import angle_constant
@@ -133,7 +134,8 @@ def _derivative_drops(
     kappa, *others = (_gap_map(CalibratedStack(layer.activation, sympy.S.Zero, 1), digits) for layer in layers)
     factors = [arithmetic.number(value / math.factorial(m)) for m, value in enumerate(one_layer, 1)]
     zeros: list[Number] = [0] * (order + 1)
-    gaps, at_one, drop = rest * distances, [0, rest * arithmetic.number(1 / stretch), *zeros[2:]], zeros
+    gaps, drop = stack.biased_gap(rest, distances), zeros
+    at_one = [0, stack.biased_slope(rest, arithmetic.number(1 / stretch)), *zeros[2:]]
     for _ in tracked("Differentiating the kernel", range(network.depth)):
         here = _added(at_one, drop, -1)
         power_at_one, power_here, power_drop = at_one, here, drop
@@ -143,7 +145,8 @@ def _derivative_drops(
             next_drop = _added(next_drop, _added(power_drop, power_here, other(gaps)), factor)
             power_drop = _added(_product(at_one, power_drop), _product(drop, power_here), 1)
             power_at_one, power_here = _product(at_one, power_at_one), _product(here, power_here)
-        gaps, at_one, drop = rest * kappa(gaps), next_at_one, [arithmetic.midpoints(each) for each in next_drop]
+        gaps = stack.biased_gap(rest, kappa(gaps))
+        at_one, drop = next_at_one, [arithmetic.midpoints(each) for each in next_drop]
     return [gaps, *drop[1:]]
 
 

@@ -13,6 +13,7 @@ import numpy as np
 from eftsym.core.progress import tracked
 from eftsym.numerics.arithmetic import Array
 from eftsym.runtime.gegenbauer import from_powers
+from eftsym.symbolic import stack
 from eftsym.theory.sphere.disc import disc_map, short_series
 from eftsym.theory.sphere.estimate import Estimate
 from eftsym.theory.sphere.network import EPSILON, CalibratedStack
@@ -57,11 +58,11 @@ def _from_a_circle(network: CalibratedStack, count: int) -> tuple[Array, Array]:
     layer, rest = disc_map(network.activation, 2 * count), float(1 - network.bias)
     points = _POINTS_FOR_A_POWER * count
     log_radius = math.log(8 * EPSILON) / points
-    t = -rest * np.expm1(log_radius - 2j * np.pi * np.arange(points // 2 + 1) / points)
+    t = stack.biased_gap(rest, -np.expm1(log_radius - 2j * np.pi * np.arange(points // 2 + 1) / points))
     errors = np.zeros(len(t))
     for _ in tracked(f"Expanding the kernel in {count:,} powers", range(network.depth)):
         image, fresh = layer(t)
-        t, errors = rest * image, errors + fresh
+        t, errors = stack.biased_gap(rest, image), errors + fresh
     gaps = t / float(network.scale)
     growth = np.exp(-log_radius * np.arange(count))
     error = np.mean(np.abs(gaps) * errors) / math.sqrt(network.depth) + 8 * network.rounding / math.sqrt(points)

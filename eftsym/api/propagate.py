@@ -1,6 +1,6 @@
 """`propagate`: the variance, its susceptibilities and the four-point vertex of a dense network, layer by layer."""
 
-from decimal import ROUND_UP, Context, Decimal
+from decimal import ROUND_UP, Context
 
 import sympy
 
@@ -64,15 +64,12 @@ def propagate(
 def _outcome(
     activation: Activation, steps: LayerVariances, start: sympy.Expr, found: Flow
 ) -> tuple[FixedPoint | None, str, str]:
-    if not steps.is_uniform:
-        last = min(max(found.states[-1].variance, Decimal("1e-300")), Decimal("1e300"))
-        start = sympy.Rational(f"{last:.17g}") if found.states[-1].variance else sympy.S.Zero
     try:
-        point = fixed_point(activation, steps.cw[-1], steps.cb[-1], start)
+        point = fixed_point(activation, steps.cw[-1], steps.cb[-1], start if steps.is_uniform else found.last_variance)
     except UndecidedError as error:
         return None, "undecided", fate_in_words(error, steps.is_uniform)
     return point, fate_of(point), fate_in_words(point, steps.is_uniform)
 
 
-def _rounded_up(error: Decimal) -> float:
-    return float(Context(prec=2, rounding=ROUND_UP).plus(error))
+def _rounded_up(error: float) -> float:
+    return float(Context(prec=2, rounding=ROUND_UP).create_decimal_from_float(error))

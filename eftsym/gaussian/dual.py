@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from eftsym.gaussian.integrand import Integrand
     from eftsym.gaussian.pairs.closed import ClosedPairs
     from eftsym.gaussian.variance_map import PowerLaw, VarianceMap
+    from eftsym.gaussian.wide_means import WideMeans
     from eftsym.numerics.arithmetic import Array
 
 __all__ = [
@@ -114,6 +115,12 @@ class Dual:
         from eftsym.gaussian.mesh_checks import quickly_enclosed
 
         return quickly_enclosed(self.activation, averages, variance, bits)
+
+    def wide_means(self) -> "WideMeans":
+        """For one walk through layers: a function from a variance of any size to all `means` but the first."""
+        from eftsym.gaussian.wide_means import WideMeans
+
+        return WideMeans(self)
 
     def hermite(self, variances: "ArrayLike", count: int) -> "Array":
         """h_k = E σ(√q Z) He_k(Z)/√k! for k < count, in the shape (variances, count)."""

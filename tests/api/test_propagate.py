@@ -4,6 +4,7 @@ from decimal import Decimal
 
 import numpy as np
 import pytest
+from flint import arb
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from sympy import S
@@ -83,7 +84,7 @@ def test_values_past_a_double_keep_their_earned_digits():
 def test_the_vertex_outlives_the_range_of_a_double(power):
     # For σ = a sin x at the variance 1, V = a⁴ Var(sin² Z) = a⁴ (1 − e⁻⁴)²/8.
     vertex = flow(read_activation(f"1e{power}*sin(x)")[1], [S.One], [S.Zero], S.One).states[1].vertex
-    assert float(vertex.scaleb(-4 * power)) == pytest.approx(math.expm1(-4) ** 2 / 8, rel=1e-12)
+    assert float(vertex * arb(10) ** (-4 * power)) == pytest.approx(math.expm1(-4) ** 2 / 8, rel=1e-12)
 
 
 @pytest.mark.parametrize("formula", ["exp(x)", "x^3", "sign(x)", "exp(x^2/8)"])
@@ -92,6 +93,17 @@ def test_nothing_is_nan(formula, tmp_path):
     text = json.dumps(result.to_dict(), allow_nan=False)
     assert '"inf"' in text
     assert "nan" not in (text + str(result)).lower()
+
+
+def test_a_variance_of_zero_stays_a_proven_zero():
+    result = eftsym.propagate("abs(x)^0.7", variance=0, depth=2)
+    assert not result.variance.any()
+    assert result.accuracy.variance < 1e-15
+
+
+def test_rounding_the_variance_is_not_taken_for_a_tiny_susceptibility():
+    # E (x² − 0.3)² = 3q² − 0.6q + 0.09 is level at q = 0.1, which no binary number is.
+    assert eftsym.propagate("x^2 - 0.3", variance=0.1, depth=0).chi_parallel[0] == 0
 
 
 def test_a_list_may_include_the_input_layer():

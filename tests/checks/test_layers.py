@@ -1,5 +1,3 @@
-from decimal import Decimal
-
 import pytest
 import sympy
 
@@ -33,14 +31,12 @@ def failures(change):
 
 @pytest.mark.parametrize("factor", ["0.8", "1.2"])
 def test_a_vertex_off_by_a_fifth_fails(factor):
-    found = failures(lambda layer, state: state._replace(vertex=state.vertex * Decimal(factor)))
+    found = failures(lambda layer, state: state._replace(vertex=state.vertex * float(factor)))
     assert found == {"one step: vertex", "depth: vertex at layer 2", "depth: vertex at layer 3"}
 
 
 def test_a_variance_off_by_a_hundredth_fails():
-    found = failures(
-        lambda layer, state: state._replace(variance=state.variance * Decimal("1.01" if layer == 3 else 1))
-    )
+    found = failures(lambda layer, state: state._replace(variance=state.variance * float("1.01" if layer == 3 else 1)))
     assert found == {"depth: variance at layer 3"}
 
 

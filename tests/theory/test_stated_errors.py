@@ -120,7 +120,7 @@ def test_an_underflow_is_not_an_accurate_zero():
     result = propagate("relu(x - 50)", depth=2)
     tail = (1 + 50**2) * sympy.erfc(50 / sympy.sqrt(2)) / 2 - 50 * sympy.exp(-1250) / sympy.sqrt(2 * sympy.pi)
     assert abs(sympy.Float(result.variance[1], 20) / tail.evalf(30) - 1) < 1e-13
-    assert (result.variance[2], result.accuracy.variance) == (0, 1)
+    assert (result.variance[2], result.accuracy.variance, result.accuracy.chi_perp) == (0, 1, 1)
     assert propagate("1e-200*tanh(x)", cw=1e300, depth=1).variance[1] == pytest.approx(
         0.39429449039784e-100, abs=1e-113
     )

@@ -3,14 +3,15 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from decimal import Decimal
 
 import numpy as np
+from flint import arb
 
 from eftsym.core.limits import DOUBLE_DIGITS
 from eftsym.core.scalar import Kind
 from eftsym.files.outputs import PathLike
 from eftsym.numerics.arithmetic import Array
+from eftsym.numerics.wide import as_decimal
 from eftsym.render.figures import Figure, saved
 from eftsym.render.initialization_plots import propagation_figure
 from eftsym.render.phrases import layers_title, shown
@@ -21,7 +22,6 @@ from eftsym.theory.signal.propagation import Flow
 
 _LISTED_ROWS = 25
 _SHOWN_DIGITS = 10
-_DOUBLE_EXPONENTS = 308
 _LOST = "≈ 0"
 
 
@@ -86,26 +86,30 @@ class Propagation(Result):
         return [*blocks, f"At width n, K varies between networks with variance V/n. {how}"]
 
 
-def earned_array(values: Sequence[Decimal], errors: Sequence[Decimal]) -> Array:
+def earned_array(values: Sequence[arb], errors: Sequence[float]) -> Array:
     entries = list(map(_entry, values, errors))
     return np.array(entries, dtype=float if all(isinstance(entry, float) for entry in entries) else object)
 
 
-def _entry(value: Decimal, error: Decimal, most_digits: int = DOUBLE_DIGITS) -> float | str | None:
+def _entry(value: arb, error: float, most_digits: int = DOUBLE_DIGITS) -> float | str | None:
     """Past a double's range, the digits that were earned; if there are none, inf or 0."""
     if value.is_nan():
         return None
-    digits = min(most_digits, -error.adjusted() - 1)
-    if not value or value.is_infinite() or abs(value.adjusted()) < _DOUBLE_EXPONENTS or digits < 1:
+    digits = min(most_digits, _earned_digits(error))
+    if value == 0 or not value.is_finite() or 1e-307 <= abs(float(value)) < 1e308 or digits < 1:
         return float(value)
-    return f"{value:.{digits}g}"
+    return f"{as_decimal(value):.{digits}g}"
 
 
-def _cell(value: Decimal, error: Decimal) -> str:
-    if not value and error >= 1:
+def _earned_digits(error: float) -> int:
+    return -math.floor(math.log10(error)) - 1
+
+
+def _cell(value: arb, error: float) -> str:
+    if value == 0 and error >= 1:
         return _LOST
-    return shown(_entry(value, error, _SHOWN_DIGITS), min(_SHOWN_DIGITS, -error.adjusted() - 1))
+    return shown(_entry(value, error, _SHOWN_DIGITS), min(_SHOWN_DIGITS, _earned_digits(error)))
 
 
-def _log10(value: Decimal) -> float:
-    return float(value.log10()) if value.is_finite() and value > 0 else math.nan
+def _log10(value: arb) -> float:
+    return float(value.log_base(10)) if value.is_finite() and value > 0 else math.nan

@@ -6,18 +6,18 @@ every orbit converges, perhaps alternating, or leaves for 0 or ∞.
 
 import math
 from dataclasses import dataclass
-from decimal import Decimal
 
 import numpy as np
 import sympy
+from flint import arb
 
 from eftsym.activation.activation import Activation
 from eftsym.activation.structure import Slopes
-from eftsym.certify.balls import ball, exact_scalar, sharpened
+from eftsym.certify.balls import ball, ball_scalar, bits_for, exact_scalar, precision, sharpened
 from eftsym.certify.signs import sign_of_constant
 from eftsym.core.errors import UndecidedError
 from eftsym.core.limits import DOUBLE_DIGITS
-from eftsym.core.scalar import INFINITE, Scalar, estimated, scalar
+from eftsym.core.scalar import INFINITE, Scalar, estimated
 from eftsym.gaussian.dual import SECOND_MOMENT, SQUARED_SLOPE, UNDERFLOW, VARIANCE_RATE, Dual, dual_of
 from eftsym.numerics.arithmetic import Array
 from eftsym.numerics.roots import Root, Scan
@@ -69,8 +69,9 @@ def side_of_one(chi: Scalar) -> int:
     return 0 if abs(excess) <= float(chi.error) else 1 if excess > 0 else -1
 
 
-def _excess(chi: Scalar) -> Decimal:
-    return Decimal(chi.text if chi.kind == "exact" else float(chi)).copy_abs() - 1
+def _excess(chi: Scalar) -> arb:
+    with precision(bits_for(len(chi.text) + DOUBLE_DIGITS)):
+        return (abs(arb(chi.text if chi.kind == "exact" else float(chi))) - 1).mid()
 
 
 def exactly(value: sympy.Expr | int) -> Scalar:
@@ -122,7 +123,8 @@ def _depth_scale(chi: Scalar) -> Scalar:
     if not side_of_one(chi):
         return Scalar(math.inf, "inf", chi.kind, 0.0)
     if (excess := abs(_excess(chi))) < _FAINTEST:
-        return scalar(1 / excess, Decimal("1e-15") / excess, "estimated", DOUBLE_DIGITS)
+        with precision(bits_for(DOUBLE_DIGITS)):
+            return ball_scalar(arb(1, 1e-15) / excess, DOUBLE_DIGITS, "estimated")
     scale = 1 / abs(math.log1p(_excess(chi)) if size > 0.5 else math.log(size))
     return estimated(scale, scale * (scale * float(chi.error) / size + 2.0**-50))
 

@@ -11,6 +11,8 @@ from pathlib import Path
 import pytest
 from packaging.requirements import Requirement
 
+from eftsym.activation import catalogue
+from eftsym.activation.reading import read_formula
 from eftsym.runtime import backends
 
 ROOT = Path(__file__).parents[1]
@@ -113,6 +115,14 @@ def test_the_lowest_versions_have_an_environment_of_their_own(clone):
     assert clone.run("test", "--lowest") == 0
     assert re.search(r"lower_bounds.py\n.*--constraint \S*/\.venv-lowest/constraints.txt", clone.calls)
     assert not (clone.folder / ".venv").exists()
+
+
+def test_the_first_call_of_every_catalogue_activation_can_be_timed(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "scripts")
+    from benchmarks.first import CALLS
+
+    assert set(CALLS) == {entry.name for entry in catalogue.entries() if None in entry.parameters.values()}
+    assert all(read_formula(call).expression.free_symbols for call in CALLS.values())
 
 
 def test_every_dependency_is_held_at_its_one_lower_bound(monkeypatch):

@@ -1,16 +1,19 @@
 """Prints each target beside its baseline, and says which are missed."""
 
 import argparse
+import compileall
 import platform
 from importlib import import_module
 
 from llvmlite import binding
 
+import eftsym
 from eftsym.runtime import backends
 from eftsym.runtime.threads import thread_count
 
 GROUPS = (
     "startup",
+    "first",
     "gram",
     "dense",
     "sphere",
@@ -41,6 +44,7 @@ def main() -> None:
             parser.error(f"--backend cupy needs {lack}")
         groups, hardware = ["gpu"], f"{import_module('benchmarks.gpu').card()}; {hardware}"
     print(f"{hardware}\n\n| Work | Measured | Beside | Target | Met |\n|---|---|---|---|---|", flush=True)
+    compileall.compile_dir(eftsym.__path__[0], quiet=1)  # As pip does. The budgets leave that out.
     missed = []
     for group in groups:
         for row in import_module(f"benchmarks.{group}").rows():

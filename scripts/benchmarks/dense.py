@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 import eftsym
-from benchmarks.harness import Row, at_most, best_seconds, speedup
+from benchmarks.harness import Row, at_most, best_seconds, on_two_threads, speedup
 from benchmarks.startup import NEW_FORMULA
 from eftsym.activation.reading import read_formula
 from eftsym.ensemble.dense import sample_pairs
@@ -47,6 +48,10 @@ def numpy_relu_kernel(correlations: np.ndarray) -> np.ndarray:
     return result
 
 
+def _sampled(sample: Callable[..., Any], networks: int, threads: int) -> list[np.ndarray]:
+    return list(vars(sample(networks=networks, threads=threads)).values())
+
+
 def _sampler_rows() -> Iterator[Row]:
     nanoseconds = 1e9 / (WIDTH * LAYERS * NETWORKS)
     for formula, in_numpy in IN_NUMPY.items():
@@ -62,10 +67,10 @@ def _sampler_rows() -> Iterator[Row]:
             width=WIDTH,
             networks=NETWORKS,
         )
-        one, two = (nanoseconds * best_seconds(partial(sample, threads=threads), 9) for threads in (1, 2))
+        one = nanoseconds * best_seconds(partial(sample, threads=1), 9)
         theirs = nanoseconds * best_seconds(partial(numpy_networks, in_numpy, cw), 3)
-        yield speedup(f"Sampler, `{formula}`, one thread", one, theirs, "batched NumPy", 5, "ns")
-        yield speedup(f"Sampler, `{formula}`, two threads", two, one, "one thread", 1.7, "ns")
+        yield speedup(f"Sampler, `{formula}`, one thread", one, theirs, "batched NumPy", 7, "ns")
+        yield on_two_threads(f"Sampler, `{formula}`", partial(_sampled, sample), NETWORKS)
 
 
 def _kernel_rows() -> Iterator[Row]:
@@ -73,9 +78,8 @@ def _kernel_rows() -> Iterator[Row]:
     theirs = nanoseconds * best_seconds(partial(numpy_relu_kernel, correlations), 2, warm=False)
     for formula in ("relu", "tanh", NEW_FORMULA):
         run = partial(eftsym.kernel, formula, depth=DEPTH, at=correlations)
-        one, two = (nanoseconds * best_seconds(partial(run, threads=threads), 15) for threads in (1, 2))
+        one = nanoseconds * best_seconds(partial(run, threads=1), 15)
         yield speedup(f"κ_80 and 1 − κ_80, `{formula}`, one thread", one, theirs, "NumPy's ReLU recursion", 100, "ns")
-        yield speedup(f"κ_80 and 1 − κ_80, `{formula}`, two threads", two, one, "one thread", 1.7, "ns")
     some = correlations[:20_000]
     table = eftsym.kernel("relu", depth=DEPTH, at=some).one_minus_kappa[:50]
     certified = eftsym.kernel("relu", depth=DEPTH, at=some[:50], digits=25).one_minus_kappa.astype(float)

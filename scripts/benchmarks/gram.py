@@ -10,6 +10,7 @@ import tempfile
 import tracemalloc
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -18,7 +19,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import eftsym
-from benchmarks.harness import Row, at_most, best_seconds, command_cost, speedup
+from benchmarks.harness import Row, at_most, best_seconds, command_cost, on_two_threads, speedup
 
 Array = NDArray[np.float64]
 
@@ -101,11 +102,11 @@ def by_polar_quadrature(function: Callable[[Array], Array], x: Array, depth: int
 
 def beside_closed_forms(peer: Peer, x: Array) -> Iterator[Row]:
     for name, activation, depth, ntk, target in (
-        ("ReLU, depth 10", "relu", 10, False, 25),
+        ("ReLU, depth 10", "relu", 10, False, 35),
         ("ReLU, depth 10, with the NTK", "relu", 10, True, 15),
-        ("erf, depth 10", "erf", 10, False, 8),
-        ("GELU, depth 10", "gelu", 10, False, 8),
-        ("ReLU, depth 80", "relu", 80, False, 50),
+        ("erf, depth 10", "erf", 10, False, 15),
+        ("GELU, depth 10", "gelu", 10, False, 15),
+        ("ReLU, depth 80", "relu", 80, False, 80),
     ):
         theirs, expected = peer.run(activation, x, depth, ntk)
         yield speedup(f"Gram, {name}", cost(activation, x, depth, ntk=ntk), theirs, "Neural Tangents", target, UNIT)
@@ -119,7 +120,7 @@ def with_equal_norms(peer: Peer, x: Array) -> Iterator[Row]:
     theirs, matrices = peer.run("relu", x, 80)
     for activation in ("relu", "tanh"):
         name = f"Gram, {activation}, depth 80, equal norms"
-        yield speedup(name, cost(activation, x, 80), theirs, "Neural Tangents' ReLU", 200, UNIT)
+        yield speedup(name, cost(activation, x, 80), theirs, "Neural Tangents' ReLU", 300, UNIT)
         is_closed = activation == "relu"
         expected = matrices["nngp"] if is_closed else by_polar_quadrature(FORMULAS[activation], x[:3], 80)
         worst = difference(ours(activation, x, 80).nngp[: len(expected), : len(expected)], expected)
@@ -129,7 +130,7 @@ def with_equal_norms(peer: Peer, x: Array) -> Iterator[Row]:
 def beside_numerical_layers(peer: Peer, x: Array) -> Iterator[Row]:
     for activation, function in FORMULAS.items():
         name, (theirs, _) = f"Gram, {activation}, depth 10", peer.run(activation, x[:NUMERICAL_ROWS], 10)
-        yield speedup(name, cost(activation, x, 10), theirs, "ElementwiseNumerical, degree 25", 1000, UNIT)
+        yield speedup(name, cost(activation, x, 10), theirs, "ElementwiseNumerical, degree 25", 2500, UNIT)
         chosen = np.argsort(np.linalg.norm(x, axis=1))[[0, 1, len(x) // 2, -2, -1]]
         worst = difference(
             ours(activation, x, 10).nngp[np.ix_(chosen, chosen)], by_polar_quadrature(function, x[chosen], 10)
@@ -137,18 +138,12 @@ def beside_numerical_layers(peer: Peer, x: Array) -> Iterator[Row]:
         yield at_most(f"{name}: error", worst, 1e-11, beside="polar quadrature")
 
 
-def on_two_threads(x: Array) -> Iterator[Row]:
+def with_threads() -> Iterator[Row]:
+    def job(activation: str, depth: int, entries: int, threads: int) -> Array:
+        return ours(activation, inputs(math.isqrt(entries)), depth, threads=threads).nngp
+
     for activation, depth in (("relu", 80), ("tanh", 10)):
-        one, two = (cost(activation, x, depth, threads=threads) for threads in (1, 2))
-        row = speedup(f"Gram, {activation}, depth {depth}, two threads", two, one, "one thread", 1.7, UNIT)
-        same = np.array_equal(*(ours(activation, x, depth, threads=threads).nngp for threads in (1, 2)))
-        yield Row(
-            row.work,
-            f"{row.measured}, {'the same' if same else 'OTHER'} bits",
-            row.beside,
-            row.target,
-            row.met and same,
-        )
+        yield on_two_threads(f"Gram, {activation}, depth {depth}", partial(job, activation, depth), ROWS**2)
 
 
 def as_rows_grow() -> Iterator[Row]:
@@ -191,5 +186,5 @@ def rows() -> Iterator[Row]:
         with subprocess.Popen([peer_python(), "-I", script], stdin=pipe, stdout=pipe, stderr=log, text=True) as process:
             for comparison in (beside_closed_forms, with_equal_norms, beside_numerical_layers):
                 yield from comparison(Peer(process, Path(name)), x)
-    yield from on_two_threads(x)
+    yield from with_threads()
     yield from as_rows_grow()

@@ -1,12 +1,18 @@
 """Timing, and the rows of the table."""
 
+import json
 import os
-import resource
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+import numpy as np
 
 
 @dataclass(frozen=True)
@@ -39,21 +45,39 @@ def at_most(work: str, value: float, limit: float, unit: str = "", beside: str =
     return Row(work, f"{value:.3g} {unit}".strip(), beside, f"≤ {limit:g} {unit}".strip(), value <= limit)
 
 
-def command_cost(arguments: Sequence[str], environment: Mapping[str, str] | None = None) -> tuple[float, float]:
-    """Wall seconds and peak gigabytes of `eftsym …` in a new process."""
+def on_two_threads(work: str, job: Callable[[int, int], object], size: int) -> Row:
+    """`job(size, threads)` gives arrays. Its size is doubled until it takes one thread a second."""
+    while (one := best_seconds(partial(job, size, 1), 2)) < 1:
+        size *= 2
+    row = speedup(f"{work}, two threads", best_seconds(partial(job, size, 2), 2), one, "one thread", 1.7, "s")
+    same = np.array_equal(job(size, 1), job(size, 2))
+    return replace(row, measured=f"{row.measured}, {'the same' if same else 'OTHER'} bits", met=row.met and same)
+
+
+class Outcome(NamedTuple):
+    seconds: float
+    gigabytes: float
+    status: int | None
+    complaint: str
+
+
+def command_outcome(arguments: Sequence[str], cache: str | None = None, patience: float = 3600) -> Outcome:
+    """Of `eftsym …` in a new process, which is stopped after `patience` seconds."""
     # A child inherits its parent's peak memory, so a small process stands between.
-    command = [sys.executable, "-I", __file__, sys.executable, "-m", "eftsym", *arguments]
-    answer = subprocess.check_output(command, env={**os.environ, **(environment or {})}, text=True)
-    seconds, gigabytes = map(float, answer.split())
+    command = [sys.executable, "-I", Path(__file__).with_name("cost.py"), str(patience), sys.executable, "-m", "eftsym"]
+    environment = {**os.environ, **({"EFTSYM_CACHE": cache} if cache else {})}
+    return Outcome(*json.loads(subprocess.check_output([*command, *arguments], env=environment)))
+
+
+def command_cost(arguments: Sequence[str], cache: str | None = None) -> tuple[float, float]:
+    """Wall seconds and peak gigabytes of a command that must succeed."""
+    seconds, gigabytes, status, complaint = command_outcome(arguments, cache)
+    if status != 0:
+        raise RuntimeError(f"eftsym {' '.join(arguments)}: {complaint}")
     return seconds, gigabytes
 
 
-def _print_cost(command: Sequence[str]) -> None:
-    start = time.perf_counter()
-    subprocess.run(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=True)
-    seconds, peak = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
-    print(seconds, peak * (1 if sys.platform == "darwin" else 1024) / 1e9)
-
-
-if __name__ == "__main__":
-    _print_cost(sys.argv[1:])
+def first_cost(arguments: Sequence[str]) -> tuple[float, float]:
+    """The same with an empty cache."""
+    with TemporaryDirectory() as cache:
+        return command_cost(arguments, cache)

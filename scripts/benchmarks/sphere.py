@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 
 import eftsym
-from benchmarks.harness import Row, at_most, best_seconds, command_cost
+from benchmarks.harness import Row, at_most, best_seconds, command_cost, first_cost
 from eftsym.theory.sphere import projection
 
 TABLE_4 = (
@@ -23,9 +23,9 @@ def _support_cost(depth: int) -> tuple[int, float]:
 
 
 def rows() -> Iterator[Row]:
-    costs = [command_cost(["spectrum", name, "--depth", depths, "--alpha", alphas]) for name, depths, alphas in TABLE_4]
+    costs = [first_cost(["spectrum", name, "--depth", depths, "--alpha", alphas]) for name, depths, alphas in TABLE_4]
     work = "Every support of Table 4, and tanh at depths 100 and 120"
-    yield at_most(work, sum(seconds for seconds, _ in costs), 60, "s")
+    yield at_most(work, sum(seconds for seconds, _ in costs), 30, "s")
     yield at_most("The same, peak memory", max(gigabytes for _, gigabytes in costs), 2, "GB")
 
     (small, quick), (large, slow) = _support_cost(112), _support_cost(140)

@@ -3,7 +3,7 @@
 import tempfile
 from collections.abc import Iterator
 
-from benchmarks.harness import Row, at_most, command_cost
+from benchmarks.harness import Row, at_most, command_cost, first_cost
 
 NEW_FORMULA = "x*tanh(x)+sin(x)/3"
 
@@ -15,10 +15,11 @@ def _best(*arguments: str, repeats: int = 3) -> float:
 def rows() -> Iterator[Row]:
     yield at_most("`eftsym --help`", _best("--help"), 0.3, "s")
     for formula in (NEW_FORMULA, "gelu", "max(x**2-2,min(x,cos(x)))"):
-        yield at_most(f"`classify {formula}`", _best("classify", formula), 2, "s")
+        seconds = min(first_cost(["classify", formula])[0] for _ in range(3))
+        yield at_most(f"`classify {formula}`, empty cache", seconds, 2, "s")
     for formula in (NEW_FORMULA, "mish"):
         with tempfile.TemporaryDirectory() as cache:
-            first, second = (command_cost(["verify", formula], {"EFTSYM_CACHE": cache})[0] for _ in range(2))
+            first, second = (command_cost(["verify", formula], cache)[0] for _ in range(2))
         yield at_most(f"`verify {formula}`, empty cache", first, 10, "s")
         yield at_most(f"`verify {formula}`, the second time", second, 4, "s")
     topics = ("faa-di-bruno", "depth", "moment-coefficients", "field-variance", "gegenbauer", "fno-series", "vertex")

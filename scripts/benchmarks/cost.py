@@ -1,0 +1,17 @@
+"""Given a time limit and a command, prints its wall seconds, peak gigabytes, exit status and last complaint."""
+
+import json
+import resource
+import subprocess
+import sys
+import time
+
+limit, *command = sys.argv[1:]
+start = time.perf_counter()
+try:
+    done = subprocess.run(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, timeout=float(limit))
+    status, complaint = done.returncode, done.stderr.strip().rpartition("eftsym: ")[2].partition("\n")[0]
+except subprocess.TimeoutExpired:
+    status, complaint = None, f"stopped after {limit} s"
+seconds, peak = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
+print(json.dumps([seconds, peak * (1 if sys.platform == "darwin" else 1024) / 1e9, status, complaint]))

@@ -1,6 +1,5 @@
 """Formulas and numbers, from text or from Python. Text is parsed, and never run."""
 
-import warnings
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from numbers import Number, Rational
@@ -12,7 +11,9 @@ from eftsym.activation import catalogue
 from eftsym.activation.notation import algebra, decimals, printing, sources
 from eftsym.activation.notation.faults import quoted
 from eftsym.activation.notation.spellings import parameter_name
-from eftsym.core.errors import InputError, InputWarning
+from eftsym.core.caution import warn
+from eftsym.core.errors import InputError
+from eftsym.core.naming import arg, named
 from eftsym.core.vocabulary import x
 
 Values = Mapping[str, object]
@@ -93,7 +94,7 @@ def _noted(expression: sympy.Expr, notes: Collection[str]) -> sympy.Expr:
     """`notes` say how autograd's gradient may differ from the derivative."""
     for note in sorted(notes):
         effect = "Results that use σ′, such as χ⊥ and the NTK, describe the function and may not describe training."
-        warnings.warn(f"{note}. {effect}", InputWarning, stacklevel=4)
+        warn(f"{note}. {effect}")
     return sources.finite(expression)
 
 
@@ -102,8 +103,8 @@ def _read_values(values: Values) -> dict[str, sympy.Expr]:
         raise InputError("arguments", f"Values map names to numbers, as in {{'a': 0.5}}; got {type(values).__name__}.")
     names = {parameter_name(str(name)): value for name, value in values.items()}
     if len(names) < len(values):
-        raise InputError("unknown-parameter", "--set gives one parameter twice, under two spellings.")
-    return {name: read_number(value, f"--set {quoted(name)[1:-1]}") for name, value in names.items()}
+        raise InputError("unknown-parameter", f"{arg.set} gives one parameter twice, under two spellings.")
+    return {name: read_number(value, f"{quoted(name)} in {arg.set}") for name, value in names.items()}
 
 
 def read_number(source: object, flag: str) -> sympy.Expr:
@@ -115,7 +116,7 @@ def read_number(source: object, flag: str) -> sympy.Expr:
     try:
         return _read_constant(source)
     except InputError as error:
-        raise InputError(error.cause, f"{flag} must be a finite real number. {error.message}") from None
+        raise InputError(error.cause, f"{named(flag)} must be a finite real number. {error.message}") from None
 
 
 def _read_constant(source: object) -> sympy.Expr:
@@ -146,7 +147,7 @@ def read_numbers(source: object, flag: str) -> list[sympy.Expr]:
     else:
         items = [source]
     if not items:
-        raise InputError("empty", f"{flag} needs at least one number.")
+        raise InputError("empty", f"{named(flag)} needs at least one number.")
     return [read_number(item, flag) for item in items]
 
 

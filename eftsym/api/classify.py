@@ -19,6 +19,7 @@ from eftsym.api.inputs import (
 )
 from eftsym.core.budget import within
 from eftsym.core.errors import EftsymError, InputError, UndecidedError
+from eftsym.core.naming import arg
 from eftsym.core.scalar import Scalar
 from eftsym.files.formula_lists import Row, read_formula_list
 from eftsym.files.outputs import PathLike
@@ -63,7 +64,7 @@ def classify(
     """
     exact_bias, digits = read_bias(bias), read_digits(digits)
     if (activation is None) == (from_ is None):
-        raise InputError("usage", "an activation is required: give either a name or formula, or --from FILE")
+        raise InputError("usage", f"an activation is required: give a name or formula, or a file with {arg.from_}")
     if from_ is None:
         return _classified(*read_activation(activation, set), exact_bias, digits)
     return _classified_list(from_, set, exact_bias, digits)

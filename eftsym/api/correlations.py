@@ -21,13 +21,6 @@ def echo(points: list[sympy.Expr] | Array, digits: int) -> Array:
     return np.array([exact_scalar(u, digits).text for u in points], dtype=object)
 
 
-def label(u: sympy.Expr | float) -> str:
-    """Inputs too near ±1 for a double are told apart by their distance from it."""
-    if isinstance(u, float) or not 0 < 1 - abs(u) < 1e-14:
-        return repr(float(u))
-    return f"{'1 − ' if u > 0 else '−1 + '}{exact_scalar(1 - abs(u), 3)}"
-
-
 def read_correlations(at: Any, digits: int) -> list[sympy.Expr] | Array:
     if backends.is_on_card(at):
         if at.dtype.kind not in "fiu" or digits > limits.DOUBLE_DIGITS:

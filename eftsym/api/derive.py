@@ -13,12 +13,13 @@ from eftsym.api.topics.request import Request
 from eftsym.core import limits
 from eftsym.core.budget import within
 from eftsym.core.errors import InputError, UndecidedError
+from eftsym.core.naming import arg, named
 from eftsym.files.outputs import PathLike, destination, write_text
 from eftsym.render import derivation
 from eftsym.render.derivation import Page
 from eftsym.render.results.derive import Derivation
 
-_DEFAULT_ORDER = 4
+_ORDER = 4
 _MOST_VARIABLES = 16
 _HIGHEST_DEGREE = 100
 _SECONDS = 120
@@ -79,11 +80,11 @@ def derive(
     given = {"activation": activation, "order": order, "powers": powers, "bias": bias, "variance": variance}
     _check_options(topic, {**given, "sparse": sparse or None, "as-published": as_published or None})
     if set and activation is None:
-        raise InputError("option", "--set gives values to the parameters of an activation, and none was given")
+        raise InputError("option", f"{arg.set} gives values to the parameters of an activation, and none was given")
     target = None if output is None else destination(output)
     style = _format(format, standalone, target.suffix.lower() if target else "")
     request = Request(
-        order=_DEFAULT_ORDER if order is None else limits.whole_number(f"--order of {topic}", order, *chosen.orders),
+        order=limits.whole_number(f"{arg.order} of {topic}", order, *chosen.orders) if order is not None else _ORDER,
         digits=limits.whole_number("--digits", digits, 1, limits.QUADRATURE_DIGITS),
         formula=None if activation is None else read_formula(activation, read_settings(set), free=True),
         bias=_bias(bias),
@@ -94,7 +95,7 @@ def derive(
     )
     page = within(_SECONDS, lambda: chosen.build(request), None)
     if page is None:
-        raise UndecidedError("time", f"the derivation did not end in {_SECONDS} s, the limit; try a lower --order")
+        raise UndecidedError("time", f"the derivation did not end in {_SECONDS} s, the limit; try a lower {arg.order}")
     echo = [derivation.activation_section(request.formula.expression)] if request.formula else []
     page = replace(page, sections=echo + page.sections, steps=page.steps if steps else [])
     result = Derivation(topic, request.formula.text if request.formula else None, page, style, standalone)
@@ -115,43 +116,47 @@ def _check_options(topic: str, options: dict[str, object]) -> None:
     chosen = _TOPICS[topic]
     for name, value in options.items():
         if value is not None and name not in chosen.takes:
-            takes = ", ".join(f"--{option}" for option in chosen.takes)
-            raise InputError("option", f"{topic} takes no --{name}; it takes {takes}")
+            takes = ", ".join(named(f"--{option}") for option in chosen.takes)
+            raise InputError("option", f"{topic} takes no {named(f'--{name}')}; it takes {takes}")
     if chosen.needs and options[chosen.needs] is None:
-        example = "--powers 4,2" if chosen.needs == "powers" else "relu"
-        raise InputError("option", f"{topic} needs the {chosen.needs}, as in: derive {topic} {example}")
+        example = named("--powers", "4,2") if chosen.needs == "powers" else "relu"
+        raise InputError("option", f"{topic} needs the {chosen.needs}, such as {example}")
 
 
 def _format(name: str | None, standalone: bool, suffix: str) -> str:
     if name is not None and name not in _FORMATS.values():
-        raise InputError("option", f"--format must be text, latex or python; got {str(name)[:40]!r}")
+        raise InputError("option", f"{arg.format} must be text, latex or python; got {str(name)[:40]!r}")
     if standalone and name not in (None, "latex"):
-        raise InputError("option", f"--standalone makes a LaTeX document, so it cannot go with --format {name}")
+        raise InputError(
+            "option", f"{arg.standalone} makes a LaTeX document, so it cannot go with {named('--format', name)}"
+        )
     if suffix == ".pdf":
-        raise InputError("output", "cannot write a PDF: write a .tex file with --standalone, and run pdflatex on it")
+        raise InputError(
+            "output", f"cannot write a PDF: write a .tex file with {arg.standalone}, and run pdflatex on it"
+        )
     return name or ("latex" if standalone else _FORMATS.get(suffix, "text"))
 
 
 def _bias(source: Constant | None) -> sympy.Expr:
     bias = read_bias(0 if source is None else source)
     if bias == 1:
-        raise InputError("out-of-range", "--bias must be below 1 here: at 1 the kernel is constant")
+        raise InputError("out-of-range", f"{arg.bias} must be below 1 here: at 1 the kernel is constant")
     return bias
 
 
 def _variance(source: object) -> sympy.Expr:
     variance = read_number(source, "--variance")
     if not variance > 0:
-        raise InputError("out-of-range", "--variance must be above 0")
+        raise InputError("out-of-range", f"{arg.variance} must be above 0")
     return variance
 
 
 def _powers(source: object) -> tuple[int, ...]:
     powers = tuple(
-        limits.whole_number("each of --powers", p, 0, _HIGHEST_DEGREE) for p in read_numbers(source, "--powers")
+        limits.whole_number(f"each of {arg.powers}", p, 0, _HIGHEST_DEGREE) for p in read_numbers(source, "--powers")
     )
     if len(powers) > _MOST_VARIABLES or sum(powers) > _HIGHEST_DEGREE:
         raise InputError(
-            "out-of-range", f"--powers takes at most {_MOST_VARIABLES} numbers, of sum at most {_HIGHEST_DEGREE}"
+            "out-of-range", f"{arg.powers} takes at most {_MOST_VARIABLES} numbers, of sum at most {_HIGHEST_DEGREE}"
         )
     return powers

@@ -12,6 +12,7 @@ from eftsym.certify.balls import ball_scalar
 from eftsym.checks.excursions import measure_excursion
 from eftsym.core import limits
 from eftsym.core.errors import InputError
+from eftsym.core.naming import arg
 from eftsym.core.progress import tracked
 from eftsym.core.scalar import INFINITE, Scalar
 from eftsym.core.sphere_grid import SphereField
@@ -34,7 +35,7 @@ def read_levels(geometry: bool, levels: Levels) -> list[sympy.Expr] | None:
     if not 0 < len(values) <= limits.FIELD_LEVELS or max(map(abs, values)) > limits.FIELD_LEVEL:
         raise InputError(
             "out-of-range",
-            f"--levels takes from 1 to {limits.FIELD_LEVELS:,} numbers from -{limits.FIELD_LEVEL} to "
+            f"{arg.levels} takes from 1 to {limits.FIELD_LEVELS:,} numbers from -{limits.FIELD_LEVEL} to "
             f"{limits.FIELD_LEVEL}, in standard deviations of the field",
         )
     return values

@@ -9,6 +9,7 @@ from eftsym.certify.balls import ball_scalar, exact_scalar
 from eftsym.codegen.patches import patches_for
 from eftsym.core import limits
 from eftsym.core.errors import InputError
+from eftsym.core.naming import arg
 from eftsym.ensemble.sphere import network_field, random_network
 from eftsym.files.outputs import PathLike, destination, writing
 from eftsym.network.description import plain_stack
@@ -100,8 +101,10 @@ def _affordable_width(given: int, depth: int, rows: int) -> int:
     weights = width * (4 + width * max(depth - 1, 0))
     if weights > limits.FIELD_WEIGHTS:
         message = f"this network has {weights:.3g} weights, and the limit is {limits.FIELD_WEIGHTS:.3g}"
-        raise InputError("out-of-range", f"{message}; lower --width or --depth, or leave out --width for the limit")
+        raise InputError(
+            "out-of-range", f"{message}; lower {arg.width} or {arg.depth}, or leave out {arg.width} for the limit"
+        )
     if (products := 2 * rows**2 * weights) > limits.FIELD_PRODUCTS:
         message = f"this grid and network need {products:.3g} products, and the limit is {limits.FIELD_PRODUCTS:.3g}"
-        raise InputError("out-of-range", f"{message}; lower --rows, --width or --depth")
+        raise InputError("out-of-range", f"{message}; lower {arg.rows}, {arg.width} or {arg.depth}")
     return width

@@ -7,6 +7,7 @@ from flint import arb
 from eftsym.activation.activation import Activation
 from eftsym.core import limits
 from eftsym.core.errors import InputError
+from eftsym.core.naming import arg
 from eftsym.numerics.arithmetic import Array
 from eftsym.numerics.ball_arrays import largest_error, number_array
 from eftsym.render.results.finite_width import KernelAtWidth, SpectrumAtWidth, WidthAccuracy, validity
@@ -24,9 +25,9 @@ def read_width(width: int | None) -> int | None:
 
 def read_spectrum_width(width: int | None, dim: int | None, lmax: int) -> int | None:
     if width is not None:
-        limits.whole_number("--lmax, with --width,", lmax, 0, limits.FINITE_WIDTH_LMAX)
+        limits.whole_number(f"{arg.lmax}, with {arg.width},", lmax, 0, limits.FINITE_WIDTH_LMAX)
         if dim is None:
-            raise InputError("usage", "--width needs a finite --dim")
+            raise InputError("usage", f"{arg.width} needs a finite {arg.dim}")
     return read_width(width)
 
 

@@ -12,6 +12,7 @@ from eftsym.checks.design import WIDENING, Design
 from eftsym.checks.operator import VERTEX_REPEATS, OperatorExperiment
 from eftsym.core import limits, progress
 from eftsym.core.errors import InputError
+from eftsym.core.naming import arg
 from eftsym.files.columns import Choices, Drop
 from eftsym.files.outputs import PathLike
 from eftsym.render import operator_words as words
@@ -81,7 +82,7 @@ def fno(
     given = None if grid is None else inputs.read_grid(grid)
     choices = Choices.read(drop, header)
     if input_file is None and choices != Choices():
-        raise InputError("usage", "--drop, --header and --no-header describe --input-file; add that")
+        raise InputError("usage", f"{arg.drop} and {arg.header} describe {arg.input_file}; add that")
     functions, points = (None, given) if input_file is None else inputs.read_functions(input_file, given, choices)
     assert points is not None
     inputs.check_room(points, depth)
@@ -129,12 +130,12 @@ def _check_flags(
     samples: int | None,
 ) -> None:
     clashes = {
-        "--grid is needed, unless --input-file gives it": grid is None and functions is None,
-        "give --input or --input-file, not both": spectrum is not None and functions is not None,
-        "--vertex holds for a stationary input, which --input-file is not": vertex and functions is not None,
-        "--as-published needs --width, since the published series depends on it": as_published and width is None,
-        "--order is that of the published series; add --as-published": order is not None and not as_published,
-        "--samples counts the networks of --verify; add that": samples is not None and not verify,
+        f"{arg.grid} is needed, unless {arg.input_file} gives it": grid is None and functions is None,
+        f"give {arg.input} or {arg.input_file}, not both": spectrum is not None and functions is not None,
+        f"{arg.vertex} holds for a stationary input, which {arg.input_file} is not": vertex and functions is not None,
+        f"{arg.as_published} needs {arg.width}, on which that series depends": as_published and width is None,
+        f"{arg.order} is that of the published series; add {arg.as_published}": order is not None and not as_published,
+        f"{arg.samples} counts the networks of {arg.verify}; add that": samples is not None and not verify,
     }
     for message, clash in clashes.items():
         if clash:
@@ -162,7 +163,7 @@ def _design(grid: Grid, width: int | None, samples: int | None, depth: int, seed
     if WIDENING * width * grid.size > limits.OPERATOR_LAYER_VALUES or width > limits.OPERATOR_WIDTH:
         raise InputError(
             "too-large",
-            f"--verify samples {WIDENING} × {width:,} channels of {grid.size:,} points; the limits are --width "
+            f"{arg.verify} samples {WIDENING} × {width:,} channels of {grid.size:,} points; the limits are {arg.width} "
             f"{limits.OPERATOR_WIDTH:,}, and {limits.OPERATOR_LAYER_VALUES:,} values in a layer",
         )
     if samples is None:

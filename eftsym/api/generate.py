@@ -19,6 +19,7 @@ from eftsym.codegen.patches import patches_for
 from eftsym.core import limits
 from eftsym.core.budget import within
 from eftsym.core.errors import InputError, UndecidedError
+from eftsym.core.naming import arg, named
 from eftsym.core.scalar import Scalar
 from eftsym.core.targets import TARGETS, Target
 from eftsym.core.vocabulary import x
@@ -56,7 +57,7 @@ def _moments(formula: Formula, bias: sympy.Expr, order: int, target: Target) -> 
 
 
 def _series(formula: Formula, bias: sympy.Expr, order: int, target: Target) -> _Written:
-    exact = derivatives_at_zero(formula, order, "--what fno-series")
+    exact = derivatives_at_zero(formula, order, named("--what", "fno-series"))
     source = series_module(
         order, formula.text, [_double(exact_scalar(value, _CONSTANT_DIGITS)) for value in exact], target
     )
@@ -121,10 +122,10 @@ def generate(
     'reduced(spectrum)'
     """
     if target not in TARGETS:
-        raise InputError("usage", f"--target takes {' or '.join(TARGETS)}; got {str(target)[:40]!r}")
+        raise InputError("usage", f"{arg.target} takes {' or '.join(TARGETS)}; got {str(target)[:40]!r}")
     exact_bias = read_bias(bias)
     kind = _kind(what, {"ACT": activation is not None, "--bias": exact_bias != 0, "--order": order is not None})
-    degree = _DEFAULT_ORDER if order is None else limits.whole_number(f"--order of {what}", order, *kind.orders)
+    degree = _DEFAULT_ORDER if order is None else limits.whole_number(f"{arg.order} of {what}", order, *kind.orders)
     path = None if output is None else destination(output)
     formula = None if activation is None else read_formula(activation, read_settings(set))
     written = _write(kind, formula, exact_bias, degree, target)
@@ -136,13 +137,13 @@ def generate(
 
 def _kind(what: object, given: dict[str, bool]) -> _Kind:
     if not isinstance(what, str) or what not in _KINDS:
-        raise InputError("usage", f"--what takes {', '.join(_KINDS)}; got {str(what)[:40]!r}")
+        raise InputError("usage", f"{arg.what} takes {', '.join(_KINDS)}; got {str(what)[:40]!r}")
     kind = _KINDS[what]
     if kind.write and not given["ACT"]:
-        raise InputError("usage", f"--what {what} needs an activation, as in: generate tanh --what {what}")
+        raise InputError("usage", f"{named('--what', what)} needs an activation, such as tanh")
     for flag in ("--bias", "--order"):
         if given[flag] and flag not in kind.takes:
-            raise InputError("option", f"--what {what} takes no {flag}")
+            raise InputError("option", f"{named('--what', what)} takes no {named(flag)}")
     return kind
 
 
@@ -151,5 +152,5 @@ def _write(kind: _Kind, formula: Formula | None, bias: sympy.Expr, order: int, t
         return _Written(gegenbauer_module(target))
     written = within(_SECONDS, lambda: write(formula, bias, order, target), None)
     if written is None:
-        raise UndecidedError("time", f"the module was not derived in {_SECONDS} s, the limit; try a lower --order")
+        raise UndecidedError("time", f"the module was not derived in {_SECONDS} s, the limit; try a lower {arg.order}")
     return written

@@ -14,6 +14,7 @@ from eftsym.api.inputs import Constant, Settings, Source, read_activation, read_
 from eftsym.api.layer_inputs import PerLayer, read_layer_variances
 from eftsym.core.caution import warn
 from eftsym.core.errors import InputError
+from eftsym.core.naming import arg
 from eftsym.files.columns import Choices, Drop
 from eftsym.files.fingerprints import gram_fingerprints
 from eftsym.files.matrices import read_matrix, read_pair
@@ -100,10 +101,14 @@ def read_network(
 ) -> Network:
     if calibrate:
         if cw is not None or cb is not None:
-            raise InputError("conflict", "--calibrate chooses C_W and C_b itself; give it --bias, not --cw or --cb")
+            raise InputError(
+                "conflict", f"{arg.calibrate} chooses C_W and C_b itself; give it {arg.bias}, not {arg.cw} or {arg.cb}"
+            )
         return Network.at_unit_variance(activation, float(read_bias(0 if bias is None else bias)), depth, bool(ntk))
     if bias is not None:
-        raise InputError("conflict", "--bias belongs to --calibrate; without it, give the bias's variance with --cb")
+        raise InputError(
+            "conflict", f"{arg.bias} belongs to {arg.calibrate}; without it, give the bias's variance with {arg.cb}"
+        )
     weights, biases = read_layer_variances(1 if cw is None else cw, 0 if cb is None else cb, depth + 1).floats()
     return Network(activation, tuple(weights), tuple(biases), bool(ntk))
 
@@ -112,7 +117,7 @@ def _read_dtype(dtype: DTypeLike) -> np.dtype[Any]:
     with suppress(TypeError, ValueError, SyntaxError):
         if (found := np.dtype(dtype)) in (np.float64, np.float32):
             return found
-    raise InputError("bad-choice", f"--dtype must be float64 or float32; got {str(dtype)[:40]}")
+    raise InputError("bad-choice", f"{arg.dtype} must be float64 or float32; got {str(dtype)[:40]}")
 
 
 def _in_memory(plan: Plan, dtype: np.dtype[Any], threads: int, xp: Any) -> tuple[Array, ...]:
@@ -125,7 +130,9 @@ def _in_memory(plan: Plan, dtype: np.dtype[Any], threads: int, xp: Any) -> tuple
             else:
                 matrices = compute(slice(None), slice(None), xp=xp if plan.target == "cupy" else np)
             return tuple(map(xp.asarray, matrices))
-    raise InputError("too-large", f"the result needs {needed / 1e9:,.1f} GB of memory; write it to a file with -o")
+    raise InputError(
+        "too-large", f"the result needs {needed / 1e9:,.1f} GB of memory; write it to a file with {arg.output}"
+    )
 
 
 def _entries(plan: Plan, matrices: tuple[Array, ...] | None, threads: int, rows: slice, columns: slice) -> list[Array]:

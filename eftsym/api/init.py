@@ -9,6 +9,7 @@ from eftsym.activation.reading import read_number
 from eftsym.api.inputs import Constant, Settings, Source, read_activation, read_depth
 from eftsym.api.layer_inputs import read_variance
 from eftsym.core.errors import InputError
+from eftsym.core.naming import arg, named
 from eftsym.files.outputs import PathLike
 from eftsym.render import initialization_words as words
 from eftsym.render.figures import with_plot
@@ -72,7 +73,9 @@ def init(
     if method == "shape":
         shaping, target = _read_target("tat" if shaping is None else shaping, {"tau": tau, "zeta": zeta})
         if depth is None:
-            raise InputError("usage", "--method shape needs --depth, the number of activation layers")
+            raise InputError(
+                "usage", f"{named('--method', 'shape')} needs {arg.depth}, the number of activation layers"
+            )
         return _shaped(read_depth(depth, 1), shaping, target, *read_activation(activation, set))
     if method == "edge":
         return _edge(read_variance(0 if cb is None else cb, "--cb"), *read_activation(activation, set))
@@ -84,29 +87,35 @@ def init(
 
 def check_flags(method: str, **flags: object) -> None:
     if not isinstance(method, str) or method not in _FLAGS:
-        raise InputError("usage", f"--method takes {', '.join(_FLAGS)}; got {str(method)[:40]!r}")
+        raise InputError("usage", f"{arg.method} takes {', '.join(_FLAGS)}; got {str(method)[:40]!r}")
     for name, value in flags.items():
         if value is not None and name not in _FLAGS[method]:
             owner = next(other for other, names in _FLAGS.items() if name in names)
-            raise InputError("usage", f"--{name} belongs to --method {owner}, and has no meaning for {method}")
+            raise InputError(
+                "usage", f"{named(f'--{name}')} belongs to {named('--method', owner)}, and has no meaning for {method}"
+            )
 
 
 def _read_target(shaping: str, given: dict[str, Constant | None]) -> tuple[Shaping, float]:
     known = next((name for name in get_args(Shaping) if name == str(shaping).lower()), None)
     if known is None:
-        raise InputError("usage", f"--shaping takes tat or dks; got {str(shaping)[:40]!r}")
+        raise InputError("usage", f"{arg.shaping} takes tat or dks; got {str(shaping)[:40]!r}")
     (name, default, floor), meaning = _TARGETS[known], words.TARGETS[known]
     if any(value is not None for other, value in given.items() if other != name):
-        raise InputError("usage", "--tau belongs to --shaping tat, and --zeta to --shaping dks")
+        raise InputError(
+            "usage", f"{arg.tau} belongs to {named('--shaping', 'tat')}, and {arg.zeta} to {named('--shaping', 'dks')}"
+        )
     target = default if given[name] is None else float(read_number(given[name], f"--{name}"))
     if not floor < target < _LARGEST_TARGET:
-        raise InputError("out-of-range", f"--{name} is {meaning}, above {floor} and below 1e100; got {target:g}")
+        raise InputError(
+            "out-of-range", f"{named(f'--{name}')} is {meaning}, above {floor} and below 1e100; got {target:g}"
+        )
     return known, target
 
 
 def _edge(cb: sympy.Expr, text: str, activation: Activation) -> EdgeOfChaos:
     choice = Choice.of(edge_of_chaos(activation, cb))
-    notes = (words.UNSTABLE,) if choice.stability == "unstable" else ()
+    notes = (words.instability(),) if choice.stability == "unstable" else ()
     return EdgeOfChaos(text, "edge", words.QUESTIONS["edge"], notes, activation, **vars(choice))
 
 

@@ -12,6 +12,7 @@ from eftsym.activation.reading import read_formula, read_number
 from eftsym.core import limits
 from eftsym.core.caution import warn
 from eftsym.core.errors import InputError
+from eftsym.core.naming import arg
 
 Source: TypeAlias = str | sympy.Expr | Callable[..., Any]
 """A name, a formula as text, a SymPy expression, a Python function, or a PyTorch module."""
@@ -30,9 +31,9 @@ def read_settings(settings: Settings) -> dict[str, object]:
     for setting in [settings] if isinstance(settings, str) or not isinstance(settings, Iterable) else settings:
         name, equals, value = (part.strip() for part in str(setting).partition("="))
         if not (name and equals):
-            raise InputError("bad-setting", f"--set takes NAME=VALUE, such as a=0.5; got {str(setting)[:40]!r}")
+            raise InputError("bad-setting", f"{arg.set} takes NAME=VALUE, such as a=0.5; got {str(setting)[:40]!r}")
         if name in values:
-            raise InputError("bad-setting", f"--set gives {name} twice")
+            raise InputError("bad-setting", f"{arg.set} gives {name} twice")
         values[name] = value
     return values
 
@@ -65,7 +66,7 @@ def read_listed_activation(text: Source, values: Mapping[str, object]) -> tuple[
 def read_bias(bias: Constant) -> sympy.Expr:
     value = read_number(bias, "--bias")
     if value < 0 or value > 1:
-        raise InputError("out-of-range", f"--bias is Γb, the bias's share of the variance, from 0 to 1; got {bias}")
+        raise InputError("out-of-range", f"{arg.bias} is Γb, the bias's share of the variance, from 0 to 1; got {bias}")
     return value
 
 

@@ -8,6 +8,7 @@ import sympy
 from eftsym.activation.reading import read_number, read_numbers
 from eftsym.api.inputs import Constant
 from eftsym.core.errors import InputError
+from eftsym.core.naming import named
 
 PerLayer = Constant | Iterable[Constant]
 """One number for all layers, or one for each: a sequence, or comma-separated text."""
@@ -49,16 +50,19 @@ def _per_layer(source: PerLayer, flag: str, layers: int) -> tuple[sympy.Expr, ..
     values = tuple(_checked(value, flag) for value in read_numbers(source, flag))
     if len(values) not in (1, layers):
         raise InputError(
-            "layer-count", f"{flag} takes one value, or one for each of the {layers:,} layers; got {len(values):,}"
+            "layer-count",
+            f"{named(flag)} takes one value, or one for each of the {layers:,} layers; got {len(values):,}",
         )
     return values * layers if len(values) == 1 else values
 
 
 def _checked(value: sympy.Expr, flag: str) -> sympy.Expr:
     if value < 0:
-        raise InputError("out-of-range", f"{flag} is a variance, so it cannot be negative; got {sympy.N(value, 6)}")
+        raise InputError(
+            "out-of-range", f"{named(flag)} is a variance, so it cannot be negative; got {sympy.N(value, 6)}"
+        )
     if value != 0 and not _SMALLEST <= float(value) <= _LARGEST:
-        raise InputError("out-of-range", f"{flag} must be 0, or from 1e-300 to 1e300; got {sympy.N(value, 6)}")
+        raise InputError("out-of-range", f"{named(flag)} must be 0, or from 1e-300 to 1e300; got {sympy.N(value, 6)}")
     return value
 
 

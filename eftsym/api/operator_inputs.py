@@ -16,6 +16,7 @@ from eftsym.api.inputs import Constant
 from eftsym.api.layer_inputs import read_variance
 from eftsym.core import limits
 from eftsym.core.errors import InputError
+from eftsym.core.naming import arg, named
 from eftsym.files.columns import Choices
 from eftsym.files.matrices import read_array
 from eftsym.files.outputs import PathLike
@@ -37,10 +38,10 @@ def read_grid(source: GridSource) -> Grid:
         source = re.sub(r"(?<=\d)\s*[x×]\s*(?=\d)", ",", source)
     counts = [int(count) if count.is_Integer else count for count in read_numbers(source, "--grid")]
     if len(counts) > 3:
-        raise InputError("grid", f"--grid has one to three dimensions, as in 64,64; got {len(counts)}")
+        raise InputError("grid", f"{arg.grid} has one to three dimensions, as in 64,64; got {len(counts)}")
     grid = Grid(tuple(limits.whole_number("--grid", count, 1, limits.GRID_POINTS) for count in counts))
     if grid.size > limits.GRID_POINTS:
-        raise InputError("too-large", f"--grid has {grid.size:,} points, and the limit is {limits.GRID_POINTS:,}")
+        raise InputError("too-large", f"{arg.grid} has {grid.size:,} points, and the limit is {limits.GRID_POINTS:,}")
     return grid
 
 
@@ -51,7 +52,7 @@ def check_room(grid: Grid, depth: int) -> None:
         raise InputError(
             "too-large",
             f"{depth + 1:,} layers of {modes:,} modes pass the limit of {limits.SPECTRUM_VALUES:,} values for each "
-            f"spectrum; on this --grid, --depth can be {limits.SPECTRUM_VALUES // modes - 1:,} at most",
+            f"spectrum; on this {arg.grid}, {arg.depth} can be {limits.SPECTRUM_VALUES // modes - 1:,} at most",
         )
 
 
@@ -87,10 +88,10 @@ def read_functions(source: PathLike | ArrayLike, grid: Grid | None, choices: Cho
     """Without a grid, the array's shape gives it."""
     if grid is not None:
         _check_covariance(grid)
-    values = read_array(source, "--input-file", choices)
+    values = read_array(source, named("--input-file"), choices)
     if grid is None:
         if not 1 <= values.ndim <= 4:
-            raise InputError("shape", f"--input-file must have the shape (channels, grid…); got {values.shape}")
+            raise InputError("shape", f"{arg.input_file} must have the shape (channels, grid…); got {values.shape}")
         grid = Grid(values.shape[1:] or values.shape)
         _check_covariance(grid)
     if values.shape == grid.shape or values.shape == (*grid.shape, 1):
@@ -98,7 +99,7 @@ def read_functions(source: PathLike | ArrayLike, grid: Grid | None, choices: Cho
     if values.shape[1:] != grid.shape:
         wanted = ", ".join(map(str, grid.shape))
         cure = "; move the channels to the front" if values.shape[:-1] == grid.shape else ""
-        raise InputError("shape", f"--input-file has the shape {values.shape}, not (channels, {wanted}){cure}")
+        raise InputError("shape", f"{arg.input_file} has the shape {values.shape}, not (channels, {wanted}){cure}")
     return Functions(values), grid
 
 
@@ -106,9 +107,9 @@ def _check_covariance(grid: Grid) -> None:
     if grid.size > limits.COVARIANCE_POINTS:
         raise InputError(
             "too-large",
-            f"--input-file is not stationary, so it needs the covariance of every pair of its {grid.size:,} points "
+            f"{arg.input_file} is not stationary, so it needs the covariance of every pair of its {grid.size:,} points "
             f"({8 * grid.size * math.prod(grid.half) / 1e9:,.1f} GB); the limit is {limits.COVARIANCE_POINTS:,} "
-            "points. Use a coarser grid, or give a spectrum with --input",
+            f"points. Use a coarser grid, or give a spectrum with {arg.input}",
         )
 
 
@@ -117,16 +118,16 @@ def _read_spectrum(source: SpectrumSource, flag: str, grid: Grid, used: Array) -
     spectrum = np.zeros(grid.half)
     if isinstance(source, str | Number | sympy.Expr):
         spectrum[used] = at_lengths(_formula_in_f(source, flag), grid.squared_lengths[used])
-        label = f'{flag} "{str(source).strip()[:60]}"'
+        label = f'{named(flag)} "{str(source).strip()[:60]}"'
     else:
-        spectrum[used], label = _even_array(source, flag, grid)[used], flag
+        spectrum[used], label = _even_array(source, flag, grid)[used], named(flag)
     faults = {"undefined": np.isnan(spectrum), "infinite": np.isinf(spectrum), "negative": spectrum < 0}
     for fault, where in faults.items():
         if where.any():
             mode = grid.lowest(where)
             cure = "it is a variance, so it must be finite and at least 0"
             if mode == 0 and fault != "negative":
-                cure = "give that value with --cr0" if flag == "--cr" else 'write "… if f > 0 else 0"'
+                cure = f"give that value with {named('--cr0')}" if flag == "--cr" else 'write "… if f > 0 else 0"'
             raise InputError("bad-spectrum", f"{label} is {fault} at {grid.name(mode)}; {cure}")
     return spectrum
 
@@ -136,14 +137,16 @@ def _formula_in_f(source: object, flag: str) -> sympy.Expr:
         return read_formula(source if isinstance(source, sympy.Expr) else str(source), variable="f").expression
     except InputError as error:
         detail = "It can hold no other name." if error.cause == "missing-value" else error.message
-        raise InputError(error.cause, f"{flag} is a formula in f, the length of the wavenumber. {detail}") from None
+        raise InputError(
+            error.cause, f"{named(flag)} is a formula in f, the length of the wavenumber. {detail}"
+        ) from None
 
 
 def _even_array(source: ArrayLike, flag: str, grid: Grid) -> Array:
-    values = read_array(source, flag)
+    values = read_array(source, named(flag))
     if values.shape != grid.half:
-        raise InputError("shape", f"{flag} needs the layout of numpy.fft.rfftn, {grid.half}; got {values.shape}")
+        raise InputError("shape", f"{named(flag)} needs the layout of numpy.fft.rfftn, {grid.half}; got {values.shape}")
     mirrored = grid.mirrored(values)
     if (uneven := ~np.isclose(values, mirrored, rtol=1e-6, atol=0)).any():
-        raise InputError("bad-spectrum", f"{flag} differs between f and −f at {grid.name(grid.lowest(uneven))}")
+        raise InputError("bad-spectrum", f"{named(flag)} differs between f and −f at {grid.name(grid.lowest(uneven))}")
     return values / 2 + mirrored / 2

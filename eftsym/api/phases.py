@@ -6,6 +6,7 @@ from eftsym.activation.activation import analyse
 from eftsym.activation.reading import read_formula, read_number
 from eftsym.api.inputs import Constant, Settings, Source, read_bias, read_digits, read_settings
 from eftsym.core.errors import InputError
+from eftsym.core.naming import arg
 from eftsym.files.outputs import PathLike
 from eftsym.render.figures import with_plot
 from eftsym.render.results.phases import Phases
@@ -51,10 +52,12 @@ def _read_range(over: str) -> tuple[str, sympy.Expr, sympy.Expr]:
     name, _, interval = str(over).partition("=")
     ends = interval.split(":")
     if not name.strip() or len(ends) != 2:
-        raise InputError("usage", f"--over takes NAME=LOW:HIGH, such as a=0:2 or bias=0:1; got {str(over)[:40]!r}")
-    low, high = (read_number(end, "each end of --over") for end in ends)
+        raise InputError("usage", f"{arg.over} takes NAME=LOW:HIGH, such as a=0:2 or bias=0:1; got {str(over)[:40]!r}")
+    low, high = (read_number(end, f"each end of {arg.over}") for end in ends)
     if not 1e-300 < float(high - low) < 1e300:
-        raise InputError("out-of-range", f"--over needs LOW below HIGH, within the range of a double; got {interval}")
+        raise InputError(
+            "out-of-range", f"{arg.over} needs LOW below HIGH, within the range of a double; got {interval}"
+        )
     return name.strip(), low, high
 
 

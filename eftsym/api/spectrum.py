@@ -17,6 +17,7 @@ from eftsym.api.sphere_inputs import Depths, read_depths, read_dim_or_limit
 from eftsym.certify.balls import ball_scalar
 from eftsym.core import limits
 from eftsym.core.errors import InputError
+from eftsym.core.naming import arg
 from eftsym.core.progress import tracked
 from eftsym.core.scalar import Kind
 from eftsym.files.outputs import PathLike
@@ -97,7 +98,7 @@ def _read_alphas(alpha: object) -> list[sympy.Expr]:
         if value <= 0 or value >= 1:
             raise InputError(
                 "out-of-range",
-                f"--alpha is the share of the variance left out, strictly between 0 and 1; got {str(value)[:40]}",
+                f"{arg.alpha} is the share of the variance left out, strictly between 0 and 1; got {str(value)[:40]}",
             )
     return alphas
 

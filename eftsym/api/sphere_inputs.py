@@ -7,6 +7,7 @@ from numbers import Integral
 from eftsym.api.inputs import read_depth
 from eftsym.core import limits
 from eftsym.core.errors import InputError
+from eftsym.core.naming import arg
 
 Depths = int | str | Iterable[int]
 """One depth, or several: a sequence, or text such as "1,20,40"."""
@@ -24,12 +25,14 @@ def read_depths(depth: Depths) -> int | list[int]:
         return read_depth(depth)  # type: ignore[arg-type]
     listed = [read_depth(each) for each in depth]
     if not 0 < len(listed) <= limits.DEPTH_LIST:
-        raise InputError("out-of-range", f"--depth takes from 1 to {limits.DEPTH_LIST:,} depths; got {len(listed):,}")
+        raise InputError(
+            "out-of-range", f"{arg.depth} takes from 1 to {limits.DEPTH_LIST:,} depths; got {len(listed):,}"
+        )
     return listed
 
 
 def read_dim(dim: int) -> int:
-    return limits.whole_number("--dim, the dimension of the sphere,", dim, 1, limits.SPHERE_DIM)
+    return limits.whole_number(f"{arg.dim}, the dimension of the sphere,", dim, 1, limits.SPHERE_DIM)
 
 
 def read_dim_or_limit(dim: float | str) -> int | None:

@@ -13,6 +13,7 @@ from eftsym.checks.regime import claim_check, sampled_regime
 from eftsym.checks.sphere import SphereExperiment
 from eftsym.core import limits
 from eftsym.core.errors import InputError
+from eftsym.core.naming import arg
 from eftsym.files.outputs import PathLike
 from eftsym.render.figures import with_plot
 from eftsym.render.results.verify import LayerVerification, Verification
@@ -93,12 +94,15 @@ def verify(
         threads=thread_count(threads),
     )
     if claim is not None and claim not in REGIMES:
-        raise InputError("usage", f"--claim takes {', '.join(REGIMES)}; got {str(claim)[:40]!r}")
+        raise InputError("usage", f"{arg.claim} takes {', '.join(REGIMES)}; got {str(claim)[:40]!r}")
     exact_bias = read_bias(bias)
     if cw is None and cb is None and variance is None:
         return _at_unit_variance(*read_activation(activation, set), exact_bias, claim, design)
     if claim is not None or exact_bias != 0:
-        raise InputError("usage", "--bias and --claim belong to unit variance, and not with --cw, --cb or --variance")
+        raise InputError(
+            "usage",
+            f"{arg.bias} and {arg.claim} belong to unit variance, and not with {arg.cw}, {arg.cb} or {arg.variance}",
+        )
     steps = read_steps(1 if cw is None else cw, 0 if cb is None else cb, design.depth)
     start = read_variance(1 if variance is None else variance, "--variance")
     return _at_initialization(*read_activation(activation, set), steps, start, design)

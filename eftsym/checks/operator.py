@@ -17,6 +17,7 @@ from eftsym.checks.statistics import Check, Estimate, compare, estimate, extrapo
 from eftsym.codegen.binade_fit import Doubles
 from eftsym.codegen.patches import patches_for
 from eftsym.core.errors import UndecidedError
+from eftsym.core.naming import arg
 from eftsym.ensemble.operator import Ensemble, Quantity
 from eftsym.ensemble.operator_layers import Architecture
 from eftsym.numerics.arithmetic import Array
@@ -198,7 +199,7 @@ class OperatorExperiment:
                     doubt = float(np.mean(error[kept] / theory[kept]))
                     self._add(f"vertex/theory, layer {index}, {name}", 1.0, sampled, doubt)
         if min((check.error for check in self._findings.checks[before:]), default=math.inf) > _BLUNT:
-            self._findings.notes.append("These samples could miss a vertex that is off by 20%; raise --samples.")
+            self._findings.notes.append(f"These samples could miss a vertex that is off by 20%; raise {arg.samples}.")
 
     def _add_notes(self, reach: int) -> None:
         notes = self._findings.notes

@@ -15,6 +15,7 @@ import eftsym
 from eftsym.cli import dense, derive, field, fno, generate, gram, initialization, report, reproduce, sphere
 from eftsym.cli.output import progress_line, warn
 from eftsym.core.errors import EftsymError, InputError, UndecidedError
+from eftsym.core.naming import naming_flags
 
 COMMANDS = (
     dense.classify,
@@ -77,7 +78,7 @@ def _shielded(argument: str) -> str:
 
 def _run(arguments: Sequence[str]) -> int:
     try:
-        with progress_line.shown():
+        with progress_line.shown(), naming_flags():
             status = _application()([*map(_shielded, arguments)], prog_name="eftsym", standalone_mode=False)
         sys.stdout.flush()
         return status or 0

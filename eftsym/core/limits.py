@@ -4,6 +4,7 @@ from numbers import Integral
 from typing import Any
 
 from eftsym.core.errors import InputError
+from eftsym.core.naming import arg, named
 
 FORMULA_LENGTH = 10_000
 FORMULA_NESTING = 50
@@ -53,10 +54,11 @@ SAMPLED_FIELD_VALUES = 2**25
 
 
 def whole_number(flag: str, value: object, lowest: int, highest: int) -> int:
-    """`value` as an int, or an error that names the flag and its range."""
+    """`value` as an int, or an error that names the argument and its range."""
     if isinstance(value, bool) or not isinstance(value, Integral) or not lowest <= int(value) <= highest:
         raise InputError(
-            "out-of-range", f"{flag} must be a whole number from {lowest:,} to {highest:,}; got {str(value)[:40]}"
+            "out-of-range",
+            f"{named(flag)} must be a whole number from {lowest:,} to {highest:,}; got {str(value)[:40]}",
         )
     return int(value)
 
@@ -69,5 +71,5 @@ def correlation(u: Any) -> Any:
     """A double or an exact number."""
     if not abs(u) <= 1:
         advice = "; clip rounding errors first" if abs(u) < 1 + 1e-6 else ""
-        raise InputError("out-of-range", f"--at takes correlations from -1 to 1; got {str(u)[:40]}{advice}")
+        raise InputError("out-of-range", f"{arg.at} takes correlations from -1 to 1; got {str(u)[:40]}{advice}")
     return u

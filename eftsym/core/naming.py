@@ -3,10 +3,12 @@
 Only the name passes through here, never the message, so a user's own text in a message cannot be changed.
 """
 
-import keyword
+import re
 import shlex
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+
+_IN_PYTHON = {"--from": "from_", "--json": ".to_dict()"}
 
 _on_command_line = False  # Of the whole process, so that the threads of a job see it too.
 
@@ -34,13 +36,24 @@ def named(flag: str, value: object = None) -> str:
     ...     named("--input-file"), named("--method", "shape"), named("--header", False), named("--set", {"a": 0.5})
     ('--input-file', '--method shape', '--no-header', '--set a=0.5')
     """
-    if not flag.startswith("--"):
+    if not re.fullmatch("--[a-z0-9-]+", flag):
         return flag
     if not _on_command_line:
-        name = flag[2:].replace("-", "_")
-        return f"`{name}{'_' * keyword.iskeyword(name)}{'' if value is None else f'={value!r}'}`"
+        name = _IN_PYTHON.get(flag) or flag[2:].replace("-", "_")
+        return f"`{name}`" if value is None else f"`{name}={value!r}`"
     if value is None or isinstance(value, bool):
         return f"--no-{flag[2:]}" if value is False else flag
     if isinstance(value, Mapping):
         return " ".join(f"{flag} {name}={each}" for name, each in value.items())
     return f"{flag} {shlex.quote(str(value))}"
+
+
+class _Arguments:
+    def __getattr__(self, name: str) -> str:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return named("--" + name.rstrip("_").replace("_", "-"))
+
+
+arg = _Arguments()
+"""For use inside a sentence: f"lower {arg.depth}" is f"lower {named('--depth')}"."""

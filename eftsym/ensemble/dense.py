@@ -21,6 +21,7 @@ from eftsym.codegen.random_numbers import philox_keys
 from eftsym.codegen.targets import kernels_source
 from eftsym.core import limits
 from eftsym.core.errors import InputError
+from eftsym.core.naming import arg
 from eftsym.core.targets import Target
 from eftsym.core.vocabulary import x
 from eftsym.network.description import Network
@@ -107,7 +108,7 @@ def sample_pairs(
 def _first_layer(layer: Layer, variance: float, gap: float) -> tuple[float, float]:
     """Its variance and gap, which are the same in every network, because the inputs are not random."""
     if not 0 <= variance < math.inf:
-        raise InputError("out-of-range", f"--variance must be finite and not negative; got {variance}")
+        raise InputError("out-of-range", f"{arg.variance} must be finite and not negative; got {variance}")
     if not 0 <= gap <= 2:
         raise InputError("out-of-range", f"the gap, 1 minus a correlation, must be from 0 to 2; got {gap}")
     assert isinstance(layer, dense)

@@ -12,6 +12,7 @@ import numpy as np
 from eftsym.codegen.binade_fit import Doubles
 from eftsym.codegen.pair_layers import AGREEMENT, CLOSE
 from eftsym.core.errors import UndecidedError
+from eftsym.core.naming import arg
 from eftsym.core.sphere_grid import SphereField, grid_angles
 from eftsym.network.description import Network
 from eftsym.network.layers import Layer, act, dense
@@ -123,5 +124,5 @@ def _activated(activation: CompiledActivation, pole: Doubles, differences: Doubl
 def _finite(values: Doubles) -> Doubles:
     if not np.isfinite(values).all():
         message = "the variance of this finite network drifts until it overflows a double"
-        raise UndecidedError("range", f"{message}; lower --depth, or leave out --width for the Gaussian limit")
+        raise UndecidedError("range", f"{message}; lower {arg.depth}, or leave out {arg.width} for the Gaussian limit")
     return values

@@ -2,7 +2,6 @@
 
 import csv
 import re
-import shlex
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from numbers import Integral
@@ -13,6 +12,7 @@ from numpy.typing import NDArray
 
 from eftsym.core.caution import warn
 from eftsym.core.errors import InputError
+from eftsym.core.naming import arg, named
 
 Drop: TypeAlias = str | int | Iterable[str | int] | None
 """Columns by name or by number from 1: "id,label", 4 or ["id", 4]."""
@@ -36,11 +36,11 @@ class Choices:
             try:
                 drop = [cell for cell in next(csv.reader([drop], skipinitialspace=True)) if cell.strip()]
             except csv.Error:
-                raise InputError("bad-choice", f"--drop takes a list such as id,label; got {drop!r:.40}") from None
+                raise InputError("bad-choice", f"{arg.drop} takes a list such as id,label; got {drop!r:.40}") from None
         wanted = list(drop) if isinstance(drop, Iterable) else [] if drop is None else [drop]
         for column in wanted:
             if isinstance(column, bool) or not isinstance(column, str | Integral):
-                raise InputError("bad-choice", f"--drop takes names, and numbers from 1; got {column!r:.40}")
+                raise InputError("bad-choice", f"{arg.drop} takes names, and numbers from 1; got {column!r:.40}")
         return cls(tuple(str(column).strip() for column in wanted), None if header is None else bool(header))
 
 
@@ -62,7 +62,7 @@ class Columns:
         dropped = {place for places in found.values() for place in places}
         kept = [place for place in places if place not in dropped]
         if places and not kept:
-            raise InputError("empty", f"--drop leaves no column of {name}.")
+            raise InputError("empty", f"{arg.drop} leaves no column of {name}.")
         return cls(name, titles, kept, tuple(wanted for wanted in found if not found[wanted]))
 
     @property
@@ -82,10 +82,10 @@ class Columns:
         return f"row {index[0] + 1}, {self.called(self.kept[index[1]])} (counting from 1)"
 
     def flag(self, place: int) -> str:
-        """What leaves this column out, ready to paste into a shell."""
+        """What leaves this column out, ready to paste."""
         title = self.title(place)
         is_usable = title and title.isprintable() and not {*title} & {*',"'} and self.titles.count(title) == 1
-        return f"--drop {shlex.quote(title) if is_usable else place + 1}"
+        return named("--drop", title if is_usable else place + 1)
 
 
 @dataclass(frozen=True)
@@ -112,7 +112,7 @@ def _places(wanted: str, name: str, titles: Sequence[str], width: int) -> list[i
     numbered = [int(wanted) - 1] if is_number else []
     if titled and numbered and titled != numbered and titles[numbered[0]]:
         warn(
-            f"{name}: --drop {wanted} leaves out the column of that title, which is number {titled[0] + 1}; "
+            f"{name}: {named('--drop', wanted)} leaves out the column of that title, which is number {titled[0] + 1}; "
             f"number {wanted} has the title {titles[numbered[0]]!r:.40}."
         )
     return titled or numbered
@@ -127,7 +127,7 @@ def check_dropped(tables: Sequence[Columns]) -> None:
                 cure = f"give a number from 1, or one of {_listed(titles)}"
             else:
                 cure = "there is no header, so give the number, from 1, of a column that it has"
-            raise InputError("no-such-column", f"--drop: {names} has no column {wanted!r:.40}; {cure}.")
+            raise InputError("no-such-column", f"{arg.drop}: {names} has no column {wanted!r:.40}; {cure}.")
 
 
 def in_order_of(first: Table, second: Table) -> NDArray[np.float64]:
@@ -161,7 +161,8 @@ def _unpaired(first: Columns, second: Columns) -> InputError:
         if extra := [title for title in table.kept_titles if _plain(title) not in known]:
             faults.append(f"only {table.name} has {_listed(extra)}")
     return InputError(
-        "shape", f"Columns are paired by name, but {', and '.join(faults)}; rename them, or leave them out with --drop."
+        "shape",
+        f"Columns are paired by name, but {', and '.join(faults)}; rename them, or leave them out with {arg.drop}.",
     )
 
 

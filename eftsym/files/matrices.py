@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from eftsym.core.caution import warn
 from eftsym.core.errors import InputError
+from eftsym.core.naming import arg
 from eftsym.files.columns import Choices, Columns, Table, check_dropped, in_order_of
 from eftsym.files.in_memory import as_array, as_doubles, is_frame, read_frame
 from eftsym.files.inputs import known_size, reading
@@ -99,7 +100,7 @@ def _from_array(array: NDArray[Any], name: str, choices: Choices) -> Table:
     columns = Columns(name, [], range(array.shape[1] if array.ndim == 2 else 0))
     if choices.drop:
         if array.ndim != 2:
-            raise InputError("shape", f"--drop needs rows and columns, but {name} has shape {array.shape}.")
+            raise InputError("shape", f"{arg.drop} needs rows and columns, but {name} has shape {array.shape}.")
         columns = Columns.without(choices.drop, name, [], columns.kept)
         array = array.take(columns.kept, axis=1)
     return Table(as_doubles(array, columns), columns)

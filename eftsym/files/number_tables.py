@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from eftsym.core import progress
 from eftsym.core.caution import warn
 from eftsym.core.errors import InputError
+from eftsym.core.naming import named
 from eftsym.files.cells import SPACES, boolean, is_not_finite, is_value, number, with_plain_signs
 from eftsym.files.columns import Choices, Table
 from eftsym.files.decimal_marks import decimal_mark
@@ -174,5 +175,5 @@ def _value(cell: str, decimal: str, layout: Layout, line: int, column: int) -> f
         raise InputError("ambiguous", f"{place}: {cell!r:.40} does not have the decimal mark {decimal!r} of the rest.")
     cure = f"if the column is not a feature, leave it out with {layout.columns.flag(column)}"
     if line <= layout.first_line and not layout.columns.titles:
-        cure += "; if the row names the columns, give --header"
+        cure += f"; if the row names the columns, give {named('--header', True)}"
     raise InputError("not-a-number", f"{place}: {cell!r:.40} is not a number; {cure}.")

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from eftsym.core.caution import warn
 from eftsym.core.errors import InputError
+from eftsym.core.naming import named
 from eftsym.files.cells import SPACES, is_boolean, is_not_finite, is_value, is_whole, number
 from eftsym.files.columns import Choices
 from eftsym.files.non_features import SURELY_NUMBERED, is_usual_title
@@ -117,9 +118,11 @@ def _is_header_of_numbers(row: Row, below: list[list[str]], choices: Choices, na
         is_header = len(numbers) > 1 and are_floats
     if is_header:
         taken = "column numbers" if is_numbering else "the header"
-        warn(f"{name}, line {row.number}: taken as {taken} and left out; if it is data, give --no-header.")
+        warn(
+            f"{name}, line {row.number}: taken as {taken} and left out; if it is data, give {named('--header', False)}."
+        )
     elif is_numbering or (are_floats and len(numbers) >= _FEWEST_RISING and _rises(numbers)) or _is_axis(row, below):
-        cure = "if it names the columns, give --header, and if not, --no-header"
+        cure = f"if it names the columns, give {named('--header', True)}, and if not, {named('--header', False)}"
         warn(f"{name}, line {row.number}: taken as data; {cure}.")
     return is_header
 

@@ -14,6 +14,7 @@ from sympy import Expr, Rational, S
 
 from eftsym.certify.balls import ball, precision
 from eftsym.core.errors import InputError, UndecidedError
+from eftsym.core.naming import arg
 from eftsym.core.vocabulary import x
 from eftsym.gaussian.symbolic_means import Hermite, scaled
 from eftsym.symbolic.pair_kernels import PairKernel, q1, q2, u
@@ -56,7 +57,7 @@ def check_kernel(formula: Expr, kernel: PairKernel) -> None:
             break
     if not checked:
         raise UndecidedError(
-            "check", "found no parameter values at which to check the closed form; give some with --set"
+            "check", f"found no parameter values at which to check the closed form; give some with {arg.set}"
         )
 
 

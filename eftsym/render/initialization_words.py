@@ -7,6 +7,7 @@ import sympy
 
 from eftsym.activation.notation.printing import formula_text
 from eftsym.core.errors import UndecidedError
+from eftsym.core.naming import named
 from eftsym.core.scalar import Scalar
 from eftsym.core.vocabulary import x
 from eftsym.render.pytorch import initialization_calls
@@ -23,21 +24,24 @@ CLASSES = {
     "scale-invariant": "Scale-invariant: every variance is a fixed point, so the inputs choose it; 1 is shown.",
     "K*=0": "K* = 0: σ passes through the origin, with a finite slope on each side. A small variance moves only as a "
     "power of the depth: towards 0 if the point is stable, and away if not. A variance near 1 may then explode, and "
-    "`init --method shape` serves better.",
+    "shaping serves better.",
     "half-stable": "Half-stable: the variance approaches the point from one side, and drifts away on the other.",
     "line": "A line: χ∥ = χ⊥ at every variance, so the whole edge of chaos is critical; variance 1 is shown.",
 }
 
-UNSTABLE = (
-    "This fixed point is unstable: any other variance moves away from it, and so will a finite network's. "
-    "Use a stable critical point if `init --method point` finds one, and else `init --method shape`."
-)
 
 TARGETS = {"tat": "κ_L″(1)", "dks": "κ_L′(1)"}
 
 RECTIFIER = (
     "σ is scale-invariant, so only β/α matters and one condition cannot be met: β is set to ±1, and Q′(1) is left free."
 )
+
+
+def instability() -> str:
+    return (
+        "This fixed point is unstable: any other variance moves away from it, and so will a finite network's. "
+        f"Use a stable critical point if {named('--method', 'point')} finds one, and else {named('--method', 'shape')}."
+    )
 
 
 def fate_of(point: FixedPoint | None) -> str:

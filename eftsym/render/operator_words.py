@@ -7,6 +7,7 @@ import numpy as np
 
 from eftsym.checks.design import WIDENING
 from eftsym.checks.statistics import FALSE_ALARM_RATE
+from eftsym.core.naming import arg, named
 from eftsym.core.scalar import Scalar
 from eftsym.numerics.arithmetic import Array
 from eftsym.render.report import Block, Table
@@ -48,7 +49,7 @@ def overview(layers: Sequence[Layer], diagnosis: Diagnosis) -> list[Block]:
         *([_dying(len(layers) - 1, diagnosis)] if len(layers) > 1 and diagnosis.input_modes else []),
         _branch(diagnosis),
         _perturbations(layers[-1]),
-        "Values are estimates at infinite width; --json gives every spectrum, with its accuracy.",
+        f"Values are estimates at infinite width; {arg.json} gives every spectrum, with its accuracy.",
     ]
 
 
@@ -173,8 +174,8 @@ def notes(layers: Sequence[Layer], is_stationary: bool) -> Iterator[str]:
     operator = layers[0].operator
     if short := [n for n in operator.grid.shape if n // 2 < operator.kmax]:
         yield (
-            f"--kmax {operator.kmax} is past the Nyquist limit: an axis of {min(short)} points has no wavenumber above "
-            f"{min(short) // 2}, so nothing is cut off along it."
+            f"{named('--kmax', operator.kmax)} is past the Nyquist limit: an axis of {min(short)} points has no "
+            f"wavenumber above {min(short) // 2}, so nothing is cut off along it."
         )
     if np.isinf(layers[0].response.perpendicular.values).any():
         yield "σ jumps, or is nearly as rough, so E σ′² is infinite: χ̃ and the spectral radius are infinite too."
@@ -185,5 +186,6 @@ def notes(layers: Sequence[Layer], is_stationary: bool) -> Iterator[str]:
     if not is_stationary:
         yield (
             "The input is not stationary. Spectra are averages over the grid; the spectral radius is that of a "
-            "perturbation spread evenly over it, and --critical starts from a stationary field of the same spectrum."
+            f"perturbation spread evenly over it, and {arg.critical} starts from a stationary field of the same "
+            "spectrum."
         )

@@ -16,6 +16,7 @@ from typing import Any, ParamSpec, TypeVar
 import numpy as np
 
 from eftsym.core.errors import InputError
+from eftsym.core.naming import arg, named
 from eftsym.core.targets import TARGETS, Target
 
 Parameters = ParamSpec("Parameters")
@@ -61,9 +62,9 @@ def missing() -> str | None:
 def chosen(backend: object, *inputs: object) -> Iterator[None]:
     """With `auto`, an input that is on the card keeps the work there."""
     if not isinstance(backend, str) or backend not in ("auto", *TARGETS):
-        raise InputError("usage", f"--backend takes auto, {' or '.join(TARGETS)}; got {str(backend)[:40]!r}")
+        raise InputError("usage", f"{arg.backend} takes auto, {' or '.join(TARGETS)}; got {str(backend)[:40]!r}")
     if backend == "cupy" and (lack := missing()):
-        raise InputError("no-gpu", f"--backend cupy needs {lack}")
+        raise InputError("no-gpu", f"{named('--backend', 'cupy')} needs {lack}")
     token = _choice.set(_Choice("cupy" if backend == "auto" and any(map(is_on_card, inputs)) else backend))
     try:
         yield

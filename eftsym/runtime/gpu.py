@@ -10,6 +10,7 @@ import numpy as np
 
 from eftsym.core import progress
 from eftsym.core.errors import UndecidedError
+from eftsym.core.naming import named
 from eftsym.runtime.backends import arrays, is_on_card
 
 _STREAMS = 2
@@ -110,7 +111,10 @@ def enough_memory() -> Iterator[None]:
     try:
         yield
     except arrays("cupy").cuda.memory.OutOfMemoryError:
-        message = "the GPU has too little free memory for one tile of this job; free some, or use --backend numba"
+        message = (
+            "the GPU has too little free memory for one tile of this job; free some, or use "
+            f"{named('--backend', 'numba')}"
+        )
         raise UndecidedError("gpu-memory", message) from None
 
 

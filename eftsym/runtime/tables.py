@@ -13,6 +13,7 @@ from eftsym.codegen.binade_fit import Doubles, fit_table
 from eftsym.codegen.lookup import STAGE, lookup_kernel, staged_lookup_kernel
 from eftsym.codegen.targets import kernels_source
 from eftsym.core.errors import InputError, UndecidedError
+from eftsym.core.naming import arg
 from eftsym.core.targets import Target
 from eftsym.runtime import backends, gpu
 from eftsym.runtime.kernels import generated_module
@@ -89,5 +90,5 @@ class CorrelationTable:
             run_chunks(_TASK, flat.size, _CHUNK, lambda at: read(flat[at], *(each[at] for each in outputs)), threads)
         if any(invalid):
             wrong = float(flat[np.argmin(np.abs(flat) <= 1)])
-            raise InputError("out-of-range", f"--at takes correlations from -1 to 1; got the correlation {wrong}")
+            raise InputError("out-of-range", f"{arg.at} takes correlations from -1 to 1; got the correlation {wrong}")
         return outputs[0].reshape(given.shape), outputs[1].reshape(given.shape) if one_minus else None

@@ -8,6 +8,7 @@ import sympy
 from sympy import Expr
 
 from eftsym.core.errors import InputError
+from eftsym.core.naming import arg
 
 MOST_TERMS = 12_000
 
@@ -28,7 +29,7 @@ def wick_moment(powers: Sequence[int]) -> Expr:
     """
     pairings = [] if sum(powers) % 2 else list(islice(_pairings(tuple(powers), 0, 0), MOST_TERMS + 1))
     if len(pairings) > MOST_TERMS:
-        raise InputError("out-of-range", f"--powers gives a moment of more than {MOST_TERMS:,} terms, the limit")
+        raise InputError("out-of-range", f"{arg.powers} gives a moment of more than {MOST_TERMS:,} terms, the limit")
     orderings = prod(map(factorial, powers))
     return sympy.Add(
         *(

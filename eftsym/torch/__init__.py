@@ -11,7 +11,7 @@ from eftsym.api.init import check_flags, init
 from eftsym.api.inputs import Constant, Source
 from eftsym.core.caution import warn
 from eftsym.core.errors import InputError, UndecidedError
-from eftsym.render.initialization_words import UNSTABLE
+from eftsym.render.initialization_words import instability
 from eftsym.render.results.init import Choice, ShapedActivation
 from eftsym.torch._drawing import Draw, planned_draws
 from eftsym.torch._parts import activation_slots, linear_layers, only_formula
@@ -78,7 +78,7 @@ def _choose(activation: Source, method: str, cb: Constant | None) -> tuple[str, 
     if method == "edge":
         edge = init(activation, cb=cb)
         if edge.stability == "unstable":
-            warn(UNSTABLE)
+            warn(instability())
         return edge.activation, edge
     found = init(activation, method="point")
     point = next((point for point in found.points if point.stability != "unstable"), None)

@@ -145,7 +145,7 @@ def test_a_refusal_shows_the_place_and_the_cure():
     with pytest.raises(InputError, match="Did you mean tanh") as refusal:
         read_formula("x * tahn(x)")
     assert refusal.value.message.splitlines()[1:] == ["  x * tahn(x)", "      ^"]
-    with pytest.raises(InputError, match="--set a="):
+    with pytest.raises(InputError, match=r"set=\{'a'"):
         read_formula("max(ax, x)")
 
 
@@ -220,7 +220,7 @@ def test_numbers_are_exact(source):
     "source", ["", "x", "relu", "inf", "0,5", "1e9999", float("nan"), 1j, True, None, [1], 10**5000], ids=type
 )
 def test_a_bad_number_names_its_flag(source):
-    with pytest.raises(InputError, match="--bias"):
+    with pytest.raises(InputError, match="`bias`"):
         read_number(source, "--bias")
 
 
@@ -228,5 +228,5 @@ def test_lists_of_numbers():
     assert read_numbers("-1, max(0, 1/2), 1-1e-30", "--at") == [-1, Rational(1, 2), 1 - Rational(1, 10**30)]
     assert read_numbers("[1, 2]", "--at") == read_numbers(np.array([1, 2]), "--at") == [1, 2]
     assert read_numbers(0.5, "--at") == [Rational(1, 2)]
-    with pytest.raises(InputError, match="--at"):
+    with pytest.raises(InputError, match="`at`"):
         read_numbers("1,,2", "--at")

@@ -84,11 +84,11 @@ def test_the_projection_keeps_areas_and_directions():
 @pytest.mark.parametrize(
     ("options", "named"),
     [
-        ({"rows": 100_000}, "--rows"),
-        ({"width": 0}, "--width"),
+        ({"rows": 100_000}, "`rows`"),
+        ({"width": 0}, "`width`"),
         ({"width": 100_000}, "weights"),
         ({"width": 3000, "rows": 4000}, "products"),
-        ({"seed": -1}, "--seed"),
+        ({"seed": -1}, "`seed`"),
         ({"output": "field.txt"}, ".npy"),
     ],
 )

@@ -53,18 +53,18 @@ def test_comparisons_are_exact(formula, modes):
 @pytest.mark.parametrize(
     ("options", "words"),
     [
-        ({"cr": "1/f"}, "infinite at f = 0; give that value with --cr0"),
+        ({"cr": "1/f"}, "infinite at f = 0; give that value with `cr0`"),
         ({"cr": "1/(f-2)^2"}, "infinite at f = 2"),
         ({"input": "cos(pi*f/8)"}, "negative at f = 5"),
         ({"input": "2 - f", "grid": (6, 6)}, r"negative at f = 2.23607, the wavenumber \(1, 2\)"),
-        ({"kmax": -1}, "--kmax"),
+        ({"kmax": -1}, "`kmax`"),
         ({"grid": "4,4,4,4"}, "three dimensions"),
-        ({"grid": (4096, 4096), "depth": 32}, "--depth can be 4 at most"),
+        ({"grid": (4096, 4096), "depth": 32}, "`depth` can be 4 at most"),
         ({"grid": (256, 256), "input_file": "never-opened.npy"}, "the limit is 16,384 points"),
         ({"input_file": np.ones((16, 3))}, "move the channels"),
         ({"input_file": np.ones((1, 16)), "vertex": True}, "stationary"),
         ({"as_published": True, "width": 8}, "analytic"),
-        ({"as_published": True}, "--width"),
+        ({"as_published": True}, "`width`"),
     ],
 )
 def test_refusals_name_the_cause(options, words):

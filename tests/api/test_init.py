@@ -113,10 +113,10 @@ def test_no_solution_says_why(formula, flags, why):
 @pytest.mark.parametrize(
     ("flags", "why"),
     [
-        ({"method": "he"}, "--method takes"),
-        ({"method": "point", "cb": 1}, "--cb belongs"),
-        ({"method": "shape"}, "needs --depth"),
-        ({"method": "shape", "depth": 3, "zeta": 2}, "--zeta to"),
+        ({"method": "he"}, "`method` takes"),
+        ({"method": "point", "cb": 1}, "`cb` belongs"),
+        ({"method": "shape"}, "needs `depth`"),
+        ({"method": "shape", "depth": 3, "zeta": 2}, "`zeta` to"),
         ({"method": "shape", "depth": 3, "shaping": "dks", "zeta": 1}, "above 1"),
     ],
 )

@@ -144,7 +144,7 @@ def test_the_kernel_rises_and_is_convex_on_positive_correlations(first, second, 
 
 @pytest.mark.parametrize("at", ["2", [0, "1+1e-30"], np.array([0, math.nan]), np.full(9000, 1.5), "", ["a"]])
 def test_bad_correlations(at):
-    with pytest.raises(eftsym.InputError, match="--at"):
+    with pytest.raises(eftsym.InputError, match="`at`"):
         eftsym.kernel("relu", depth=80, at=at)
 
 

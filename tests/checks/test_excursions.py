@@ -68,5 +68,5 @@ def test_a_coarse_grid_is_warned_of():
 
 @pytest.mark.parametrize("levels", ["", "1e9", "a", [0] * 1001])
 def test_bad_levels(levels):
-    with pytest.raises(InputError, match="--levels"):
+    with pytest.raises(InputError, match="`levels`"):
         eftsym.field("tanh", depth=1, levels=levels)

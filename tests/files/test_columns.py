@@ -1,4 +1,4 @@
-import shlex
+import ast
 import warnings
 
 import numpy as np
@@ -79,8 +79,8 @@ def test_no_header_keeps_a_first_row_that_counts(read):
 @pytest.mark.parametrize(
     ("text", "drop", "values", "warning"),
     [
-        (table("400,410,420"), None, [[400, 410, 420], *VALUES], "line 1: taken as data.*--header"),
-        (table(",400,410,420", "{1},{0}", fill=IDS), None, VALUES, "line 1: taken as the header.*--no-header"),
+        (table("400,410,420"), None, [[400, 410, 420], *VALUES], "line 1: taken as data.*`header=True`"),
+        (table(",400,410,420", "{1},{0}", fill=IDS), None, VALUES, "line 1: taken as the header.*`header=False`"),
         (table("0.4,0.5,0.6,fruit", "{},{}", fill=CLASSES), 4, VALUES, "line 1: taken as the header"),
         (table("400,410,420,label", "{},{}", fill=PETS), "label", VALUES, "line 1: taken as the header"),
         (table(",a,b,c", "{1},{0}", fill=(0.5, 1.5, 2)), None, VALUES, "has no title"),
@@ -98,8 +98,8 @@ def test_a_doubtful_header_is_told(read, text, drop, values, warning):
 @pytest.mark.parametrize(
     ("text", "drop", "header", "words"),
     [
-        (table("a,b,c,my pet", "{},{}", fill=PETS), None, None, "line 2, column 4.*--drop 'my pet'"),
-        (table("", "{},{}", fill=PETS), None, None, "line 1, column 4.*--drop 4.*--header"),
+        (table("a,b,c,my pet", "{},{}", fill=PETS), None, None, "line 2, column 4.*`drop='my pet'`"),
+        (table("", "{},{}", fill=PETS), None, None, "line 1, column 4.*`drop=4`.*`header=True`"),
         (table("a,b,c"), "d", None, "no column 'd'.*'a', 'b', 'c'"),
         (table("a,b,c"), 0, None, "no column '0'.*from 1"),
         (table("a,b,c"), "4", None, "no column '4'"),
@@ -175,8 +175,7 @@ def test_an_id_or_label_is_told_with_a_cure_that_works(read, title, fill, role, 
     text = middle if place == "middle" else table(f"a,b,c,{title}", "{},{}", fill=fill)
     with pytest.warns(InputWarning, match=f"{title}' is read as a feature, but looks like {role}") as heard:
         read(text)
-    flag, cure = shlex.split(str(heard[0].message).split(" with ")[-1].removesuffix("."))
-    assert flag == "--drop"
+    cure = ast.literal_eval(str(heard[0].message).partition("`drop=")[2].removesuffix("`."))
     assert [row[-3:] for row in read(text, cure)] == VALUES
 
 
@@ -200,7 +199,7 @@ def test_a_yes_or_no_column_is_a_label_only_alone_and_last(read):
     ],
 )
 def test_a_first_row_like_an_axis_is_told(read, text):
-    with pytest.warns(InputWarning, match="line 1: taken as data.*--header.*--no-header"):
+    with pytest.warns(InputWarning, match="line 1: taken as data.*`header=True`.*`header=False`"):
         rows = read(text)
     assert read(text, header=False) == rows
     assert read(text, header=True) == rows[1:]
@@ -261,7 +260,7 @@ def test_a_line_that_may_be_a_row_or_a_comment_is_told(read, header, names, drop
 @pytest.mark.parametrize(
     ("text", "drop", "words"),
     [
-        (table("ticket,a,b,c", "{1},{0}", fill=NUMBERS), None, "line 2, column 1: '#1001'.*--drop ticket"),
+        (table("ticket,a,b,c", "{1},{0}", fill=NUMBERS), None, "line 2, column 1: '#1001'.*`drop='ticket'`"),
         ("name,a,b\nred,1,2\n#ff0000,3\nblue,5,6\n", 1, "line 3.*ragged"),
         ("name,a,b\nred,1,2\n#ff0000,3,x\nblue,5,6\n", 1, "line 3, column 3"),
         ("a,b\n#0.5,1\n# 2,3\n", None, "no rows of numbers"),
@@ -298,7 +297,7 @@ def test_ordinary_features_bring_no_warning(read):
 
 @pytest.mark.parametrize(
     ("row", "warning"),
-    [("0.5,{count},1.5", "column 2 .* counts the rows.*--drop 2"), ("0.5,1.5,{kind}", "column 3 .* label.*--drop 3")],
+    [("0.5,{count},1.5", "column 2 .* counts the rows.*`drop=2`"), ("0.5,1.5,{kind}", "column 3 .* label.*`drop=3`")],
 )
 def test_without_a_header_the_values_tell(read, row, warning):
     with pytest.warns(InputWarning, match=warning):
@@ -351,9 +350,9 @@ def test_frames_get_the_same_care(frame):
     with pytest.warns(InputWarning, match="'user_id' .* an id") as heard:
         read_matrix(data, "X", Choices.read("pet,day"))
     assert heard[0].filename == __file__
-    with pytest.raises(InputError, match=r"'cat' at row 1, column 'pet'.*--drop pet"):
+    with pytest.raises(InputError, match=r"'cat' at row 1, column 'pet'.*`drop='pet'`"):
         read_matrix(data, "X")
-    with pytest.raises(InputError, match="--drop day"):
+    with pytest.raises(InputError, match="`drop='day'`"):
         read_matrix(data, "X", Choices.read("pet"))
     with pytest.raises(InputError, match="row 2, column 'b'"):
         read_matrix(frame({"a": [1, 2], "b": [1.5, None]}), "X")

@@ -79,7 +79,7 @@ def test_stages_give_the_bits_of_the_plain_loop_and_write_nothing_past_the_end(c
 
 @pytest.mark.parametrize("wrong", [1 + 2**-52, -1.5, np.nan, -np.inf])
 def test_refuses_what_is_not_a_correlation(wrong):
-    with pytest.raises(InputError, match=f"--at.*correlation {wrong}"):
+    with pytest.raises(InputError, match=f"`at`.*correlation {wrong}"):
         TABLE(np.append(NEAR_ONE, wrong), threads=2)
 
 

@@ -46,5 +46,5 @@ def test_ctrl_c_abandons_long_chunks(threads):
 
 @pytest.mark.parametrize("threads", [0, -1, 1.5, True, 10**6])
 def test_refuses_a_bad_count(threads):
-    with pytest.raises(InputError, match="--threads"):
+    with pytest.raises(InputError, match="`threads`"):
         run_chunks("task", 1, 1, print, threads)

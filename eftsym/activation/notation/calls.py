@@ -15,6 +15,7 @@ from eftsym.activation.notation.libraries import Signature
 from eftsym.activation.notation.scope import Scope
 from eftsym.core.caution import warn
 from eftsym.core.errors import InputError
+from eftsym.core.naming import named
 
 Evaluate = Callable[[parsing.Node, Scope], sympy.Basic]
 
@@ -231,7 +232,7 @@ def _default(entry: Entry, parameter: str, text: str | None, scope: Scope | None
         if (chosen := scope.setting(_same_names(entry, parameter))) is not None:
             return chosen
     if text is None:
-        advice = f"; give it in the call, or with --set {parameter}=…" if scope is not None else ""
+        advice = f"; give it in the call, or as in {named('--set', {parameter: 0.5})}" if scope is not None else ""
         raise InputError("missing-value", f"{entry.name} needs a value for its parameter '{parameter}'{advice}.")
     return literal(text, evaluate)
 

@@ -10,6 +10,7 @@ from eftsym.activation.notation.faults import Fault, quoted, suggestion
 from eftsym.activation.notation.scope import Scope
 from eftsym.core import limits
 from eftsym.core.errors import InputError
+from eftsym.core.naming import named
 from eftsym.core.vocabulary import x
 
 _USUAL_VARIABLES = ("x", "z", "t", "u", "v", "y", "h", "s", "w", "X", "Z", "x_i", "z_i", "input", "inputs")
@@ -109,7 +110,7 @@ def _without_value(name: str, request: Request, is_alone: bool) -> tuple[str, st
         return "unknown-name", f"{quoted(name)} is not a number."
     if is_alone and len(name) > 2:
         return "unknown-name", f"Unknown activation {quoted(name)}.{hint} `eftsym activations` lists the names."
-    advice = f"A formula has one variable; give every other name a value, as in --set {name[:40]}=0.5."
+    advice = f"A formula has one variable; give every other name a value, as in {named('--set', {name[:40]: 0.5})}."
     if name in _SPECIAL_FUNCTIONS:
         hint = f" The function {name} is not supported."
     return "missing-value", f"The parameter {quoted(name)} has no value. {advice}{hint}"

@@ -2,7 +2,6 @@
 
 import copy
 import sys
-import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from itertools import chain
@@ -16,7 +15,8 @@ from eftsym.activation.python import agreement, arrays, relaying, tracing
 from eftsym.activation.python.agreement import Caller
 from eftsym.activation.python.operations import Kind, Operations
 from eftsym.activation.python.paths import RAISES
-from eftsym.core.errors import InputError, InputWarning
+from eftsym.core.caution import warn
+from eftsym.core.errors import InputError
 
 
 def read(source: Callable[..., Any]) -> tuple[sympy.Expr, set[str]]:
@@ -96,7 +96,7 @@ def _checked(prepare: _Prepare, caller: Caller | str, default: Caller) -> tuple[
     if isinstance(caller, Caller):
         agreement.require(expression, caller)
     elif caller.startswith(("RuntimeError", "IndexError")):  # It needs a shape or a device of its own.
-        warnings.warn(f"the formula could not be compared with the function, which raised {caller}", InputWarning, 2)
+        warn(f"the formula could not be compared with the function, which raised {caller}")
     else:
         raise InputError("not-traceable", f"It cannot be called on an array or on a number: {caller}.")
     return expression, trace.operations.notes

@@ -1,7 +1,6 @@
 """Read a Python text: walk its top level, and call the activation that it defines."""
 
 import ast
-import warnings
 from dataclasses import dataclass, replace
 
 import sympy
@@ -16,7 +15,8 @@ from eftsym.activation.python.interpreter import Interpreter
 from eftsym.activation.python.names import Names
 from eftsym.activation.python.operations import Kind, Operations
 from eftsym.activation.python.outline import Outline, last_assigned
-from eftsym.core.errors import InputError, InputWarning
+from eftsym.core.caution import warn
+from eftsym.core.errors import InputError
 
 
 def read(text: str, request: sources.Request) -> tuple[sympy.Expr, set[str]] | None:
@@ -75,9 +75,7 @@ class _Program:
             cure = f"end the text with a line that names one, such as {next(iter(formulas))}"
             raise InputError("ambiguous", f"The text defines several functions ({', '.join(formulas)}); {cure}.")
         if others := ", ".join(self.outline.companions):
-            warnings.warn(
-                f"{name} is read as the activation, not {others}; a last line can name another", InputWarning, 2
-            )
+            warn(f"{name} is read as the activation, not {others}; a last line can name another")
         return formulas[name]
 
     def _defined(self, interpreter: Interpreter, name: str) -> sympy.Expr:

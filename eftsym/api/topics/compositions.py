@@ -11,6 +11,7 @@ from eftsym.activation.activation import analyse
 from eftsym.activation.reading import Formula
 from eftsym.api.topics.request import Request, evaluated, with_values
 from eftsym.core.errors import InputError
+from eftsym.core.naming import arg
 from eftsym.gaussian.dual import Means, kernel_derivatives
 from eftsym.render.derivation import Equation, Page, Section, Step
 from eftsym.render.markup import Marked
@@ -183,7 +184,7 @@ def _put_in(formula: Formula, request: Request, solution: _Solution) -> str:
     values = kernel_derivatives(means, request.bias, request.order)
     regime = decide(activation, request.bias, request.digits).regime.removesuffix("-disorder")
     if request.sparse and regime != "sparse":
-        raise InputError("not-sparse", f"--sparse means κ′(1) = 1, but this activation is {regime}-disorder")
+        raise InputError("not-sparse", f"{arg.sparse} means κ′(1) = 1, but this activation is {regime}-disorder")
     if regime == "sparse":
         values[0] = sympy.S.One
     solution.values = dict(zip(numbered("c", len(values)), values, strict=True))

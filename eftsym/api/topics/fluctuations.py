@@ -82,5 +82,5 @@ def _particular(request: Request, sentence: str) -> list[Section]:
     ]
     sections = [Section(sentence, [evaluated(equation, means) for equation in equations])]
     if variance != K:
-        sections.append(Section("These hold at one variance, which --variance sets:", [Equation("", "K", variance)]))
+        sections.append(Section("These hold at one variance, by default 1:", [Equation("", "K", variance)]))
     return sections

@@ -7,6 +7,7 @@ from eftsym.activation.activation import analyse
 from eftsym.activation.reading import Formula
 from eftsym.api.topics.request import Request, evaluated, means_at_variance, refuse_reserved, with_values
 from eftsym.core.errors import InputError
+from eftsym.core.naming import arg, named
 from eftsym.core.vocabulary import SWITCHES, x
 from eftsym.gaussian.dual import Hermite, Means
 from eftsym.render.derivation import Equation, Page, Section, Step
@@ -59,7 +60,7 @@ def _corrected(request: Request) -> list[Section]:
     derived = Series(derived.reduced, list(map(_short, derived.parallel)), derived.perpendicular)
     if variance == V:
         return _sections(derived, "For this activation", None)
-    fixed = Section("The coefficients hold at one variance, which --variance sets:", [Equation("", "V", variance)])
+    fixed = Section("The coefficients hold at one variance, by default 1:", [Equation("", "V", variance)])
     return [fixed, *_sections(derived, "For this activation", means)]
 
 
@@ -70,14 +71,14 @@ def _short(expression: Expr) -> Expr:
 def _published(request: Request) -> list[Section]:
     order = request.order
     if request.variance is not None:
-        raise InputError("option", "the published series does not depend on the variance; leave out --variance")
+        raise InputError("option", f"the published series does not depend on the variance; leave out {arg.variance}")
     if request.formula:
         taylor, subject = derivatives_at_zero(request.formula, order + 1, "--as-published"), "for this activation"
     else:
         taylor, subject = [*numbered("s", order, first=0), sympy.S.Zero], f"for {_polynomial(order)}"
     warning = Section(
         "The printed series miscounts the channels and omits self-contractions, so it disagrees with sampled networks."
-        " Leave out --as-published for the corrected one."
+        " The corrected one is the default."
     )
     return [*_sections(series.published_series(taylor), f"At width $n$, {subject}", None), warning]
 
@@ -90,7 +91,7 @@ def derivatives_at_zero(formula: Formula, order: int, flag: str) -> list[Expr]:
         expression = activation.pieces[0].expression if activation.roughness is sympy.oo else sympy.nan
     values = [derivative(expression, k).xreplace({x: sympy.S.Zero}) for k in range(order + 1)]
     if any(value.has(sympy.nan, sympy.zoo, sympy.oo) for value in values):
-        raise InputError("not-analytic", f"{flag} needs an analytic formula, with no kink and no 0/0 at x = 0")
+        raise InputError("not-analytic", f"{named(flag)} needs an analytic formula, with no kink and no 0/0 at x = 0")
     return [factored(value) for value in values]
 
 

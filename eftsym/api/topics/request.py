@@ -8,6 +8,7 @@ from sympy import Expr, S
 
 from eftsym.activation.reading import Formula
 from eftsym.core.errors import InputError
+from eftsym.core.naming import arg
 from eftsym.gaussian.dual import Enclosed, Means, closed_means, scaled
 from eftsym.render.derivation import Equation
 
@@ -33,14 +34,14 @@ def refuse_reserved(formula: Formula, names: Collection[str]) -> None:
             message = (
                 f"the formulas of this topic use the name {parameter.name}; rename that parameter, or give it a value"
             )
-            raise InputError("reserved-name", f"{message} with --set")
+            raise InputError("reserved-name", f"{message} with {arg.set}")
 
 
 def with_values(formula: Formula, reason: str) -> Expr:
     """The expression, if it has no free parameter."""
     if formula.parameters:
         names = ", ".join(parameter.name for parameter in formula.parameters)
-        raise InputError("missing-parameter", f"{reason}; give a value to {names} with --set")
+        raise InputError("missing-parameter", f"{reason}; give a value to {names} with {arg.set}")
     return formula.expression
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from eftsym.core.naming import arg
 from eftsym.core.scalar import Kind, Scalar
 from eftsym.numerics.arithmetic import Array
 from eftsym.render.phrases import brief
@@ -68,7 +69,7 @@ def geometry_notes(network: CalibratedStack, rows: int, is_limit: bool) -> list[
     if (share := resolved_share(network, rows)) < _WELL_RESOLVED:
         notes.append(
             f"This grid resolves {share:.0%} of the gradient's variance, so draws have shorter curves, on average, "
-            "than the limit. More --rows resolve more."
+            f"than the limit. More {arg.rows} resolve more."
         )
     return notes
 

@@ -5,6 +5,7 @@ from decimal import Decimal
 
 import numpy as np
 
+from eftsym.core.naming import arg
 from eftsym.core.scalar import Scalar
 from eftsym.core.sphere_grid import SphereField
 from eftsym.files.outputs import PathLike
@@ -85,7 +86,9 @@ def drift_notes(chi: float, depth: int) -> list[str]:
 def resolution_notes(unresolved: float, level: float, spread: float) -> list[str]:
     notes = []
     if unresolved > _NOTABLE_SHARE:
-        notes.append("The field has detail finer than this grid, which the draw leaves out. More --rows show more.")
+        notes.append(
+            f"The field has detail finer than this grid, which the draw leaves out. More {arg.rows} show more."
+        )
     if not spread:
         notes.append("The draw is constant, or varies by less than the smallest double.")
     elif spread < _FEWEST_STEPS * np.spacing(abs(level)):

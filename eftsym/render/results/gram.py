@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from eftsym.core.naming import arg
 from eftsym.core.scalar import Kind
 from eftsym.numerics.arithmetic import Array
 from eftsym.render.phrases import layer_variances
@@ -85,9 +86,10 @@ def collapse_in_words(name: str, with_diagonal: bool) -> str:
     if with_diagonal:
         return (
             f"the {name.upper()} has collapsed to a constant, to within 1e-6 of its size, though the rows differ. "
-            "Lower --depth or --cb, scale the inputs up, or take --cw and --cb from `eftsym init`."
+            f"Lower {arg.depth} or {arg.cb}, scale the inputs up, or take {arg.cw} and {arg.cb} from `eftsym init`."
         )
     return (
         f"the {name.upper()} between different rows has collapsed to a constant, to within 1e-6 of the diagonal's "
-        "size. Lower --depth or --cw, scale the inputs down, or take --cw and --cb from `eftsym init`."
+        f"size. Lower {arg.depth} or {arg.cw}, scale the inputs down, or take {arg.cw} and {arg.cb} from `eftsym "
+        "init`."
     )

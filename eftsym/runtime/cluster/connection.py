@@ -9,6 +9,7 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from eftsym.core.errors import InputError, UndecidedError
+from eftsym.core.naming import arg, named
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -22,7 +23,7 @@ _LOOPBACK = "127.0.0.1"
 
 def require_extra(module: str, purpose: str) -> None:
     if find_spec(module) is None:
-        raise InputError("missing-extra", f"{purpose} needs the package {module}: pip install 'eftsym[dask]'")
+        raise InputError("missing-extra", f"{named(purpose)} needs the package {module}: pip install 'eftsym[dask]'")
 
 
 @contextmanager
@@ -35,7 +36,9 @@ def connected(scheduler: object, local_workers: int) -> Iterator[Any]:
         yield scheduler
         return
     if not isinstance(scheduler, str) or not scheduler.strip():
-        raise InputError("usage", f"--scheduler takes an address, local or a Dask Client; got {str(scheduler)[:40]!r}")
+        raise InputError(
+            "usage", f"{arg.scheduler} takes an address, local or a Dask Client; got {str(scheduler)[:40]!r}"
+        )
     with ExitStack() as stack:
         # Dask logs tracebacks for faults that it mends itself, or that become errors of ours.
         stack.enter_context(distributed.utils.silence_logging_cmgr(logging.CRITICAL))
@@ -77,9 +80,9 @@ def _check_answers(address: str) -> None:
         distributed.comm.get_address_host_port(address)
     except (ValueError, TypeError) as error:
         form = "local, or an address such as tcp://HOST:8786"
-        raise InputError("scheduler", f"--scheduler takes {form}; got {address[:80]!r} ({error})") from None
+        raise InputError("scheduler", f"{arg.scheduler} takes {form}; got {address[:80]!r} ({error})") from None
     with ThreadPoolExecutor(1) as pool, suppress(Exception):  # A notebook's thread has an event loop already.
         if pool.submit(asyncio.run, kind()).result() == "Scheduler":
             return
     message = f"no Dask scheduler answered at {address[:80]} within {_CONNECT_SECONDS} s"
-    raise InputError("scheduler", f"{message}; start one with `dask scheduler`, or use --scheduler local")
+    raise InputError("scheduler", f"{message}; start one with `dask scheduler`, or use {named('--scheduler', 'local')}")

@@ -21,7 +21,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eftsym.core import progress
-from eftsym.core.errors import InputError, InputWarning, UndecidedError
+from eftsym.core.caution import warn
+from eftsym.core.errors import InputError, UndecidedError
+from eftsym.core.naming import on_command_line
 from eftsym.runtime import backends
 from eftsym.runtime.cluster.connection import LOCAL, connected, require_extra
 from eftsym.runtime.cluster.pickling import pickled
@@ -122,7 +124,7 @@ def _remote(client: Any, job: Callable[..., Value], parts: Sequence[Part], bulky
                 futures.popleft().release()
                 backends.note_used(outcome.backend)
                 for message in outcome.warnings:
-                    warnings.warn(message, InputWarning, stacklevel=1)
+                    warn(message)
                 yield outcome.value
         finally:
             for future in (*futures, parcel):
@@ -133,7 +135,7 @@ def _send(client: Any, job: Callable[..., Any], key: str) -> Any:
     """As a task, which the scheduler can repeat. Scattered data would be lost with the worker that holds it."""
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sending large graph")
-        return client.submit(Parcel, version("eftsym"), backends.wanted(), pickled(job), key=key)
+        return client.submit(Parcel, version("eftsym"), backends.wanted(), pickled(job), on_command_line(), key=key)
 
 
 @contextmanager

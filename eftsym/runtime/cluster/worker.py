@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from eftsym.core import progress
 from eftsym.core.errors import InputError, InputWarning
+from eftsym.core.naming import naming_flags
 from eftsym.core.targets import Target
 from eftsym.runtime import backends, threads
 
@@ -21,11 +22,11 @@ _ONE_TASK = threading.Lock()
 class Parcel:
     """A pickled job. A worker opens it once, in a task and not in its event loop, and Dask frees it with the job."""
 
-    def __init__(self, sender: str, backend: str, content: bytes) -> None:
-        self.sender, self.backend, self._content = sender, backend, content
+    def __init__(self, sender: str, backend: str, content: bytes, names_flags: bool = False) -> None:
+        self.sender, self.backend, self._content, self.names_flags = sender, backend, content, names_flags
 
     def __reduce__(self) -> tuple[object, ...]:
-        return Parcel, (self.sender, self.backend, self._content)
+        return Parcel, (self.sender, self.backend, self._content, self.names_flags)
 
     def __sizeof__(self) -> int:
         return len(self._content)
@@ -49,6 +50,7 @@ def run_part(part: tuple[Any, ...], parcel: Parcel) -> Outcome:
         backends.chosen(backends.own_backend(parcel.backend)),
         threads.allotted(import_module("distributed").get_worker().state.nthreads),
         progress.muted(),
+        naming_flags(parcel.names_flags),
         warnings.catch_warnings(record=True) as caught,
     ):
         warnings.simplefilter("always", InputWarning)

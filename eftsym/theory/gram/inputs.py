@@ -9,6 +9,7 @@ import numpy as np
 
 from eftsym.codegen.description import PACK
 from eftsym.core.errors import InputError
+from eftsym.core.naming import arg
 from eftsym.numerics.arithmetic import Array
 from eftsym.runtime.gram import packed, padding
 from eftsym.theory.gram.network import LARGEST, SMALLEST, Network, check_range
@@ -84,7 +85,7 @@ def _first_layer(network: Network, rows: Array) -> tuple[Array, Array]:
             if (wrong := np.flatnonzero((squares < SMALLEST) | (squares > LARGEST))).size:
                 fault = "has an extreme length" if rows[wrong[0]].any() else "is zero"
                 raise InputError(
-                    "zero-row", f"row {wrong[0] + 1:,} {fault}, so --calibrate cannot scale it to the sphere"
+                    "zero-row", f"row {wrong[0] + 1:,} {fault}, so {arg.calibrate} cannot scale it to the sphere"
                 )
             return np.ones(len(rows)), np.sqrt(network.cw[0] / squares)
         weight = network.cw[0] / rows.shape[1]

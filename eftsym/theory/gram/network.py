@@ -9,6 +9,7 @@ import sympy
 
 from eftsym.activation.activation import Activation
 from eftsym.core.errors import InputError
+from eftsym.core.naming import arg
 from eftsym.gaussian.dual import SECOND_MOMENT, dual_of
 from eftsym.gaussian.variance_rule import SECOND, SLOPE
 from eftsym.numerics.arithmetic import Array, DoubleArrays
@@ -73,7 +74,9 @@ class Network:
                     alive = (variances > 0) & (following > 0)
                     tangents = 1 + np.where(alive, self.cw[layer] * slopes * (variances / following), 0) * tangents
                     if not (tangents * np.maximum(following, 1)).max() <= LARGEST:
-                        raise InputError("overflow", f"the NTK overflows at layer {layer:,}; lower --cw or --depth")
+                        raise InputError(
+                            "overflow", f"the NTK overflows at layer {layer:,}; lower {arg.cw} or {arg.depth}"
+                        )
             variances = following
             yield variances, tangents
 
@@ -91,8 +94,8 @@ class Network:
 def check_range(variances: Array, positive: Array, layer: int) -> None:
     """`positive` marks the variances that are not zero, whatever they were rounded to."""
     if not variances.max() <= LARGEST:
-        cure = "lower --cw or --depth, or scale the inputs down" if layer else "scale the inputs down"
+        cure = f"lower {arg.cw} or {arg.depth}, or scale the inputs down" if layer else "scale the inputs down"
         raise InputError("overflow", f"a variance overflows at layer {layer:,}, past {LARGEST:g}; {cure}")
     if variances.min() < SMALLEST and (positive & (variances < SMALLEST)).any():
-        cure = "raise --cw or --cb, or lower --depth" if layer else "scale the inputs up"
+        cure = f"raise {arg.cw} or {arg.cb}, or lower {arg.depth}" if layer else "scale the inputs up"
         raise InputError("underflow", f"a variance underflows at layer {layer:,}, below {SMALLEST:g}; {cure}")

@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from eftsym.core import progress
+from eftsym.core.naming import arg
 from eftsym.gaussian.dual import SECOND_MOMENT, SQUARED_SLOPE, dual_of
 from eftsym.numerics.arithmetic import Array
 from eftsym.numerics.roots import Scan
@@ -53,8 +54,8 @@ def critical_scale(operator: Operator, start: Array) -> Criticality:
         missed = missed or candidate
     if missed is not None:
         return Criticality(
-            reason=f"the scale {missed.scale:.6g} is critical as the variance tends to {missed.variance:.6g}, but "
-            "from this input the variance moves away from there; a bias (--cb) or a smaller C_R(0) may hold it"
+            reason=f"the scale {missed.scale:.6g} is critical as the variance tends to {missed.variance:.6g}, but from "
+            f"this input the variance moves away from there; a bias ({arg.cb}) or a smaller C_R(0) may hold it"
         )
     return Criticality(reason=fields.why_not())
 

@@ -6,6 +6,7 @@ import numpy as np
 import sympy
 
 from eftsym.core.errors import InputError, UndecidedError
+from eftsym.core.naming import arg
 from eftsym.numerics.arithmetic import Array
 from eftsym.runtime.operator_series import convolution_series
 from eftsym.symbolic import series
@@ -21,7 +22,7 @@ class PublishedSeries:
         taylor = derivatives_at_zero(operator.activation, order)
         if taylor is None:
             raise InputError(
-                "not-analytic", "--as-published needs an analytic activation, with no kink, jump or 0/0 at x = 0"
+                "not-analytic", f"{arg.as_published} needs an analytic activation, with no kink, jump or 0/0 at x = 0"
             )
         self._grid = operator.grid
         printed = series.published_series([*map(sympy.Float, taylor), sympy.S.Zero])

@@ -9,6 +9,7 @@ from itertools import count
 import numpy as np
 
 from eftsym.core.errors import UndecidedError
+from eftsym.core.naming import named
 from eftsym.numerics.arithmetic import Array
 from eftsym.theory.operator import transfer
 from eftsym.theory.operator.network import Operator
@@ -28,7 +29,9 @@ class RangeError(UndecidedError):
 
     def __init__(self, cause: str, layer: int, what: str) -> None:
         advice = (
-            f"the layers up to {layer - 1} are in range, so try --depth {layer - 1}" if layer else "scale the input"
+            f"the layers up to {layer - 1} are in range, so try {named('--depth', layer - 1)}"
+            if layer
+            else "scale the input"
         )
         super().__init__(cause, f"{what} at layer {layer}; {advice}")
 

@@ -9,6 +9,7 @@ from numpy.polynomial import chebyshev
 from eftsym.activation.activation import Activation
 from eftsym.core import progress
 from eftsym.core.errors import UndecidedError
+from eftsym.core.naming import arg
 from eftsym.gaussian.dual import dual_of
 from eftsym.gaussian.pairs import mehler
 from eftsym.gaussian.pairs.expectations import pair_expectations
@@ -42,7 +43,7 @@ def pair_moments(activation: Activation, variances: Array) -> PairMoments:
     if knots := knots_of(activation):
         return partial(_in_closed_form, activation, knots, variances)
     if any(point.roughness.is_finite and not point.roughness.is_Integer for point in activation.breakpoints):
-        raise UndecidedError("work", "with --input-file, a fractional power is too slow unless σ is homogeneous")
+        raise UndecidedError("work", f"with {arg.input_file}, a fractional power is too slow unless σ is homogeneous")
     if len(variances) <= _MOST_POINTS_FOR_QUADRATURE:
         return lambda partners, correlations: _integrated(activation, variances, variances[partners], correlations)
     return _Table(activation, variances)

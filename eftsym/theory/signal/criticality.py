@@ -16,6 +16,7 @@ import sympy
 from eftsym.activation.activation import Activation
 from eftsym.activation.structure import Slopes
 from eftsym.core.errors import UndecidedError
+from eftsym.core.naming import arg, named
 from eftsym.core.scalar import Scalar, estimated
 from eftsym.gaussian.dual import SECOND_MOMENT, SQUARED_SLOPE, VARIANCE_RATE, dual_of
 from eftsym.numerics.arithmetic import Array
@@ -141,7 +142,7 @@ def edge_of_chaos(activation: Activation, cb: sympy.Expr) -> Setting:
         raise UndecidedError(
             "no-solution",
             f"σ is scale-invariant, so χ⊥ = 1 only at C_W = {1 / slopes.second_moment}, where the variance grows by "
-            "C_b at every layer and has no fixed point; use --cb 0",
+            f"C_b at every layer and has no fixed point; use {named('--cb', 0)}",
         )
     curve, bias = EdgeCurve(activation), float(cb)
     scan = Scan(curve.averages, lambda variances: (curve.cb(variances) - bias) / variances, bias, 1)
@@ -155,7 +156,7 @@ def edge_of_chaos(activation: Activation, cb: sympy.Expr) -> Setting:
     raise UndecidedError(
         "no-solution",
         f"there is no edge of chaos at C_b = {bias:g}: whatever C_W is, no fixed point of the variance up to "
-        f"{scan.reached:.0e} has χ⊥ = 1. Try another --cb, or --method shape",
+        f"{scan.reached:.0e} has χ⊥ = 1. Try another {arg.cb}, or {named('--method', 'shape')}",
     )
 
 
@@ -185,7 +186,10 @@ def critical_points(activation: Activation) -> tuple[list[Setting], list[str]]:
         notes.append(f"χ∥ and χ⊥ agree to {curve.averages.noise:.0e}, but they are not proven to be equal.")
     if not points and not roots:
         where = "every variance that was searched" if scan.stopped else "every variance"
-        notes.append(f"There is no critical point: χ∥ and χ⊥ differ at {where}. Try --method edge or shape.")
+        notes.append(
+            f"There is no critical point: χ∥ and χ⊥ differ at {where}. Try {named('--method', 'edge')} or "
+            f"{named('--method', 'shape')}."
+        )
     if scan.stopped:
         notes.append(f"Variances above {scan.reached:.3g} were not searched: {scan.stopped}.")
     return points, notes

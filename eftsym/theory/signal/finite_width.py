@@ -15,6 +15,7 @@ from eftsym.activation.activation import Activation
 from eftsym.certify.balls import precision
 from eftsym.core import limits
 from eftsym.core.errors import InputError
+from eftsym.core.naming import arg
 from eftsym.core.progress import tracked
 from eftsym.gaussian.dual import dual_of
 from eftsym.numerics.arithmetic import Array
@@ -51,7 +52,7 @@ class Shifts(NamedTuple):
 def width_shifts(activation: Activation, bias: sympy.Expr, depth: int, logs: Array) -> tuple[Shifts, Shifts]:
     """At the inputs whose log(1 + u) and log(1 − u) are the rows of `logs`; at a fine and a coarse resolution."""
     if (steps := logs.shape[1] * depth) > limits.FINITE_WIDTH_STEPS:
-        message = f"--width needs {steps:.3g} steps here, points times layers, and the limit is"
+        message = f"{arg.width} needs {steps:.3g} steps here, points times layers, and the limit is"
         raise InputError("out-of-range", f"{message} {limits.FINITE_WIDTH_STEPS:.3g}; ask for fewer of either")
     if bias == 1 or activation.structure.is_constant or not depth:
         nothing = Shifts(*np.zeros((5, logs.shape[1])))

@@ -13,6 +13,7 @@ from flint import arb
 from eftsym.activation.activation import Activation
 from eftsym.certify.balls import GUARD_BITS, ball, ball_scalar, bits_for, exact_scalar, precision, rational
 from eftsym.core.errors import EftsymError, InputError, UndecidedError
+from eftsym.core.naming import arg
 from eftsym.core.progress import report
 from eftsym.core.scalar import Scalar
 from eftsym.gaussian.dual import dual_of
@@ -89,7 +90,9 @@ class PhaseScan:
             samples.append(self._near(at, at + step if index < _FIRST_INTERVALS else at - step))
         while doubtful := self._doubtful(samples):
             if len(samples) + len(doubtful) > _MOST_SAMPLES:
-                raise UndecidedError("resolution", f"κ′(1) is not resolved by {_MOST_SAMPLES} samples; narrow --over")
+                raise UndecidedError(
+                    "resolution", f"κ′(1) is not resolved by {_MOST_SAMPLES} samples; narrow {arg.over}"
+                )
             report("Scanning", len(samples), 0)
             for index in sorted(doubtful, reverse=True):
                 left, right = samples[index].at, samples[index + 1].at

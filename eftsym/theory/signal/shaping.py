@@ -14,6 +14,7 @@ import sympy
 
 from eftsym.activation.activation import Activation
 from eftsym.core.errors import UndecidedError
+from eftsym.core.naming import arg, named
 from eftsym.core.scalar import Scalar, estimated
 from eftsym.gaussian.features import Features, features_of
 from eftsym.gaussian.half_lines import HalfLine, half_lines
@@ -129,8 +130,8 @@ def shape(activation: Activation, shaping: Shaping, depth: int, target: float) -
         raise UndecidedError(
             "no-solution",
             f"no α and β with |β| up to {_SHIFTS[-2]:g} were found that meet the conditions of {shaping.upper()} at "
-            f"depth {depth}: the layer cannot be this nonlinear and keep Q′(1) = 1. Try the other --shaping, another "
-            "depth, or --method edge",
+            f"depth {depth}: the layer cannot be this nonlinear and keep Q′(1) = 1. Try the other {arg.shaping}, "
+            f"another depth, or {named('--method', 'edge')}",
         )
     return best
 
@@ -143,7 +144,8 @@ def _require_shapeable(activation: Activation, shaping: Shaping) -> None:
     if shaping == "tat" and activation.roughness <= sympy.Rational(3, 2):
         place = min(activation.breakpoints, key=lambda each: each.roughness).point
         raise UndecidedError(
-            "no-solution", f"TAT sets κ″(1), which the kink at x = {place} makes infinite; use --shaping dks"
+            "no-solution",
+            f"TAT sets κ″(1), which the kink at x = {place} makes infinite; use {named('--shaping', 'dks')}",
         )
 
 

@@ -10,6 +10,7 @@ from flint import arb
 from eftsym.certify.balls import ball, bits_for, precision, sharpened
 from eftsym.core import limits
 from eftsym.core.errors import UndecidedError
+from eftsym.core.naming import arg
 from eftsym.numerics.arithmetic import Array
 from eftsym.theory.sphere.estimate import Estimate
 from eftsym.theory.sphere.network import BITS, CalibratedStack
@@ -63,7 +64,8 @@ def spectral_law(
         return wide_law(network, dim, lmax, limits.DOUBLE_DIGITS)
     if found.error > USELESS_ERROR:
         raise UndecidedError(
-            "resolution", f"on S^{dim}, this law's masses up to {lmax:,} are beyond the limits of work; lower --lmax"
+            "resolution",
+            f"on S^{dim}, this law's masses up to {lmax:,} are beyond the limits of work; lower {arg.lmax}",
         )
     if tiny_masses and (np.abs(found.masses) * _GOOD_RELATIVE_ERROR < found.mass_errors)[_allowed(network, lmax)].any():
         found = found.merged(composed_law(network, dim, lmax))

@@ -6,6 +6,7 @@ import sympy
 
 from eftsym.core import limits
 from eftsym.core.errors import UndecidedError
+from eftsym.core.naming import arg, named
 from eftsym.theory.sphere.law import USELESS_ERROR, Law, scaled_law, spectral_law
 from eftsym.theory.sphere.network import CalibratedStack
 from eftsym.theory.sphere.powers import COMPOSED_POWERS, composed_law, power_counts, power_law
@@ -19,10 +20,14 @@ def limit_law(network: CalibratedStack, lmax: int, digits: int = limits.DOUBLE_D
     if network.is_affine:
         return spectral_law(network, _ANY_DIM, lmax, digits)
     if digits > limits.DOUBLE_DIGITS:
-        raise UndecidedError("digits", "the law for --dim inf is computed in doubles only; leave out --digits")
+        raise UndecidedError(
+            "digits", f"the law for {named('--dim', 'inf')} is computed in doubles only; leave out {arg.digits}"
+        )
     count = next(power_counts(network, lmax), None)
     if count is None or (found := power_law(network, None, lmax, count)).error > USELESS_ERROR:
-        message = f"the Taylor coefficients up to {lmax:,} are beyond the limits of work; lower --lmax or --depth"
+        message = (
+            f"the Taylor coefficients up to {lmax:,} are beyond the limits of work; lower {arg.lmax} or {arg.depth}"
+        )
         raise UndecidedError("resolution", message)
     if composed := next((count for count in _COMPOSED_COUNTS if count > lmax), None):
         found = found.merged(composed_law(network, None, lmax, composed))

@@ -12,6 +12,7 @@ from eftsym.activation.activation import Activation
 from eftsym.certify.balls import GUARD_BITS, bits_for, precision, rational
 from eftsym.core import limits
 from eftsym.core.errors import UndecidedError
+from eftsym.core.naming import arg
 from eftsym.gaussian.dual import dual_of
 from eftsym.numerics.arithmetic import DOUBLES, Array
 from eftsym.runtime.layer_maps import iterate
@@ -102,7 +103,9 @@ class CalibratedStack:
     def gaps(self, distances: Array, negative: bool) -> Array:
         """1 − κ_L at u = ±(1 − distance), in units of `scale`."""
         if not self.shape.scale > 1e-280:
-            raise UndecidedError("resolution", "one layer already brings κ within 1e-280 of 1; --digits goes further")
+            raise UndecidedError(
+                "resolution", f"one layer already brings κ within 1e-280 of 1; {arg.digits} goes further"
+            )
         data = layer_map_data(self.activation, self.bias)
         return iterate(data, distances, negative, self.shape.depth) / float(self.shape.scale)
 

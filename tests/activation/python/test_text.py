@@ -108,7 +108,7 @@ REFUSALS = {
     "whole class": ["def forward(self, x): return self.act(x)"],
     "base class": ["class A(nn.PReLU):\n  def forward(self, x):\n    return super().forward(x)"],
     "exclusive or": ["lambda x: (x > 0) ^ (x > 1)"],
-    "--set a=": ["def f(x, a): return a*x", "def forward(self, x): return self.a*x"],
+    "set={'a'": ["def f(x, a): return a*x", "def forward(self, x): return self.a*x"],
     "150 levels": ["def f(x): return f(x)"],
     "1,000 items": ["lambda x: [0]*10**12", "lambda x: sum(x for k in range(10**9))"],
     "paths": ["def f(x):\n" + "".join(f"  if x > {k}: pass\n" for k in range(8)) + "  return x"],

@@ -87,7 +87,7 @@ def test_an_unreachable_scheduler_is_named(listening):
 
 @pytest.mark.parametrize("scheduler", ["", 8786, "nonsense://127.0.0.1:1", "tcp://127.0.0.1:port"])
 def test_what_is_no_scheduler_is_refused(scheduler):
-    with pytest.raises(InputError, match="--scheduler takes"):
+    with pytest.raises(InputError, match="`scheduler` takes"):
         eftsym.verify("relu", scheduler=scheduler)
 
 

@@ -132,5 +132,5 @@ def test_an_overflow_is_null_and_warned_of():
 def test_refusals():
     with pytest.raises(UndecidedError, match="E σ⁴"):
         eftsym.kernel("exp(x^2/7)", depth=1, at=[1], width=100)
-    with pytest.raises(InputError, match="--width"):
+    with pytest.raises(InputError, match="`width`"):
         eftsym.kernel("relu", depth=2, width=0)

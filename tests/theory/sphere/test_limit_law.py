@@ -59,5 +59,5 @@ def test_a_linear_network_and_the_json():
 def test_refusals():
     with pytest.raises(UndecidedError, match="doubles only"):
         eftsym.spectrum("relu", depth=1, dim="inf", digits=30)
-    with pytest.raises(InputError, match="--dim"):
+    with pytest.raises(InputError, match="`dim`"):
         eftsym.spectrum("relu", depth=1, dim="-inf")

@@ -50,5 +50,5 @@ def test_several_depths_are_tabulated():
 
 @pytest.mark.parametrize("arguments", [{"dim": "inf"}, {"lmax": 5000}])
 def test_refusals(arguments):
-    with pytest.raises(InputError, match="--width"):
+    with pytest.raises(InputError, match="`width`"):
         eftsym.spectrum("relu", depth=2, width=100, **arguments)

@@ -1,0 +1,92 @@
+"""What `kernel` returns."""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+import sympy
+
+from eftsym.activation.activation import Activation
+from eftsym.certify.balls import exact_scalar
+from eftsym.core.scalar import Kind
+from eftsym.files.outputs import PathLike
+from eftsym.numerics.arithmetic import Array
+from eftsym.render.dense_plots import kernel_figure
+from eftsym.render.figures import Figure, correlation_grid, saved
+from eftsym.render.phrases import network_title, shown
+from eftsym.render.report import Block, Heading, Table
+from eftsym.render.results.finite_width import KernelAtWidth, kernel_width_blocks
+from eftsym.render.results.result import OPTIONAL, Computed
+from eftsym.runtime import backends
+from eftsym.theory.signal.depth_kernel import DepthKernel, binary_correlation
+from eftsym.theory.signal.kernel_values import on_array
+
+LISTED_ROWS = 40
+_PLOTTED_INPUTS = (-0.5, 0.0, 0.9, 0.999)
+
+
+@dataclass(frozen=True)
+class KernelAccuracy:
+    """The largest error in each array: absolute in κ, and relative in 1 − κ and in max(1, |NTK|)."""
+
+    kind: Kind
+    kappa: float | str
+    one_minus_kappa: float | str
+    ntk: float | str | None = field(default=None, metadata=OPTIONAL)
+
+
+@dataclass(frozen=True, eq=False)
+class Kernel(Computed):
+    """κ_L at the correlations `at`. The arrays have the shape of `at`."""
+
+    activation: str
+    bias: str
+    depth: int
+    at: Array
+    kappa: Array
+    one_minus_kappa: Array
+    ntk: Array | None = field(metadata=OPTIONAL)
+    method: str
+    accuracy: KernelAccuracy
+    finite_width: KernelAtWidth | None = field(metadata=OPTIONAL)
+    _activation: Activation = field(repr=False)
+    _bias: sympy.Expr = field(repr=False)
+    _labels: list[str] = field(repr=False)
+
+    def plot(self, output: PathLike | None = None) -> Figure:
+        """κ at several depths up to this one, and how 1 − κ moves from layer to layer."""
+        bias, grid = self._bias, correlation_grid()
+        depths = sorted({round(self.depth ** (step / 4)) for step in range(5)} if self.depth else {0})
+        curves = {depth: on_array(self._activation, bias, depth, grid, False, None).kappa for depth in depths}
+        network = DepthKernel(self._activation, bias)
+        log_gaps = {
+            u: np.array([float(value.gap.log_base(10)) for value in network.orbit(binary_correlation(u), self.depth)])
+            for u in _PLOTTED_INPUTS
+        }
+        return saved(kernel_figure(network_title(self.activation, self.bias), grid, curves, log_gaps), output)
+
+    def _report(self) -> list[Block]:
+        columns = [self.kappa, self.one_minus_kappa, *([] if self.ntk is None else [self.ntk])]
+        error = max(float(self.accuracy.one_minus_kappa), float(self.accuracy.ntk or 0), 1e-16)
+        digits = math.floor(-math.log10(min(error, 1)))
+        rows = [
+            (u, *(shown(entry, digits) for entry in entries))
+            for u, *entries in zip(
+                self._labels, *(backends.on_host(part.reshape(-1)[:LISTED_ROWS]) for part in columns), strict=True
+            )
+        ]
+        return [
+            Heading(f"{network_title(self.activation, self.bias)}, depth {self.depth}"),
+            Table(rows, ("u", "κ_L(u)", "1 − κ_L(u)", "NTK")[: 1 + len(columns)]),
+            *([f"… and {self.at.size - len(rows):,} more rows."] if self.at.size > len(rows) else []),
+            f"By {self.method}. The {self.accuracy.kind} error is {self.accuracy.kappa} in κ, and "
+            f"{self.accuracy.one_minus_kappa} of 1 − κ.",
+            *kernel_width_blocks(self.finite_width, self._labels),
+        ]
+
+
+def label(u: sympy.Expr | float) -> str:
+    """Inputs too near ±1 for a double are told apart by their distance from it."""
+    if isinstance(u, float) or not 0 < 1 - abs(u) < 1e-14:
+        return repr(float(u))
+    return f"{'1 − ' if u > 0 else '−1 + '}{exact_scalar(1 - abs(u), 3)}"

@@ -6,7 +6,7 @@ import pickle
 import sys
 from collections.abc import Callable
 from functools import cache
-from importlib.metadata import version
+from importlib import import_module
 from pathlib import Path
 from typing import TypeVar
 
@@ -17,7 +17,7 @@ from eftsym.core.cache_files import cache_folder, digest, read_checked, write_ch
 Value = TypeVar("Value")
 
 _CODE_SUFFIXES = (".py", ".jinja", ".lark", ".toml")
-_LIBRARIES = ("mpmath", "numpy", "python-flint", "scipy", "sympy")
+_LIBRARIES = ("flint", "mpmath", "numpy", "scipy", "sympy")
 
 
 def remembered(kind: str, key: object, compute: Callable[[], Value]) -> Value:
@@ -38,5 +38,6 @@ def _edition() -> str:
         for name in sorted(names):
             if name.endswith(_CODE_SUFFIXES):
                 code.update(Path(folder, name).read_bytes())
+    versions = [import_module(name).__version__ for name in _LIBRARIES]
     vectors = np.show_config(mode="dicts").get("SIMD Extensions")
-    return digest(code.hexdigest(), sys.implementation.cache_tag, [*map(version, _LIBRARIES)], vectors)
+    return digest(code.hexdigest(), sys.implementation.cache_tag, versions, vectors)

@@ -73,7 +73,8 @@ class _CheckedCache(NullCache):
     def load_overload(self, signature: Any, context: Any) -> Any:
         if (payload := read_checked(self._path(signature))) is None:
             return None
-        rtsys.initialize(context)  # All that a binary needs. Refreshing the context would load the whole compiler.
+        if b"NRT_" in payload:  # Numba's allocator is compiled as it starts, and our kernels do not call it.
+            rtsys.initialize(context)
         return compiler.CompileResult._rebuild(context, *pickle.loads(payload))
 
     def save_overload(self, signature: Any, result: Any) -> None:

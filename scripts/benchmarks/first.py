@@ -25,6 +25,7 @@ CALLS = {
 QUANTIZER, NEARLY_CONSTANT = "round(7*clip(x,-1,1))/7", "1+tanh(x)/100000"
 HARD_FORMULAS = ("floor(x)", "round(x)", "x+x*sin(x)/2")
 _PATIENCE = 120
+_NO_RESULT = ("overflows", "there is no edge of chaos")
 
 
 def inputs() -> np.ndarray:
@@ -50,11 +51,11 @@ def timed(work: str, arguments: Sequence[str], *budgets: float) -> Iterator[Row]
 
 
 def _row(work: str, outcome: Outcome, budget: float) -> Row:
-    """A variance that overflows has no result, so the quick refusal is what counts."""
+    """Where no result exists, as when the variance overflows, the quick refusal is what counts."""
     row = at_most(work, outcome.seconds, budget, "s")
     if outcome.status == 0:
         return row
-    if outcome.status == 2 and "overflows" in outcome.complaint:
+    if outcome.status in (2, 3) and any(words in outcome.complaint for words in _NO_RESULT):
         return replace(row, beside=f"refused: {outcome.complaint.partition(';')[0]}")
     return replace(row, beside=f"failed: {outcome.complaint}", met=False)
 

@@ -86,7 +86,7 @@ def test_a_second_gram_loads_only_what_it_uses(tmp_path):
     assert first.stdout == second.stdout
     assert "numba" in loaded
     assert not loaded & {"jinja2", "filelock", "matplotlib", "distributed", "numba.np.linalg"}
-    assert not loaded & {"scipy.optimize", "scipy.linalg", "scipy.fft"}
+    assert not loaded & {"scipy.special", "scipy.optimize", "scipy.linalg", "scipy.fft"}
     assert not loaded & {"eftsym.activation.python.interpreter", "eftsym.files.number_tables"}
 
 

@@ -91,6 +91,16 @@ def test_a_file_in_place_of_the_folder(folder):
     assert folder.read_text() == "mine"
 
 
+def test_a_new_process_reads_a_kernel_that_allocates(folder):
+    source = "import numba, numpy\nones = numba.njit(nogil=True)(lambda count: numpy.ones(count))"
+    assert cache.load(source).ones(2).sum() == 2
+    use = (
+        "import sys; from eftsym.runtime.cache import load; ones = load(sys.argv[1]).ones;"
+        "print(ones(2).sum(), len(ones.stats.cache_hits))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", use, source]).split() == [b"2.0", b"1"]
+
+
 def test_processes_share_a_cache(folder):
     use = (
         "import sys, numpy; from eftsym.runtime.cache import load; values = numpy.empty(1);"

@@ -12,10 +12,10 @@ from itertools import product
 from typing import NamedTuple
 
 import numpy as np
+import scipy  # Which loads the slow `scipy.special` on its first use.
 import sympy
 from numpy.polynomial import legendre
 from numpy.typing import NDArray
-from scipy.special import ndtr
 
 from eftsym.activation.activation import Activation
 from eftsym.core.vocabulary import x
@@ -93,11 +93,11 @@ def _density(points: Array) -> Array:
 def _terms_at_one(left: list[Corner], right: list[Corner], left_start: Array, right_start: Array) -> list[Array]:
     """Those of E f″g″ at the correlation 1, but for the meetings of two masses. f″ and g″ start as given at −∞."""
     terms = [left_start * right_start]
-    terms += [a.bend * b.bend * ndtr(-np.maximum(a.place, b.place)) for a, b in product(left, right)]
+    terms += [a.bend * b.bend * scipy.special.ndtr(-np.maximum(a.place, b.place)) for a, b in product(left, right)]
     for own, others, start in ((left, right, right_start), (right, left, left_start)):
         for a in own:
             curvature = start + sum(b.bend * np.heaviside(a.place - b.place, 0.5) for b in others)
-            terms += [a.kink * _density(a.place) * curvature, a.bend * ndtr(-a.place) * start]
+            terms += [a.kink * _density(a.place) * curvature, a.bend * scipy.special.ndtr(-a.place) * start]
     return terms
 
 
@@ -131,7 +131,7 @@ def _integrands(a: Corner, b: Corner, gaps: Array, tangents: Array) -> Array:
         return np.array([rests * masses, masses])
     for own, other in ((a, b), (b, a)):
         apart = own.place - other.place
-        beyond = ndtr(apart / sines - own.place * tangents) - np.heaviside(apart, 0.5)
+        beyond = scipy.special.ndtr(apart / sines - own.place * tangents) - np.heaviside(apart, 0.5)
         masses += own.kink * other.bend * _density(own.place) * beyond * sines**2
     steps = a.bend * b.bend * densities * rests
     return np.array([rests * (masses - steps / 2), masses - steps])

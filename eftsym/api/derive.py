@@ -8,8 +8,6 @@ import sympy
 
 from eftsym.activation.reading import read_formula, read_number, read_numbers
 from eftsym.api.inputs import Constant, Settings, Source, read_bias, read_settings
-from eftsym.api.topics import compositions, fluctuations, harmonics, layer, operators
-from eftsym.api.topics.request import Request
 from eftsym.core import limits
 from eftsym.core.budget import within
 from eftsym.core.errors import InputError, UndecidedError
@@ -18,6 +16,8 @@ from eftsym.files.outputs import PathLike, destination, write_text
 from eftsym.render import derivation
 from eftsym.render.derivation import Page
 from eftsym.render.results.derive import Derivation
+from eftsym.render.topics import compositions, fluctuations, harmonics, layer, operators
+from eftsym.render.topics.request import Request
 
 _ORDER = 4
 _MOST_VARIABLES = 16

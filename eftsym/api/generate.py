@@ -9,7 +9,6 @@ import sympy
 from eftsym.activation.activation import analyse
 from eftsym.activation.reading import Formula, read_formula
 from eftsym.api.inputs import Constant, Settings, Source, read_bias, read_settings
-from eftsym.api.topics.operators import derivatives_at_zero
 from eftsym.certify.balls import ball_scalar, exact_scalar
 from eftsym.codegen.gegenbauer import gegenbauer_module
 from eftsym.codegen.modules import activation_module
@@ -25,6 +24,7 @@ from eftsym.core.targets import TARGETS, Target
 from eftsym.core.vocabulary import x
 from eftsym.files.outputs import PathLike, destination, write_text
 from eftsym.render.results.generate import GeneratedModule, infinite_note, truncation_note
+from eftsym.theory.closed_forms import derivatives_at_zero
 from eftsym.theory.signal.kernel_table import layer_map_data
 from eftsym.theory.sphere.moments import one_layer_derivatives
 from eftsym.theory.sphere.network import CalibratedStack

@@ -20,7 +20,7 @@ from eftsym.cli.options import (
     Set,
     Threads,
 )
-from eftsym.cli.output import show, warn
+from eftsym.cli.output import answered, show, warn
 
 
 def activations(json: Json = False) -> None:
@@ -38,9 +38,7 @@ def classify(
     json: Json = False,
 ) -> None:
     """Prove the regime of an activation, and give its gain."""
-    result = eftsym.classify(  # type: ignore[call-overload]
-        activation, from_=from_, set=set, bias=bias, digits=digits, scheduler=scheduler
-    )
+    result = answered(eftsym.classify, locals())
     for row in getattr(result, "results", ()):
         if hasattr(row, "error"):
             warn(f"{from_}, line {row.line}: {row.error['message']}")
@@ -57,7 +55,7 @@ def phases(
     json: Json = False,
 ) -> None:
     """Find where the regime changes as a parameter moves."""
-    show(eftsym.phases(activation, over=over, set=set, bias=bias, digits=digits, plot=plot), json)
+    show(answered(eftsym.phases, locals()), json)
 
 
 def kernel(
@@ -75,20 +73,7 @@ def kernel(
     json: Json = False,
 ) -> None:
     """The correlation of two inputs after L layers."""
-    result = eftsym.kernel(
-        activation,
-        depth=depth,
-        at=at,
-        set=set,
-        bias=bias,
-        ntk=ntk,
-        width=width,
-        digits=digits,
-        plot=plot,
-        threads=threads,
-        backend=backend,
-    )
-    show(result, json)
+    show(answered(eftsym.kernel, locals()), json)
 
 
 def verify(
@@ -110,22 +95,6 @@ def verify(
     json: Json = False,
 ) -> None:
     """Check the theory against sampled finite networks."""
-    result = eftsym.verify(
-        activation,
-        set=set,
-        bias=bias,
-        cw=cw,
-        cb=cb,
-        variance=variance,
-        width=width,
-        samples=samples,
-        depth=depth,
-        seed=seed,
-        claim=claim,
-        plot=plot,
-        threads=threads,
-        backend=backend,
-        scheduler=scheduler,
-    )
+    result = answered(eftsym.verify, locals())
     show(result, json)
     raise Exit(0 if result.passed else 1)

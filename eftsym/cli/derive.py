@@ -6,7 +6,7 @@ from typer import Argument, Option
 
 import eftsym
 from eftsym.cli.options import Json, OptionalAct, Output, Set
-from eftsym.cli.output import show, warn
+from eftsym.cli.output import answered, show, warn
 from eftsym.core.errors import InputError
 from eftsym.core.limits import DOUBLE_DIGITS
 
@@ -34,22 +34,9 @@ def derive(
     """Derive closed forms, as text, LaTeX or Python."""
     if act is not None and activation is not None:
         raise InputError("usage", "the activation is given twice: as an argument, and with --activation")
-    result = eftsym.derive(
-        topic,
-        activation if act is None else act,
-        order=order,
-        sparse=sparse,
-        as_published=as_published,
-        powers=powers,
-        bias=bias,
-        variance=variance,
-        set=set,
-        digits=digits,
-        steps=steps,
-        format=format,
-        standalone=standalone,
-        output=output,
-    )
+    flags = {**locals(), "activation": activation if act is None else act}
+    del flags["act"]
+    result = answered(eftsym.derive, flags)
     if output is None or json:
         show(result, json)
     else:

@@ -6,7 +6,7 @@ from typer import Option
 
 import eftsym
 from eftsym.cli.options import Act, Backend, Bias, Depth, Json, Seed, Set, Threads
-from eftsym.cli.output import show
+from eftsym.cli.output import answered, show
 from eftsym.core.errors import InputError
 
 
@@ -32,18 +32,4 @@ def field(
     """Draw the random field of a network on the sphere."""
     if output is None and not geometry and levels is None:
         raise InputError("usage", "give -o FILE for the draw, or --geometry for its excursion sets")
-    drawn = eftsym.field(
-        activation,
-        depth=depth,
-        width=width,
-        rows=rows,
-        seed=seed,
-        output=output,
-        geometry=geometry,
-        levels=levels,
-        set=set,
-        bias=bias,
-        threads=threads,
-        backend=backend,
-    )
-    show(drawn, json)
+    show(answered(eftsym.field, locals()), json)

@@ -6,7 +6,7 @@ from typer import Exit, Option
 
 import eftsym
 from eftsym.cli.options import Act, Backend, Depth, Drop, Header, Json, Plot, Scheduler, Seed, Set, Threads
-from eftsym.cli.output import show, warn
+from eftsym.cli.output import answered, show, warn
 
 
 def fno(
@@ -43,9 +43,7 @@ def fno(
     json: Json = False,
 ) -> None:
     """Spectra, susceptibilities and criticality of a Fourier neural operator."""
-    options = {name: value for name, value in locals().items() if name != "json"}
-    options["drop"] = ",".join(drop or ())
-    result = eftsym.fno(**options)
+    result = answered(eftsym.fno, locals())
     for note in result.notes if json else ():
         warn(note)
     show(result, json)

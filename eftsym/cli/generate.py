@@ -6,7 +6,7 @@ from typer import Option
 
 import eftsym
 from eftsym.cli.options import Bias, Json, OptionalAct, Output, Set
-from eftsym.cli.output import show, warn
+from eftsym.cli.output import answered, show, warn
 
 
 def generate(
@@ -20,7 +20,7 @@ def generate(
     json: Json = False,
 ) -> None:
     """Write a stand-alone module of compiled kernels."""
-    module = eftsym.generate(activation, what=what, order=order, target=target, output=output, set=set, bias=bias)
+    module = answered(eftsym.generate, locals())
     for note in module.notes if output is None else ():
         warn(note)
     show(module, json)

@@ -6,7 +6,7 @@ from typer import Argument, Option
 
 import eftsym
 from eftsym.cli.options import Act, Backend, Depth, Drop, Header, Json, Output, Scheduler, Set, Threads
-from eftsym.cli.output import show
+from eftsym.cli.output import answered, show
 
 _PER_LAYER = "One number, or L + 1 of them, the input layer first."
 
@@ -36,23 +36,4 @@ def gram(
     json: Json = False,
 ) -> None:
     """NNGP and NTK matrices between the rows of X and Y."""
-    result = eftsym.gram(
-        activation,
-        x,
-        y,
-        depth=depth,
-        set=set,
-        cw=cw,
-        cb=cb,
-        ntk=ntk,
-        calibrate=calibrate,
-        bias=bias,
-        drop=",".join(drop or ()),
-        header=header,
-        dtype=dtype,
-        output=output,
-        threads=threads,
-        backend=backend,
-        scheduler=scheduler,
-    )
-    show(result, json)
+    show(answered(eftsym.gram, locals()), json)

@@ -6,7 +6,7 @@ from typer import Option
 
 import eftsym
 from eftsym.cli.options import Act, Depth, Json, Plot, Set
-from eftsym.cli.output import show
+from eftsym.cli.output import answered, show
 
 
 def propagate(
@@ -20,7 +20,7 @@ def propagate(
     json: Json = False,
 ) -> None:
     """Follow the variance through the layers: do signals die, explode or survive?"""
-    show(eftsym.propagate(activation, depth=depth, cw=cw, cb=cb, variance=variance, set=set, plot=plot), json)
+    show(answered(eftsym.propagate, locals()), json)
 
 
 def init(
@@ -38,7 +38,4 @@ def init(
     json: Json = False,
 ) -> None:
     """Find an initialization at which a deep network trains."""
-    result = eftsym.init(  # type: ignore[call-overload, misc]
-        activation, method=method, cb=cb, depth=depth, shaping=shaping, tau=tau, zeta=zeta, set=set, plot=plot
-    )
-    show(result, json)
+    show(answered(eftsym.init, locals()), json)

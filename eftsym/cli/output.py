@@ -4,7 +4,7 @@ import json
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any, Protocol
 
@@ -18,6 +18,14 @@ _UNNAMED = "Working"
 
 class Printable(Protocol):
     def to_dict(self) -> dict[str, Any]: ...
+
+
+def answered(function: Callable[..., Any], flags: Mapping[str, Any]) -> Any:
+    """Calls a public function with a command's `locals()`, whose names are its arguments."""
+    arguments = {name: value for name, value in flags.items() if name != "json"}
+    if "drop" in arguments:
+        arguments["drop"] = ",".join(arguments["drop"] or ())
+    return function(**arguments)
 
 
 def show(result: Printable, as_json: bool) -> None:

@@ -6,7 +6,7 @@ from typer import Argument, Exit, Option
 
 import eftsym
 from eftsym.cli.options import Json, Seed, Threads
-from eftsym.cli.output import show
+from eftsym.cli.output import answered, show
 
 _NAME_HELP = (
     "spectral-table-1 to -4, spectral-figure-1 or -2, operator-figure-1 to -3, operator-ablations, an erratum, "
@@ -23,6 +23,6 @@ def reproduce(
     json: Json = False,
 ) -> None:
     """Recompute the two papers' tables, figures and errata."""
-    result = eftsym.reproduce(name, output=output, quick=quick, seed=seed, threads=threads)
+    result = answered(eftsym.reproduce, locals())
     show(result, json)
     raise Exit(0 if result.passed else 1)

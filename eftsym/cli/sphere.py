@@ -6,7 +6,7 @@ from typer import Option
 
 import eftsym
 from eftsym.cli.options import Act, AtWidth, Backend, Bias, Digits, Json, Plot, Set
-from eftsym.cli.output import show
+from eftsym.cli.output import answered, show
 
 Depths = Annotated[str, Option(metavar="L[,L,…]", help="The number of activation layers; several give a table.")]
 Dim = Annotated[int, Option(metavar="D", help="The sphere S^D, whose points have D + 1 coordinates.")]
@@ -27,20 +27,7 @@ def spectrum(
     json: Json = False,
 ) -> None:
     """The angular power spectrum, and the effective support and dimension."""
-    result = eftsym.spectrum(
-        activation,
-        depth=depth,
-        dim=dim,
-        lmax=lmax,
-        alpha=alpha,
-        width=width,
-        set=set,
-        bias=bias,
-        digits=digits,
-        plot=plot,
-        backend=backend,
-    )
-    show(result, json)
+    show(answered(eftsym.spectrum, locals()), json)
 
 
 def moments(
@@ -56,7 +43,4 @@ def moments(
     json: Json = False,
 ) -> None:
     """Moments of the spectrum, and variances of the field's derivatives."""
-    result = eftsym.moments(
-        activation, depth=depth, dim=dim, order=order, set=set, bias=bias, digits=digits, plot=plot, backend=backend
-    )
-    show(result, json)
+    show(answered(eftsym.moments, locals()), json)

@@ -1,3 +1,4 @@
+import inspect
 import json
 import os
 import subprocess
@@ -23,6 +24,12 @@ def run(monkeypatch, capsys):
 
 def test_every_command_is_a_public_function():
     assert {command.__name__ for command in COMMANDS} == {name for name in eftsym.__all__ if name.islower()}
+
+
+def test_every_flag_is_an_argument():
+    for command in COMMANDS:
+        flags, arguments = (inspect.signature(each).parameters for each in (command, getattr(eftsym, command.__name__)))
+        assert flags.keys() - {"json", "act", "activations"} <= arguments.keys(), command.__name__
 
 
 def test_formulas_and_lists_may_start_with_a_minus(run):

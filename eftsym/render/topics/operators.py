@@ -1,21 +1,16 @@
 """The topic fno-series."""
 
 import sympy
-from sympy import Expr
 
-from eftsym.activation.activation import analyse
-from eftsym.activation.reading import Formula
-from eftsym.api.topics.request import Request, evaluated, means_at_variance, refuse_reserved, with_values
 from eftsym.core.errors import InputError
-from eftsym.core.naming import arg, named
-from eftsym.core.vocabulary import SWITCHES, x
-from eftsym.gaussian.dual import Hermite, Means
+from eftsym.core.naming import arg
+from eftsym.gaussian.dual import Means
 from eftsym.render.derivation import Equation, Page, Section, Step
+from eftsym.render.topics.request import Request, evaluated, refuse_reserved
 from eftsym.symbolic import series
-from eftsym.symbolic.bell import derivative, numbered
-from eftsym.symbolic.fractions import factored
+from eftsym.symbolic.bell import numbered
 from eftsym.symbolic.series import Series, V
-from eftsym.symbolic.tidying import tidy
+from eftsym.theory.closed_forms import derivatives_at_zero, operator_series
 
 _SUMS = ("S = Σ_k S_k K^{*k}", "χ_∥ = γ + (C/K) Σ_k A_k K^{*k}", "χ̃ = Σ_k χ̃_k K^{*k}")
 _MULTINOMIAL = "K^{*k}(f) = Σ_m k! Π_g K(g)^{m_g} / m_g!"
@@ -53,19 +48,11 @@ def _corrected(request: Request) -> list[Section]:
         variance = V if request.variance is None else request.variance
         h = [mean.xreplace({V: variance}) for mean in h]
         return _sections(series.corrected_series(h, variance), f"For {_polynomial(order)}", None)
-    integrands = [Hermite(k) for k in range(order + 3)]
-    moments, variance, means = means_at_variance(request.formula, request, V, integrands)
-    h = [tidy(moment / sympy.sqrt(variance) ** k) for k, moment in enumerate(moments)]
-    derived = series.corrected_series(h, variance)
-    derived = Series(derived.reduced, list(map(_short, derived.parallel)), derived.perpendicular)
+    derived, variance, means = operator_series(request.formula, order, request.variance, request.digits)
     if variance == V:
         return _sections(derived, "For this activation", None)
     fixed = Section("The coefficients hold at one variance, by default 1:", [Equation("", "V", variance)])
     return [fixed, *_sections(derived, "For this activation", means)]
-
-
-def _short(expression: Expr) -> Expr:
-    return min(expression, tidy(expression), factored(tidy(expression)), key=sympy.count_ops)
 
 
 def _published(request: Request) -> list[Section]:
@@ -81,18 +68,6 @@ def _published(request: Request) -> list[Section]:
         " The corrected one is the default."
     )
     return [*_sections(series.published_series(taylor), f"At width $n$, {subject}", None), warning]
-
-
-def derivatives_at_zero(formula: Formula, order: int, flag: str) -> list[Expr]:
-    """σ(0), σ′(0), …; or a refusal that names the flag which wants them."""
-    expression = formula.expression
-    if expression.has(*SWITCHES):
-        activation = analyse(with_values(formula, "whether the activation is analytic depends on its parameters"))
-        expression = activation.pieces[0].expression if activation.roughness is sympy.oo else sympy.nan
-    values = [derivative(expression, k).xreplace({x: sympy.S.Zero}) for k in range(order + 1)]
-    if any(value.has(sympy.nan, sympy.zoo, sympy.oo) for value in values):
-        raise InputError("not-analytic", f"{named(flag)} needs an analytic formula, with no kink and no 0/0 at x = 0")
-    return [factored(value) for value in values]
 
 
 def _polynomial(order: int) -> str:

@@ -2,10 +2,10 @@
 
 import sympy
 
-from eftsym.api.topics.request import Request
 from eftsym.render.derivation import Equation, Page, Section, Step
 from eftsym.render.markup import Marked
 from eftsym.render.ordering import InOrder
+from eftsym.render.topics.request import Request
 from eftsym.symbolic import sphere
 from eftsym.symbolic.pair_kernels import u
 

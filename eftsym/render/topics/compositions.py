@@ -9,17 +9,18 @@ from sympy import Expr
 
 from eftsym.activation.activation import analyse
 from eftsym.activation.reading import Formula
-from eftsym.api.topics.request import Request, evaluated, with_values
 from eftsym.core.errors import InputError
 from eftsym.core.naming import arg
 from eftsym.gaussian.dual import Means, kernel_derivatives
 from eftsym.render.derivation import Equation, Page, Section, Step
 from eftsym.render.markup import Marked
 from eftsym.render.ordering import InOrder
+from eftsym.render.topics.request import Request, evaluated
 from eftsym.symbolic import depth, sphere
 from eftsym.symbolic.bell import composition_derivatives, numbered
 from eftsym.symbolic.depth import Growth
 from eftsym.symbolic.fractions import factored
+from eftsym.theory.closed_forms import with_values
 from eftsym.theory.signal.regime import decide
 
 _HIGHEST_EXACT_ORDER = 6

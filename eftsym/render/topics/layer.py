@@ -1,22 +1,20 @@
 """The topic kernel: one layer in closed form, or else as a certified Hermite series."""
 
 from dataclasses import replace
-from math import factorial
 
 import sympy
-from sympy import Expr, S
+from sympy import S
 
 from eftsym.activation.activation import analyse
 from eftsym.activation.reading import Formula
-from eftsym.api.topics.request import Request, evaluated, refuse_reserved, with_values
 from eftsym.certify.balls import exact_scalar
-from eftsym.core.vocabulary import x
-from eftsym.gaussian.dual import Hermite, Means, check_kernel, dual_of
+from eftsym.gaussian.dual import Means, check_kernel
 from eftsym.render.derivation import Equation, Page, Section, Step
 from eftsym.render.ordering import InOrder
+from eftsym.render.topics.request import Request, evaluated, refuse_reserved
 from eftsym.symbolic import stack
-from eftsym.symbolic.fractions import factored
 from eftsym.symbolic.pair_kernels import PairKernel, pair_kernel, q1, q2, u
+from eftsym.theory.closed_forms import kernel_series, with_values
 
 _LARGEST_SIZE = 10_000
 _TITLE = "The kernel of one layer"
@@ -81,21 +79,11 @@ def _series(formula: Formula, request: Request) -> Page:
     reason = "the rules find no closed form for this kernel, and its Hermite series is computed as numbers"
     activation = analyse(with_values(formula, reason))
     means = Means(activation, request.digits)
-    second = means.mean(lambda sigma: sigma**2)
-    cw = stack.unit_weight(request.bias, second)
-    slope = sympy.oo
-    if dual_of(activation).has_finite_slope:
-        slope = factored(stack.chi_perp(cw, means.mean(lambda sigma: sigma.diff(x) ** 2)))
-    h = [means.mean(Hermite(k)) for k in range(request.order + 1)]
-    weights: list[Expr] = [
-        stack.next_variance(cw, 0 if k else request.bias, mean**2 / factorial(k)) for k, mean in enumerate(h)
-    ]
+    hermite, weights, slope, second = kernel_series(activation, means, request.bias, request.order)
     terms = [means.in_decimals(weight) * u**k for k, weight in enumerate(weights)]
     shown = InOrder(*(term for term in terms if not term.is_zero), evaluate=False)
     series = Equation("kappa_series", "κ_N(u)", sympy.Add(*terms), kind="certified", shown=shown)
-    coefficients = [
-        Equation(f"hermite_{k}", f"h_{{{k}}}", factored(mean / sympy.sqrt(factorial(k)))) for k, mean in enumerate(h)
-    ]
+    coefficients = [Equation(f"hermite_{k}", f"h_{{{k}}}", value) for k, value in enumerate(hermite)]
     constants = [
         evaluated(Equation("remainder", "R_N", 1 - sympy.Add(*weights)), means, exactly=False),
         evaluated(Equation("slope", "κ′(1)", slope), means),

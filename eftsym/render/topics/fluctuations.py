@@ -2,18 +2,14 @@
 
 import sympy
 
-from eftsym.api.topics.request import Request, evaluated, means_at_variance, refuse_reserved
-from eftsym.core.vocabulary import x
 from eftsym.render.derivation import Equation, Page, Section, Step
 from eftsym.render.markup import Marked
+from eftsym.render.topics.request import Request, evaluated, refuse_reserved
 from eftsym.symbolic import stack
 from eftsym.symbolic.expectations import variance_rate
-from eftsym.symbolic.fractions import factored
 from eftsym.symbolic.rules import C_W
-from eftsym.symbolic.tidying import tidy
 from eftsym.symbolic.wick import wick_moment
-
-K, V = sympy.symbols("K V", positive=True)
+from eftsym.theory.closed_forms import K, V, vertex_step
 
 _OPERATOR = Section(
     "In a Fourier neural operator without a skip, take $U(f,g) = n Cov(P(f), P(g))$, where $P$ is the power at one"
@@ -69,17 +65,9 @@ def _particular(request: Request, sentence: str) -> list[Section]:
     formula = request.formula
     assert formula is not None
     refuse_reserved(formula, (K.name, V.name, C_W.name))
-    integrands = [lambda sigma: sigma**2, lambda sigma: sigma**4, lambda sigma: (x * sigma) ** 2]
-    (second, fourth, weighted), variance, means = means_at_variance(formula, request, K, integrands)
-    chi = stack.chi_parallel(C_W, variance_rate(second, weighted, variance))
-    recursion = stack.next_vertex(C_W, fourth - second**2, chi, V)
-    noise, gain = (factored(tidy(part / C_W**2)) for part in (recursion.xreplace({V: 0}), recursion.diff(V)))
-    equations = [
-        Equation("vertex", "V^{l+1}", sympy.factor_terms(C_W**2 * (noise + gain * V))),
-        Equation("chi_parallel", "χ_∥", C_W * factored(tidy(chi / C_W))),
-        Equation("second_moment", "𝔼 σ²", second),
-        Equation("fourth_moment", "𝔼 σ⁴", fourth),
-    ]
+    values, variance, means = vertex_step(formula, request.variance, request.digits)
+    labels = {"vertex": "V^{l+1}", "chi_parallel": "χ_∥", "second_moment": "𝔼 σ²", "fourth_moment": "𝔼 σ⁴"}
+    equations = map(Equation, labels, labels.values(), values)
     sections = [Section(sentence, [evaluated(equation, means) for equation in equations])]
     if variance != K:
         sections.append(Section("These hold at one variance, by default 1:", [Equation("", "K", variance)]))

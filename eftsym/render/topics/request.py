@@ -1,15 +1,15 @@
-"""What was asked of `derive`, and the pieces that topics with an activation share."""
+"""What was asked of `derive`, and how topics with an activation show their constants."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 import sympy
-from sympy import Expr, S
+from sympy import Expr
 
 from eftsym.activation.reading import Formula
 from eftsym.core.errors import InputError
 from eftsym.core.naming import arg
-from eftsym.gaussian.dual import Enclosed, Means, closed_means, scaled
+from eftsym.gaussian.dual import Enclosed, Means
 from eftsym.render.derivation import Equation
 
 _READABLE_OPERATIONS = 45
@@ -35,32 +35,6 @@ def refuse_reserved(formula: Formula, names: Collection[str]) -> None:
                 f"the formulas of this topic use the name {parameter.name}; rename that parameter, or give it a value"
             )
             raise InputError("reserved-name", f"{message} with {arg.set}")
-
-
-def with_values(formula: Formula, reason: str) -> Expr:
-    """The expression, if it has no free parameter."""
-    if formula.parameters:
-        names = ", ".join(parameter.name for parameter in formula.parameters)
-        raise InputError("missing-parameter", f"{reason}; give a value to {names} with {arg.set}")
-    return formula.expression
-
-
-def means_at_variance(
-    formula: Formula, request: Request, symbol: sympy.Symbol, integrands: Sequence[Callable[[Expr], Expr]]
-) -> tuple[list[Expr], Expr, Means | None]:
-    """The means, the variance at which they hold, and what gives their digits.
-
-    They are closed forms in `symbol` if the rules allow it and no variance was asked for. Otherwise it is 1 by default.
-    """
-    variance = symbol if request.variance is None else request.variance
-    if request.variance is None or formula.parameters:
-        closed = closed_means(formula.expression, variance, integrands)
-        if closed is not None:
-            return closed, variance, None
-    expression = with_values(formula, "no rule gives these means in closed form, so they are computed as numbers")
-    variance = S.One if request.variance is None else request.variance
-    means = Means(scaled(expression, variance), request.digits)
-    return [means.mean(integrand) for integrand in integrands], variance, means
 
 
 def evaluated(equation: Equation, means: Means | None, exactly: bool = True) -> Equation:

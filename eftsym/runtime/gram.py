@@ -83,3 +83,9 @@ def survey(angles: Doubles, low: float, high: float) -> tuple[int, float, float]
         float(least.min()),
         float(largest.max()),
     )
+
+
+def corner_sums(lowest: int, degree: int, slope: bool) -> Callable[..., Any]:
+    from eftsym.codegen.corners import corner_kernel
+
+    return compiled_kernel(corner_kernel, lowest=lowest, degree=degree, slope=slope)

@@ -46,28 +46,33 @@ def corner_kernel(lowest: int, degree: int, slope: bool) -> Kernel:
     """`lowest` is the lowest derivative that jumps at a corner."""
     pieces = Array("row_pieces", 3), Array("column_pieces", 3)
     ramps = Array("row_ramps", 3), Array("column_ramps", 3)
-    (reach,) = reals("reach")
+    reaches = Array("reaches")
     row, column = _Features(pieces[0], mine, i), _Features(pieces[1], theirs, j + stride * i)
     overlap = op.both(op.less(row[START], column.bound(LARGEST)), op.less(column.bound(LEAST), row[STOP]))
     on_pieces = _lanes_if(op.both(op.equal(row[SIDE], column.bound(SIDE)), overlap), _distance(row, column, degree))
     row, column = _Features(ramps[0], mine, i), _Features(ramps[1], theirs, j + stride * i)
     nearest = op.no_less_than(row[START] - column.bound(LARGEST), column.bound(LEAST) - row[START])
     apart = op.select(op.less(same, 0.0), row[START] + column.bound(LEAST), nearest)
-    is_felt = op.both(op.less(0.0, same * same), op.less(apart, math.sqrt(8) * _FARTHEST * reach))
+    is_felt = op.both(op.less(0.0, same * same), op.less(apart, math.sqrt(8) * _FARTHEST * reaches[i]))
     on_ramps: list[Statement] = [
         Assign(same, row[SIDE] * column.bound(SIDE)),
         *([_lanes_if(op.at_most(0.0, same), _polynomial_part(row, column, degree, slope))] if degree else []),
         _lanes_if(is_felt, [*_wedge(row, column), *_wedge_moments(row, column, lowest, degree, slope)]),
     ]
     body: list[Statement] = [
-        Loop(mine, first.extent(), Schedule.SEQUENTIAL, [Loop(theirs, second.extent(), Schedule.SEQUENTIAL, inner)])
+        Loop(
+            mine,
+            first.extent() * _count(op.at_most(0.0, reaches[i])),
+            Schedule.SEQUENTIAL,
+            [Loop(theirs, second.extent(), Schedule.SEQUENTIAL, inner)],
+        )
         for (first, second), inner in ((pieces, [on_pieces]), (ramps, on_ramps))
     ]
     return Kernel(
         "through_corners",
-        "Adds the new gaps and the slopes. `half_tangents` are tan(theta/2), and `reach` is the largest of them. "
-        "With a `stride` of 0 all rows have the same columns.",
-        (*pieces, *ramps, stride, reach, gaps, tangents, new_gaps, slopes),
+        "Adds the new gaps and the slopes. `half_tangents` are tan(theta/2), and `reaches` their largest in each row, "
+        "or negative to skip it. With a `stride` of 0 all rows have the same columns.",
+        (*pieces, *ramps, stride, reaches, gaps, tangents, new_gaps, slopes),
         [Loop(i, gaps.extent(), Schedule.PARALLEL, body)],
     )
 
@@ -86,7 +91,11 @@ class _Features:
 
 def _lanes_if(condition: sympy.Expr, body: list[Statement]) -> Loop:
     lanes = Loop(j, gaps.extent(1), Schedule.LANES, body)
-    return Loop(once, op.truncate(op.select(condition, 1.0, 0.0)), Schedule.SEQUENTIAL, [lanes])
+    return Loop(once, _count(condition), Schedule.SEQUENTIAL, [lanes])
+
+
+def _count(condition: sympy.Expr) -> sympy.Expr:
+    return op.truncate(op.select(condition, 1.0, 0.0))
 
 
 def _distance(row: _Features, column: _Features, degree: int) -> list[Statement]:

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
     from eftsym.gaussian.integrand import Integrand
+    from eftsym.gaussian.pairs.choice import Pair
     from eftsym.gaussian.pairs.closed import ClosedPairs
     from eftsym.gaussian.variance_map import PowerLaw, VarianceMap
     from eftsym.gaussian.wide_means import WideMeans
@@ -130,6 +131,21 @@ class Dual:
 
         return Family(self.profile, np.sqrt(variances)).hermite(-(-count // 64) * 64)[:, :count]
 
+    def pair(self, q1: "ArrayLike", q2: "ArrayLike", gap: "ArrayLike", slope: bool = True) -> "Pair":
+        """E σσ and E σ′σ′ at the correlation 1 − gap, for arrays that are broadcast together.
+
+        A negative gap −t stands for the correlation t − 1. Where σ jumps, `slope` must be false.
+        """
+        from eftsym.gaussian.pairs.choice import pairs
+
+        return pairs(self, q1, q2, gap, slope)
+
+    def refereed_pair(self, q1: float, q2: float, gap: float, slope: bool = True) -> "Pair":
+        """The same for one pair, by plain quadrature, to hold the quick methods against."""
+        from eftsym.gaussian.pairs.choice import refereed
+
+        return refereed(self, q1, q2, gap, slope)
+
     @cached_property
     def closed(self) -> "ClosedPairs | None":
         """The pair averages in closed form, where the Gaussian rules give one of modest size."""
@@ -144,7 +160,8 @@ class Dual:
 
         `margin` trims the range. Panels shrink to `finest` towards a fractional power, where σ′² would need far more.
         """
-        from eftsym.gaussian.pairs.rule import Axis, pair_rule
+        from eftsym.gaussian.pairs.quadrature import pair_rule
+        from eftsym.gaussian.pairs.rule import Axis
 
         root = math.sqrt(2)  # σ(z)⁴ exp(−z²/2) is the square of σ(√2 t)² exp(−t²/2), at z = √2 t.
         try:

@@ -93,15 +93,16 @@ class Spline:
         return np.minimum(rows[:, 1:first_order, None] / scales, _FARTHEST), rows[:, first_order:, None] * powers
 
     def moved(self, rows: tuple[Array, Array], columns: tuple[Array, Array], gaps: Array, slope: bool) -> Array:
-        """The new gaps and the slopes, from `features`. The columns are the same for all rows, or else one for each pair.
+        """The new gaps and the slopes, from `features`. A pair whose gap is NaN is not wanted.
 
-        A gap may be NaN, and so is what comes of it.
+        The columns' features are the same for all rows, or else there is one for each pair.
         """
         xp = arrays_like(gaps)
         found, tangents = xp.zeros((2, *gaps.shape)), np.sqrt(np.maximum(gaps, 1e-300) / (2 - gaps))
         features = [xp.asarray(side[part]) for part in (0, 1) for side in (rows, columns)]
-        stride, reach = gaps.shape[1] * (columns[0].shape[2] > gaps.shape[1]), float(np.nanmax(tangents))
-        corner_sums(self.lowest, self.degree, slope)(*features, stride, reach, gaps, tangents, found[0], found[1])
+        stride = gaps.shape[1] * (columns[0].shape[2] > gaps.shape[1])
+        reaches = np.where(np.isnan(tangents), -1.0, tangents).max(axis=1)
+        corner_sums(self.lowest, self.degree, slope)(*features, stride, reaches, gaps, tangents, found[0], found[1])
         return found
 
 

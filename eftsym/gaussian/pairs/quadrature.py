@@ -11,6 +11,7 @@ import numpy as np
 from numpy.polynomial import legendre
 
 from eftsym.gaussian.integrand import Integrand
+from eftsym.gaussian.pairs.corners import spline
 from eftsym.gaussian.pairs.rule import Axis, line_rule
 from eftsym.numerics.arithmetic import Array
 
@@ -20,14 +21,14 @@ _WIDEST_PANEL, _THIN_PANEL, _REACH = 4.6, 0.1, 9.2  # In standard deviations.
 _POINTS_AT_ONCE = 1 << 14
 
 
-def by_quadrature(sigma: Integrand, q1: float, q2: float, gap: float, negative: bool, slope: bool) -> Array:
+def by_quadrature(sigma: Integrand, q1: float, q2: float, gap: float, negative: float, slope: bool) -> Array:
     """The new gap, the slope and the two E σ². The gap is half a mean squared difference, so nothing cancels in it."""
     scales = math.sqrt(q1), math.sqrt(q2)
     axes = [sigma.axis(scale) for scale in scales]
     squares = [_mean_square(sigma, scale, axis) for scale, axis in zip(scales, axes, strict=True)]
     (s1, s2), (f1, f2) = scales, (1 / math.sqrt(square) if square else 0.0 for square in squares)
     distance = steepness = 0.0
-    for a, b, weights in pair_rule(axes[0], axes[1], gap, negative, sigma.is_piecewise_polynomial):
+    for a, b, weights in pair_rule(axes[0], axes[1], gap, bool(negative), spline(sigma.activation) is not None):
         x, y = s1 * a, s2 * b
         distance += np.square(f1 * sigma.values(x) - f2 * sigma.values(y)) @ weights
         if slope:

@@ -1,4 +1,4 @@
-"""Mehler's series, E σ(X)σ(Y) = Σ h_k(q₁) h_k(q₂) uᵏ. It serves any formula away from u = ±1, and a smooth one there."""
+"""Mehler's series, E σ(X)σ(Y) = Σ h_k(q₁) h_k(q₂) uᵏ: for any formula away from u = ±1, and a smooth one up to it."""
 
 import math
 from typing import TYPE_CHECKING

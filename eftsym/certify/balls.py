@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from decimal import Decimal
+from fractions import Fraction
 from functools import lru_cache, reduce
 
 import sympy
@@ -103,6 +104,11 @@ def rational(point: arb) -> sympy.Rational:
     """The midpoint of a ball, exactly."""
     mantissa, exponent = point.mid().man_exp()
     return int(mantissa) * sympy.Integer(2) ** int(exponent)
+
+
+def simple_rational(value: float) -> sympy.Rational:
+    """The nearest fraction with a small denominator: a guess at a closed form, which the caller has to confirm."""
+    return sympy.Rational(Fraction(value).limit_denominator(10_000))
 
 
 def _log(z: acb) -> acb:

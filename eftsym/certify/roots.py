@@ -1,12 +1,11 @@
 """Every root of an analytic expression on an interval, isolated by enclosures of its derivatives."""
 
-from fractions import Fraction
 from itertools import pairwise
 
 import sympy
 from flint import arb, ctx
 
-from eftsym.certify.balls import GUARD_BITS, precision, rational
+from eftsym.certify.balls import GUARD_BITS, precision, rational, simple_rational
 from eftsym.certify.points import Point, beside, between, coefficients_at, dyadic, sign_of, telling_bits
 from eftsym.certify.signs import sign_at
 from eftsym.certify.taylor import expander
@@ -109,7 +108,7 @@ def _simple_root(expression: sympy.Expr, order: int, low: Point, high: Point, di
             return bracket[0].union(bracket[1])
 
     root = Point(None, enclose, (expression, order))
-    guess = sympy.Rational(Fraction(float(root)).limit_denominator(10_000))
+    guess = simple_rational(float(root))
     is_exact = root.ball().overlaps(Point(guess).ball()) and expression.diff(x, order).xreplace({x: guess}) == 0
     return Point(guess) if is_exact else root
 

@@ -8,13 +8,12 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from fractions import Fraction
 from functools import lru_cache
 
 import sympy
 from flint import arb
 
-from eftsym.certify.balls import ball, precision, sharpened
+from eftsym.certify.balls import ball, precision, sharpened, simple_rational
 from eftsym.certify.equality import SECONDS, in_exponentials, is_zero
 from eftsym.certify.points import Point, between, coefficients_at, sign_of, telling_bits
 from eftsym.certify.taylor import expander
@@ -26,7 +25,6 @@ from eftsym.core.vocabulary import x
 _GENERIC_FRACTIONS = (0.3183098861837907, 0.5772156649015329, 0.915965594177219)
 _DEEP_BITS = 8192
 _HIGHEST_ASSUMED, _LONGEST_DERIVATIVE = 3, 300
-_SIMPLEST_DENOMINATOR = 10_000
 _distance = sympy.Symbol("distance", positive=True)
 
 _assumptions: ContextVar[dict[str, int]] = ContextVar("assumptions")
@@ -118,14 +116,11 @@ def _quotient(expression: sympy.Expr, equation: sympy.Expr) -> sympy.Expr | None
 
 def _closed_forms_near(point: Point) -> Iterator[sympy.Expr]:
     """Simple constants inside the enclosure of a root. One that solves the root's equation is the root."""
-
-    def simple(value: float) -> sympy.Rational:
-        return sympy.Rational(Fraction(value).limit_denominator(_SIMPLEST_DENOMINATOR))
-
     if abs(place := float(point)) > 100:
         return
-    root = sympy.sqrt(simple(place**2))
-    for guess in (simple(place / math.pi) * sympy.pi, root, -root, sympy.log(simple(math.exp(place)))):
+    root = sympy.sqrt(simple_rational(place**2))
+    of_pi, logarithm = simple_rational(place / math.pi) * sympy.pi, sympy.log(simple_rational(math.exp(place)))
+    for guess in (of_pi, root, -root, logarithm):
         with precision(64):
             enclosure = point.ball()
         with precision(_DEEP_BITS):

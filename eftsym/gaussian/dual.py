@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from eftsym.gaussian.integrand import Integrand
     from eftsym.gaussian.pairs.choice import Pair
     from eftsym.gaussian.pairs.closed import ClosedPairs
+    from eftsym.gaussian.pairs.disc import DiscMap
     from eftsym.gaussian.variance_map import PowerLaw, VarianceMap
     from eftsym.gaussian.wide_means import WideMeans
     from eftsym.numerics.arithmetic import Array
@@ -152,6 +153,15 @@ class Dual:
         from eftsym.gaussian.pairs.closed import closed_pairs
 
         return closed_pairs(self.activation)
+
+    def disc(self, terms: int | None = None) -> "DiscMap":
+        """κ in the complex unit disc, from a thousand of Mehler's terms.
+
+        If `terms` is given, from about that many, and enough to meet the table near 1, unless fewer hold the series.
+        """
+        from eftsym.gaussian.pairs.disc import disc_map
+
+        return disc_map(self.activation, terms)
 
     def fourth_power_rule(
         self, gap: float, negative: bool, margin: float, finest: float

@@ -1,14 +1,13 @@
 """The averages that carry a variance through a layer: also past a double's range, and where they cancel."""
 
 import math
-from fractions import Fraction
 from functools import cache
 
 import sympy
-from flint import arb, fmpq
+from flint import arb
 
 from eftsym.activation.activation import analyse
-from eftsym.certify.balls import rational
+from eftsym.certify.balls import ball, rational, simple_rational
 from eftsym.gaussian.dual import (
     FAR,
     FOURTH_MOMENT,
@@ -27,6 +26,7 @@ _SQUARABLE, _RESCALING_STEP = 140, 50  # Powers of ten.
 _FEWEST_DIGITS = 4
 _MOST_ENCLOSURES, _ENCLOSURE_BITS = 24, 256
 _AVERAGES = SECOND_MOMENT, FOURTH_MOMENT, SQUARED_SLOPE, VARIANCE_RATE
+_exponent = cache(simple_rational)
 
 
 class WideMeans:
@@ -53,7 +53,7 @@ class WideMeans:
         dual, factors, steepness = self._dual, [arb(1)] * 4, 0.0
         is_far = variance.is_finite() and (variance > FAR or 0 < variance < 1 / FAR)
         if law := dual.power_law(1 if variance > 1 else -1) if is_far else None:
-            factors = [(variance / law.start) ** _exponent(power) for power in law.powers[1:].tolist()]
+            factors = [(variance / law.start) ** ball(_exponent(power)) for power in law.powers[1:].tolist()]
             doubles, sizes = law.values[1:].tolist(), abs(law.values[1:]).tolist()
         elif variance > _LARGEST:
             return [INFINITY, INFINITY, UNDEFINED, UNDEFINED]
@@ -85,11 +85,6 @@ class WideMeans:
         is_sharp = bool(balls) and all(each.rel_accuracy_bits() > 20 for each in balls)
         self._enclosures_left = self._enclosures_left - 1 if is_sharp else 0
         return [each * arb(1, _ROUNDING) for each in balls]
-
-
-@cache
-def _exponent(power: float) -> fmpq:
-    return fmpq(*Fraction(power).limit_denominator(10_000).as_integer_ratio())
 
 
 def _power_to_resize(second: float) -> int:

@@ -4,6 +4,7 @@ It may be infinite, or NaN where it is undefined. A ball is true even when it is
 """
 
 from decimal import MAX_EMAX, Decimal
+from typing import NamedTuple
 
 from flint import arb
 
@@ -13,6 +14,18 @@ ZERO, INFINITY, UNDEFINED = arb(0), arb("inf"), arb("nan")
 
 with precision(128):
     _LARGEST, _SMALLEST = ((arb(10) ** (side * (MAX_EMAX - 100))).mid() for side in (1, -1))
+
+
+class Correlation(NamedTuple):
+    """u, with 1 − u and 1 + u each accurate relative to itself."""
+
+    value: arb
+    gap: arb
+    rise: arb
+
+    @staticmethod
+    def from_gap(gap: arb) -> "Correlation":
+        return Correlation((1 - gap).mid(), gap.mid(), (2 - gap).mid())
 
 
 def wide(value: arb) -> arb:

@@ -8,7 +8,7 @@ from eftsym.api.inputs import read_activation
 from eftsym.checks.dense import DenseExperiment
 from eftsym.checks.design import Design
 from eftsym.checks.statistics import all_hold, estimate, z_limit
-from eftsym.gaussian.pairs.correlation_map import Correlation
+from eftsym.numerics.wide import Correlation
 from eftsym.theory.signal.depth_kernel import DepthKernel
 
 SMALL = {"width": 128, "samples": 100, "depth": 4}

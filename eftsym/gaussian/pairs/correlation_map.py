@@ -27,23 +27,12 @@ from eftsym.gaussian.pairs.close_pairs import WIDEST_GAP, ClosePairs, doubling_e
 from eftsym.gaussian.profile import Profile
 from eftsym.numerics.arithmetic import DOUBLES, Arithmetic, Array, Number
 from eftsym.numerics.interpolation import Interpolant, fit
+from eftsym.numerics.wide import Correlation
 
 _FARTHEST = 400.0
 _WIDE_DOUBLES = Arithmetic(56)
 _DOUBLE_RADIUS = 25.0
 _WORST_ERROR = 1e-7
-
-
-class Correlation(NamedTuple):
-    """u, with 1 − u and 1 + u each accurate relative to itself. They are Arb midpoints, which never underflow."""
-
-    value: arb
-    gap: arb
-    rise: arb
-
-    @staticmethod
-    def from_gap(gap: arb) -> "Correlation":
-        return Correlation((1 - gap).mid(), gap.mid(), (2 - gap).mid())
 
 
 class Step(NamedTuple):

@@ -10,8 +10,9 @@ from flint import arb
 from eftsym.activation.activation import Activation
 from eftsym.certify.balls import GUARD_BITS, ball, bits_for, precision, sharpened
 from eftsym.core import limits
-from eftsym.gaussian.pairs.correlation_map import Correlation, CorrelationMap, correlation_map
+from eftsym.gaussian.pairs.correlation_map import CorrelationMap, correlation_map
 from eftsym.numerics.arithmetic import DOUBLES, Arithmetic
+from eftsym.numerics.wide import Correlation
 from eftsym.symbolic import stack
 
 

@@ -11,10 +11,9 @@ from numpy.typing import ArrayLike
 from eftsym.activation.activation import Activation
 from eftsym.certify.balls import precision
 from eftsym.codegen.layer_map import ChebyshevPieces, LayerMapData
-from eftsym.gaussian.pairs.close_pairs import WIDEST_GAP
-from eftsym.gaussian.pairs.correlation_map import Correlation
 from eftsym.numerics.arithmetic import DOUBLES, Array
 from eftsym.numerics.interpolation import fit
+from eftsym.numerics.wide import Correlation
 from eftsym.runtime.layer_maps import iterate
 from eftsym.runtime.tables import CorrelationTable
 from eftsym.theory.signal.depth_kernel import DepthKernel, KernelValue, binary_correlation
@@ -22,6 +21,7 @@ from eftsym.theory.signal.depth_kernel import DepthKernel, KernelValue, binary_c
 SMALLEST_GAP = 1e-290
 """A table holds doubles: below this, 1 − κ is accurate absolutely and not relative to itself."""
 
+_FIRST_GAPS = [1 / 32, 1 / 8, 1 / 2, 1]
 _GRADED_PIECES = 64
 _BITS = 256
 _PROBES = (-1.0, -0.6, 0.3, 0.95, 1 - 2.0**-40)
@@ -38,7 +38,7 @@ def layer_map_data(activation: Activation, bias: sympy.Expr) -> LayerMapData:
     with precision(_BITS):
         power = 2.0 if kernel.is_flat else float(kernel.layer.power)
         start = kernel.step(_correlation(arb(0), -1))[0]
-        edges = [0.0, *np.sqrt([WIDEST_GAP / 4, WIDEST_GAP, 0.5, 1])]
+        edges = [0.0, *np.sqrt(_FIRST_GAPS)]
         if not kernel.is_flat and kernel.layer.upper.logarithmic:
             edges[:1] = edges[1] * 2.0 ** np.arange(-_GRADED_PIECES, 0)
 

@@ -4,14 +4,22 @@ import math
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from fractions import Fraction
 from itertools import count, groupby, pairwise
 
 import sympy
 from flint import arb
 
 from eftsym.activation.activation import Activation
-from eftsym.certify.balls import GUARD_BITS, ball, ball_scalar, bits_for, exact_scalar, precision, rational
+from eftsym.certify.balls import (
+    GUARD_BITS,
+    ball,
+    ball_scalar,
+    bits_for,
+    exact_scalar,
+    precision,
+    rational,
+    simple_rational,
+)
 from eftsym.core.errors import EftsymError, InputError, UndecidedError
 from eftsym.core.naming import arg
 from eftsym.core.progress import report
@@ -127,8 +135,8 @@ class PhaseScan:
             if "sparse" in (left.regime, right.regime):
                 return self._edge_of_sparse(left, right, digits)
             bracket = self._bracket(left, right, bits)
-            simple = _simplest(bracket)
-            sample = None if simple is None else self._sample(simple)
+            simple = simple_rational(float(bracket))
+            sample = self._sample(simple) if bracket.overlaps(ball(simple)) else None
             return (
                 exact_scalar(simple, digits) if sample and sample.regime == "sparse" else ball_scalar(bracket, digits)
             )
@@ -160,8 +168,3 @@ class PhaseScan:
             middle = self._near((left.at + right.at) / 2, right.at)
             left, right = (middle, right) if middle.regime == left.regime else (left, middle)
         return ball_scalar(ball(left.at).union(ball(right.at)), digits)
-
-
-def _simplest(bracket: arb) -> sympy.Rational | None:
-    candidate = sympy.Rational(Fraction(float(bracket)).limit_denominator(10_000))
-    return candidate if bracket.overlaps(ball(candidate)) else None

@@ -79,8 +79,7 @@ def flow(activation: Activation, cw: Sequence[sympy.Expr], cb: Sequence[sympy.Ex
 
 @lru_cache(maxsize=64)
 def _constant(number: sympy.Expr) -> arb:
-    value = sharpened(lambda: ball(number), _BITS, 8 * _BITS)
-    return ZERO if value.contains(0) else value.mid()
+    return sharpened(lambda: ball(number), _BITS, 8 * _BITS).mid()
 
 
 def _orbit(

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from eftsym.numerics.arithmetic import Array
-
-_BISECTIONS = 100
+from eftsym.numerics.roots import crossings
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,11 +44,11 @@ class Estimate:
             masses = self.masses + shift * weights
             return np.concatenate([masses[:1], np.where(allowed, np.maximum(masses, 0), 0)[1:]])
 
-        low, high = -1.0, 1.0
-        for _ in range(_BISECTIONS):
-            middle = (low + high) / 2
-            low, high = (low, middle) if moved(middle).sum() + self._resolved_tail > 0 else (middle, high)
-        return moved(high)
+        def excess(shift: float) -> float:
+            return moved(shift).sum() + self._resolved_tail
+
+        shifts = (each.after for each in crossings(excess, (-1, 1), absolute=1e-30))
+        return moved(next(shifts, -1.0 if excess(0) > 0 else 1.0))
 
     def merged(self, other: "Estimate | None") -> "Estimate":
         if other is None:

@@ -11,10 +11,10 @@ from itertools import accumulate
 import numpy as np
 
 from eftsym.core.progress import tracked
+from eftsym.gaussian.dual import dual_of
 from eftsym.numerics.arithmetic import Array
 from eftsym.runtime.gegenbauer import from_powers
 from eftsym.symbolic import stack
-from eftsym.theory.sphere.disc import disc_map, short_series
 from eftsym.theory.sphere.estimate import Estimate
 from eftsym.theory.sphere.network import EPSILON, CalibratedStack
 
@@ -29,7 +29,7 @@ _MOST_COMPOSING_WORK = 1e9
 
 def power_counts(network: CalibratedStack, lmax: int) -> Iterator[int]:
     """Rising numbers of coefficients that are worth trying, and affordable."""
-    most = _MOST_POWERS if disc_map(network.activation, 0).is_complete else _MOST_ROUGH_POWERS
+    most = _MOST_POWERS if dual_of(network.activation).disc(0).is_complete else _MOST_ROUGH_POWERS
     count = _FEWEST_POWERS
     while count <= min(most, _MOST_WORK / network.shape.depth):
         if count > lmax or 4 * count > most:
@@ -55,7 +55,7 @@ def power_law(network: CalibratedStack, dim: int | None, lmax: int, count: int) 
 @lru_cache(maxsize=16)
 def _from_a_circle(network: CalibratedStack, count: int) -> tuple[Array, Array]:
     """The first Taylor coefficients of (κ_L − 1)/scale and their errors, by Cauchy's formula."""
-    layer, rest = disc_map(network.activation, 2 * count), float(1 - network.bias)
+    layer, rest = dual_of(network.activation).disc(2 * count), float(1 - network.bias)
     points = _POINTS_FOR_A_POWER * count
     log_radius = math.log(8 * EPSILON) / points
     t = stack.biased_gap(rest, -np.expm1(log_radius - 2j * np.pi * np.arange(points // 2 + 1) / points))
@@ -72,8 +72,10 @@ def _from_a_circle(network: CalibratedStack, count: int) -> tuple[Array, Array]:
 @lru_cache(maxsize=8)
 def composed_law(network: CalibratedStack, dim: int | None, lmax: int, count: int = COMPOSED_POWERS) -> Estimate | None:
     """For a smooth, narrow law: sums of positive terms alone, so that even the tiniest masses keep their digits."""
-    layer, network = short_series(network.activation), network.shape
-    if layer is None or network.depth * count**2 > _MOST_COMPOSING_WORK:
+    if network.activation.roughness.is_finite or not (layer := dual_of(network.activation).disc()).is_complete:
+        return None
+    network = network.shape
+    if network.depth * count**2 > _MOST_COMPOSING_WORK:
         return None
     squares = float(1 - network.bias) * layer.gap_at_zero * layer.squares
     coefficients = _composed(squares, network, count)

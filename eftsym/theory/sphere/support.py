@@ -15,8 +15,8 @@ from eftsym.certify.balls import ball, bits_for, precision
 from eftsym.core import limits
 from eftsym.core.errors import UndecidedError
 from eftsym.core.progress import report
-from eftsym.gaussian.pairs.correlation_map import Correlation
 from eftsym.numerics.roots import Probe, crossings, narrowed
+from eftsym.numerics.wide import Correlation
 from eftsym.theory.signal.depth_kernel import DepthKernel
 from eftsym.theory.sphere.estimate import Estimate
 from eftsym.theory.sphere.law import HIGHEST_WIDE_DEGREE, Law, spectral_law, wide_law, with_drift

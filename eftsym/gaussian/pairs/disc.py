@@ -4,15 +4,15 @@ import math
 from functools import lru_cache
 
 import numpy as np
-from numpy.polynomial import chebyshev
 
 from eftsym.activation.activation import Activation
 from eftsym.certify.balls import precision
 from eftsym.gaussian.pairs.close_pairs import WIDEST_GAP
 from eftsym.gaussian.pairs.correlation_map import correlation_map
-from eftsym.numerics.arithmetic import Array
-from eftsym.theory.sphere.network import BITS, EPSILON
+from eftsym.numerics.arithmetic import DOUBLES, Array
+from eftsym.numerics.chebyshev import clenshaw
 
+_BITS, _EPSILON = 128, DOUBLES.epsilon
 _FEWEST_TERMS = 1 << 10
 _LONG_SERIES, _LONGEST_SERIES = 1 << 14, 1 << 16
 _CHUNK = 1 << 11
@@ -23,14 +23,14 @@ class DiscMap:
 
     def __init__(self, activation: Activation, terms: int) -> None:
         self._layer = correlation_map(activation)
-        with precision(BITS):
+        with precision(_BITS):
             self.squares = self._layer.mehler_squares(terms).astype(float)
         self.gap_at_zero = float(self._layer.gap_at_zero)
         missing = max(1 - math.fsum(self.squares), 0.0)
-        self.is_complete = bool(self.squares[terms // 2 :].sum() * terms < EPSILON and missing < 64 * EPSILON)
+        self.is_complete = bool(self.squares[terms // 2 :].sum() * terms < _EPSILON and missing < 64 * _EPSILON)
         self._missing = 0.0 if self.is_complete else missing
         tails = np.cumsum(self.squares[::-1])[::-1] + self._missing
-        self._tails = tails[tails > EPSILON / terms] if self.is_complete else tails
+        self._tails = tails[tails > _EPSILON / terms] if self.is_complete else tails
 
     def __call__(self, t: Array) -> tuple[Array, Array]:
         """1 − κ(1 − t), and the error beyond rounding, relative to it."""
@@ -44,14 +44,14 @@ class DiscMap:
         # The powers that are left out turn with z, and nearly cancel, except beside ±1.
         terms, distances = len(self._tails), np.minimum(np.abs(t), np.abs(1 + z))
         left_out = np.minimum(self._missing, 2 * self.squares[-terms // 8 :].max() / np.maximum(distances, 1e-300))
-        series_errors = (left_out * radii**terms + EPSILON) / np.abs(t)
+        series_errors = (left_out * radii**terms + _EPSILON) / np.abs(t)
         summed = series_errors < errors
         quotients[summed] = self._series(z[summed], radii[summed]) + self._missing * z[summed] ** terms / t[summed]
         return self.gap_at_zero * t * quotients, np.minimum(errors, series_errors)
 
     def _series(self, z: Array, radii: Array) -> Array:
         """Σ_k P(N > k) z^k, each point with about as many terms as it needs."""
-        needed = math.log(EPSILON / 64) / np.log(np.clip(radii, 0.1, 1 - EPSILON))
+        needed = math.log(_EPSILON / 64) / np.log(np.clip(radii, 0.1, 1 - _EPSILON))
         sides = 2 ** np.ceil(np.log2(np.minimum(needed, len(self._tails))) / 2).astype(int)
         sums = np.empty_like(z)
         for side in np.unique(sides).tolist():
@@ -64,7 +64,7 @@ class DiscMap:
 
     def _continued(self, t: Array) -> tuple[Array, Array]:
         """(1 − κ)/t from the Chebyshev table in r = √t. Off the real line, errors grow with the Bernstein ellipse."""
-        with precision(BITS):
+        with precision(_BITS):
             end = self._layer.upper
         edges, r = end.table.edges.astype(float), np.sqrt(t)
         places = np.log(r) if end.logarithmic else r
@@ -74,10 +74,10 @@ class DiscMap:
         values, errors = np.empty_like(t), np.empty(len(t))
         for panel in np.unique(panels):
             members, series = panels == panel, end.table.coefficients[panel, :, 0].astype(float)
-            noise = 4 * EPSILON * np.abs(series).max()
-            series = chebyshev.chebtrim(series, noise)
+            noise = 4 * _EPSILON * np.abs(series).max()
+            series = series[: 1 + np.flatnonzero(np.abs(series) > noise).max(initial=0)]
             y = (2 * places[members] - edges[panel] - edges[panel + 1]) / (edges[panel + 1] - edges[panel])
-            values[members] = chebyshev.chebval(y, series)
+            values[members] = clenshaw(series, y)
             ellipse = np.abs(y + np.sqrt(y - 1) * np.sqrt(y + 1))
             errors[members] = noise * ellipse ** len(series) / np.abs(values[members])
         errors[below] += math.exp(end.correction * edges[0])
@@ -98,17 +98,11 @@ def _blocked_horner(rows: Array, z: Array) -> Array:
 _disc_map = lru_cache(maxsize=32)(DiscMap)
 
 
-def disc_map(activation: Activation, terms: int) -> DiscMap:
-    """With about `terms` terms, and at least enough to meet the table, unless fewer hold the whole series."""
-    count, most = _FEWEST_TERMS, min(max(terms, _LONG_SERIES), _LONGEST_SERIES)
-    if not correlation_map(activation).arithmetic.is_double:
+def disc_map(activation: Activation, terms: int | None) -> DiscMap:
+    count = _FEWEST_TERMS
+    if terms is None or not correlation_map(activation).arithmetic.is_double:
         return _disc_map(activation, count)
+    most = min(max(terms, _LONG_SERIES), _LONGEST_SERIES)
     while not (found := _disc_map(activation, count)).is_complete and count < most:
         count *= 4
     return found
-
-
-def short_series(activation: Activation) -> DiscMap | None:
-    """The map of an activation so smooth that a thousand terms hold its series."""
-    found = None if activation.roughness.is_finite else _disc_map(activation, _FEWEST_TERMS)
-    return found if found and found.is_complete else None

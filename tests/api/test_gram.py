@@ -78,7 +78,7 @@ def test_the_accuracy_notices_a_wrong_entry():
         ("relu", {"bias": 0.1}, "`cb`"),
         ("relu", {"dtype": "int8"}, "`dtype`"),
         ("relu", {"cw": [1, 2]}, "each of the 4 layers"),
-        ("relu", {"x": np.ones((2_000_000, 1)), "depth": 0}, "-o"),
+        ("relu", {"x": np.ones((2_000_000, 1)), "depth": 0}, "`output`"),
     ],
 )
 def test_refusals(activation, arguments, words):

@@ -62,8 +62,8 @@ def test_values_past_a_double_are_decimal_strings():
         *[("dim", 0), ("dim", 2.5), ("lmax", -1), ("lmax", 10**7)],
     ],
 )
-def test_bad_input_names_its_flag(flag, value):
-    with pytest.raises(eftsym.InputError, match=f"--{flag}"):
+def test_bad_input_names_its_argument(flag, value):
+    with pytest.raises(eftsym.InputError, match=f"`{flag}`"):
         eftsym.spectrum("relu", **{"depth": 1, flag: value})
 
 

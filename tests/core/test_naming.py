@@ -51,7 +51,7 @@ def test_no_error_shows_a_flag_to_python(name, tmp_path):
 
 
 def test_each_caller_reads_its_own_spelling(tmp_path):
-    (tmp_path / "rows.csv").write_text("a,name\n1,one\n2,two\n")
+    (tmp_path / "rows.csv").write_text("a,my pet\n1,one\n2,two\n")
 
     def said():
         with pytest.raises(eftsym.InputError) as error, warnings.catch_warnings(record=True) as heard:
@@ -60,9 +60,9 @@ def test_each_caller_reads_its_own_spelling(tmp_path):
             eftsym.gram("relu", tmp_path / "rows.csv", depth=1)
         return error.value.message, str(heard[0].message), eftsym.fno("x", grid=4, kmax=9, depth=0).notes[0]
 
-    assert all(map(str.__contains__, said(), ["`drop='name'`", "Lower `depth`", "`kmax=9`"]))
+    assert all(map(str.__contains__, said(), ["`drop='my pet'`", "Lower `depth`", "`kmax=9`"]))
     with naming_flags():
-        assert all(map(str.__contains__, said(), ["--drop name", "Lower --depth", "--kmax 9"]))
+        assert all(map(str.__contains__, said(), ["--drop 'my pet'", "Lower --depth", "--kmax 9"]))
 
 
 @pytest.mark.parametrize("on_command_line", [False, True])

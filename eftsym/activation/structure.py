@@ -19,6 +19,7 @@ from eftsym.core.budget import within
 from eftsym.core.vocabulary import x
 
 _BITS = 200
+_PERIODS = {sympy.floor: 1, sympy.ceiling: 1, sympy.sin: 2 * sympy.pi, sympy.cos: 2 * sympy.pi}
 
 
 class Homogeneous(NamedTuple):
@@ -45,6 +46,13 @@ class Slopes(NamedTuple):
         return 3 * (self.left**4 + self.right**4) / 2
 
 
+class Drift(NamedTuple):
+    """σ(x) is `slope`·x plus a function with this `period`."""
+
+    slope: sympy.Expr
+    period: sympy.Expr
+
+
 @dataclass(frozen=True, eq=False)
 class Structure:
     """`is_known` says that the pieces cover the whole line, and rest on no assumption."""
@@ -64,6 +72,20 @@ class Structure:
         if not all(_vanishes(degree * piece.stable - x * piece.derivative, piece) for piece in self.pieces):
             return None
         return Homogeneous(degree, _factor(self.pieces[0], -1, degree), _factor(self.pieces[-1], 1, degree))
+
+    @cached_property
+    def drift(self) -> Drift | None:
+        """None unless σ is a straight line plus steps or waves that repeat."""
+        waves = [node for node in self.expression.atoms(*_PERIODS) if node.has(x)]
+        periods = [_PERIODS[node.func] / node.args[0].diff(x) for node in waves]
+        if not waves or not all((period / periods[0]).is_Rational and period.is_number for period in periods):
+            return None
+        common = abs(periods[0]) * math.lcm(*((period / periods[0]).p for period in periods))
+        for period in (common / 2, common):
+            rise = sympy.expand_mul(_floors_facing_right(self.expression.xreplace({x: x + period}) - self.expression))
+            if rise.is_number:
+                return Drift(rise / period, period)
+        return None
 
     @cached_property
     def slopes(self) -> Slopes | None:

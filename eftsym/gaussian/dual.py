@@ -112,6 +112,13 @@ class Dual:
         """The law that all means follow above the variance FAR (1) or below 1/FAR (−1), if they follow one."""
         return self._variance_map.power_law(side)
 
+    @property
+    def straight_from(self) -> float:
+        """Past this variance, the waves of a σ with a `drift` are averaged out: E σ² is a straight line in q."""
+        drift = self.activation.structure.drift
+        # A wave of period P is damped by exp(−2π²q/P²), which is 4e-22 here.
+        return 2.5 * float(drift.period**2) if drift else math.inf
+
     def enclosed(self, averages: Sequence[sympy.Symbol], variance: sympy.Expr, bits: int) -> list[arb] | None:
         """Certified means at an exact variance. None if that would be slow, and empty if it fails."""
         from eftsym.gaussian.mesh_checks import quickly_enclosed

@@ -59,6 +59,10 @@ def test_the_fixed_point_is_where_iteration_ends(cw, cb, start):
         ("x^2", {"cb": "1/12 + 1e-9", "variance": 0.1}, None, "explode"),
         ("gelu", {"cw": 2, "cb": 0.3}, None, "explode"),
         ("sign(x)", {"cw": 2}, 2, "survive"),
+        ("floor(x)", {}, None, "explode"),
+        ("floor(x)", {"cw": 0.9}, 3, "survive"),  # E ⌊X⌋² is K + 1/3, up to exp(−2π²K).
+        ("round(2x)/2", {}, None, "explode"),
+        ("x + sin(x)", {"cw": 0.999}, 499.5, "survive"),
     ],
 )
 def test_where_the_variance_ends_up(formula, flags, limit, signals):
@@ -68,6 +72,25 @@ def test_where_the_variance_ends_up(formula, flags, limit, signals):
         assert result.fixed_point is None
     else:
         assert abs(float(result.fixed_point.variance) - limit) <= result.fixed_point.variance.error < 1e-6
+
+
+@pytest.mark.parametrize(
+    ("formula", "drift"),
+    [
+        ("ceil(3x)/3", (1, S(1) / 3)),
+        ("x % 2", (0, 2)),
+        ("round(pi x)", (S.Pi, 1 / S.Pi)),
+        ("floor(x/2) + floor(-x/3)", (S(1) / 6, 6)),
+        ("2x + abs(sin(x))", (2, S.Pi)),
+        ("trunc(x)", None),
+        ("floor(x) + sin(x)", None),
+        ("floor(x)^2", None),
+        ("x + sin(x) + tanh(x)", None),
+        ("round(clip(x, -3, 3))", None),
+    ],
+)
+def test_a_drift_is_reported_only_where_the_rest_repeats(formula, drift):
+    assert read_activation(formula)[1].structure.drift == drift
 
 
 def test_values_past_a_double_keep_their_earned_digits():

@@ -172,7 +172,9 @@ def critical_points(activation: Activation) -> tuple[list[Setting], list[str]]:
     if slopes := activation.structure.slopes:
         return [_invariant_setting(slopes)], []
     curve = EdgeCurve(activation)
-    scan = Scan(curve.averages, lambda variances: curve.chi_parallel(variances) - 1, 0.0, 1)
+    scan = Scan(
+        curve.averages, lambda variances: curve.chi_parallel(variances) - 1, 0.0, 1, curve.averages.straight_from
+    )
     is_line = not scan.first_sign()
     roots = [Root(1.0, 0.0, curve.averages.noise)] if is_line else list(scan.roots())
     allowed = [root for root in roots if curve.cb(root.variance) >= -(root.noise + root.error) * root.variance]

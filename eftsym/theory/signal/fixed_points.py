@@ -85,7 +85,7 @@ def fixed_point(activation: Activation, cw: sympy.Expr, cb: sympy.Expr, start: s
     if slopes := activation.structure.slopes:
         return _of_straight_lines(slopes, cw, cb, start)
     layer = Layer(dual_of(activation), float(cw), float(cb))
-    root = _limit(layer, float(start))
+    root = _limit(layer, float(start), _highest_fixed_point(activation, cw))
     if root is None:
         return None
     underflow = layer.cw * UNDERFLOW / root.noise
@@ -129,7 +129,13 @@ def _depth_scale(chi: Scalar) -> Scalar:
     return estimated(scale, scale * (scale * float(chi.error) / size + 2.0**-50))
 
 
-def _limit(layer: Layer, variance: float) -> Root | None:
+def _highest_fixed_point(activation: Activation, cw: sympy.Expr) -> float:
+    """A variance that still rises there never stops. Without it, the search would follow endless kinks for long."""
+    drift = activation.structure.drift
+    return dual_of(activation).straight_from if drift and sign_of_constant(cw * drift.slope**2 - 1) >= 0 else math.inf
+
+
+def _limit(layer: Layer, variance: float, highest: float) -> Root | None:
     """Find the next root in the direction of travel, and step on for as long as the orbit could jump over it."""
     for _ in range(_MOST_STEPS):
         image = layer.image(variance)
@@ -144,7 +150,7 @@ def _limit(layer: Layer, variance: float) -> Root | None:
         if not direction:
             noise = layer.averages.noise
             return Root(variance, noise / max(abs(1 - layer.chi_parallel(variance)), math.sqrt(noise)), noise)
-        scan = Scan(layer.averages, layer.growth, variance, direction)
+        scan = Scan(layer.averages, layer.growth, variance, direction, highest if direction > 0 else math.inf)
         root = next(scan.roots(), None)
         if root is None:
             if scan.stopped:

@@ -19,6 +19,8 @@ UNDERFLOW = 1e-285
 """Below it, a quadrature in doubles has lost terms."""
 FAR = 2.0**200
 """Means may follow a power law above this variance, or below its reciprocal."""
+SAMPLED_RADIUS = 12.0
+"""`Dual.samples` reach this many deviations from the centre."""
 
 MEAN = sympy.Symbol("mean")
 SECOND_MOMENT = sympy.Symbol("second_moment", positive=True)

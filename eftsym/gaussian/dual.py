@@ -15,6 +15,7 @@ from eftsym.gaussian.averages import (
     FOURTH_MOMENT,
     INTEGRANDS,
     MEAN,
+    SAMPLED_RADIUS,
     SECOND_MOMENT,
     SQUARED_SLOPE,
     UNDERFLOW,
@@ -29,10 +30,10 @@ from eftsym.gaussian.symbolic_means import Enclosed, Hermite, Means, closed_mean
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
-    from eftsym.gaussian.integrand import Integrand
     from eftsym.gaussian.pairs.choice import Pair
     from eftsym.gaussian.pairs.closed import ClosedPairs
     from eftsym.gaussian.pairs.disc import DiscMap
+    from eftsym.gaussian.profile import Profile
     from eftsym.gaussian.variance_map import PowerLaw, VarianceMap
     from eftsym.gaussian.wide_means import WideMeans
     from eftsym.numerics.arithmetic import Array
@@ -41,6 +42,7 @@ __all__ = [
     "FAR",
     "FOURTH_MOMENT",
     "MEAN",
+    "SAMPLED_RADIUS",
     "SECOND_MOMENT",
     "SQUARED_SLOPE",
     "UNDERFLOW",
@@ -77,11 +79,11 @@ class Dual:
         return has_finite_slope(self.activation)
 
     @property
-    def profile(self) -> "Integrand":
+    def profile(self) -> "Profile":
         """σ as numbers: its values, slopes, jumps and mesh."""
-        from eftsym.gaussian.integrand import integrand
+        from eftsym.gaussian.profile import profile_of
 
-        return integrand(self.activation)
+        return profile_of(self.activation)
 
     def mean(self, average: sympy.Symbol, variance: "ArrayLike") -> "Array":
         """MEAN, SECOND_MOMENT, FOURTH_MOMENT, SQUARED_SLOPE or VARIANCE_RATE, which is d/dq E σ², at variances q ≥ 0.
@@ -132,12 +134,22 @@ class Dual:
         return WideMeans(self)
 
     def hermite(self, variances: "ArrayLike", count: int) -> "Array":
-        """h_k = E σ(√q Z) He_k(Z)/√k! for k < count, in the shape (variances, count)."""
+        """h_k = E σ(√q Z) He_k(Z)/√k! for k < count, in the shape (variances, count).
+
+        From k = 1 on, the error is near 1e-15 of the size of σ′, so a constant in σ costs them no digits.
+        """
         import numpy as np
 
-        from eftsym.gaussian.pairs.families import Family
+        from eftsym.gaussian.hermite import higher_coefficients
 
-        return Family(self.profile, np.sqrt(variances)).hermite(-(-count // 64) * 64)[:, :count]
+        scales = np.sqrt(np.ravel(variances))
+        return np.column_stack([self.mean(MEAN, np.ravel(variances)), higher_coefficients(self.profile, scales, count)])
+
+    def samples(self, centre: float, deviation: float, panels: int) -> "tuple[Array, Array, Array]":
+        """Nodes z, Gaussian weights, and σ, σ′ and σ″ at centre + deviation·z. It has no error estimate."""
+        from eftsym.gaussian.quadrature import gaussian_samples
+
+        return gaussian_samples(self.profile, centre, deviation, panels)
 
     def pair(self, q1: "ArrayLike", q2: "ArrayLike", gap: "ArrayLike", slope: bool = True) -> "Pair":
         """E σσ and E σ′σ′ at the correlation 1 − gap, for arrays that are broadcast together.

@@ -11,7 +11,7 @@ from eftsym.certify.balls import precision
 from eftsym.certify.integrals import FEW_EVALUATIONS
 from eftsym.core.errors import EftsymError, UndecidedError
 from eftsym.gaussian.averages import INTEGRANDS, UNDERFLOW
-from eftsym.gaussian.far_values import formulas_of
+from eftsym.gaussian.formulas import formulas_of
 
 ACCEPTABLE = 1e-9
 """The largest relative error of a mesh that is used."""

@@ -3,26 +3,27 @@
 import math
 from fractions import Fraction
 from functools import cached_property, lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import sympy
-from numpy.polynomial import chebyshev
 from numpy.typing import ArrayLike
 
 from eftsym.activation.activation import Activation
-from eftsym.gaussian.averages import FAR
-from eftsym.gaussian.half_lines import half_lines
+from eftsym.core.remembering import remembered
+from eftsym.gaussian.averages import FAR, has_finite_slope
+from eftsym.gaussian.profile import profile_of
 from eftsym.gaussian.variance_rule import RATE, SLOPE, VarianceRule
 from eftsym.numerics.arithmetic import Array
+from eftsym.numerics.chebyshev import chebyshev_grid, polynomials, to_series
 
 _TERMS = 28
-_NODES = chebyshev.chebpts1(_TERMS)
-_TO_COEFFICIENTS = np.linalg.inv(chebyshev.chebvander(_NODES, _TERMS - 1))
+_NODES = chebyshev_grid(_TERMS)[0]
 _TOLERANCE = 4e-15
 _HALVINGS = 12
 _FAR_BITS, _LAW_STEP = round(math.log2(FAR)), 16
 _MODEST = 2.0**30
+_KEPT = 2.0**64  # Blocks beyond it are seldom asked for twice, so they are not written to disk.
 _TINIEST, _LARGEST = 2.0**-1022, 2.0**1022
 
 
@@ -30,55 +31,73 @@ def _block_index(variances: Any) -> Any:
     return (np.frexp(np.minimum(np.maximum(variances, _TINIEST), _LARGEST / 2))[1] + 1) // 2
 
 
+class _Fit(NamedTuple):
+    """`series` is in log q, and None where none fits. A block `splits` if an average turns infinite inside it."""
+
+    series: Array | None
+    rate_sizes: Array
+    splits: bool
+    error: float
+
+
 class _Block:
-    """The variances from `low` to `high`: an interpolant in log q where one fits, and else the rule itself."""
+    """The variances from `low` to `high`: a series where one fits, and else the rule itself."""
 
     def __init__(self, activation: Activation, low: float, high: float, halvings: int = _HALVINGS) -> None:
         self._activation, self._low, self._high, self._halvings = activation, low, high, halvings
-        self.rule = VarianceRule(activation, high)
         self._middle, self._half_width = math.sqrt(low) * math.sqrt(high), math.log(high / low) / 2
-        values, sizes = self.rule(self._middle * np.exp(self._half_width * _NODES))
-        self._infinite = ~np.isfinite(sizes).all(axis=0)
-        values[:, self._infinite] = 0
-        centre = values[_TERMS // 2]
-        self._coefficients = _TO_COEFFICIENTS @ (values - centre)
-        self._level = np.where(self._infinite, np.inf, centre + self._coefficients[0])
-        self._rate_sizes = sizes[:, RATE]
-        tails, least = np.abs(self._coefficients[-2:]).max(axis=0), sizes.min(axis=0)
-        self._fits = bool(((tails <= _TOLERANCE * least) & (sizes.max(axis=0) <= 300 * least) | self._infinite).all())
+        is_kept = 1 / _KEPT < high < _KEPT
+        self.fit = remembered("variances", (_name(activation), low, high), self._fitted) if is_kept else self._fitted()
 
     @cached_property
-    def _halves(self) -> tuple["_Block", "_Block"] | None:
-        """Where an average turns infinite inside the block, smaller ones find the place."""
-        infinite = self._infinite
-        if not self._halvings or infinite.sum() <= (not self.rule.has_slope):
-            return None
-        _, sizes = VarianceRule(self._activation, self._low)(np.array([self._low]))
-        if not np.isfinite(sizes[0, infinite]).any():
-            return None
-        left = _Block(self._activation, self._low, self._middle, self._halvings - 1)
-        return left, _Block(self._activation, self._middle, self._high, self._halvings - 1)
+    def _rule(self) -> VarianceRule:
+        return VarianceRule(self._activation, self._high)
+
+    def _fitted(self) -> _Fit:
+        rule = VarianceRule(self._activation, self._high)
+        if self._halvings == _HALVINGS:
+            rule.hold()
+        values, sizes = rule(self._middle * np.exp(self._half_width * _NODES))
+        infinite = ~np.isfinite(sizes).all(axis=0)
+        series = to_series(np.where(infinite, 0, values))
+        tails, least = np.abs(series[-2:]).max(axis=0), sizes.min(axis=0)
+        fits = ((tails <= _TOLERANCE * least) & (sizes.max(axis=0) <= 300 * least) | infinite).all()
+        series[0, infinite] = np.inf
+        splits = bool(self._halvings and infinite.sum() > (not has_finite_slope(self._activation)))
+        if splits:
+            lowest = VarianceRule(self._activation, self._low)(np.array([self._low]))[1][0]
+            splits = bool(np.isfinite(lowest[infinite]).any())
+        if not (fits or splits):
+            self._rule = rule
+        return _Fit(series if fits else None, sizes[:, RATE], splits, rule.error)
+
+    @cached_property
+    def _halves(self) -> list["_Block"]:
+        ends = (self._low, self._middle), (self._middle, self._high)
+        return [_Block(self._activation, low, high, self._halvings - 1) for low, high in ends]
 
     def rate_size(self, variance: float) -> float:
-        if self._halves:
+        if self.fit.splits:
             return self._halves[variance > self._middle].rate_size(variance)
-        if not self._fits:
-            return float(self.rule(np.array([variance]))[1][0, RATE])
-        return float(np.interp(math.log(variance / self._middle) / self._half_width, _NODES, self._rate_sizes))
+        if self.fit.series is None:
+            return float(self._rule(np.array([variance]))[1][0, RATE])
+        return float(np.interp(math.log(variance / self._middle) / self._half_width, _NODES, self.fit.rate_sizes))
 
     def __call__(self, variances: Array) -> Array:
-        if self._halves:
+        if self.fit.splits:
             values, lower = np.empty((len(variances), 5)), variances <= self._middle
             for half, chosen in zip(self._halves, (lower, ~lower), strict=True):
                 if chosen.any():
                     values[chosen] = half(variances[chosen])
             return values
-        if not self._fits:
-            return self.rule(variances)[0]
-        # T_k(cos θ) is the real part of the k-th power of e^(iθ), and a product is far quicker than a cosine.
-        angles = np.arccos(np.minimum(np.maximum(np.log(variances / self._middle) / self._half_width, -1), 1))
-        powers = np.exp(1j * angles).repeat(_TERMS - 1).reshape(-1, _TERMS - 1).cumprod(axis=1)
-        return self._level + powers.real.copy() @ self._coefficients[1:]
+        if (series := self.fit.series) is None:
+            return self._rule(variances)[0]
+        return series[0] + polynomials(np.log(variances / self._middle) / self._half_width, _TERMS)[:, 1:] @ series[1:]
+
+
+@lru_cache(maxsize=64)
+def _name(activation: Activation) -> tuple[str, float]:
+    return sympy.srepr(activation.expression), activation.window
 
 
 class PowerLaw:
@@ -114,7 +133,7 @@ class VarianceMap:
 
     @property
     def error(self) -> float:
-        return max([1e-14, *(block.rule.error for block in self._blocks.values())])
+        return max([1e-14, *(block.fit.error for block in self._blocks.values())])
 
     def averages(self, q: ArrayLike) -> Array:
         """All five along a last axis: E σ, E σ², E σ⁴, E σ′² and d/dq E σ²."""
@@ -144,8 +163,9 @@ class VarianceMap:
 
     def _at_zero(self, nearby: Array) -> Array:
         """The limits, from the values at the least variance that a double holds."""
+        profile = profile_of(self.activation)
+        values, slopes = (profile.beside(np.flatnonzero(profile.bases == 0), np.zeros(2), order) for order in (0, 1))
         with np.errstate(all="ignore"):
-            values, slopes, _ = np.array([line.limits for line in half_lines(self.activation) if line.base == 0]).T
             limits = np.array([*(np.mean(values**power) for power in (1, 2, 4)), *nearby[SLOPE:]])
         if np.isinf(slopes).any():
             limits[SLOPE] = np.inf
@@ -155,9 +175,7 @@ class VarianceMap:
 
     def _block(self, index: int) -> _Block:
         if index not in self._blocks:
-            block = _Block(self.activation, 4.0 ** (index - 1), 4.0**index)
-            block.rule.hold()
-            self._blocks[index] = block
+            self._blocks[index] = _Block(self.activation, 4.0 ** (index - 1), 4.0**index)
         return self._blocks[index]
 
     def power_law(self, side: int) -> PowerLaw | None:

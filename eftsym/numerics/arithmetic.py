@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -53,16 +53,8 @@ class Arithmetic:
         return values if self.is_double else _midpoints(values)
 
     def evaluator(self, expression: sympy.Expr) -> Callable[[Array], Array]:
-        if self.is_double:
-            on_arrays = translate(DoubleArrays(), [expression])
-
-            def evaluate(points: Array) -> Array:
-                with np.errstate(all="ignore"):
-                    return on_arrays(points)[0] + np.zeros_like(points)
-
-            return evaluate
-        on_balls = translate(AnalyticBalls(), [expression])
-        return np.frompyfunc(lambda point: on_balls(acb(point))[0].real.mid(), 1, 1)
+        """Where doubles meet ∞/∞ or 0·∞ on the way to a modest value, wide floats take over."""
+        return partial(_rescued, expression) if self.is_double else _on_balls(expression, self.working_bits)
 
     def gauss(self, edges: Array) -> tuple[Array, Array]:
         """Gauss–Legendre nodes and weights on each panel between consecutive edges."""
@@ -73,6 +65,7 @@ class Arithmetic:
 
 DOUBLES = Arithmetic(53)
 
+_RESCUE_BITS, _PROBES = 288, 8
 _FEW_POINTS = 512
 _midpoints = np.frompyfunc(lambda value: arb(value).mid(), 1, 1)
 
@@ -83,6 +76,45 @@ def _legendre(arithmetic: Arithmetic) -> tuple[Array, Array]:
     with precision(arithmetic.working_bits):
         rule = [arb.legendre_p_root(count, index, weight=True) for index in reversed(range(count))]
     return arithmetic.array(node for node, _ in rule), arithmetic.array(weight for _, weight in rule)
+
+
+@lru_cache(maxsize=4096)
+def _on_balls(expression: sympy.Expr, bits: int) -> Callable[[Array], Array]:
+    with precision(bits):
+        run = translate(AnalyticBalls(), [expression])
+    return np.frompyfunc(lambda point: run(acb(point))[0].real.mid(), 1, 1)
+
+
+@lru_cache(maxsize=8192)
+def _on_doubles(expression: sympy.Expr) -> Callable[[Array], Array]:
+    run = translate(DoubleArrays(), [expression])
+    return lambda points: run(points)[0] + np.zeros_like(points)
+
+
+def _rescued(expression: sympy.Expr, points: Array) -> Array:
+    with np.errstate(all="ignore"):
+        values = _on_doubles(expression)(points)
+        if (lost := np.isnan(values)).sum() > 2 * _PROBES:
+            values[lost] = sum(_unless_vanished(term, points[lost]) for term in sympy.Add.make_args(expression))
+            lost = np.isnan(values)
+    if lost.any():
+        values[lost] = _in_wide_floats(expression, points[lost])
+    return values
+
+
+def _unless_vanished(term: sympy.Expr, points: Array) -> Array:
+    """Wide floats are slow. A term that they find to be 0 at probes across its lost points is 0 between them too."""
+    values = _on_doubles(term)(points)
+    if (lost := np.isnan(values)).any():
+        probes = np.quantile(points[lost], np.linspace(0, 1, _PROBES), method="nearest")
+        if not _in_wide_floats(term, probes).any():
+            values[lost] = 0
+    return values
+
+
+def _in_wide_floats(expression: sympy.Expr, points: Array) -> Array:
+    with precision(_RESCUE_BITS):
+        return _on_balls(expression, _RESCUE_BITS)(points).astype(float)
 
 
 def _sigmoid(values: Array) -> Array:

@@ -73,7 +73,7 @@ def fit(
     `importance` scales the error of a panel, for a function that will only be integrated against a weight.
     The arithmetic sets `terms` and `tolerance` unless they are given. An infinite tolerance halves nothing.
     """
-    cosines = double_cosines if arithmetic.is_double else _wide_cosines(arithmetic)
+    cosines = cosines_of(arithmetic)
     allowed, panel_count = tolerance or _TOLERANCE * arithmetic.epsilon, len(edges) - 1
     with precision(arithmetic.working_bits):
         nodes = chebyshev_grid(terms or arithmetic.nodes, cosines)[0]
@@ -105,7 +105,9 @@ def fit(
 
 
 @cache
-def _wide_cosines(arithmetic: Arithmetic) -> Callable[[int], Array]:
+def cosines_of(arithmetic: Arithmetic) -> Callable[[int], Array]:
+    if arithmetic.is_double:
+        return double_cosines
     return lambda count: arithmetic.array((arb(index) / (2 * count)).cos_pi() for index in range(count + 1))
 
 

@@ -13,10 +13,10 @@ from hypothesis import strategies as st
 from eftsym import UndecidedError, classify, fno, gram, init, kernel, propagate
 from eftsym.activation.activation import Activation
 from eftsym.api.inputs import read_activation
-from eftsym.gaussian import mesh, profile, variance_rule
+from eftsym.gaussian import mesh, variance_rule
 from eftsym.gaussian.features import Features, features_of
-from eftsym.gaussian.integrand import Integrand
 from eftsym.gaussian.pairs.correlation_map import CorrelationMap
+from eftsym.gaussian.profile import Profile
 from eftsym.gaussian.variance_map import VarianceMap
 from eftsym.numerics.arithmetic import DOUBLES
 
@@ -80,14 +80,14 @@ def test_every_command_agrees_with_the_certified_averages(formula):
     ("module", "use"),
     [
         (variance_rule, lambda activation: VarianceMap(activation).averages(0.9)),
-        (mesh, lambda activation: Integrand(activation).axis(1.0)),
-        (profile, lambda activation: CorrelationMap(activation, DOUBLES).middle),
+        (mesh, lambda activation: Profile(activation).axis(1.0)),
+        (mesh, lambda activation: CorrelationMap(activation, DOUBLES).middle),
     ],
 )
 def test_a_mesh_that_misses_a_feature_is_refused(monkeypatch, module, use):
     monkeypatch.setattr(module, "features_of", lambda _: Features(np.empty(0), np.empty(0)))
     with pytest.raises(UndecidedError, match="misses the certified"):
-        use(Activation(read_activation(BUMP)[1].expression))
+        use(Activation(read_activation(BUMP.replace("0.37", "0.371"))[1].expression))  # Not one that the cache holds.
 
 
 @pytest.mark.parametrize(

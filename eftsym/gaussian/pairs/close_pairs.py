@@ -13,7 +13,7 @@ from flint import arb
 
 from eftsym.core.errors import UndecidedError
 from eftsym.core.progress import report
-from eftsym.gaussian.profile import Profile
+from eftsym.gaussian.pairs.derivative import Derivative
 from eftsym.numerics.arithmetic import Array, Number
 from eftsym.numerics.interpolation import Interpolant, fit
 
@@ -28,7 +28,7 @@ _STEEPEST = 1 / 14
 class ClosePairs:
     """`power` is the p for which ∫ E fg d(r²) behaves like r^p; `finest` is the least δ that is resolved."""
 
-    def __init__(self, first: Profile, second: Profile, power: Number, finest: float) -> None:
+    def __init__(self, first: Derivative, second: Derivative, power: Number, finest: float) -> None:
         self.first, self.second, self.power = first, second, power
         self.arithmetic = arithmetic = first.arithmetic
         self._spread = math.sqrt(-2 * math.log(arithmetic.epsilon)) + 1
@@ -103,7 +103,7 @@ class ClosePairs:
             )
         return 2 * np.array(rows)
 
-    def _series(self, f: Profile, g: Profile, half: Number) -> Array:
+    def _series(self, f: Derivative, g: Derivative, half: Number) -> Array:
         """∫ f(m − δ) g(m + δ) times each term of the series for the density of m."""
         parts = [*self._smooth_parts(f, g, half), *_jump_parts(f, g, half), *_jump_parts(g, f, -half)]
         if not parts:
@@ -118,7 +118,7 @@ class ClosePairs:
             term, factorial = term * factor, factorial * (count + 1)
         return self.arithmetic.array(sums)
 
-    def _smooth_parts(self, f: Profile, g: Profile, half: Number) -> list[tuple[Array, Array]]:
+    def _smooth_parts(self, f: Derivative, g: Derivative, half: Number) -> list[tuple[Array, Array]]:
         step = self.arithmetic.number(2 * half)
         cuts = sorted(
             [*((cut, 0 * step) for cut in f.anchors), *((cut, -step) for cut in g.cuts)],
@@ -167,7 +167,7 @@ class ClosePairs:
         return weights @ summed(nodes)[:, 0] + below
 
 
-def _passings(first: Profile, second: Profile) -> Array:
+def _passings(first: Derivative, second: Derivative) -> Array:
     """The δ at which a narrow feature passes another, or a kink. The integral over m has a narrow feature there."""
     found = [
         own.feature_bounds[:, None] - np.append(other.cuts[1:-1].astype(float), other.feature_bounds)
@@ -176,7 +176,7 @@ def _passings(first: Profile, second: Profile) -> Array:
     return np.abs(np.append(*found)) / 2
 
 
-def _jump_parts(jumping: Profile, other: Profile, half: Number) -> list[tuple[Array, Array]]:
+def _jump_parts(jumping: Derivative, other: Derivative, half: Number) -> list[tuple[Array, Array]]:
     offset = jumping.arithmetic.array([half])
     found = ((place, height, other.values(place, 2 * offset)) for place, height in jumping.jumps)
     return [(offset + place, values * height) for place, height, values in found if values is not None]

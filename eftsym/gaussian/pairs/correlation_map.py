@@ -21,10 +21,9 @@ from eftsym.certify.program import translate
 from eftsym.core.errors import UndecidedError
 from eftsym.gaussian.averages import MEAN, SECOND_MOMENT, SQUARED_SLOPE, averages_of, has_finite_slope
 from eftsym.gaussian.features import features_of
-from eftsym.gaussian.hermite import converged_squares, hermite_coefficients, series_near_end
 from eftsym.gaussian.mesh_checks import held_error
 from eftsym.gaussian.pairs.close_pairs import WIDEST_GAP, ClosePairs, doubling_edges
-from eftsym.gaussian.profile import Profile
+from eftsym.gaussian.pairs.derivative import Derivative, converged_squares, series_near_end
 from eftsym.numerics.arithmetic import DOUBLES, Arithmetic, Array, Number
 from eftsym.numerics.interpolation import Interpolant, fit
 from eftsym.numerics.wide import Correlation
@@ -91,8 +90,8 @@ class CorrelationMap:
             self.power = self.arithmetic.number(ball(self._exact_power))
 
     @cached_property
-    def _profile(self) -> Profile:
-        profile = Profile(self.activation, self.arithmetic, self._radius, self._size)
+    def _profile(self) -> Derivative:
+        profile = Derivative(self.activation, self.arithmetic, self._radius, self._size)
         if self._squared_slope is not None and not profile.is_graded:  # Otherwise `upper` holds it, against 1 − κ(0).
             points, weights, slopes = (part.astype(float) for part in profile.measure(2.0))
             found = weights @ (slopes * np.exp(-(points**2) / 4)) ** 2 / math.sqrt(2 * math.pi)
@@ -102,15 +101,17 @@ class CorrelationMap:
     def mehler_squares(self, count: int) -> Array:
         """The coefficients of u, …, u^count in κ, in units of 1 − κ(0)."""
         # A Hermite function of high order falls only like √φ, so it reaches farther than the quadrature of κ′.
-        profile = Profile(self.activation, self.arithmetic, math.ceil(math.sqrt(2) * self._radius) + 0.0625, self._size)
-        squares = hermite_coefficients(profile, count) ** 2
+        profile = Derivative(
+            self.activation, self.arithmetic, math.ceil(math.sqrt(2) * self._radius) + 0.0625, self._size
+        )
+        squares = profile.hermite(count) ** 2
         return squares / np.arange(1, count + 1).astype(squares.dtype)
 
     @cached_property
     def _leading_squares(self) -> Array:
         """The Taylor coefficients of κ′ that matter in the middle."""
         count = math.ceil(math.log(self.arithmetic.epsilon / 1024) / math.log1p(-WIDEST_GAP))
-        return hermite_coefficients(self._profile, count) ** 2
+        return self._profile.hermite(count) ** 2
 
     @cached_property
     def _all_squares(self) -> Array | None:

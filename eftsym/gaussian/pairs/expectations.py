@@ -13,9 +13,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from eftsym.activation.activation import Activation
-from eftsym.gaussian.integrand import Integrand, integrand
 from eftsym.gaussian.pairs.rule import Axis, line_rule, pair_rule
 from eftsym.gaussian.pairs.sweep import Sweep
+from eftsym.gaussian.profile import Profile, profile_of
 from eftsym.numerics.arithmetic import DOUBLES, Array
 from eftsym.numerics.interpolation import Interpolant, fit
 
@@ -34,14 +34,14 @@ class PairExpectations(NamedTuple):
 
 def pair_expectations(activation: Activation, q1: ArrayLike, q2: ArrayLike, u: ArrayLike) -> PairExpectations:
     """At variances `q1`, `q2` and correlation `u`, which are broadcast together."""
-    sigma = integrand(activation)
+    sigma = profile_of(activation)
     laws = np.stack(np.broadcast_arrays(np.sqrt(q1), np.sqrt(q2), np.clip(u, -1.0, 1.0)), axis=-1)
     distinct, places = np.unique(laws.reshape(-1, 3), axis=0, return_inverse=True)
     found = np.array([one_pair(sigma, s1, s2, 1 - abs(u), u < 0) for s1, s2, u in distinct.tolist()]).reshape(-1, 3)
     return PairExpectations(*(column[places].reshape(laws.shape[:-1]) for column in found.T))
 
 
-def one_pair(sigma: Integrand, s1: float, s2: float, gap: float, negative: bool) -> Array:
+def one_pair(sigma: Profile, s1: float, s2: float, gap: float, negative: bool) -> Array:
     """The three expectations at deviations `s1`, `s2` and the correlation ±(1 − gap)."""
     axes = sigma.axis(s1), sigma.axis(s2)
     sums = np.zeros(3)
@@ -57,13 +57,13 @@ def one_pair(sigma: Integrand, s1: float, s2: float, gap: float, negative: bool)
     return sums
 
 
-def _mean_slope(sigma: Integrand, scale: float) -> float:
+def _mean_slope(sigma: Profile, scale: float) -> float:
     axis = sigma.axis(scale)
     smooth = _given(sigma.slopes, scale, axis, 0.0, 1.0)
     return smooth + sum(mass for _, mass in _masses(sigma, scale, axis))
 
 
-def _masses(sigma: Integrand, scale: float, axis: Axis) -> list[tuple[float, float]]:
+def _masses(sigma: Profile, scale: float, axis: Axis) -> list[tuple[float, float]]:
     """The place of each jump, and its height times the density there."""
     reach = scale * axis.radius
     return [(place, height * _density(place, scale)) for place, height in sigma.jumps(reach) if abs(place) < reach]
@@ -84,7 +84,7 @@ def _given(function: Callable[[Array], Array], scale: float, axis: Axis, mean: f
 
 
 def _singular_parts(
-    sigma: Integrand, scales: tuple[float, float], axes: tuple[Axis, Axis], gap: float, negative: bool
+    sigma: Profile, scales: tuple[float, float], axes: tuple[Axis, Axis], gap: float, negative: bool
 ) -> Array:
     """What the point masses of σ′ add, and the divergence where two cusps coincide."""
     u, sine = (gap - 1 if negative else 1 - gap), math.sqrt(gap * (2 - gap))
@@ -112,7 +112,7 @@ class PairCurve:
     """
 
     def __init__(self, activation: Activation, variance: float, has_slopes: bool = True) -> None:
-        self._sigma, self._scale, self._has_slopes = integrand(activation), math.sqrt(variance), has_slopes
+        self._sigma, self._scale, self._has_slopes = profile_of(activation), math.sqrt(variance), has_slopes
         self._sides: dict[tuple[bool, int], tuple[Interpolant, Array]] = {}
         self._is_steep = bool(activation.roughness < 1)
 

@@ -7,8 +7,8 @@ from itertools import islice, pairwise
 import numpy as np
 
 from eftsym.gaussian.hermite import hermite_rows
-from eftsym.gaussian.integrand import Integrand
 from eftsym.gaussian.pairs.rule import Axis, line_rule
+from eftsym.gaussian.profile import Profile
 from eftsym.numerics.arithmetic import Array
 
 _RADIANS_IN_A_PANEL = 22.0
@@ -19,7 +19,7 @@ _RADIUS_MARGIN = 1.3  # A Hermite function decays only like the root of the dens
 class Family:
     """The functions z ↦ σ(s·z) of a standard Gaussian z, for each deviation s in `scales`."""
 
-    def __init__(self, sigma: Integrand, scales: Array) -> None:
+    def __init__(self, sigma: Profile, scales: Array) -> None:
         self.sigma, self.scales = sigma, scales
         self._hermite: dict[int, Array] = {}
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from eftsym.activation.activation import Activation
 from eftsym.gaussian.hermite import hermite_rows
-from eftsym.gaussian.integrand import integrand
+from eftsym.gaussian.profile import profile_of
 from eftsym.gaussian.variance_map import variance_map
 from eftsym.gaussian.variance_rule import SECOND, SLOPE
 from eftsym.numerics.arithmetic import Array
@@ -32,7 +32,7 @@ def _rule(length: int) -> tuple[Array, Array]:
 
 def hermite_coefficients(activation: Activation, variances: Array) -> Array | None:
     """Those of σ, xσ′ and σ′, in the shape (3, terms, variances); None unless they account for E σ² and E σ′²."""
-    sigma, averages = integrand(activation), variance_map(activation)
+    sigma, averages = profile_of(activation), variance_map(activation)
     moments = averages.averages(variances)[:, [SECOND, SLOPE]].T
     for length in _LENGTHS:
         nodes, rows = _rule(length)

@@ -10,9 +10,9 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.polynomial import legendre
 
-from eftsym.gaussian.integrand import Integrand
 from eftsym.gaussian.pairs.corners import spline
 from eftsym.gaussian.pairs.rule import Axis, line_rule
+from eftsym.gaussian.profile import Profile
 from eftsym.numerics.arithmetic import Array
 
 _NODES, _NODES_IF_THIN = 24, 8
@@ -21,7 +21,7 @@ _WIDEST_PANEL, _THIN_PANEL, _REACH = 4.6, 0.1, 9.2  # In standard deviations.
 _POINTS_AT_ONCE = 1 << 14
 
 
-def by_quadrature(sigma: Integrand, q1: float, q2: float, gap: float, negative: float, slope: bool) -> Array:
+def by_quadrature(sigma: Profile, q1: float, q2: float, gap: float, negative: float, slope: bool) -> Array:
     """The new gap, the slope and the two E σ². The gap is half a mean squared difference, so nothing cancels in it."""
     scales = math.sqrt(q1), math.sqrt(q2)
     axes = [sigma.axis(scale) for scale in scales]
@@ -36,7 +36,7 @@ def by_quadrature(sigma: Integrand, q1: float, q2: float, gap: float, negative: 
     return np.array([min(distance / 2, 2.0), steepness, *squares])
 
 
-def _mean_square(sigma: Integrand, scale: float, axis: Axis) -> float:
+def _mean_square(sigma: Profile, scale: float, axis: Axis) -> float:
     points, weights = line_rule(axis.edges, axis.radius)
     return float(np.square(sigma.values(scale * points) * np.sqrt(weights)).sum())
 

@@ -10,8 +10,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from eftsym.gaussian.integrand import Integrand
 from eftsym.gaussian.pairs.rule import Axis, rule_by_differences
+from eftsym.gaussian.profile import Profile
 from eftsym.numerics.arithmetic import Array
 
 _TERMS_BY_AREA = 0.75  # Times the squared radius. The terms are Poisson weights of the mean m²/2.
@@ -20,7 +20,7 @@ _TERMS_BY_AREA = 0.75  # Times the squared radius. The terms are Poisson weights
 class Sweep:
     """E σσ, E σ′σ′ and E Xσ′σ at the deviation `scale`, without the point masses of σ′."""
 
-    def __init__(self, sigma: Integrand, scale: float, axis: Axis, negative: bool, least_root: float) -> None:
+    def __init__(self, sigma: Profile, scale: float, axis: Axis, negative: bool, least_root: float) -> None:
         self._orders = np.arange(math.ceil(_TERMS_BY_AREA * axis.radius**2))
         differences, sums = [], []
         for shifts, starts, a, b, weights in rule_by_differences(axis, negative, least_root):
@@ -43,7 +43,7 @@ class Sweep:
         return np.einsum("gk,gkq->gq", powers, by_order) / (2 * math.pi * np.sqrt(gaps * (2 - gaps)))
 
 
-def _products(sigma: Integrand, x: Array, y: Array, factors: Array, weights: Array) -> Array:
+def _products(sigma: Profile, x: Array, y: Array, factors: Array, weights: Array) -> Array:
     """Symmetric in x and y. Each side is scaled first, so that large values meet small weights before each other."""
     with np.errstate(over="ignore", invalid="ignore"):
         left, right = sigma.values(x) * factors, sigma.values(y) * factors * weights

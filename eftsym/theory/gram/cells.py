@@ -15,8 +15,8 @@ from numpy.polynomial import chebyshev
 from eftsym.codegen.description import PACK
 from eftsym.codegen.gram_tiles import merge_kernel
 from eftsym.core.errors import EftsymError
-from eftsym.gaussian.integrand import Integrand, integrand
 from eftsym.gaussian.pairs.families import Family
+from eftsym.gaussian.profile import Profile, profile_of
 from eftsym.numerics.arithmetic import Array
 from eftsym.runtime.backends import arrays_like
 from eftsym.runtime.gram import chebyshev_features, compiled_kernel, half_squared_distances, sum_series
@@ -94,13 +94,13 @@ class Cell:
 
 
 @lru_cache(maxsize=64)
-def _family(sigma: Integrand, span: Span, nodes: int) -> Family:
+def _family(sigma: Profile, span: Span, nodes: int) -> Family:
     return Family(sigma, span.scales(chebyshev.chebpts1(1 if span.is_point else nodes)))
 
 
 @lru_cache(maxsize=16)
 def _samples(layer: Layer, spans: tuple[Span, Span], nodes: int) -> Samples:
-    return Samples(layer, *(_family(integrand(layer.activation), span, nodes) for span in spans))
+    return Samples(layer, *(_family(profile_of(layer.activation), span, nodes) for span in spans))
 
 
 @lru_cache(maxsize=16)
@@ -124,7 +124,7 @@ def _sampled(layer: Layer, band: tuple[float, float], samples: Samples) -> tuple
     """The power of θ taken out of the growth; and the growth and the slope, each with the error that it may have."""
     angles = _angles(band, chebyshev.chebpts1(ANGLE_NODES))
     growths, slopes, noise = samples.at(angles)
-    if not integrand(layer.activation).scales_freely:
+    if not profile_of(layer.activation).scales_freely:
         growths = growths + samples.offsets
     power = 1 if noise or layer.activation.roughness == 0 else 2
     growths, divisor = growths / angles[:, None, None] ** power, band[1] ** power
@@ -144,7 +144,7 @@ def _fit(layer: Layer, spans: tuple[Span, Span], band: tuple[float, float], samp
         return Unresolved.ANGLES
     features = np.empty((len(samples.offsets), 0)), np.empty((len(samples.offsets.T), 0))
     # An offset of its own keeps the gap's digits near θ = 0, but is smooth only if no breakpoint moves.
-    if integrand(layer.activation).scales_freely:
+    if profile_of(layer.activation).scales_freely:
         features = samples.features
         parts.append((samples.offsets[None], TOLERANCE * math.sqrt(samples.offsets.max()) + 1e-30))
     if not all(_tail_in_scale(values) <= tolerance for values, tolerance in parts):

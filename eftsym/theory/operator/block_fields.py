@@ -84,8 +84,8 @@ def _activated(activation: Activation | None, fields: Array) -> Array:
     """In place."""
     if activation is not None:
         sigma = dual_of(activation).profile
-        fields[1] *= sigma.slopes(fields[0])
-        fields[0] = sigma.values(fields[0])
+        fields[1] *= sigma.compiled(fields[0], 1)
+        fields[0] = sigma.compiled(fields[0], 0)
     return fields
 
 

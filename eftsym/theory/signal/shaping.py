@@ -16,17 +16,13 @@ from eftsym.activation.activation import Activation
 from eftsym.core.errors import UndecidedError
 from eftsym.core.naming import arg, named
 from eftsym.core.scalar import Scalar, estimated
-from eftsym.gaussian.features import Features, features_of
-from eftsym.gaussian.half_lines import HalfLine, half_lines
-from eftsym.numerics.arithmetic import DOUBLES, Array
+from eftsym.gaussian.dual import SAMPLED_RADIUS, Dual, dual_of
 from eftsym.numerics.roots import crossings
 from eftsym.theory.signal.criticality import obstacle
 
 Shaping = Literal["tat", "dks"]
 
-_REACH = 12.0
 _PANELS = (12, 40, 67, 96)
-_GRADING = 4.0 ** -np.arange(200)
 _SHIFTS = [side * 2.0**power for power in range(-8, 8) for side in (1, -1)]
 _LOG_SCALES = np.arange(-14.0, 9.0)
 _WIDEST_WINDOW = 64.0
@@ -55,8 +51,7 @@ class _Trial(NamedTuple):
 class _Problem:
     """`target` is one layer's κ″(1) for TAT and κ′(1) − 1 for DKS. `branch` is the sign of TAT's shaped mean."""
 
-    lines: tuple[HalfLine, ...]
-    features: Features
+    dual: Dual
     shaping: Shaping
     target: float
     branch: int = 1
@@ -64,7 +59,7 @@ class _Problem:
 
     def trial(self, log_scale: float, shift: float) -> _Trial:
         scale = math.exp(min(max(log_scale, -40), 40))
-        z, weights, (value, slope, bend) = self._samples(scale, shift)
+        z, weights, (value, slope, bend) = self.dual.samples(shift, scale, self.panels)
         mean = weights @ value
         centred, slope = value - mean, scale * slope
         variance, steepness = weights @ centred**2, weights @ slope**2
@@ -76,23 +71,6 @@ class _Problem:
         variance_slope = weights @ ((centred + offset) * slope * z) / norm
         residuals = np.log(reached / self.target), (variance_slope - 1) / reached
         return _Trial(residuals, (scale, shift, offset - mean, 1 / np.sqrt(norm), variance_slope))
-
-    def _samples(self, scale: float, shift: float) -> tuple[Array, Array, Array]:
-        """Nodes z, Gaussian weights, and σ, σ′ and σ″ at scale·z + shift."""
-        grid = shift + scale * np.linspace(-_REACH, _REACH, self.panels + 1)
-        grid = np.append(grid, self.features.between(grid[0], grid[-1]))
-        parts = [(np.zeros(1), np.zeros(1), np.zeros((3, 1)))]
-        for line in self.lines:
-            edges = np.unique(np.clip(line.direction * (grid - line.base), 0, line.length))
-            if len(edges) < 2:
-                continue
-            if line.singular and edges[0] < edges[1] / 2:
-                edges = np.unique([*np.maximum(edges[1] * _GRADING, edges[0]), *edges[1:]])
-            distances, weights = DOUBLES.gauss(edges)
-            parts.append(((line.base - shift + line.direction * distances) / scale, weights, line.values(distances)))
-        z, weights, values = (np.concatenate(column, axis=-1) for column in zip(*parts, strict=True))
-        weights = weights * np.exp(-z * z / 2)
-        return z, weights / weights.sum(), values
 
     def scale_for(self, shift: float) -> float | None:
         """The least log α that meets the first equation at this β."""
@@ -121,8 +99,7 @@ def shape(activation: Activation, shaping: Shaping, depth: int, target: float) -
     """`target` is τ = κ_L″(1) for TAT and ζ = κ_L′(1) for DKS. Of several solutions, the one of least |β|."""
     _require_shapeable(activation, shaping)
     local = target / depth if shaping == "tat" else math.expm1(math.log(target) / depth)
-    widened = activation.widened(_WIDEST_WINDOW)
-    problem = _Problem(half_lines(widened), features_of(widened), shaping, local)
+    problem = _Problem(dual_of(activation.widened(_WIDEST_WINDOW)), shaping, local)
     with np.errstate(all="ignore"):
         found = _rectifier_shapes(problem) if activation.structure.slopes else _shapes(problem, activation.is_complete)
         best = min(found, key=_plainness, default=None)
@@ -166,7 +143,7 @@ def _shapes(problem: _Problem, is_complete: bool) -> Iterator[Shape]:
             trial = branch.solved_from(log_scale, shift)
             if trial is None or abs(trial.values[1]) > 1.001 * nearest:
                 continue
-            is_covered = is_complete or abs(trial.values[1]) + _REACH * trial.values[0] < _WIDEST_WINDOW
+            is_covered = is_complete or abs(trial.values[1]) + SAMPLED_RADIUS * trial.values[0] < _WIDEST_WINDOW
             if is_covered and (found := _refined(branch, trial)):
                 nearest = abs(trial.values[1])
                 yield found

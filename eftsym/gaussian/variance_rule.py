@@ -34,7 +34,7 @@ class VarianceRule:
 
     def __init__(self, activation: Activation, top: float) -> None:
         self.top, self._deviation = top, math.sqrt(top)
-        self._reach = self._deviation * (_REACH if activation.is_complete else _REACH_OF_ENDLESS_KINKS)
+        self._reach = self._deviation * _reach(activation, self._deviation)
         self._profile = profile = _known_out_to(activation, self._reach)
         self._features = features_of(profile.activation)
         ends = np.flatnonzero(np.isinf(profile.lengths) & (np.abs(profile.bases) < math.inf))
@@ -222,6 +222,14 @@ class VarianceRule:
 
 def _sized(columns: Array) -> Array:
     return np.stack([columns, np.abs(columns)], axis=1)
+
+
+def _reach(activation: Activation, deviation: float) -> float:
+    """In deviations. σ may be 0 up to its first kink, as round x is, so the Gaussian must fall off beyond that."""
+    if activation.is_complete:
+        return _REACH
+    first = min((abs(place) for each in activation.breakpoints if (place := float(each.point))), default=0.0)
+    return min(_REACH, max(_REACH_OF_ENDLESS_KINKS, math.hypot(_REACH_OF_ENDLESS_KINKS - 1, first / deviation)))
 
 
 def _known_out_to(activation: Activation, reach: float) -> Profile:

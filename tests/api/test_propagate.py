@@ -62,6 +62,7 @@ def test_the_fixed_point_is_where_iteration_ends(cw, cb, start):
         ("floor(x)", {}, None, "explode"),
         ("floor(x)", {"cw": 0.9}, 3, "survive"),  # E ⌊X⌋² is K + 1/3, up to exp(−2π²K).
         ("round(2x)/2", {}, None, "explode"),
+        ("round(x)", {"variance": 0.01}, 0, "die"),
         ("x + sin(x)", {"cw": 0.999}, 499.5, "survive"),
     ],
 )
@@ -116,6 +117,13 @@ def test_nothing_is_nan(formula, tmp_path):
     text = json.dumps(result.to_dict(), allow_nan=False)
     assert '"inf"' in text
     assert "nan" not in (text + str(result)).lower()
+
+
+@pytest.mark.parametrize(("step", "variance"), [(1, 0.0039), (1, 0.002), (1, 2e-4), (20, 1)])
+def test_a_staircase_is_seen_beyond_a_first_step_that_lies_far_out(step, variance):
+    result = eftsym.propagate(f"round(x/{step})", variance=variance, depth=1)
+    expected = math.erfc(step / 2 / math.sqrt(2 * variance))
+    assert result.variance[1] == pytest.approx(expected, rel=1e-12, abs=0)
 
 
 def test_a_variance_of_zero_stays_a_proven_zero():

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property, lru_cache
+from typing import TYPE_CHECKING, NamedTuple
 
 import sympy
 from flint import arb
@@ -11,6 +12,9 @@ from eftsym.certify.balls import GUARD_BITS, ball, ball_scalar, bits_for, exact_
 from eftsym.core.scalar import Scalar
 from eftsym.core.vocabulary import x
 from eftsym.symbolic.expectations import expectation
+
+if TYPE_CHECKING:
+    from eftsym.numerics.arithmetic import Array
 
 _CHECK_BITS = bits_for(20)
 _EXTRA_BITS = (0, 64, 256)
@@ -41,6 +45,15 @@ INTEGRANDS: dict[sympy.Symbol, Callable[[sympy.Expr, sympy.Expr, sympy.Expr | in
 
 def has_finite_slope(activation: Activation) -> bool:
     return bool(activation.roughness > sympy.S.Half)
+
+
+class PairAverages(NamedTuple):
+    """E σ(X)σ(Y); E Xσ′(X)σ(Y), averaged with its mirror; and E σ′(X)σ′(Y). `error` is relative to the largest."""
+
+    values: "Array"
+    scalings: "Array"
+    slopes: "Array"
+    error: float
 
 
 class Averages:

@@ -1,7 +1,7 @@
 """The one door to every Gaussian average of an activation."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING
 
@@ -21,6 +21,7 @@ from eftsym.gaussian.averages import (
     UNDERFLOW,
     VARIANCE_RATE,
     Averages,
+    PairAverages,
     averages_of,
     has_finite_slope,
 )
@@ -32,11 +33,12 @@ if TYPE_CHECKING:
 
     from eftsym.gaussian.pairs.choice import Pair
     from eftsym.gaussian.pairs.closed import ClosedPairs
+    from eftsym.gaussian.pairs.correlation_map import CorrelationMap
     from eftsym.gaussian.pairs.disc import DiscMap
     from eftsym.gaussian.profile import Profile
     from eftsym.gaussian.variance_map import PowerLaw, VarianceMap
     from eftsym.gaussian.wide_means import WideMeans
-    from eftsym.numerics.arithmetic import Array
+    from eftsym.numerics.arithmetic import Arithmetic, Array
 
 __all__ = [
     "FAR",
@@ -47,10 +49,12 @@ __all__ = [
     "SQUARED_SLOPE",
     "UNDERFLOW",
     "VARIANCE_RATE",
+    "CorrelationMap",
     "Dual",
     "Enclosed",
     "Hermite",
     "Means",
+    "PairAverages",
     "check_kernel",
     "closed_means",
     "dual_of",
@@ -172,6 +176,24 @@ class Dual:
         from eftsym.gaussian.pairs.closed import closed_pairs
 
         return closed_pairs(self.activation)
+
+    def correlation_map(self, arithmetic: "Arithmetic") -> "CorrelationMap":
+        """κ and κ′ at unit variance, in any precision and however near ±1."""
+        from eftsym.gaussian.pairs.correlation_map import correlation_map
+
+        return correlation_map(self.activation, arithmetic)
+
+    def curve(self, variance: float) -> "Callable[[Array], PairAverages]":
+        """From correlations to E σσ, E Xσ′σ and E σ′σ′ at one variance, in doubles. It raises OverflowError."""
+        from eftsym.gaussian.pairs.equal_variances import curve_at
+
+        return curve_at(self, variance)
+
+    def field(self, variances: "Array") -> "Callable[[Array, Array], PairAverages]":
+        """The same among points of these variances, from each one's partners and its correlations with them."""
+        from eftsym.gaussian.pairs.many_variances import Field
+
+        return Field(self, variances)
 
     def disc(self, terms: int | None = None) -> "DiscMap":
         """κ in the complex unit disc, from a thousand of Mehler's terms.

@@ -37,20 +37,26 @@ def higher_coefficients(profile: Profile, scales: Array, count: int) -> Array:
     return found / np.sqrt(np.arange(1, count))
 
 
-def slope_coefficients(profile: Profile, laws: Sequence[tuple[float, Array]], count: int) -> Array:
-    """Those of z ↦ scale·σ′(scale·z) for k < count, for each scale and its mesh. A jump is a point mass of σ′."""
+def slope_coefficients(profile: Profile, laws: Sequence[tuple[float, Array]], count: int, powers: int = 1) -> Array:
+    """Those of z ↦ scale·σ′(scale·z) for k < count, for each scale and its mesh. A jump is a point mass of σ′.
+
+    With `powers`, each scale has that many rows, for the factors 1, z, z², ….
+    """
     arithmetic = profile.arithmetic
     frequency = math.sqrt(count) + math.sqrt(-math.log(arithmetic.epsilon))
     # The Chebyshev coefficients of a wave of 2a radians fall like (ea/2n)^n.
     terms = math.ceil(_TERMS_PER_BIT * arithmetic.bits)
     width = 4 * terms / math.e * arithmetic.epsilon ** (1 / terms) / frequency
     cells = math.floor(max(edges[-1] / scale for scale, edges in laws) / width) + 1
-    moments = np.array([_moments(*_masses(profile, *law, frequency), width, cells, terms, arithmetic) for law in laws])
+    measures = (_masses(profile, *law, frequency) for law in laws)
+    moments = np.array(
+        [_moments(z, masses * z**p, width, cells, terms, arithmetic) for z, masses in measures for p in range(powers)]
+    )
     nodes, transform = chebyshev_grid(terms, cosines_of(arithmetic))
     grid = arithmetic.midpoints((np.arange(cells)[:, None] + (1 + nodes) / 2).ravel() * width)
-    below, above = arithmetic.midpoints(moments @ transform).reshape(len(laws), 2, -1).transpose(1, 2, 0)
+    below, above = arithmetic.midpoints(moments @ transform).reshape(len(moments), 2, -1).transpose(1, 2, 0)
     even, odd, rows = above + below, above - below, hermite_rows(grid, np.exp(-(grid**2) / 4), arithmetic)
-    found = np.empty((count, len(laws)), dtype=grid.dtype)
+    found = np.empty((count, len(moments)), dtype=grid.dtype)
     for first in tracked("Finding Hermite coefficients", range(0, count, _ORDERS_AT_ONCE)):
         batch = np.array(list(itertools.islice(rows, min(_ORDERS_AT_ONCE, count - first))))
         part = found[first : first + _ORDERS_AT_ONCE]

@@ -70,6 +70,7 @@ def fit(
 ) -> Interpolant:
     """Halve the panels until each is accurate relative to its own values, or to `scale` if that is larger.
 
+    `scale` may be a function of the panels' upper edges.
     `importance` scales the error of a panel, for a function that will only be integrated against a weight.
     The arithmetic sets `terms` and `tolerance` unless they are given. An infinite tolerance halves nothing.
     """
@@ -87,9 +88,10 @@ def fit(
         batches = np.split(points, range(_PANELS_IN_A_CALL, len(points), _PANELS_IN_A_CALL))
         values = np.concatenate([function(batch.ravel()).reshape(*batch.shape, -1) for batch in batches])
         weights = np.array([importance(float(low), float(high)) for low, high in zip(lows, highs, strict=True)])
+        least = scale(highs) if callable(scale) else scale
         with np.errstate(all="ignore"):
             series = arithmetic.midpoints(to_series(values, 1, cosines))
-            errors, earlier = (weights * _share(series, part, scale) for part in (slice(-2, None), slice(-7, -5)))
+            errors, earlier = (weights * _share(series, part, least) for part in (slice(-2, None), slice(-7, -5)))
         has_levelled = (earlier / 8 < errors) & (errors < _ROUNDING_CEILING * allowed)
         only_noise = has_levelled | (parent_errors / 1.5 < errors) & (errors < _NOISE_CEILING * allowed)
         halve = (errors > allowed) & ~only_noise

@@ -72,26 +72,6 @@ def pair_rule(first: Axis, second: Axis, gap: float, negative: bool) -> Iterator
         yield a.ravel(), sign * b.ravel(), density.ravel()
 
 
-def rule_by_differences(axis: Axis, negative: bool, least: float) -> Iterator[tuple[Array, ...]]:
-    """A rule without the density, for a function symmetric in its two points and every √gap from `least` to 1.
-
-    A batch holds differences b − a, the index at which the nodes of each one start, a, b and the weights. If
-    `negative`, the second point is −b.
-    """
-    other, radius = axis.mirrored() if negative else axis, axis.radius
-    ladder = _WIDEST_PANEL / 4.0 ** np.arange(1 + math.ceil(math.log(_WIDEST_PANEL / least, 4)))
-    edges = np.union1d(_outer_edges(axis, other, math.sqrt(2), radius), [*-ladder, *ladder]) * math.sqrt(2)
-    edges = edges if negative else edges[edges >= 0]
-    lengths = np.diff(edges)[:, None]
-    shifts, outer = (edges[:-1, None] + lengths * _NODES).ravel(), (lengths * _WEIGHTS).ravel() * (1 if negative else 2)
-    step = 1 + _POINTS_AT_ONCE // (4 * len(_NODES) * (2 * len(axis.edges) + 4))
-    for start in range(0, len(shifts), step):
-        batch = shifts[start : start + step]
-        a, b, widths, owners = _inner_panels(axis, other, batch[:, None], np.arange(len(batch))[:, None], 1.0, radius)
-        starts = len(_NODES) * np.searchsorted(owners, np.arange(len(batch) + 1))
-        yield batch, starts, a.ravel(), b.ravel(), np.outer(widths * outer[start + owners], _WEIGHTS).ravel()
-
-
 def _plain_edges(radius: float) -> Array:
     count = math.ceil(radius / _WIDEST_PANEL)
     return np.arange(-count, count + 1) * (radius / count)

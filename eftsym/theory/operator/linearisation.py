@@ -6,7 +6,6 @@ import numpy as np
 
 from eftsym.gaussian.dual import dual_of
 from eftsym.numerics.arithmetic import Array
-from eftsym.theory.operator import moments
 from eftsym.theory.operator.recursion import Layer
 from eftsym.theory.operator.response import correlation_gaps
 
@@ -20,7 +19,7 @@ class Linearisation:
         if dual_of(operator.activation).has_finite_slope:
             self._by_covariance = grid.covariance(layer.response.perpendicular.values)
         else:  # Infinite only at the correlations ±1, which no change of the kernel moves.
-            slopes = moments.at_one_variance(operator.activation, layer.variance, 1 - gaps).slopes
+            slopes = dual_of(operator.activation).curve(layer.variance)(1 - gaps).slopes
             self._by_covariance = np.where(np.isfinite(slopes), slopes, 0)
         scalings = grid.covariance(layer.response.parallel.values) / (layer.variance or 1)
         self._by_variance = scalings - self._by_covariance * (1 - gaps)

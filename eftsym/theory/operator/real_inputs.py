@@ -6,12 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from eftsym.core import progress
+from eftsym.gaussian.dual import PairAverages, dual_of
 from eftsym.numerics.arithmetic import Array
 from eftsym.theory.operator.grid import Grid
-from eftsym.theory.operator.moments import Moments
 from eftsym.theory.operator.network import Operator
 from eftsym.theory.operator.response import ROUNDING, Response, Spectrum, from_lags
-from eftsym.theory.operator.uneven_moments import pair_moments
 
 _PAIRS_IN_A_BLOCK = 1 << 20
 
@@ -52,7 +51,7 @@ class Covariance:
     def step(self, operator: Operator) -> Response:
         """The response, averaged over the grid. Σ becomes that of the next layer."""
         grid, variances = self._grid, np.maximum(self._rows[0], 0)
-        moments, scales = pair_moments(operator.activation, variances), np.sqrt(variances)
+        moments, scales = dual_of(operator.activation).field(variances), np.sqrt(variances)
         means, error = np.empty((3, len(self._rows))), 0.0
         for block in progress.tracked("Pairs of points", self._blocks):
             partners = self._partners(block)
@@ -61,7 +60,7 @@ class Covariance:
             self._rows[block] = operator.residual * self._rows[block] + operator.cw * pairs.values
             error = max(error, pairs.error)
         values, scalings, slopes = means.reshape(3, *grid.half)
-        response = from_lags(operator.activation, grid, Moments(values, scalings, slopes, error))
+        response = from_lags(operator.activation, grid, PairAverages(values, scalings, slopes, error))
         self._rows += grid.covariance(operator.cr * response.reduced.values).reshape(-1, 1) + operator.cb
         return response
 

@@ -6,10 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from eftsym.activation.activation import Activation
-from eftsym.gaussian.dual import dual_of
+from eftsym.gaussian.dual import PairAverages, dual_of
 from eftsym.numerics.arithmetic import Array
 from eftsym.runtime.operator_series import operator_series
-from eftsym.theory.operator import moments
 from eftsym.theory.operator.grid import Grid
 from eftsym.theory.operator.taylor import derivatives_at_zero, polynomial_degree
 
@@ -81,19 +80,17 @@ def pair_response(activation: Activation, grid: Grid, kernel: Spectrum) -> Respo
     return Response(response.reduced, response.parallel, Spectrum(response.perpendicular.values, error))
 
 
-def _at_rounded_lags(activation: Activation, variance: float, gaps: Array) -> moments.Moments:
+def _at_rounded_lags(activation: Activation, variance: float, gaps: Array) -> PairAverages:
     """A steep σ magnifies the rounding of a correlation near 1. Two more correlations, at the nearest lag, tell how."""
     nearest = float(gaps[gaps > 0].min(initial=1.0))
     step = max(nearest / 1000, 64 * EPSILON)
-    found = moments.at_one_variance(
-        activation, variance, 1 - np.append(gaps, [nearest, nearest + step]), dual_of(activation).has_finite_slope
-    )
+    found = dual_of(activation).curve(variance)(1 - np.append(gaps, [nearest, nearest + step]))
     parts = [found.values, found.scalings, found.slopes]
     # `pair_response` follows a kink's slopes lag by lag.
     smooth = [part for part in parts[: 2 + bool(activation.roughness >= 1.5)] if np.isfinite(part).all() and part.any()]
     steepness = max((abs(part[-1] - part[-2]) / step / abs(part).max() for part in smooth), default=0.0)
     values, scalings, slopes = (part[:-2].reshape(gaps.shape) for part in parts)
-    return moments.Moments(values, scalings, slopes, max(found.error, EPSILON * float(steepness)))
+    return PairAverages(values, scalings, slopes, max(found.error, EPSILON * float(steepness)))
 
 
 def correlation_gaps(grid: Grid, kernel: Array) -> Array:
@@ -107,7 +104,7 @@ def correlation_gaps(grid: Grid, kernel: Array) -> Array:
     return np.where(gaps <= ROUNDING * share, 0.0, np.where(gaps >= 2 - 2 * ROUNDING, 2.0, gaps))
 
 
-def from_lags(activation: Activation, grid: Grid, averages: moments.Moments) -> Response:
+def from_lags(activation: Activation, grid: Grid, averages: PairAverages) -> Response:
     """Transforms the averages at every lag."""
 
     def transformed(by_lag: Array, signed: bool = False) -> Spectrum:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import islice
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import sympy
 from flint import arb
@@ -10,9 +10,12 @@ from flint import arb
 from eftsym.activation.activation import Activation
 from eftsym.certify.balls import GUARD_BITS, ball, bits_for, precision, sharpened
 from eftsym.core import limits
-from eftsym.gaussian.pairs.correlation_map import CorrelationMap, correlation_map
+from eftsym.gaussian.dual import dual_of
 from eftsym.numerics.arithmetic import DOUBLES, Arithmetic
 from eftsym.numerics.wide import Correlation
+
+if TYPE_CHECKING:
+    from eftsym.gaussian.dual import CorrelationMap
 from eftsym.symbolic import stack
 
 
@@ -69,8 +72,8 @@ class DepthKernel:
         return DepthKernel, (self._activation, self._exact_bias, self._arithmetic)
 
     @property
-    def layer(self) -> CorrelationMap:
-        return correlation_map(self._activation, self._arithmetic)
+    def layer(self) -> "CorrelationMap":
+        return dual_of(self._activation).correlation_map(self._arithmetic)
 
     def biased(self, u: Correlation) -> Correlation:
         bias, rest = self._bias, self._rest

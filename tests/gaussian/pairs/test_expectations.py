@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy.special import ndtr, owens_t
 
 from eftsym.api.inputs import read_activation
-from eftsym.gaussian.pairs.expectations import pair_curve, pair_expectations
+from eftsym.gaussian.pairs.expectations import pair_expectations
 from eftsym.symbolic import pair_kernels
 
 CORRELATIONS = np.array([-1, -1 + 1e-12, -0.7, 0, 0.4, 0.99, 1 - 1e-9, 1])
@@ -30,7 +30,7 @@ def sigma(formula):
 )
 def test_closed_forms(formula, variances):
     form = pair_kernels.pair_kernel(sigma(formula).expression)
-    parts = [form.pair, form.derivative_pair, 2 * pair_kernels.q1 * form.pair.diff(pair_kernels.q1)]
+    parts = [form.pair, form.derivative_pair, sum(q * form.pair.diff(q) for q in (pair_kernels.q1, pair_kernels.q2))]
     closed = sympy.lambdify((pair_kernels.q1, pair_kernels.q2, pair_kernels.u), parts, "mpmath")
 
     def exact(*law):
@@ -39,7 +39,13 @@ def test_closed_forms(formula, variances):
 
     for q1, q2 in variances:
         first, second = exact(q1, q1, 1), exact(q2, q2, 1)
-        sizes = np.sqrt([first[0] * second[0], first[1] * second[1], (1 + q1) * first[1] * second[0]])
+        sizes = np.sqrt(
+            [
+                first[0] * second[0],
+                first[1] * second[1],
+                max((1 + q1) * first[1] * second[0], (1 + q2) * second[1] * first[0]),
+            ]
+        )
         found = np.transpose(pair_expectations(sigma(formula), q1, q2, CORRELATIONS))
         assert np.abs((found - [exact(q1, q2, u) for u in CORRELATIONS]) / sizes).max() < 1e-13
 
@@ -50,7 +56,9 @@ def test_a_kink_and_a_jump_away_from_zero_give_the_orthant_probability(s1, s2, u
     h, k, sine = 1 / s1, 1 / s2, math.sqrt((1 - u) * (1 + u))
     orthant = (ndtr(-h) + ndtr(-k)) / 2 - owens_t(h, (k - u * h) / (h * sine)) - owens_t(k, (h - u * k) / (k * sine))
     density = math.exp(-(h**2) / 2 - ((k - u * h) / sine) ** 2 / 2) / (2 * math.pi * sine * s1 * s2)
-    edge = h * math.exp(-(h**2) / 2) / math.sqrt(2 * math.pi) * ndtr((u * h - k) / sine)
+    edge = sum(a * math.exp(-(a**2) / 2) * ndtr((u * a - b) / sine) for a, b in ((h, k), (k, h))) / math.sqrt(
+        8 * math.pi
+    )
     assert pair_expectations(sigma("relu(x-1)"), s1**2, s2**2, u).slopes == pytest.approx(orthant, abs=1e-14, rel=0)
     step = pair_expectations(sigma("heaviside(x-1)"), s1**2, s2**2, u)
     assert step == pytest.approx((orthant, density, edge), abs=1e-14, rel=1e-12)
@@ -69,11 +77,4 @@ def test_fractional_powers_give_the_hypergeometric_function(power):
 
 def test_zero_variance():
     found = pair_expectations(sigma("exp(x)"), [0, 0, 2], [0, 2, 0], 0.3)
-    np.testing.assert_allclose(found, [[1, math.e, math.e], [1, math.e, math.e], [0, 0, 2 * math.e]], rtol=1e-14)
-
-
-@pytest.mark.parametrize(("formula", "variance"), [("erf(x)", 900.0), ("relu(x-1)", 2.0), ("heaviside(x-1)", 1.0)])
-def test_the_curve_follows_the_quadrature(formula, variance):
-    found = pair_curve(sigma(formula), variance)(CORRELATIONS)
-    expected = pair_expectations(sigma(formula), variance, variance, CORRELATIONS)
-    np.testing.assert_allclose(found, expected, rtol=1e-12, atol=1e-13)
+    np.testing.assert_allclose(found, [[1, math.e, math.e], [1, math.e, math.e], [0, math.e, math.e]], rtol=1e-14)

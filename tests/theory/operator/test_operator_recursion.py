@@ -8,11 +8,9 @@ from hypothesis import strategies as st
 
 from eftsym.api.inputs import read_activation
 from eftsym.api.operator_inputs import read_input_spectrum, read_operator
-from eftsym.gaussian.pairs.expectations import pair_expectations
-from eftsym.theory.operator import path_vertex, transfer, uneven_moments
+from eftsym.theory.operator import path_vertex, transfer
 from eftsym.theory.operator.grid import Grid
 from eftsym.theory.operator.linearisation import Linearisation
-from eftsym.theory.operator.moments import at_one_variance
 from eftsym.theory.operator.real_inputs import Functions
 from eftsym.theory.operator.recursion import layers_of
 from eftsym.theory.operator.response import Spectrum, pair_response, respond
@@ -52,12 +50,6 @@ def test_multinomial_series_agrees_with_pair_kernels(shape, seed):
     series, pairs = respond(activation, grid, kernel), pair_response(activation, grid, kernel)
     for name in ("reduced", "parallel", "perpendicular"):
         assert getattr(series, name).values == pytest.approx(getattr(pairs, name).values, rel=1e-11, abs=1e-12)
-
-
-def test_mehler_agrees_with_quadrature():
-    activation, correlations = read_activation("tanh")[1], np.array([-1, -0.3, 0.8, 1])
-    ours, direct = at_one_variance(activation, 1.7, correlations), pair_expectations(activation, 1.7, 1.7, correlations)
-    assert np.array([ours.values, ours.slopes, ours.scalings]) == pytest.approx(np.array(direct), abs=1e-13)
 
 
 def test_relu_follows_the_arc_cosine_kernel():
@@ -103,21 +95,6 @@ def test_real_inputs_follow_the_explicit_covariance():
         pairs = covariance + 2 * covariance**2 + np.outer(np.diag(covariance), np.diag(covariance))
         spectral = ((fourier.conj().T * cr * power(pairs)) @ fourier).real
         covariance = spectral + 0.5 * pairs + 0.1 + 0.25 * covariance
-
-
-@pytest.mark.parametrize("formula", ["relu", "tanh", "relu(x)^2", "relu(x) + x^2/2"])
-def test_uneven_variances_agree_with_quadrature(formula, monkeypatch):
-    monkeypatch.setattr(uneven_moments, "_MOST_POINTS_FOR_QUADRATURE", 0)
-    monkeypatch.setattr(uneven_moments, "_SCALE_NODES", 3)
-    monkeypatch.setattr(uneven_moments, "knots_of", lambda _: None)
-    activation, variances = read_activation(formula)[1], np.array([0.2, 1.0, 1.5])
-    partners, correlations = np.array([[1, 2, 0]]), np.array([[0.9, -0.4, 0.1]])
-    ours = uneven_moments.pair_moments(activation, variances)(partners, correlations)
-    forth = pair_expectations(activation, variances, variances[partners], correlations)
-    back = pair_expectations(activation, variances[partners], variances, correlations)
-    assert ours.values == pytest.approx(forth.values, abs=1e-11)
-    assert ours.slopes == pytest.approx(forth.slopes, abs=1e-11)
-    assert ours.scalings == pytest.approx((forth.mixed + back.mixed) / 2, abs=1e-11)
 
 
 def test_vertex_of_a_linear_network_grows_by_one_for_each_layer():

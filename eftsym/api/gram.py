@@ -21,6 +21,7 @@ from eftsym.files.matrices import read_matrix, read_pair
 from eftsym.files.outputs import PathLike
 from eftsym.files.tiled_output import check_output, tile_side, write_matrices
 from eftsym.files.tiles import assembled
+from eftsym.network.network import stack_by_layer
 from eftsym.numerics.arithmetic import Array
 from eftsym.render.results.gram import Gram, collapse_in_words
 from eftsym.runtime.backends import arrays_like, on_host, with_backend
@@ -28,9 +29,9 @@ from eftsym.runtime.cluster.connection import Scheduler
 from eftsym.runtime.cluster.jobs import has_cluster, with_scheduler
 from eftsym.runtime.threads import thread_count
 from eftsym.theory.gram.collapse import collapsed
-from eftsym.theory.gram.network import Network
 from eftsym.theory.gram.plan import Plan
 from eftsym.theory.gram.spot_check import spots
+from eftsym.theory.gram.stack import Stack
 
 
 @with_backend
@@ -68,29 +69,29 @@ def gram(
     [4.0, 4.0, 0.0]
     """
     text, analysed = read_activation(activation, set)
-    network = read_network(analysed, read_depth(depth), cw, cb, ntk, calibrate, bias)
+    stack = read_stack(analysed, read_depth(depth), cw, cb, ntk, calibrate, bias)
     stored, workers = _read_dtype(dtype), thread_count(threads)
     if output is not None:
-        check_output(output, network.names, inputs=(x, y))
+        check_output(output, stack.names, inputs=(x, y))
     choices = Choices.read(drop, header)
     first, second = (read_matrix(x, "X", choices), None) if y is None else read_pair(x, y, choices)
-    plan = Plan(network, first, second, tile_side(output))
+    plan = Plan(stack, first, second, tile_side(output))
     if plan.largest > float(np.finfo(stored).max):
         raise InputError("overflow", f"the matrix reaches {plan.largest:.3g}, too large for {stored.name}; use float64")
     matrices = _in_memory(plan, stored, workers, arrays_like(x, y)) if output is None else None
     if output is not None:
-        job = gram_fingerprints(analysed.expression, network.cw, network.cb, calibrate, first, second)
+        job = gram_fingerprints(analysed.expression, stack.cw, stack.cb, calibrate, first, second)
         compute = partial(plan.tile, dtype=stored, threads=workers)
-        write_matrices(output, network.names, plan.shape, stored, job, compute, plan.symmetric)
+        write_matrices(output, stack.names, plan.shape, stored, job, compute, plan.symmetric)
     nngp, tangent = (*(matrices or ()), None, None)[:2]
     written = None if output is None else str(output)
     sample = spots(plan, matrices if stored == np.float64 else None)
     for name, with_diagonal in collapsed(plan, sample, partial(_entries, plan, matrices, workers)).items():
         warn(collapse_in_words(name, with_diagonal))
-    return Gram(text, network.depth, plan.shape, stored.name, plan.method.name, nngp, tangent, written, network, sample)
+    return Gram(text, stack.depth, plan.shape, stored.name, plan.method_name, nngp, tangent, written, stack, sample)
 
 
-def read_network(
+def read_stack(
     activation: Activation,
     depth: int,
     cw: PerLayer | None,
@@ -98,19 +99,19 @@ def read_network(
     ntk: bool,
     calibrate: bool,
     bias: Constant | None,
-) -> Network:
+) -> Stack:
     if calibrate:
         if cw is not None or cb is not None:
             raise InputError(
                 "conflict", f"{arg.calibrate} chooses C_W and C_b itself; give it {arg.bias}, not {arg.cw} or {arg.cb}"
             )
-        return Network.at_unit_variance(activation, float(read_bias(0 if bias is None else bias)), depth, bool(ntk))
+        return Stack.at_unit_variance(activation, float(read_bias(0 if bias is None else bias)), depth, bool(ntk))
     if bias is not None:
         raise InputError(
             "conflict", f"{arg.bias} belongs to {arg.calibrate}; without it, give the bias's variance with {arg.cb}"
         )
     weights, biases = read_layer_variances(1 if cw is None else cw, 0 if cb is None else cb, depth + 1).floats()
-    return Network(activation, tuple(weights), tuple(biases), bool(ntk))
+    return Stack(activation, stack_by_layer(weights, biases), bool(ntk))
 
 
 def _read_dtype(dtype: DTypeLike) -> np.dtype[Any]:
@@ -121,12 +122,12 @@ def _read_dtype(dtype: DTypeLike) -> np.dtype[Any]:
 
 
 def _in_memory(plan: Plan, dtype: np.dtype[Any], threads: int, xp: Any) -> tuple[Array, ...]:
-    needed = plan.shape[0] * plan.shape[1] * dtype.itemsize * len(plan.network.names)
+    needed = plan.shape[0] * plan.shape[1] * dtype.itemsize * len(plan.stack.names)
     with suppress(MemoryError):
         if needed <= _physical_memory():
             compute = partial(plan.tile, dtype=dtype, threads=threads)
             if has_cluster():
-                matrices = assembled(len(plan.network.names), plan.shape, dtype, compute, plan.symmetric)
+                matrices = assembled(len(plan.stack.names), plan.shape, dtype, compute, plan.symmetric)
             else:
                 matrices = compute(slice(None), slice(None), xp=xp if plan.target == "cupy" else np)
             return tuple(map(xp.asarray, matrices))

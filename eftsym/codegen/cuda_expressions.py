@@ -11,7 +11,13 @@ from eftsym.codegen import description as described
 from eftsym.codegen.infix import INFIX, InfixPrinter
 
 _OF_DOUBLES = {"absolute": "fabs", "nearest": "rint"} | {name: name for name in ("fma", "copysign", "sqrt", "floor")}
-_OF_PACKS = {"spread": "({})", "pack_fma": "fma({}, {}, {})", "pack_product": "({}*{})", "pack_difference": "({} - {})"}
+_OF_PACKS = {
+    "spread": "({})",
+    "pack_fma": "fma({}, {}, {})",
+    "pack_product": "({}*{})",
+    "pack_difference": "({} - {})",
+    "pack_if_less": "({} < {} ? {} : {})",
+}
 _GIVE_DOUBLES = {*_OF_DOUBLES, *_OF_PACKS, "from_bits", "select"}
 _KEYWORDS = {"auto", "case", "const", "default", "double", "float", "long", "new", "short", "signed", "switch", "union"}
 

@@ -6,16 +6,15 @@ from functools import lru_cache
 import sympy
 
 from eftsym.codegen import operations as op
-from eftsym.codegen.description import Array, Assign, Kernel, Loop, Schedule, Statement, integers, reals
+from eftsym.codegen.description import Assign, Kernel, Statement, reals
 from eftsym.codegen.formulas import lower, straight_line
+from eftsym.codegen.gram_layers import Sequel, fused_kernel, g, within_ends
 from eftsym.core.vocabulary import x
+from eftsym.symbolic.normalised import GAP, PAIR_SLOPE
 from eftsym.symbolic.pair_kernels import q1, q2, u
 
-OWN_FEATURES = 3
-"""Before the formula's features come √C_b and √C_W over the next deviation, and the latter times this deviation."""
-
-_SIDES = (Array("rows", 3), Array("columns", 3))
-i, j, layer = integers("i j layer")
+OWN_FEATURES = 2
+"""Before the formula's features come 1/√(E σ²) and √(q/E σ²)."""
 
 
 @dataclass(frozen=True)
@@ -51,25 +50,17 @@ def separated(*parts: sympy.Expr) -> Separated:
     return Separated(tuple(map(visit, parts)), tuple(map(tuple, found)))
 
 
-def closed_form_kernel(form: Separated) -> Kernel:
-    """With a second part, E σ′σ′, the kernel moves the tangents too."""
-    correlations, tangents, (old, new) = Array("correlations", 2), Array("tangents", 2), reals("u following")
-    row_loads, column_loads = (
-        [Assign(_feature(side, index), array[layer, index, at]) for index in range(OWN_FEATURES + len(features))]
-        for side, (array, at, features) in enumerate(zip(_SIDES, (i, j), form.features, strict=True))
-    )
-    bias, weight, slope = (_feature(0, index) * _feature(1, index) for index in range(OWN_FEATURES))
-    body: list[Statement] = [*column_loads, Assign(old, correlations[i, j])]
-    steps, value = straight_line(lower(form.parts[0]))
-    body += [*steps, Assign(new, op.no_less_than(op.no_more_than(bias + weight * value, 1.0), -1.0))]
-    for part in form.parts[1:]:
+def closed_form_kernel(form: Separated, sequel: Sequel, wary: bool) -> Kernel:
+    """A `wary` kernel makes a gap NaN once it comes nearer than `close` to either end."""
+    correlation, close = reals("u close")
+    features = [[_feature(side, at) for at in range(OWN_FEATURES + len(own))] for side, own in enumerate(form.features)]
+    body: list[Statement] = [Assign(correlation, 1.0 - g)]
+    for target, part, row, column in zip((GAP, PAIR_SLOPE), form.parts, *features, strict=False):
         steps, value = straight_line(lower(part))
-        body += [*steps, Assign(tangents[i, j], new + slope * value * tangents[i, j])]
-    columns = Loop(j, correlations.extent(1), Schedule.LANES, [*body, Assign(correlations[i, j], new)])
-    layers = Loop(layer, _SIDES[0].extent(), Schedule.SEQUENTIAL, [*row_loads, columns])
-    return Kernel(
-        "closed_form_layers",
-        "Moves correlations through layers. `rows` and `columns` have the shape (layers, features, inputs).",
-        (*_SIDES, correlations, tangents)[: 2 + len(form.parts)],
-        [Loop(i, correlations.extent(), Schedule.PARALLEL, [layers])],
-    )
+        body += [
+            *steps,
+            Assign(target, within_ends(1.0 - row * column * value) if target == GAP else row * column * value),
+        ]
+    if wary:
+        body.append(Assign(GAP, op.select(op.less(op.absolute(correlation), 1.0 - close), GAP, sympy.nan)))
+    return fused_kernel("closed_form_layers", close, body, sequel, features)

@@ -5,7 +5,7 @@ for u = t − 1, which does the same for opposite inputs. Features are packed as
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,17 +26,16 @@ from eftsym.codegen.description import (
     reals,
 )
 from eftsym.codegen.elementary.polynomials import mp, polynomial
+from eftsym.codegen.gram_layers import Sequel, following, g, high, is_inside, low, theta
 from eftsym.codegen.lookup import tabulated_by_gap
+from eftsym.symbolic.normalised import GAP, PAIR_SLOPE, TANGENT
 
 left, right, sums, positions = Array("left", 3), Array("right", 3), Array("sums", 2), Array("positions", 2)
-gaps, angles, tangents, ranks = Array("gaps"), Array("angles"), Array("tangents"), Array("ranks")
-strip, group, own, lane, term, power, step, start, count, i, j = integers(
-    "strip group own lane term power step start count i j"
-)
-g, t, theta, column, part, low, high = reals("g t theta column part low high")
+gaps, angles = Array("gaps"), Array("angles")
+strip, group, own, lane, term, power, step, count, i, j = integers("strip group own lane term power step count i j")
+t, column, part = reals("t column part")
 
 is_obtuse = op.either(op.less(op.copysign(1.0, g), 0.0), op.less(1.0, g))
-_is_inside = op.both(op.at_most(low, theta), op.less(theta, high))
 distance_from_end = op.no_more_than(op.absolute(g), 2.0 - op.absolute(g))
 
 
@@ -63,14 +62,19 @@ class _RegisterTile:
             body.append(Assign(total, op.pack_fma(*((part, part) if distances else (feature, column)), total)))
         return Loop(step, number, Schedule.SEQUENTIAL, body)
 
-    def everywhere(self, body: list[Statement], result: Callable[[sympy.Symbol], sympy.Expr]) -> list[Statement]:
+    def cleared(self) -> list[Statement]:
+        return [Assign(total, op.spread(0.0)) for total in self.totals]
+
+    def stored(self, result: Callable[[sympy.Symbol], sympy.Expr]) -> list[Statement]:
+        return [Assign(self.at(sums, row), result(total)) for row, total in enumerate(self.totals)]
+
+    def everywhere(self, *body: Statement) -> list[Statement]:
         tiles = PACK // self.height
         inner: list[Statement] = [
             Assign(own, op.shift_right(group, tiles.bit_length() - 1)),
             Assign(lane, self.height * op.bit_and(group, tiles - 1)),
-            *(Assign(total, op.spread(0.0)) for total in self.totals),
+            *self.cleared(),
             *body,
-            *(Assign(self.at(sums, row), result(total)) for row, total in enumerate(self.totals)),
         ]
         groups = Loop(group, tiles * left.extent(), Schedule.PARALLEL, inner)
         return [Loop(strip, right.extent(), Schedule.PARALLEL, [groups])]
@@ -82,7 +86,7 @@ def product_kernel(height: int = 4) -> Kernel:
         "one_minus_products",
         "One less the product over the first `count` features: for unit vectors, the gap, unless it is near 0 or 2.",
         (left, right, count, sums),
-        tile.everywhere([tile.over_features(0, count)], lambda total: op.pack_difference(op.spread(1.0), total)),
+        tile.everywhere(tile.over_features(0, count), *tile.stored(lambda total: _in_packs(1 - total))),
     )
 
 
@@ -92,39 +96,101 @@ def distance_kernel(height: int = 4) -> Kernel:
         "half_squared_distances",
         "Half the squared distance over the first `count` features: for unit vectors, the gap, with no cancellation.",
         (left, right, count, sums),
-        tile.everywhere(
-            [tile.over_features(0, count, distances=True)], lambda total: op.pack_product(total, op.spread(0.5))
-        ),
+        tile.everywhere(tile.over_features(0, count, distances=True), *tile.stored(lambda total: _in_packs(total / 2))),
     )
 
 
-def series_kernel(height: int = 4) -> Kernel:
-    tile, abscissas, (centre, scale) = _RegisterTile(height), reals(f"x0:{height}"), reals("centre scale")
-    horner: list[Statement] = [
-        *(Assign(total, op.pack_product(total, x)) for total, x in zip(tile.totals, abscissas, strict=True)),
-        Assign(count, op.truncate(ranks[power])),
-        tile.over_features(term, count),
-        Assign(term, term + count),
-    ]
-    body: list[Statement] = [
-        *(
-            Assign(x, op.pack_product(op.pack_difference(tile.at(positions, row), op.spread(centre)), op.spread(scale)))
-            for row, x in enumerate(abscissas)
-        ),
-        Assign(term, start),
-        Loop(power, ranks.extent(), Schedule.SEQUENTIAL, horner),
-    ]
+def series_kernel(sequel: Sequel, height: int = 4) -> Kernel:
+    """A whole layer by a fit of low rank, with all that lies between the loads and the stores in registers."""
+    tile, (offsets,), abscissas, halves = (
+        _RegisterTile(height),
+        integers("offsets"),
+        reals(f"x0:{height}"),
+        reals(f"half0:{height}"),
+    )
+    centre, scale, constant, linear, quadratic = scalars = reals("centre scale constant linear quadratic")
+    rows, columns, ranks = Array("rows", 2), Array("columns", 2), (Array("growth_ranks"), Array("slope_ranks"))
+
+    def summed(ranks: Array) -> list[Statement]:
+        horner: list[Statement] = [
+            *(Assign(total, op.pack_product(total, x)) for total, x in zip(tile.totals, abscissas, strict=True)),
+            Assign(count, op.truncate(ranks[power])),
+            tile.over_features(term, count),
+            Assign(term, term + count),
+        ]
+        return [*tile.cleared(), Loop(power, ranks.extent(), Schedule.SEQUENTIAL, horner)]
+
+    body: list[Statement] = [tile.over_features(0, offsets, distances=True), Assign(term, offsets)]
+    for row, (total, x, half) in enumerate(zip(tile.totals, abscissas, halves, strict=True)):
+        body += [Assign(half, total), Assign(x, _in_packs((tile.at(positions, row) - centre) * scale, scalars))]
+    body += summed(ranks[0])
+    for row, (total, half) in enumerate(zip(tile.totals, halves, strict=True)):
+        at = tile.at(positions, row)
+        body.append(Assign(half, _in_packs(half / 2 + (constant + at * (linear + quadratic * at)) * total, scalars)))
+    body += summed(ranks[1]) if sequel.tangent is not None else []
+    body += [Assign(symbol, columns.pack(at, PACK * strip)) for at, symbol in enumerate(sequel.column_features)]
+    none, most = op.spread(0.0), op.spread(2.0)
+    for row, (total, half) in enumerate(zip(tile.totals, halves, strict=True)):
+        body += [
+            *(
+                Assign(symbol, op.spread(rows[at, height * group + row]))
+                for at, symbol in enumerate(sequel.row_features)
+            ),
+            Assign(GAP, op.pack_if_less(half, none, none, op.pack_if_less(most, half, most, half))),
+            Assign(PAIR_SLOPE, total),
+            Assign(theta, tile.at(positions, row)),
+            *(Assign(TANGENT, tile.at(each, row)) for each in sequel.state[1:]),
+            *(Assign(each.target, _in_packs(each.value)) for each in sequel.steps()),
+        ]
+        for array, new in zip(sequel.state, (following, TANGENT), strict=False):
+            old = tile.at(array, row)
+            moved = op.pack_if_less(theta, op.spread(low), old, new)
+            body.append(Assign(old, op.pack_if_less(theta, op.spread(high), moved, old)))
     return Kernel(
-        "sum_series",
-        "A polynomial in (position - centre) scale, whose falling coefficients are products of `ranks` features each.",
-        (left, right, start, ranks, positions, centre, scale, sums),
-        tile.everywhere(body, lambda total: total),
+        "layer_by_series",
+        "Moves the pairs whose angle, in `positions`, is in [low, high). Growth and slope are polynomials in "
+        "(angle - centre) scale, whose falling coefficients are products of so many features each.",
+        (
+            left,
+            right,
+            low,
+            high,
+            *scalars,
+            offsets,
+            positions,
+            rows,
+            columns,
+            *ranks[: len(sequel.state)],
+            *sequel.state,
+        ),
+        tile.everywhere(*body),
     )
+
+
+def _in_packs(node: sympy.Expr, scalars: Collection[sympy.Symbol] = ()) -> sympy.Expr:
+    """A polynomial in packs, numbers and `scalars`, in the operations that packs have."""
+    if node.is_number or node in scalars:
+        return op.spread(float(node) if node.is_number else node)
+    if node.is_Add:
+        *rest, last = sorted(node.args, key=lambda each: (each.could_extract_minus_sign(), bool(each.is_Mul)))
+        others = _in_packs(sympy.Add(*rest), scalars)
+        if last.could_extract_minus_sign():
+            return op.pack_difference(others, _in_packs(-last, scalars))
+        return op.pack_fma(*(_in_packs(each, scalars) for each in _two_factors(last)), others)
+    if node.is_Mul or node.is_Pow:
+        return op.pack_product(*(_in_packs(each, scalars) for each in _two_factors(node)))
+    return node
+
+
+def _two_factors(node: sympy.Expr) -> tuple[sympy.Expr, sympy.Expr]:
+    if node.is_Pow:
+        return node.base, node.base ** (node.exp - 1)
+    return node.as_two_terms() if node.is_Mul else (sympy.S.One, node)
 
 
 def feature_kernel(*, side_by_side: bool = False) -> Kernel:
     """Strips that run `side_by_side`, as on a GPU, each have scratch of their own."""
-    series, places, basis = Array("series", 2), Array("places"), Array("basis", 3)
+    series, places, factors, basis = Array("series", 2), Array("places"), Array("factors"), Array("basis", 3)
     scratch = basis.pack(strip if side_by_side else 0, step, 0)
     x, current, previous = reals("x current previous")
     recurrence: list[Statement] = [
@@ -141,15 +207,15 @@ def feature_kernel(*, side_by_side: bool = False) -> Kernel:
     ]
     body: list[Statement] = [
         Assign(x, places.pack(PACK * strip)),
-        Assign(current, op.spread(1.0)),
-        Assign(previous, x),
+        Assign(current, factors.pack(PACK * strip)),
+        Assign(previous, op.pack_product(x, current)),
         Loop(step, series.extent(1), Schedule.SEQUENTIAL, recurrence),
         Loop(term, series.extent(), Schedule.SEQUENTIAL, one_feature),
     ]
     return Kernel(
         "fill_features",
-        "Each row of Chebyshev coefficients at every place, packed. `basis` is scratch.",
-        (series, places, basis, left),
+        "Each row of Chebyshev coefficients at every place, times its factor, packed. `basis` is scratch.",
+        (series, places, factors, basis, left),
         [Loop(strip, left.extent(), Schedule.PARALLEL if side_by_side else Schedule.SEQUENTIAL, body)],
     )
 
@@ -158,11 +224,11 @@ def survey_kernel() -> Kernel:
     least, largest, (found,) = Array("least"), Array("largest"), reals("found")
     body: list[Statement] = [
         Assign(theta, positions[i, j]),
-        Assign(part, op.select(_is_inside, theta, math.inf)),
+        Assign(part, op.select(is_inside, theta, math.inf)),
         Assign(least[j], op.no_more_than(part, least[j])),
-        Assign(part, op.select(_is_inside, theta, 0.0)),
+        Assign(part, op.select(is_inside, theta, 0.0)),
         Assign(largest[j], op.no_less_than(part, largest[j])),
-        Accumulate(found, op.select(_is_inside, 1.0, 0.0)),
+        Accumulate(found, op.select(is_inside, 1.0, 0.0)),
     ]
     rows = Loop(i, positions.extent(), Schedule.SEQUENTIAL, [Loop(j, positions.extent(1), Schedule.LANES, body)])
     return Kernel(
@@ -176,32 +242,13 @@ def survey_kernel() -> Kernel:
 def angle_kernel() -> Kernel:
     body: list[Statement] = [
         Assign(g, gaps[i]),
-        Assign(t, distance_from_end),
+        Assign(t, op.no_less_than(distance_from_end, 0.0)),
         *polynomial(theta, t, lambda t: mp.acos(1 - t) / mp.sqrt(t), (0, 1), 19),
         Assign(theta, theta * op.sqrt(t)),
         Assign(angles[i], op.select(is_obtuse, math.pi - theta, theta)),
     ]
     return Kernel(
         "fill_angles", "The angle of each gap.", (gaps, angles), [Loop(i, gaps.extent(), Schedule.LANES, body)]
-    )
-
-
-def merge_kernel(*, ntk: bool) -> Kernel:
-    offsets, growths, slopes = Array("offsets"), Array("growths"), Array("slopes")
-    linear, quadratic = reals("linear quadratic")
-    body: list[Statement] = [
-        Assign(theta, angles[i]),
-        Assign(g, offsets[i] + theta * (linear + quadratic * theta) * growths[i]),
-        Assign(g, op.no_more_than(op.select(op.less(0.0, g), g, 0.0), 2.0)),
-        Assign(gaps[i], op.select(_is_inside, g, gaps[i])),
-    ]
-    if ntk:
-        body.append(Assign(tangents[i], op.select(_is_inside, 1.0 - g + slopes[i] * tangents[i], tangents[i])))
-    return Kernel(
-        "merge_with_tangents" if ntk else "merge",
-        "Moves the pairs whose angle is in [low, high) to the next layer.",
-        (angles, low, high, linear, quadratic, offsets, growths, gaps, *((slopes, tangents) if ntk else ())),
-        [Loop(i, gaps.extent(), Schedule.LANES, body)],
     )
 
 

@@ -39,6 +39,7 @@ spread = partial(Operation.of, "spread")  # A pack of equal doubles. Packs have 
 pack_fma = partial(Operation.of, "pack_fma")
 pack_product = partial(Operation.of, "pack_product")
 pack_difference = partial(Operation.of, "pack_difference")
+pack_if_less = partial(Operation.of, "pack_if_less")  # (a, b, then, otherwise)
 
 MANTISSA_BITS = 52
 

@@ -31,6 +31,7 @@ from eftsym.gaussian.symbolic_means import Enclosed, Hermite, Means, closed_mean
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
+    from eftsym.gaussian.job import Job, Lowered
     from eftsym.gaussian.pairs.choice import Pair
     from eftsym.gaussian.pairs.closed import ClosedPairs
     from eftsym.gaussian.pairs.correlation_map import CorrelationMap
@@ -169,6 +170,25 @@ class Dual:
         from eftsym.gaussian.pairs.choice import refereed
 
         return refereed(self, q1, q2, gap, slope)
+
+    def lowered(self, job: "Job") -> "Lowered":
+        """The same as generated kernels, for a whole matrix of pairs that crosses many layers."""
+        from eftsym.gaussian.lowering.choice import lowered
+
+        return lowered(self, job)
+
+    @cached_property
+    def two_slopes(self) -> tuple[float, float] | None:
+        """The slopes on the left and on the right as doubles, if σ(sx) = sσ(x) for every s > 0."""
+        from eftsym.numerics.arithmetic import DoubleArrays
+
+        slopes = self.activation.structure.slopes
+        return slopes and (DoubleArrays().constant(slopes.left), DoubleArrays().constant(slopes.right))
+
+    @cached_property
+    def key(self) -> str:
+        """Tells this activation from every other in the cache."""
+        return sympy.srepr(self.activation.expression)
 
     @cached_property
     def closed(self) -> "ClosedPairs | None":

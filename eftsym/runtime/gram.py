@@ -8,6 +8,7 @@ import numpy as np
 
 from eftsym.codegen.binade_fit import Doubles
 from eftsym.codegen.description import PACK, Kernel
+from eftsym.codegen.gram_layers import Sequel
 from eftsym.codegen.gram_tiles import distance_kernel, feature_kernel, product_kernel, series_kernel, survey_kernel
 from eftsym.core.targets import Target
 from eftsym.runtime.backends import arrays_like, is_on_card
@@ -60,16 +61,20 @@ def _between_packs(describe: Callable[[int], Kernel]) -> Callable[[Doubles, Doub
 
 
 half_squared_distances, one_minus_products = _between_packs(distance_kernel), _between_packs(product_kernel)
-sum_series = _tiled(series_kernel)
 
 
-def chebyshev_features(series: Doubles, places: Doubles) -> Doubles:
+@cache
+def fit_kernel(sequel: Sequel) -> Callable[..., Any]:
+    return _tiled(partial(series_kernel, sequel))
+
+
+def chebyshev_features(series: Doubles, places: Doubles, factors: Doubles) -> Doubles:
     xp, strips, side_by_side = arrays_like(places), len(places) // PACK, is_on_card(places)
     features, basis = (
         xp.empty((strips, len(series), PACK)),
         xp.empty((strips if side_by_side else 1, series.shape[1], PACK)),
     )
-    compiled_kernel(feature_kernel, side_by_side=side_by_side)(series, places, basis, features)
+    compiled_kernel(feature_kernel, side_by_side=side_by_side)(series, places, factors, basis, features)
     return features
 
 

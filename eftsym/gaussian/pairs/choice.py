@@ -1,7 +1,7 @@
 """Any pairs, at any variances and angles: the choice of a method for each."""
 
 import math
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from eftsym.core.errors import UndecidedError
 from eftsym.core.progress import report
 from eftsym.gaussian.averages import SECOND_MOMENT
+from eftsym.gaussian.job import nearer_end
 from eftsym.gaussian.pairs.corners import WIDEST_ANGLE, Spline, spline
 from eftsym.gaussian.pairs.quadrature import by_quadrature
 from eftsym.gaussian.pairs.series import LENGTHS, Expansion, least_gap
@@ -37,12 +38,6 @@ class Pair(NamedTuple):
     error: float
 
 
-def nearer_end(gaps: Any) -> tuple[Any, Any]:
-    """1 − |u|, and whether u is negative. A gap is 1 − u; or, to keep the digits near u = −1, it is −(1 + u)."""
-    sizes = abs(gaps)
-    return np.maximum(np.minimum(sizes, 2 - sizes), 0.0), np.signbit(gaps) | (gaps > 1)
-
-
 def pairs(dual: "Dual", q1: ArrayLike, q2: ArrayLike, gap: ArrayLike, slope: bool) -> Pair:
     first, second, gaps = np.broadcast_arrays(*(np.asarray(each, dtype=float) for each in (q1, q2, gap)))
     laws = np.array([first.ravel(), second.ravel(), *nearer_end(gaps.ravel())])
@@ -56,7 +51,7 @@ def pairs(dual: "Dual", q1: ArrayLike, q2: ArrayLike, gap: ArrayLike, slope: boo
         report("Averaging pairs", done, len(rest))
         law = laws[:, index].tolist()
         is_closed = dual.closed and (dual.activation.roughness > 0 or (law[0] and law[1]))
-        found[:, index] = _in_closed_form(dual, *law) if is_closed else by_quadrature(dual.profile, *law, slope)
+        found[:, index] = in_closed_form(dual, *law) if is_closed else by_quadrature(dual.profile, *law, slope)
     gaps, slopes, left, right = found.reshape(4, *gaps.shape)
     return Pair(gaps.clip(0, 2), slopes if slope else np.nan * slopes, (left, right), max(_ERROR, dual.error))
 
@@ -69,22 +64,19 @@ def refereed(dual: "Dual", q1: float, q2: float, gap: float, slope: bool) -> Pai
     except UndecidedError:
         if not dual.closed:
             raise
-        found = _in_closed_form(dual, *law)
+        found = in_closed_form(dual, *law)
     return Pair(found[0], found[1], (found[2], found[3]), dual.profile.error)
 
 
 def _by_corners(dual: "Dual", pieces: Spline, laws: Array, slope: bool, found: Array) -> None:
-    squares = dual.mean(SECOND_MOMENT, laws[:2])
-    scales, sizes, step = np.sqrt(laws[:2]), np.sqrt(squares), 1 + _FEATURES_AT_ONCE // len(pieces.polynomials)
+    squares, step = dual.mean(SECOND_MOMENT, laws[:2]), 1 + _FEATURES_AT_ONCE // len(pieces.polynomials)
     for negative, facing in enumerate((pieces, pieces.mirrored)):
         near = np.flatnonzero((laws[2] <= 1 - math.cos(WIDEST_ANGLE)) & (laws[3] == negative))
         for chosen in (near[start : start + step] for start in range(0, len(near), step)):
-            chosen = chosen[
-                np.all([pieces.is_sound(*side) for side in zip(scales[:, chosen], sizes[:, chosen], strict=True)], 0)
-            ]
-            if len(chosen):
-                rows = pieces.features(scales[0, chosen], 1 / sizes[0, chosen])
-                columns = facing.features(scales[1, chosen], 1 / sizes[1, chosen])
+            first, second = (pieces.is_sound(laws[side, chosen], squares[side, chosen]) for side in (0, 1))
+            if len(chosen := chosen[first & second]):
+                rows = pieces.features(laws[0, chosen], squares[0, chosen])
+                columns = facing.features(laws[1, chosen], squares[1, chosen])
                 gaps, slopes = pieces.moved(rows, columns, laws[2, chosen, None], slope)[:, :, 0]
                 found[:, chosen] = gaps, -slopes if negative else slopes, *squares[:, chosen]
 
@@ -107,7 +99,7 @@ def _by_series(dual: "Dual", laws: Array, length: int, found: Array, is_forced: 
         found[2:, chosen] = expansion.squares[first], expansion.squares[second]
 
 
-def _in_closed_form(dual: "Dual", q1: float, q2: float, gap: float, negative: float) -> Array:
+def in_closed_form(dual: "Dual", q1: float, q2: float, gap: float, negative: float) -> Array:
     assert dual.closed
     with dual.closed.averages(q1 or _ALL_BUT_ZERO, q2 or _ALL_BUT_ZERO, gap, bool(negative)) as found:
         left, right, product, slopes = found

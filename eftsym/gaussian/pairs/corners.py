@@ -63,15 +63,16 @@ class Spline:
             rows.append([side, abs(place), *jumps])
         return np.array(rows)
 
-    def is_sound(self, scales: Array, sizes: Array) -> Array:
-        """Whether the kernel keeps its digits beside the size of σ(scale·z), which is what errors count against."""
+    def is_sound(self, variances: Array, squares: Array) -> Array:
+        """Whether the kernel keeps its digits beside √`squares`, the size of σ that errors count against."""
         with np.errstate(all="ignore"):
-            distances, jumps = self._scaled(self._ramps, 2, scales, 1 / sizes)
+            distances, jumps = self._scaled(self._ramps, 2, np.sqrt(variances), squares**-0.5)
             shares = np.abs(jumps).sum(axis=1) * np.exp(-np.square((distances[:, 0] - 5).clip(0)) / 4)
-            return (scales > 0) & (shares.sum(axis=0) <= _LARGEST_RAMPS)
+            return (variances > 0) & (shares.sum(axis=0) <= _LARGEST_RAMPS)
 
-    def features(self, scales: Array, units: Array) -> tuple[Array, Array]:
-        """Those of the pieces and of the ramps of z ↦ unit·σ(scale·z)."""
+    def features(self, variances: Array, squares: Array) -> tuple[Array, Array]:
+        """Those of the pieces and of the ramps of z ↦ σ(√q z)/√(E σ²)."""
+        scales, units = np.sqrt(variances), np.where(squares > 1e-200, squares.clip(1e-200) ** -0.5, 0.0)
         ends, coefficients = self._scaled(self._pieces, 3, scales, units)
         tails = [np.stack(_tail_moments(end, 2 * self.degree + 1), axis=1) for end in ends.swapaxes(0, 1)]
         pieces = _stacked(self._pieces[:, 0], ends[:, 0], ends[:, 1], coefficients, *tails)

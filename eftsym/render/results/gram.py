@@ -13,8 +13,8 @@ from eftsym.render.phrases import layer_variances
 from eftsym.render.report import Block, Heading, Table
 from eftsym.render.results.result import OPTIONAL, Computed, jsonable
 from eftsym.runtime.backends import on_host
-from eftsym.theory.gram.network import Network
 from eftsym.theory.gram.spot_check import Spot, errors
+from eftsym.theory.gram.stack import Stack
 
 _SHOWN = 6
 
@@ -41,21 +41,21 @@ class Gram(Computed):
     nngp: Array | None = field(metadata=OPTIONAL)
     ntk: Array | None = field(metadata=OPTIONAL)
     output: str | None = field(metadata=OPTIONAL)
-    _network: Network = field(repr=False)
+    _stack: Stack = field(repr=False)
     _spots: list[Spot] = field(repr=False)
 
     @cached_property
     def accuracy(self) -> GramAccuracy:
         """A few entries are computed again by quadrature, when this is first asked for."""
         rounding = float(np.finfo(self.dtype).eps)
-        found = [max(error, float(f"{rounding:.1e}")) for error in errors(self._network, self._spots)]
+        found = [max(error, float(f"{rounding:.1e}")) for error in errors(self._stack, self._spots)]
         return GramAccuracy("estimated", len(self._spots), *found)
 
     def to_dict(self) -> dict[str, Any]:
         return {**super().to_dict(), "accuracy": jsonable(self.accuracy)}
 
     def _report(self) -> list[Block]:
-        blocks: list[Block] = [Heading(f"σ(x) = {self.activation}, depth {self.depth}, {_setting(self._network)}")]
+        blocks: list[Block] = [Heading(f"σ(x) = {self.activation}, depth {self.depth}, {_setting(self._stack)}")]
         size = f"{self.shape[0]:,} × {self.shape[1]:,}"
         for name, matrix in (("NNGP", self.nngp), ("NTK", self.ntk)):
             if matrix is not None:
@@ -65,7 +65,7 @@ class Gram(Computed):
                     Table(corner),
                 ]
         if self.output:
-            blocks.append(f"Wrote the {size} NNGP{' and NTK' * self._network.ntk} to {self.output}, as {self.dtype}.")
+            blocks.append(f"Wrote the {size} NNGP{' and NTK' * self._stack.ntk} to {self.output}, as {self.dtype}.")
         error = max(self.accuracy.nngp, self.accuracy.ntk or 0)
         return [
             *blocks,
@@ -74,10 +74,10 @@ class Gram(Computed):
         ]
 
 
-def _setting(network: Network) -> str:
-    if network.calibrated:
-        return f"unit variance with the bias Γb = {network.cb[0]:g}"
-    cw, cb = (values[0] if min(values) == max(values) else values for values in (network.cw, network.cb))
+def _setting(stack: Stack) -> str:
+    if stack.calibrated:
+        return f"unit variance with the bias Γb = {stack.cb[0]:g}"
+    cw, cb = (values[0] if min(values) == max(values) else values for values in (stack.cw, stack.cb))
     return layer_variances(cw, cb, 6)
 
 

@@ -2,16 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Protocol
 
 import numpy as np
 
+from eftsym.gaussian.job import Lowered
 from eftsym.numerics.arithmetic import Array
 from eftsym.runtime.backends import arrays_like, on_host
 from eftsym.theory.gram.inputs import Inputs
-
-LAYERS_AT_ONCE = 32
-"""A fused kernel takes this many, so that their data stay in the processor's cache."""
 
 
 @dataclass
@@ -40,34 +37,20 @@ class Block:
     def state(self) -> list[Array]:
         return [self.gaps] if self.tangents is None else [self.gaps, self.tangents]
 
-    def equal_pairs(self) -> tuple[Array, Array]:
-        """At layer 0, where the two inputs are the same."""
+    def advance(self, lowered: Lowered) -> Iterator[None]:
+        """From layer 0 to the last. Equal inputs stay equal, whatever the rounding."""
+        sides = self.first.side_of(self.row), self.second.side_of(self.column)
+        if lowered.keeps_equal_pairs:
+            yield from lowered.through(*sides, self.state)
+            return
         zeros = on_host(np.flatnonzero(self.gaps.view(np.int64) == 0))  # Not −0, which is opposite.
         i, j = np.divmod(zeros, self.gaps.shape[1])
-        same = self.first.variances(self.row)[0, i] == self.second.variances(self.column)[0, j]
-        return i[same], j[same]
-
-    def finish_equal_pairs(self, equal: tuple[Array, Array]) -> None:
+        same = sides[0].variances[0, i] == sides[1].variances[0, j]
+        equal, (height, width), xp = (i[same], j[same]), self.shape, arrays_like(self.gaps)
+        self.gaps[equal] = self.gaps[height:] = self.gaps[:, width:] = np.nan
+        if self.is_diagonal:
+            xp.copyto(self.gaps, np.nan, where=xp.tri(len(self.gaps), dtype=bool))
+        yield from lowered.through(*sides, self.state)
         self.gaps[equal] = 0
         if self.tangents is not None:
-            diagonal = self.first.tangents[self.first.members(self.row)[equal[0]]]
-            self.tangents[equal] = arrays_like(self.tangents).asarray(diagonal)
-
-
-class Method(Protocol):
-    @property
-    def name(self) -> str: ...
-
-    def advance(self, block: Block) -> Iterator[None]:
-        """Takes the block from layer 0 to the last, and yields wherever the work may be abandoned."""
-
-
-def correlations(gaps: Array) -> Array:
-    values = 1 - np.abs(gaps)
-    return np.where(np.signbit(gaps), -values, values) if gaps.min() <= 0 else values
-
-
-def nearer_end(gaps: Any) -> tuple[Any, Any]:
-    """1 − |u|, and whether u is negative, for one gap or for an array."""
-    sizes = abs(gaps)
-    return np.maximum(np.minimum(sizes, 2 - sizes), 0.0), np.signbit(gaps) | (gaps > 1)
+            self.tangents[equal] = xp.asarray(self.first.tangents[self.first.members(self.row)[equal[0]]])

@@ -22,7 +22,7 @@ Entries = Callable[[slice, slice], Sequence[Array]]
 
 def collapsed(plan: Plan, sample: list[Spot], entries: Entries) -> dict[str, bool]:
     """The matrices whose entries between different rows are all equal, and whether the diagonal equals them too."""
-    names = plan.network.names
+    names = plan.stack.names
     diagonals = [_diagonals(plan, name) for name in names]
     allowed = TOLERANCE * np.array([diagonal.min() for diagonal in diagonals])
     lowest, highest = np.full(len(names), np.inf), np.full(len(names), -np.inf)

@@ -9,35 +9,24 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from eftsym.codegen.gram_tiles import scaling_kernel
+from eftsym.gaussian.job import Lowered, correlations, nearer_end
 from eftsym.numerics.arithmetic import Array
 from eftsym.runtime import backends, gpu
 from eftsym.runtime.blas import one_blas_thread
 from eftsym.runtime.gram import compiled_kernel
 from eftsym.runtime.scheduling import run_on
-from eftsym.theory.gram.block import Block, Method, correlations, nearer_end
-from eftsym.theory.gram.closed_form import closed_form
+from eftsym.theory.gram.block import Block
 from eftsym.theory.gram.first_layer import gaps_of_packs, gaps_of_rows
 from eftsym.theory.gram.inputs import BLOCK, Inputs
-from eftsym.theory.gram.layered import Layered
-from eftsym.theory.gram.network import Network, two_slopes
 from eftsym.theory.gram.on_card import Directions, block_side
-from eftsym.theory.gram.tabulated import tabulated
-from eftsym.theory.gram.two_slopes import TwoSlopes
+from eftsym.theory.gram.stack import Stack
+from eftsym.theory.gram.tabulated import Tabulated, tabulated
 
 _TASK = "Blocks of the Gram matrix"
 _LAYER_NANOSECONDS, _FEATURE_NANOSECONDS = 2, 0.05  # For a pair.
 _EQUAL_NORMS, _TABLE_BITS = 2e-14, 49
 _PAIRS_WORTH_A_TABLE = 20_000
-_PAIRS_WORTH_COMPILING = 2_000
 _DEPTH_WORTH_A_TABLE = 16  # For two slopes, whose layers are cheap.
-
-
-class _NoLayers:
-    name = "the products of the inputs"
-
-    def advance(self, block: Block) -> Iterator[None]:
-        block.gaps = 1 - correlations(block.gaps)
-        yield
 
 
 class Plan:
@@ -47,62 +36,55 @@ class Plan:
     """
 
     @one_blas_thread()
-    def __init__(
-        self, network: Network, first: Array, second: Array | None = None, tile_side: int | None = None
-    ) -> None:
-        self.network, self.symmetric, self._tile_side = network, second is None, tile_side
+    def __init__(self, stack: Stack, first: Array, second: Array | None = None, tile_side: int | None = None) -> None:
+        self.stack, self.symmetric, self._tile_side = stack, second is None, tile_side
         self.shape = len(first), len(first if second is None else second)
-        per_pair = _LAYER_NANOSECONDS * network.depth + _FEATURE_NANOSECONDS * first.shape[1]
+        per_pair = _LAYER_NANOSECONDS * stack.depth + _FEATURE_NANOSECONDS * first.shape[1]
         self.target = backends.target(per_pair * math.prod(self.shape) / (1 + self.symmetric))
         self._side = block_side(first.shape[1], tile_side) if self.target == "cupy" else BLOCK
-        self.first = Inputs(network, first, self._side)
-        self.second = self.first if second is None else Inputs(network, second, self._side)
+        self.first = Inputs(stack, first, self._side)
+        self.second = self.first if second is None else Inputs(stack, second, self._side)
         self._on_card = {inputs: Directions(inputs) for inputs in {self.first, self.second} if self.target == "cupy"}
         self.method = self._method()
 
     def __reduce__(self) -> tuple[object, ...]:
         """A worker makes the same plan from the same inputs, for its own processor or card."""
-        return Plan, (self.network, self.first.rows, None if self.symmetric else self.second.rows, self._tile_side)
+        return Plan, (self.stack, self.first.rows, None if self.symmetric else self.second.rows, self._tile_side)
 
     @property
     def largest(self) -> float:
         """A bound on every entry."""
         return math.prod(math.sqrt((inputs.last * inputs.tangents).max()) for inputs in (self.first, self.second))
 
-    def _method(self) -> Method:
-        network, (height, width) = self.network, self.shape
-        if not network.depth:
-            return _NoLayers()
-        ranges = np.stack(
-            [
-                np.minimum(self.first.ranges, self.second.ranges)[:, 0],
-                np.maximum(self.first.ranges, self.second.ranges)[:, 1],
-            ],
-            1,
-        )
+    @property
+    def method_name(self) -> str:
+        return self.method.name if self.method else "the products of the inputs"
+
+    def _method(self) -> Lowered | Tabulated | None:
+        stack, (height, width), sides = self.stack, self.shape, (self.first, self.second)
+        if not stack.depth:
+            return None
         pairs = height * (height - 1) // 2 if self.symmetric else height * width
-        slopes, variances = two_slopes(network.activation), np.append(self.first.first, self.second.first)
-        is_long = pairs >= _PAIRS_WORTH_A_TABLE and (not slopes or network.depth >= _DEPTH_WORTH_A_TABLE)
+        variances = np.append(self.first.first, self.second.first)
+        is_long = pairs >= _PAIRS_WORTH_A_TABLE and (not stack.dual.two_slopes or stack.depth >= _DEPTH_WORTH_A_TABLE)
         if is_long and np.ptp(variances) < _EQUAL_NORMS * variances.min():
-            return tabulated(network, _rounded(float(np.median(variances))))
-        if slopes:
-            return TwoSlopes(network, slopes, {self.first, self.second}, ranges)
-        if pairs >= _PAIRS_WORTH_COMPILING and (closed := closed_form(network, (self.first, self.second), ranges)):
-            return closed
+            return tabulated(stack, _rounded(float(np.median(variances))))
         blocks = math.ceil(height / self._side) * math.ceil(width / self._side)
-        return Layered(network, ranges, pairs, (blocks + 1) // 2 if self.symmetric else blocks)
+        lowest, highest = np.minimum(*(each.lowest for each in sides)), np.maximum(*(each.highest for each in sides))
+        blocks = (blocks + 1) // 2 if self.symmetric else blocks
+        return stack.dual.lowered(stack.job(pairs, blocks, lowest, highest, not variances.all()))
 
     @one_blas_thread()
     def tile(
         self, rows: slice, columns: slice, dtype: DTypeLike = np.float64, threads: int | None = None, xp: Any = np
     ) -> tuple[Array, ...]:
-        """The matrices that the network `names`. An entry has the same bits in every tile, on any threads.
+        """The matrices that the stack `names`. An entry has the same bits in every tile, on any threads.
 
         They are arrays of the module `xp`, which may be CuPy if the plan runs there.
         """
         rows, columns = (slice(*part.indices(size)[:2]) for part, size in zip((rows, columns), self.shape, strict=True))
         outputs = tuple(
-            xp.empty((rows.stop - rows.start, columns.stop - columns.start), dtype) for _ in self.network.names
+            xp.empty((rows.stop - rows.start, columns.stop - columns.start), dtype) for _ in self.stack.names
         )
         blocks = self._blocks(rows, columns)
 
@@ -133,11 +115,17 @@ class Plan:
         gaps = self._first_gaps(row, column)
         # A parity takes obtuse pairs to acute ones. Else opposite rows would meet, or stay opposite, only to rounding.
         signs = None
-        if parity := self.network.parity:
+        if parity := self.stack.parity:
             gaps, is_obtuse = nearer_end(gaps)
             signs = np.where(is_obtuse, -1.0, 1.0) if parity < 0 else None
-        block = Block(self.first, self.second, row, column, gaps, correlations(gaps) if self.network.ntk else None)
-        yield from self.method.advance(block)
+        block = Block(self.first, self.second, row, column, gaps, correlations(gaps) if self.stack.ntk else None)
+        if isinstance(self.method, Tabulated):
+            self.method.look_up(block)
+        elif self.method:
+            yield from block.advance(self.method)
+        else:
+            block.gaps = 1 - correlations(gaps)
+        yield
         deviations = [
             np.sqrt(inputs.last[inputs.members(at)]) for inputs, at in ((self.first, row), (self.second, column))
         ]

@@ -5,19 +5,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from eftsym.core.errors import UndecidedError
 from eftsym.core.progress import tracked
-from eftsym.gaussian.dual import dual_of
+from eftsym.gaussian.job import SET_UP, correlations
 from eftsym.numerics.arithmetic import Array
-from eftsym.theory.gram.block import correlations
-from eftsym.theory.gram.cells import TOLERANCE
-from eftsym.theory.gram.inputs import SET_UP
-from eftsym.theory.gram.layer import Layer
-from eftsym.theory.gram.network import Network, two_slopes
+from eftsym.symbolic.stack import biased_slope, next_tangent, next_variance
 from eftsym.theory.gram.plan import Plan
+from eftsym.theory.gram.stack import Stack, next_gap, shares
 
 _MOST_PAIRS, _MOST_STEPS = 6, 200
-_SAFETY = 4
+_SAFETY, _FIT_ERROR = 4, 2e-14
 _ROWS_SEARCHED, _CLOSE, _ROUNDING = 128, 1e-4, 2.0**-53
 
 
@@ -36,7 +32,7 @@ def spots(plan: Plan, matrices: tuple[Array, ...] | None) -> list[Spot]:
     orders = [np.argsort(inputs.first, kind="stable") for inputs in (plan.first, plan.second)]
     ranks = [(-1, -2), (0, -1), (len(orders[0]) // 2, len(orders[1]) // 3), (0, 1), (-2, len(orders[1]) // 2), (1, 2)]
     pairs = dict.fromkeys((int(orders[0].take(a, mode="wrap")), int(orders[1].take(b, mode="wrap"))) for a, b in ranks)
-    count = min(_MOST_PAIRS, 1 + _MOST_STEPS // (plan.network.depth + 1))
+    count = min(_MOST_PAIRS, 1 + _MOST_STEPS // (plan.stack.depth + 1))
     return [_spot(plan, i, j, matrices) for i, j in dict.fromkeys([*list(pairs)[:count], *_closest(plan)])]
 
 
@@ -63,37 +59,32 @@ def _spot(plan: Plan, i: int, j: int, matrices: tuple[Array, ...] | None) -> Spo
     return Spot(variances, float(apart if apart <= opposed else -opposed), np.array(found, float), bounds[: len(found)])
 
 
-def errors(network: Network, sample: list[Spot]) -> list[float]:
+def errors(stack: Stack, sample: list[Spot]) -> list[float]:
     """For each matrix, the estimated error of an entry over the geometric mean of the two diagonal entries."""
     with SET_UP:
-        misses = [_miss(network, spot) for spot in tracked("Checking entries", sample)]
-    quadrature = 0.0 if two_slopes(network.activation) else dual_of(network.activation).profile.error
-    floor = max(TOLERANCE, quadrature) * math.sqrt(1 + network.depth)
+        misses = [_miss(stack, spot) for spot in tracked("Checking entries", sample)]
+    floor = max(_FIT_ERROR, 0.0 if stack.dual.two_slopes else stack.dual.profile.error) * math.sqrt(1 + stack.depth)
     return [float(f"{floor + _SAFETY * miss:.1e}") for miss in np.max(misses, axis=0)]
 
 
-def _miss(network: Network, spot: Spot) -> Array:
+def _miss(stack: Stack, spot: Spot) -> Array:
     """The angle of a close pair holds the rounding of its unit vectors, which a steep network magnifies."""
     gaps = [spot.gap]
     if 0 < abs(spot.gap) < _CLOSE:
         gaps.append(math.copysign((math.sqrt(abs(spot.gap)) + _ROUNDING) ** 2, spot.gap))
-    misses = [np.abs(_again(network, replace(spot, gap=gap))[: len(spot.found)] - spot.found) for gap in gaps]
+    misses = [np.abs(_again(stack, replace(spot, gap=gap))[: len(spot.found)] - spot.found) for gap in gaps]
     return np.max(misses, axis=0) / np.where(spot.bounds > 0, spot.bounds, 1)
 
 
-def _again(network: Network, spot: Spot) -> Array:
-    (first, second), sign = spot.variances, -1 if network.parity < 0 and np.signbit(spot.gap) else 1
-    gap = abs(spot.gap) if network.parity else spot.gap
+def _again(stack: Stack, spot: Spot) -> Array:
+    (first, second), sign = spot.variances, -1 if stack.parity < 0 and np.signbit(spot.gap) else 1
+    gap = abs(spot.gap) if stack.parity else spot.gap
     correlation = tangent = float(correlations(np.array([gap]))[0])
-    for cw, cb in zip(network.cw[1:], network.cb[1:], strict=True):
-        layer = Layer(network.activation, cw, cb, network.ntk)
-        try:
-            gap, slope = layer.step_by_quadrature(first, second, gap)
-            following = layer.variance(first), layer.variance(second)
-        except UndecidedError:  # Only a closed form reaches so far.
-            gap, slope = layer.step(first, second, gap)
-            following = layer.mapped_variance(first), layer.mapped_variance(second)
-        first, second = (1.0, 1.0) if network.calibrated else following
+    for cw, cb in zip(stack.cw[1:], stack.cb[1:], strict=True):
+        pair = stack.dual.refereed_pair(first, second, gap, stack.ntk)
+        (w1, b1), (w2, b2) = (shares(cw, cb, square) for square in pair.squares)
+        first, second = (1.0 if stack.calibrated else next_variance(cw, cb, float(each)) for each in pair.squares)
+        gap = min(next_gap(float(pair.gap), w1, b1, w2, b2), 2.0)
         correlation = 1 - gap
-        tangent = correlation + slope * tangent
+        tangent = next_tangent(correlation, biased_slope(w1 * w2, float(pair.slope)), tangent)
     return sign * math.sqrt(first) * math.sqrt(second) * np.array([correlation, tangent])

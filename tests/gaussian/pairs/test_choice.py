@@ -50,7 +50,7 @@ def test_close_pairs_keep_their_digits_with_no_quadrature_of_their_own(formula, 
         [],
     )
     monkeypatch.setattr(choice, "by_quadrature", lambda *law: calls.append(law) or integrate(*law))
-    monkeypatch.delattr(choice, "_in_closed_form")
+    monkeypatch.delattr(choice, "in_closed_form")
     check(formula, laws)
     assert len(calls) == len(laws)  # The referee's.
 

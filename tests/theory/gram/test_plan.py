@@ -3,16 +3,18 @@
 import mpmath
 import numpy as np
 import pytest
+from eftsym.network.network import plain_stack
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from eftsym.api.inputs import read_activation
 from eftsym.core import progress
-from eftsym.gaussian.pairs.expectations import pair_expectations
+from eftsym.gaussian.dual import dual_of
+from eftsym.gaussian.pairs import choice
+from eftsym.network.layers import dense
 from eftsym.theory.gram import inputs
-from eftsym.theory.gram.layer import Layer
-from eftsym.theory.gram.network import Network
 from eftsym.theory.gram.plan import Plan
+from eftsym.theory.gram.stack import Stack
 
 mp = mpmath.mp.clone()
 mp.dps = 80
@@ -40,8 +42,10 @@ def sign(a, b, c):
 
 def by_quadrature(formula):
     def pair(a, b, c):
-        u = c / mp.sqrt(a * b) if a * b else 0
-        return [mp.mpf(float(part)) for part in pair_expectations(sigma(formula), float(a), float(b), float(u))[:2]]
+        size, dual = mp.sqrt(a * b), dual_of(sigma(formula))
+        found = dual.refereed_pair(float(a), float(b), float(1 - c / size if size else 1), dual.has_finite_slope)
+        scale = mp.sqrt(mp.mpf(found.squares[0]) * found.squares[1])
+        return scale * (1 - mp.mpf(found.gap)), scale * found.slope / size if size else 0
 
     return pair
 
@@ -51,7 +55,7 @@ def sigma(formula):
 
 
 def plan_of(formula, x, depth, cw, cb, y=None, ntk=True):
-    return Plan(Network(sigma(formula), (float(cw),) * (depth + 1), (float(cb),) * (depth + 1), ntk), x, y)
+    return Plan(Stack(sigma(formula), plain_stack(depth, dense(cw, cb)), ntk), x, y)
 
 
 def reference(pair, left, right, depth, cw, cb):
@@ -65,7 +69,7 @@ def reference(pair, left, right, depth, cw, cb):
 
 
 def check(plan, pair, pairs, tolerance=1e-12):
-    network, x, matrices = plan.network, plan.first.rows, plan.tile(*EVERYTHING)
+    network, x, matrices = plan.stack, plan.first.rows, plan.tile(*EVERYTHING)
     for matrix in matrices:
         assert np.isfinite(matrix).all()
         assert np.array_equal(matrix, matrix.T)
@@ -146,8 +150,8 @@ def test_a_table_reports_progress_and_serves_norms_that_differ_by_rounding():
     ids=["close", "far apart"],
 )
 def test_few_pairs_need_a_quadrature_of_their_own(formula, centre, spread, decades, monkeypatch):
-    step, calls = Layer.step_by_quadrature, []
-    monkeypatch.setattr(Layer, "step_by_quadrature", lambda *law: calls.append(law) or step(*law))
+    step, calls = choice.by_quadrature, []
+    monkeypatch.setattr(choice, "by_quadrature", lambda *law: calls.append(law) or step(*law))
     x = centre + spread * np.random.default_rng(4).standard_normal((150, 200)) * np.logspace(0, decades, 150)[:, None]
     check(plan_of(formula, x, 1, 1.5, 0.1), by_quadrature(formula), [(0, 1), (2, -1), (70, 100)])
     assert len(calls) < 200

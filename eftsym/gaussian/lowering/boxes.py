@@ -1,0 +1,109 @@
+"""Boxes of two deviations and an angle. Their ends lie on grids, so that layers, blocks and runs share their fits."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from eftsym.numerics.arithmetic import Array
+
+_WIDEST, _WIDEST_IF_FREE, _WIDEST_IF_FAR = 3.0, 5.0, 6.0  # In octaves.
+_NEAR_OCTAVES = (-3.0, 3.0)
+_FINEST_GRID = 0.25
+_SAME_SCALE = 2.0**-48
+_LAYERS_WORTH_SHARING = 8
+
+_RIGHT, _MOST_STEPS = 100, 8
+_ACUTE = np.append(0, math.pi / 2 * 2 ** (np.arange(1 - _RIGHT, 0) / 2))
+ANGLES = np.concatenate([_ACUTE, [math.pi / 2], math.pi - _ACUTE[::-1]]).tolist()
+"""Where a box's angles may start and end: two to an octave, closing in on 0 and π. The others here are indices."""
+STRAIGHT, NARROW = 2 * _RIGHT, _RIGHT - 8
+
+
+class Scales(NamedTuple):
+    """The deviations from 2^low to 2^high. Both are −∞ for the variance zero."""
+
+    low: float
+    high: float
+
+    @property
+    def octaves(self) -> float:
+        return 0.0 if self.low == self.high else self.high - self.low
+
+    def variances(self, positions: Array) -> Array:
+        """At positions from −1 to 1."""
+        return (2.0**self.low) ** 2 * np.exp2((1 + positions) * self.octaves)
+
+    def positions(self, variances: Array) -> Array:
+        if not self.octaves:
+            return np.zeros(len(variances))
+        return (np.log2(variances.clip(1e-300) / (2.0**self.low) ** 2) / self.octaves - 1).clip(-1, 1)
+
+    def halves(self) -> list["Scales"]:
+        middle = (self.low + self.high) / 2
+        return [Scales(self.low, middle), Scales(middle, self.high)] if self.octaves else [self]
+
+    @property
+    def fewest_nodes(self) -> float:
+        """With a chance of resolving it. Far from the variance 1 most activations are close to a power of x."""
+        near = max(min(self.high, _NEAR_OCTAVES[1]) - max(self.low, _NEAR_OCTAVES[0]), 0)
+        return 7.5 + 3 * (self.octaves + near) if self.octaves else 1
+
+
+ZERO = Scales(-math.inf, -math.inf)
+
+
+class Box(NamedTuple):
+    first: Scales
+    second: Scales
+    least_angle: float
+    largest_angle: float
+
+    @property
+    def margin(self) -> float:
+        """From the nearer of 0 and π."""
+        return min(self.least_angle, math.pi - self.largest_angle)
+
+    def angles(self, positions: Array) -> Array:
+        return self.least_angle + (1 + positions) * ((self.largest_angle - self.least_angle) / 2)
+
+
+def covers(variances: Array, is_free: bool) -> list[list[Scales]]:
+    """For each layer, the ranges that cover its positive variances. `is_free` says that no corner moves with them.
+
+    A lone variance has a range to itself, which is far quicker to fit, unless many layers share a wider one.
+    """
+    octaves = [(math.log2(least) / 2, math.log2(largest) / 2) if largest else None for least, largest in variances]
+    found = [_cover(*ends, is_free) if ends else [] for ends in octaves]
+    uses = Counter(scales for cover in found for scales in cover)
+    for cover, ends in zip(found, octaves, strict=True):
+        if ends and ends[1] - ends[0] <= _SAME_SCALE and not (is_free and uses[cover[0]] >= _LAYERS_WORTH_SHARING):
+            cover[:] = [Scales(ends[0], ends[0])]
+    return found
+
+
+def _cover(low: float, high: float, is_free: bool) -> list[Scales]:
+    grid = 2.0 ** math.floor(math.log2(max((high - low) / 3, _FINEST_GRID if is_free else _SAME_SCALE / 4)))
+    start, end = grid * math.floor(low / grid), grid * (math.floor(high / grid) + 1)
+    if end - start <= (_WIDEST_IF_FREE if is_free else _WIDEST):
+        return [Scales(start, end)]
+    steps = range(math.floor(low / _WIDEST), math.floor(high / _WIDEST) + 1)
+    return list(dict.fromkeys(_around(_WIDEST * step) for step in steps))
+
+
+def _around(low: float) -> Scales:
+    if _NEAR_OCTAVES[0] <= low < _NEAR_OCTAVES[1]:
+        return Scales(low, low + _WIDEST)
+    start = low - (low - _NEAR_OCTAVES[low > 0]) % _WIDEST_IF_FAR
+    return Scales(start, start + _WIDEST_IF_FAR)
+
+
+def angle_ranges(low: int, high: int, to_the_ends: bool) -> Iterator[tuple[float, float]]:
+    """Those that a fit may have if it is to cover these two, the most widely useful first."""
+    if to_the_ends and min(high, STRAIGHT - low) <= NARROW:
+        for end in range(NARROW, max(min(high, STRAIGHT - low), NARROW - 63) - 1, -_MOST_STEPS // 2):
+            yield (0.0, ANGLES[end]) if high <= NARROW else (ANGLES[STRAIGHT - end], math.pi)
+    if high - low <= _MOST_STEPS and low > 0 and high < STRAIGHT and ANGLES[low] < ANGLES[high]:
+        yield ANGLES[low], ANGLES[high]

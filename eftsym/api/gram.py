@@ -21,7 +21,7 @@ from eftsym.files.matrices import read_matrix, read_pair
 from eftsym.files.outputs import PathLike
 from eftsym.files.tiled_output import check_output, tile_side, write_matrices
 from eftsym.files.tiles import assembled
-from eftsym.network.network import stack_by_layer
+from eftsym.network.description import stack_by_layer
 from eftsym.numerics.arithmetic import Array
 from eftsym.render.results.gram import Gram, collapse_in_words
 from eftsym.runtime.backends import arrays_like, on_host, with_backend

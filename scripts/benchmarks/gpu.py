@@ -14,6 +14,7 @@ from benchmarks.harness import Row, at_most, best_seconds, speedup
 from benchmarks.startup import NEW_FORMULA
 from eftsym.activation.activation import analyse
 from eftsym.activation.reading import read_formula
+from eftsym.api.inputs import read_activation
 from eftsym.codegen import operations as op
 from eftsym.codegen import pair_layers
 from eftsym.codegen.cuda_layout import operand, statements
@@ -33,8 +34,10 @@ from eftsym.codegen.description import (
 from eftsym.codegen.formulas import activation_functions
 from eftsym.codegen.gram_two_slopes import two_slope_kernel
 from eftsym.codegen.lookup import lookup_kernel
+from eftsym.network.description import plain_stack
 from eftsym.runtime import backends, gpu
 from eftsym.runtime.kernels import kernel_for_either
+from eftsym.theory.gram.stack import Stack
 from eftsym.theory.signal.kernel_table import kernel_table
 
 TARGET = 0.5
@@ -123,10 +126,11 @@ def _kernel_rows(side: int) -> Iterator[Row]:
     yield row("κ_80 and 1 − κ_80", [lookup_kernel(with_gaps=True)], arguments, 3)
     states = cp.asarray(np.tile([1, 1, 0, 0.5, 1.5, 0], (side, 1)))
     yield row("Sampler's draws", [pair_layers.draw_kernel()], (0, 0, 0, 0, 0, states, first, second, third), 3)
-    shares = cp.asarray(np.sqrt([0.9, 0.1, 0.8, 0.2])[:, None, None] * np.ones((LAYERS, side)))
+    shares = cp.asarray(np.sqrt([[0.9, 0.1], [0.8, 0.2]])[:, None, :, None] * np.ones((LAYERS, 2, side)))
     for state in ([first], [first, second]):
         first[...] = second[...] = 0.5
-        kernel, work = two_slope_kernel(1.0, len(state) > 1), f"Gram tile, ReLU, {LAYERS} layers"
+        sequel = Stack(read_activation("relu")[1], plain_stack(1), ntk=len(state) > 1).sequel
+        kernel, work = two_slope_kernel(1.0, sequel), f"Gram tile, ReLU, {LAYERS} layers"
         yield row(work + ", NTK" * (len(state) > 1), [kernel], (1.0, *shares, *state), 2 * len(state), LAYERS)
 
 

@@ -28,9 +28,11 @@ CASES = {
     "the closed form": ("erf", X, None, {"depth": 4, "cw": 1.5}),
     "one table": ("relu", awkward_inputs(210), None, {"depth": 16, "calibrate": True}),
     "low-rank series": ("tanh", X, None, {"depth": 2, "cw": 1.5, "cb": 0.1}),
+    "at the corners": ("hardswish", X[:30] + 2, None, {"depth": 2, "cw": 2, "cb": 0.1}),
+    "close pairs": ("erf", X, None, {"depth": 30, "cw": 4}),
     "pair by pair": ("tanh", X[:3], X[4:8], {"depth": 2}),
 }
-METHODS = {"zero row": "two slopes"}
+METHODS = {"zero row": "two slopes", "close pairs": "the closed form"}
 
 
 def run(name, backend, put=np.asarray, **more):

@@ -7,14 +7,19 @@ import pytest
 
 import eftsym
 from eftsym.activation.reading import read_formula
+from eftsym.api.inputs import read_activation
 from eftsym.codegen import gram_tiles, gram_two_slopes, harmonics, lookup, pair_layers
+from eftsym.codegen.corners import corner_kernel
 from eftsym.codegen.cuda_printer import cuda_text
 from eftsym.codegen.formulas import activation_functions
 from eftsym.codegen.gram_closed_form import closed_form_kernel, separated
+from eftsym.codegen.gram_layers import sequel_kernel
 from eftsym.codegen.moments import moments_module
 from eftsym.codegen.operator_series import series_module
 from eftsym.ensemble.operator_draws import _normals_kernel
+from eftsym.network.description import plain_stack
 from eftsym.symbolic.pair_kernels import pair_kernel
+from eftsym.theory.gram.stack import Stack
 
 nvrtc = pytest.importorskip("cuda.bindings.nvrtc")
 
@@ -30,22 +35,26 @@ def source_of(module):
     return names["SOURCE"]
 
 
+def sequel(ntk=True):
+    return Stack(read_activation("relu")[1], plain_stack(1), ntk).sequel
+
+
 def gram_kernels():
     """Whatever `gram_tiles` describes, so that a new kernel cannot be left out."""
     for name, describe in vars(gram_tiles).items():
         if name.endswith("_kernel"):
             flags = [flag for flag in describe.__annotations__ if flag not in ("return", "height")]
-            yield describe(**dict.fromkeys(flags, True))
-    yield gram_tiles.merge_kernel(ntk=False)
+            yield describe(**{flag: sequel() if flag == "sequel" else True for flag in flags})
+    yield sequel_kernel(sequel())
 
 
 def closed_form(formula):
     form = pair_kernel(read_formula(formula).expression)
-    return cuda_text(closed_form_kernel(separated(form.pair, form.derivative_pair)))
+    return cuda_text(closed_form_kernel(separated(form.pair, form.derivative_pair), sequel(), wary=True))
 
 
 def two_slopes(reach, ntk):
-    return cuda_text(gram_two_slopes.two_slope_kernel(reach, ntk))
+    return cuda_text(gram_two_slopes.two_slope_kernel(reach, sequel(ntk)))
 
 
 SOURCES = {
@@ -60,6 +69,7 @@ SOURCES = {
         pair_layers.draw_kernel(), pair_layers.refine_kernel(), pair_layers.measure_kernel(), _normals_kernel()
     ),
     **{f"closed form of {name}": partial(closed_form, name) for name in ("erf", "gelu")},
+    "corners": lambda: cuda_text(corner_kernel(1, 2, slope=True)),
     "gram": lambda: cuda_text(*gram_kernels()),
     **{
         f"two slopes {reach} {ntk}": partial(two_slopes, reach, ntk)

@@ -14,8 +14,8 @@ from eftsym.core.errors import InputError
 from eftsym.core.naming import arg
 from eftsym.gaussian.dual import SECOND_MOMENT, Dual, dual_of
 from eftsym.gaussian.job import Job
+from eftsym.network.description import Network, plain_stack
 from eftsym.network.layers import dense
-from eftsym.network.network import Network, plain_stack
 from eftsym.numerics.arithmetic import Array
 from eftsym.symbolic import normalised
 from eftsym.symbolic.evaluation import evaluator

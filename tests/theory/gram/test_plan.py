@@ -3,7 +3,6 @@
 import mpmath
 import numpy as np
 import pytest
-from eftsym.network.network import plain_stack
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -11,6 +10,7 @@ from eftsym.api.inputs import read_activation
 from eftsym.core import progress
 from eftsym.gaussian.dual import dual_of
 from eftsym.gaussian.pairs import choice
+from eftsym.network.description import plain_stack
 from eftsym.network.layers import dense
 from eftsym.theory.gram import inputs
 from eftsym.theory.gram.plan import Plan
@@ -111,8 +111,11 @@ def test_a_closed_form_serves_only_where_doubles_hold_it():
     plan = plan_of("erf(x)", awkward(70), 4, 1.5, 0.1)
     assert plan.method.name == "the closed form"
     check(plan, erf, AWKWARD_PAIRS, 1e-13)
-    assert "series" in plan_of("erf(x)", awkward(70), 60, 4, 0.1).method.name
-    assert "series" in plan_of("erf(x)", 1e4 * awkward(70), 1, 1.5, 0.1).method.name
+    for x, depth, cw in (
+        (awkward(70), 60, 4),
+        (1e4 * awkward(70), 1, 1.5),
+    ):  # These magnify the rounding of close pairs.
+        check(plan_of("erf(x)", x, depth, cw, 0.1), erf, AWKWARD_PAIRS)
 
 
 def test_a_jump():

@@ -16,6 +16,7 @@ _OF_PACKS = {
     "pack_fma": "fma({}, {}, {})",
     "pack_product": "({}*{})",
     "pack_difference": "({} - {})",
+    "pack_largest": "({})",
     "pack_if_less": "({} < {} ? {} : {})",
 }
 _GIVE_DOUBLES = {*_OF_DOUBLES, *_OF_PACKS, "from_bits", "select"}

@@ -89,7 +89,7 @@ def sequel_kernel(sequel: Sequel) -> Kernel:
         Assign(PAIR_SLOPE, slopes[i, j]),
         *_followed(sequel, is_inside),
     ]
-    parameters: tuple[Parameter, ...] = (low, high, angles, new_gaps, slopes, rows, columns, *sequel.state)
+    parameters: tuple[Parameter, ...] = (new_gaps, slopes, low, high, angles, rows, columns, *sequel.state)
     return Kernel(
         "after_activation",
         "Finishes the layer for the pairs whose angle is in [low, high), from what the activation made of them.",

@@ -40,6 +40,7 @@ pack_fma = partial(Operation.of, "pack_fma")
 pack_product = partial(Operation.of, "pack_product")
 pack_difference = partial(Operation.of, "pack_difference")
 pack_if_less = partial(Operation.of, "pack_if_less")  # (a, b, then, otherwise)
+pack_largest = partial(Operation.of, "pack_largest")  # A double. On a GPU each thread has only its own.
 
 MANTISSA_BITS = 52
 

@@ -9,7 +9,8 @@ import numpy as np
 from eftsym.codegen.binade_fit import Doubles
 from eftsym.codegen.description import PACK, Kernel
 from eftsym.codegen.gram_layers import Sequel
-from eftsym.codegen.gram_tiles import distance_kernel, feature_kernel, product_kernel, series_kernel, survey_kernel
+from eftsym.codegen.gram_series import chebyshev_features_kernel
+from eftsym.codegen.gram_tiles import distance_kernel, product_kernel, survey_kernel
 from eftsym.core.targets import Target
 from eftsym.runtime.backends import arrays_like, is_on_card
 from eftsym.runtime.cache import has_feature
@@ -64,8 +65,8 @@ half_squared_distances, one_minus_products = _between_packs(distance_kernel), _b
 
 
 @cache
-def fit_kernel(sequel: Sequel) -> Callable[..., Any]:
-    return _tiled(partial(series_kernel, sequel))
+def layer_kernel(describe: Callable[[Sequel, int], Kernel], sequel: Sequel) -> Callable[..., Any]:
+    return _tiled(partial(describe, sequel))
 
 
 def chebyshev_features(series: Doubles, places: Doubles, factors: Doubles) -> Doubles:
@@ -74,7 +75,7 @@ def chebyshev_features(series: Doubles, places: Doubles, factors: Doubles) -> Do
         xp.empty((strips, len(series), PACK)),
         xp.empty((strips if side_by_side else 1, series.shape[1], PACK)),
     )
-    compiled_kernel(feature_kernel, side_by_side=side_by_side)(series, places, factors, basis, features)
+    compiled_kernel(chebyshev_features_kernel, side_by_side=side_by_side)(series, places, factors, basis, features)
     return features
 
 
@@ -88,9 +89,3 @@ def survey(angles: Doubles, low: float, high: float) -> tuple[int, float, float]
         float(least.min()),
         float(largest.max()),
     )
-
-
-def corner_sums(lowest: int, degree: int, slope: bool) -> Callable[..., Any]:
-    from eftsym.codegen.corners import corner_kernel
-
-    return compiled_kernel(corner_kernel, lowest=lowest, degree=degree, slope=slope)

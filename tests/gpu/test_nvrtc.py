@@ -14,6 +14,7 @@ from eftsym.codegen.cuda_printer import cuda_text
 from eftsym.codegen.formulas import activation_functions
 from eftsym.codegen.gram_closed_form import closed_form_kernel, separated
 from eftsym.codegen.gram_layers import sequel_kernel
+from eftsym.codegen.gram_series import chebyshev_features_kernel, fit_kernel, hermite_features_kernel, mehler_kernel
 from eftsym.codegen.moments import moments_module
 from eftsym.codegen.operator_series import series_module
 from eftsym.ensemble.operator_draws import _normals_kernel
@@ -44,8 +45,9 @@ def gram_kernels():
     for name, describe in vars(gram_tiles).items():
         if name.endswith("_kernel"):
             flags = [flag for flag in describe.__annotations__ if flag not in ("return", "height")]
-            yield describe(**{flag: sequel() if flag == "sequel" else True for flag in flags})
-    yield sequel_kernel(sequel())
+            yield describe(**dict.fromkeys(flags, True))
+    yield from (describe(sequel()) for describe in (sequel_kernel, fit_kernel, mehler_kernel))
+    yield from (chebyshev_features_kernel(side_by_side=True), hermite_features_kernel(2))
 
 
 def closed_form(formula):

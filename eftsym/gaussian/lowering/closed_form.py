@@ -20,8 +20,8 @@ from eftsym.gaussian.job import LAYERS_AT_ONCE, SET_UP, Job, Side, correlations,
 from eftsym.gaussian.lowering.tiles import Tiles
 from eftsym.gaussian.pairs.choice import in_closed_form
 from eftsym.numerics.arithmetic import DOUBLES, Array, DoubleArrays
-from eftsym.runtime.backends import arrays_like
-from eftsym.runtime.gram import compiled_kernel
+from eftsym.runtime.backends import on_host
+from eftsym.runtime.gram import compiled_kernel, padding
 from eftsym.symbolic.pair_kernels import q1, q2, u
 
 if TYPE_CHECKING:
@@ -52,9 +52,12 @@ class ClosedForm:
             yield
         if self._close and (lost := np.isnan(state[0]) & ~np.isnan(start[0])).any():
             start[0][~lost] = np.nan
-            yield from self._tiles.through(rows, columns, start)
-            for part, again in zip(state, start, strict=True):
-                arrays_like(part).copyto(part, again, where=lost)
+            down, across = (on_host(np.flatnonzero(lost.any(axis=axis))) for axis in (1, 0))
+            down, across = down[padding(len(down))], across[padding(len(across))]
+            again = [part[np.ix_(down, across)] for part in start]
+            yield from self._tiles.through(rows.taken(down), columns.taken(across), again)
+            for part, values in zip(state, again, strict=True):
+                part[np.ix_(down, across)] = np.where(np.isnan(again[0]), part[np.ix_(down, across)], values)
 
     @cached_property
     def _tiles(self) -> Tiles:
@@ -74,7 +77,7 @@ def closed_form(dual: "Dual", job: Job) -> ClosedForm | None:
     if not (averages[1] > 0).all():
         return None
     gain, close = 1.0, 0.0
-    for slope in ((averages[0] * job.variances / averages[1]).max(axis=1) * job.factors).tolist():
+    for slope in (averages[0] * job.variances / (averages[1] + job.floors[:, None])).max(axis=1).tolist():
         if (gain := 1 + slope * gain) > _LARGEST_GAIN:
             close = _CLOSE
     extremes = 2.0 ** math.floor(math.log2(job.variances.min())), 2.0 ** math.ceil(math.log2(job.variances.max()))

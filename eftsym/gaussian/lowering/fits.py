@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from numpy.polynomial import chebyshev
 
+from eftsym.codegen.gram_series import FEATURES_AT_ONCE
 from eftsym.core.errors import EftsymError
 from eftsym.core.remembering import remembered
 from eftsym.gaussian.lowering.boxes import Box
@@ -104,7 +105,8 @@ def _fit(dual: "Dual", request: Request) -> Fit | Unresolved:
             return Unresolved.ANGLES
         lefts, rights = lefts + [left for left, _ in factors], rights + [right for _, right in factors]
         ranks.append(np.trim_zeros(np.array([float(left.shape[1]) for left, _ in factors]), "f"))
-    left, right = (np.ascontiguousarray(to_series(np.hstack(side)).T) for side in (lefts, rights))
+    spare = (0, -sum(part.shape[1] for part in lefts) % FEATURES_AT_ONCE), (0, 0)
+    left, right = (np.ascontiguousarray(np.pad(to_series(np.hstack(side)).T, spare)) for side in (lefts, rights))
     return Fit(power, left, right, lefts[0].shape[1], tuple(ranks))
 
 

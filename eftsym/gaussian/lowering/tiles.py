@@ -10,33 +10,35 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from itertools import product
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from eftsym.codegen.description import PACK
 from eftsym.codegen.gram_layers import sequel_kernel
+from eftsym.codegen.gram_series import fit_kernel, mehler_kernel
 from eftsym.codegen.gram_tiles import angle_kernel
 from eftsym.gaussian.job import SET_UP, Job, Side, nearer_end
 from eftsym.gaussian.lowering.boxes import ANGLES, NARROW, STRAIGHT, ZERO, Box, Scales, angle_ranges, covers
 from eftsym.gaussian.lowering.fits import ANGLE_NODES, Fit, Request, Unresolved, fitted, weights
-from eftsym.gaussian.pairs.corners import WIDEST_ANGLE, Spline, spline
+from eftsym.gaussian.pairs.corners import WIDEST_ANGLE, Features, Spline, spline
 from eftsym.gaussian.pairs.series import LENGTHS, least_gap
 from eftsym.numerics.arithmetic import Array
 from eftsym.runtime.backends import arrays_like, on_host
-from eftsym.runtime.gram import chebyshev_features, compiled_kernel, fit_kernel, survey
+from eftsym.runtime.gram import chebyshev_features, compiled_kernel, layer_kernel, survey
 
 if TYPE_CHECKING:
     from eftsym.gaussian.dual import Dual
 
 _NODES = (8, 16, 24, 32, 48, 64)
-_CLOSE = bisect_right(ANGLES, WIDEST_ANGLE * (1 + 1e-9)) - 1
+_LEAST_MEHLER_ANGLE = 0.14  # The features of a longer series would not stay in the processor's cache.
 _FLOOR_STEP = 16
+_WIDEST_UNSORTED = 1.5  # Octaves.
 _KEPT_FEATURES = 1 << 23
 
 # Costs are in quadratures of one pair, about a millisecond each.
 _LEAST_COST = 30
-_CORNER_COST, _LEAST_CORNER_COST = 2e-5, 0.3  # For a pair of inputs and of corners; and for a call.
+_CORNER_COST, _MEHLER_COST = 1e-5, 4e-6  # For a pair: times its pairs of corners, or over its angle squared.
 _COST_AT_ONCE = 256
 
 
@@ -83,6 +85,10 @@ class _Tile:
     def octaves(self) -> float:
         return max(sum(each.octaves for each in side.ranges) for side in (self.rows, self.columns))
 
+    def arguments(self, low: int, high: int) -> tuple[Any, ...]:
+        """The last ones of every kernel that moves the pairs between two of ANGLES."""
+        return *_limits(low, high), self.angles, self.rows.features, self.columns.features, *self.state
+
 
 class Tiles:
     keeps_equal_pairs = False
@@ -91,6 +97,9 @@ class Tiles:
         self._dual, self._job, self._slope = dual, job, job.sequel.tangent is not None
         self._is_free = dual.profile.scales_freely
         self._spline = None if self._is_free else spline(dual.activation)
+        self._corners = len(dual.activation.breakpoints)
+        even = math.sqrt(_MEHLER_COST / _CORNER_COST) / max(self._corners / 2, 1)
+        self._close = bisect_right(ANGLES, np.clip(even, _LEAST_MEHLER_ANGLE, WIDEST_ANGLE * (1 + 1e-9))) - 1
         self._covers = covers(job.variances.tolist(), self._is_free)
         with np.errstate(divide="ignore"):
             floors = _FLOOR_STEP ** np.floor(np.log(job.floors.clip(max=1e200)) / math.log(_FLOOR_STEP))
@@ -101,14 +110,16 @@ class Tiles:
         self.name = f"{single}, pair by pair" if is_few else "low-rank series in the angle, checked against quadrature"
         if self._spline:
             self.name = "Price's theorem at the corners, and series in the angle, checked against quadrature"
-            size = 320 * len(self._spline.polynomials) * (16 + 8 * self._spline.degree)
+            size = 400 * len(self._spline.polynomials) * (16 + 8 * self._spline.degree)
             self._corner_features = lru_cache(maxsize=max(2, _KEPT_FEATURES // size))(_corner_features)
 
     def through(self, rows: Side, columns: Side, state: list[Array]) -> Iterator[None]:
-        if self._is_free and not self._job.has_zero and all(len(cover) == 1 for cover in self._covers):
+        if not self._job.has_zero and all(
+            len(cover) == 1 and cover[0].octaves <= _WIDEST_UNSORTED for cover in self._covers
+        ):
             yield from self._layers(rows, columns, state)
             return
-        # In the order of their variances, the inputs of a range are neighbours.
+        # In the order of their variances, inputs that are alike are neighbours, and kernels can skip whole stretches.
         xp, orders = arrays_like(state[0]), [np.argsort(side.variances[0], kind="stable") for side in (rows, columns)]
         forth, back = ([xp.asarray(way(order)) for order in orders] for way in (np.asarray, np.argsort))
         ordered = [part.take(forth[0], axis=0).take(forth[1], axis=1) for part in state]
@@ -144,24 +155,22 @@ class Tiles:
         if not count:
             return
         low, high = min(bisect_right(ANGLES, least), STRAIGHT) - 1, min(bisect_right(ANGLES, largest), STRAIGHT)
-        is_close, margin = min(high, STRAIGHT - low) <= _CLOSE, ANGLES[min(low, STRAIGHT - high)]
-        has_corners = margin < ANGLES[_CLOSE] and self._corners_hold(tile)
-        budget = count * self._uses * self._pair_cost(tile, has_corners)
-        found: Fit | Unresolved | None = None
+        margin, found = ANGLES[min(low, STRAIGHT - high)], None
+        is_direct = self._spline is not None and all(self._features(tile, side) for side in (tile.rows, tile.columns))
+        budget = count * self._uses * (self._direct_cost(margin) if is_direct else self._single_cost(tile))
         # Where two corners meet, the averages change over a range of variances that is as narrow as the angle.
-        if tile.is_single and (not has_corners or tile.octaves <= 3 * margin):
-            found = self._fit_and_move(tile, low, high, budget, has_corners and is_close)
+        if tile.is_single and (not is_direct or tile.octaves <= margin):
+            found = self._fit_and_move(tile, low, high, budget, is_direct)
         if isinstance(found, Fit):
             yield
-        elif has_corners and is_close:
-            yield self._by_corners(tile, low, high)
-        elif budget < _LEAST_COST and not has_corners:
+        elif is_direct:
+            yield from self._directly(tile, low, high, max(math.cos(least), -math.cos(largest)))
+        elif budget < _LEAST_COST:
             yield from self._one_by_one(tile, low, high)
-        elif not (tile.is_single or has_corners):
+        elif not tile.is_single:
             yield from self._by_ranges(tile, low, high)
-        elif has_corners or high - low > (3 if found is Unresolved.SCALES else 1):
-            end = _CLOSE if has_corners else NARROW
-            middle = next((each for each in (end, STRAIGHT - end) if low < each < high), (low + high) // 2)
+        elif high - low > (3 if found is Unresolved.SCALES else 1):
+            middle = next((each for each in (NARROW, STRAIGHT - NARROW) if low < each < high), (low + high) // 2)
             yield from self._move(tile, low, middle)
             yield from self._move(tile, middle, high)
         elif found is Unresolved.SCALES and tile.octaves > 2.0**-40:  # With a narrower range, there is another cause.
@@ -170,13 +179,13 @@ class Tiles:
         else:
             yield from self._one_by_one(tile, low, high)
 
-    def _pair_cost(self, tile: _Tile, has_corners: bool) -> float:
+    def _single_cost(self, tile: _Tile) -> float:
         """A mesh gains panels with every corner, and with every octave of a large deviation."""
-        corners = len(self._dual.activation.breakpoints)
-        if has_corners:
-            return _CORNER_COST * corners**2
         largest = (max((each.high for each in side.ranges), default=0) for side in (tile.rows, tile.columns))
-        return math.prod(1 + max(high, 0) / 3 + corners / 20 for high in largest)
+        return math.prod(1 + max(high, 0) / 3 + self._corners / 20 for high in largest)
+
+    def _direct_cost(self, margin: float) -> float:
+        return _CORNER_COST * self._corners**2 if margin < ANGLES[self._close] else _MEHLER_COST / margin**2
 
     def _fit_and_move(
         self, tile: _Tile, low: int, high: int, budget: float, is_direct: bool
@@ -184,20 +193,20 @@ class Tiles:
         """The fit that moved the pairs; else why the last attempt failed, or None if none was worth making."""
         found: Fit | Unresolved | None = None
         first, second = tile.rows.ranges[0], tile.columns.ranges[0]
-        fewest = max(first.fewest_nodes, second.fewest_nodes)
+        fewest = max(first.fewest_nodes, second.fewest_nodes) + 8 * (not self._is_free and tile.octaves > 1)
         for angles in angle_ranges(low, high, self._is_free or not tile.octaves):
             box = Box(first, second, *angles)
             length = next((each for each in LENGTHS if 1 - math.cos(box.margin) >= least_gap(each)), 0)
+            is_cheap = is_direct and min(angles[1], math.pi - angles[0]) <= WIDEST_ANGLE
             for nodes in [each for each in _NODES if each >= fewest][:3] if tile.octaves else [1]:
-                cost = (4 if is_direct else _LEAST_COST + nodes * length / 2000) + nodes**2 / 40
-                if budget < cost:
+                if budget < (_LEAST_COST / 4 if is_cheap else _LEAST_COST + nodes * length / 2000) + nodes**2 / 40:
                     break
-                integrating = self._pair_cost(tile, False) * ANGLE_NODES * nodes * (1 if self._is_free else nodes)
-                request = Request(
-                    box, nodes, tile.floor, self._slope, not (length or is_direct) and budget >= integrating
-                )
+                request = Request(box, nodes, tile.floor, self._slope, may_integrate=False)
+                quadratures = ANGLE_NODES * nodes * (1 if self._is_free else nodes)
                 with SET_UP:
                     found = fitted(self._dual, request)
+                    if found is Unresolved.COST and not is_direct and budget >= quadratures * self._single_cost(tile):
+                        found = fitted(self._dual, request._replace(may_integrate=True))
                 if isinstance(found, Fit):
                     self._by_fit(tile, low, high, found, box)
                     return found
@@ -212,27 +221,31 @@ class Tiles:
             factors = np.divide(1, damping, out=np.zeros(len(damping)), where=damping > 1e-17)
             features.append(chebyshev_features(series, xp.asarray(scales.positions(side.variances)), factors))
         centre, scale = (box.least_angle + box.largest_angle) / 2, 2 / (box.largest_angle - box.least_angle)
-        constants = *_limits(low, high), centre, scale, *(float(fit.power == power) for power in range(3)), fit.offsets
-        sides = tile.rows.features, tile.columns.features
-        fit_kernel(self._job.sequel)(*features, *constants, tile.angles, *sides, *fit.ranks, *tile.state)
+        powers = (float(fit.power == power) for power in range(3))
+        kernel = layer_kernel(fit_kernel, self._job.sequel)
+        kernel(*features, centre, scale, *powers, fit.offsets, *fit.ranks, *tile.arguments(low, high))
 
-    def _corners_hold(self, tile: _Tile) -> bool:
-        sides = (tile.rows, tile.columns)
-        return self._spline is not None and all(self._features(self._spline, tile, side) for side in sides)
-
-    def _features(self, pieces: Spline, tile: _Tile, side: _Inputs) -> tuple[Array, Array] | None:
+    def _features(self, tile: _Tile, side: _Inputs, mirrored: bool = False) -> Features | None:
+        pieces = self._spline and (self._spline.mirrored if mirrored else self._spline)
         return self._corner_features(pieces, side.variances.tobytes(), side.squares.tobytes(), tile.floor)
 
-    def _by_corners(self, tile: _Tile, low: int, high: int) -> None:
-        assert self._spline
-        (least, beyond), is_obtuse = _limits(low, high), low >= STRAIGHT - _CLOSE
-        is_wanted = (least <= tile.angles) & (tile.angles < beyond)
-        gaps = np.where(is_wanted, nearer_end(tile.state[0])[0] if is_obtuse else tile.state[0], np.nan)
-        rows = self._features(self._spline, tile, tile.rows)
-        columns = self._features(self._spline.mirrored if is_obtuse else self._spline, tile, tile.columns)
-        assert rows and columns
-        found = self._spline.moved(rows, columns, gaps, self._slope)
-        self._finish(tile, low, high, found[0], -found[1] if is_obtuse else found[1])
+    def _directly(self, tile: _Tile, low: int, high: int, largest_correlation: float) -> Iterator[None]:
+        """Close pairs by the kernel for corners, and the others by Mehler's series."""
+        rows, columns, close = self._features(tile, tile.rows), self._features(tile, tile.columns), self._close
+        assert self._spline and rows and columns
+        if (wide := (max(low, close), min(high, STRAIGHT - close)))[0] < wide[1]:
+            largest, xp = min(largest_correlation, math.cos(ANGLES[close])), arrays_like(tile.angles)
+            series = (self._spline.series(side, largest, xp) for side in (rows, columns))
+            yield layer_kernel(mehler_kernel, self._job.sequel)(*series, *tile.arguments(*wide))
+        for is_obtuse, ends in enumerate([(low, min(high, close)), (max(low, STRAIGHT - close), high)]):
+            if ends[0] < ends[1]:
+                least, beyond = _limits(*ends)
+                gaps = nearer_end(tile.state[0])[0] if is_obtuse else tile.state[0]
+                gaps = np.where((least <= tile.angles) & (tile.angles < beyond), gaps, np.nan)
+                found = self._spline.moved(
+                    rows, self._features(tile, tile.columns, bool(is_obtuse)) or columns, gaps, self._slope
+                )
+                yield self._finish(tile, *ends, found[0], -found[1] if is_obtuse else found[1])
 
     def _one_by_one(self, tile: _Tile, low: int, high: int) -> Iterator[None]:
         (least, beyond), xp = _limits(low, high), arrays_like(tile.angles)
@@ -248,18 +261,14 @@ class Tiles:
         self._finish(tile, low, high, gaps, slopes)
 
     def _finish(self, tile: _Tile, low: int, high: int, gaps: Array, slopes: Array) -> None:
-        kernel, sides = (
-            compiled_kernel(sequel_kernel, sequel=self._job.sequel),
-            (tile.rows.features, tile.columns.features),
-        )
-        kernel(*_limits(low, high), tile.angles, gaps, slopes, *sides, *tile.state)
+        compiled_kernel(sequel_kernel, sequel=self._job.sequel)(gaps, slopes, *tile.arguments(low, high))
 
 
 def _limits(low: int, high: int) -> tuple[float, float]:
     return ANGLES[low], ANGLES[high] if high < STRAIGHT else math.inf
 
 
-def _corner_features(pieces: Spline, variances: bytes, squares: bytes, floor: float) -> tuple[Array, Array] | None:
+def _corner_features(pieces: Spline, variances: bytes, squares: bytes, floor: float) -> Features | None:
     """None where the kernel would lose digits."""
     law = np.frombuffer(variances), np.frombuffer(squares)
     return pieces.features(*law) if pieces.is_sound(law[0], law[1] + floor).all() else None

@@ -4,16 +4,20 @@ import math
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 import sympy
 from numpy.polynomial import Polynomial
 
 from eftsym.activation.activation import Activation
+from eftsym.codegen.corners import corner_kernel
+from eftsym.codegen.description import PACK
+from eftsym.codegen.gram_series import hermite_features_kernel
 from eftsym.core.vocabulary import x
 from eftsym.numerics.arithmetic import Array
 from eftsym.runtime.backends import arrays_like
-from eftsym.runtime.gram import corner_sums
+from eftsym.runtime.gram import compiled_kernel, packed
 
 WIDEST_ANGLE = math.pi / 2**2.5
 """From either end. The kernel's series needs no more terms within it, and Mehler's needs few beyond it."""
@@ -22,6 +26,18 @@ _HIGHEST_DEGREE = 4
 _FARTHEST = 38.0
 _LARGEST_RAMPS = 40.0  # Beside σ itself. Larger ones would cancel.
 _erfc = np.frompyfunc(math.erfc, 1, 1)
+
+
+class Features(NamedTuple):
+    """Of the functions z ↦ σ(√q z)/√(E σ²), with the inputs along the last axis.
+
+    `pieces` and `ramps` are for close pairs. `leading` and `corners` give Mehler's series for the others.
+    """
+
+    pieces: Array
+    ramps: Array
+    leading: Array
+    corners: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,8 +86,7 @@ class Spline:
             shares = np.abs(jumps).sum(axis=1) * np.exp(-np.square((distances[:, 0] - 5).clip(0)) / 4)
             return (variances > 0) & (shares.sum(axis=0) <= _LARGEST_RAMPS)
 
-    def features(self, variances: Array, squares: Array) -> tuple[Array, Array]:
-        """Those of the pieces and of the ramps of z ↦ σ(√q z)/√(E σ²)."""
+    def features(self, variances: Array, squares: Array) -> Features:
         scales, units = np.sqrt(variances), np.where(squares > 1e-200, squares.clip(1e-200) ** -0.5, 0.0)
         ends, coefficients = self._scaled(self._pieces, 3, scales, units)
         tails = [np.stack(_tail_moments(end, 2 * self.degree + 1), axis=1) for end in ends.swapaxes(0, 1)]
@@ -84,26 +99,41 @@ class Spline:
             for n in range(1, self.degree + 1):
                 found[:, n - 1] = sum(jumps[:, m] * shifted[m - n] for m in range(self.degree + 1))
                 found[sides < 0, n - 1] *= (-1) ** n
+        places, outwards = sides[1:, None] * starts[1:], sides[1:, None, None] ** np.arange(1, self.degree + 2)[:, None]
+        corners = np.concatenate([np.stack([places, _density(places)], axis=1), outwards * jumps[1:]], axis=1)
         means[0, 0], starts[0] = means[1, 0], -1  # The central polynomial is never cut, and is the inner one.
         damped = jumps * (np.exp(-np.square(starts) / 4) / math.sqrt(math.pi))[:, None]
-        return pieces, _stacked(sides, starts, starts, damped, *means)
+        derivatives = (total / math.sqrt(math.factorial(n)) for n, total in enumerate(means[0].sum(axis=0), 1))
+        leading = np.array([*_mean_and_variance(coefficients, tails[0] - tails[1]), *derivatives])
+        return Features(pieces, _stacked(sides, starts, starts, damped, *means), leading, _flushed(corners))
+
+    def series(self, features: Features, largest_correlation: float, xp: Any) -> Array:
+        """The packed features of `mehler_kernel`. Its terms fall at least like k^(−3/2) uᵏ."""
+        rate = -math.log(max(largest_correlation, 0.1))
+        length = math.ceil((36 - math.log(34**1.5 / math.sqrt(rate))) / rate)
+        found = xp.zeros((features.leading.shape[1] // PACK, 2 + length, PACK))
+        found[:, : len(features.leading)] = packed(xp.asarray(features.leading.T))
+        constants = _hermite_constants(self.degree, 1 << length.bit_length())
+        compiled_kernel(hermite_features_kernel, degree=self.degree)(features.corners, constants, found)
+        return found
 
     def _scaled(self, rows: Array, first_order: int, scales: Array, units: Array) -> tuple[Array, Array]:
         """The distances and the coefficients of the rows, with the inputs along a last axis."""
         powers = scales ** np.arange(self.degree + 1)[:, None] * units
         return np.minimum(rows[:, 1:first_order, None] / scales, _FARTHEST), rows[:, first_order:, None] * powers
 
-    def moved(self, rows: tuple[Array, Array], columns: tuple[Array, Array], gaps: Array, slope: bool) -> Array:
+    def moved(self, rows: Features, columns: Features, gaps: Array, slope: bool) -> Array:
         """The new gaps and the slopes, from `features`. A pair whose gap is NaN is not wanted.
 
         The columns' features are the same for all rows, or else there is one for each pair.
         """
         xp = arrays_like(gaps)
         found, tangents = xp.zeros((2, *gaps.shape)), np.sqrt(np.maximum(gaps, 1e-300) / (2 - gaps))
-        features = [xp.asarray(side[part]) for part in (0, 1) for side in (rows, columns)]
-        stride = gaps.shape[1] * (columns[0].shape[2] > gaps.shape[1])
+        features = rows.pieces, columns.pieces, rows.ramps, columns.ramps
+        stride = gaps.shape[1] * (columns.pieces.shape[2] > gaps.shape[1])
         reaches = np.where(np.isnan(tangents), -1.0, tangents).max(axis=1)
-        corner_sums(self.lowest, self.degree, slope)(*features, stride, reaches, gaps, tangents, found[0], found[1])
+        kernel = compiled_kernel(corner_kernel, lowest=self.lowest, degree=self.degree, slope=slope)
+        kernel(*features, stride, reaches, gaps, tangents, found[0], found[1])
         return found
 
 
@@ -113,13 +143,36 @@ def _coefficient(polynomial: Polynomial, order: int) -> float:
 
 def _stacked(sides: Array, starts: Array, stops: Array, *own: Array) -> Array:
     shared = sides[:, None], starts.min(axis=1, keepdims=True), stops.max(axis=1, keepdims=True)
-    features = np.concatenate([np.stack(np.broadcast_arrays(*shared, starts, stops), axis=1), *own], axis=1)
+    return _flushed(np.concatenate([np.stack(np.broadcast_arrays(*shared, starts, stops), axis=1), *own], axis=1))
+
+
+def _flushed(features: Array) -> Array:
     features[np.abs(features) < 1e-100] = 0  # Their products would be subnormal, which is slow.
     return features
 
 
+def _mean_and_variance(coefficients: Array, moments: Array) -> tuple[Array, Array]:
+    """From each piece's polynomial and its ∫ tⁿ φ."""
+    orders = np.arange(coefficients.shape[1])
+    mean = (coefficients * moments[:, orders]).sum(axis=(0, 1))
+    centred = coefficients - np.outer(orders == 0, mean)
+    return mean, np.einsum("pmi,pni,pmni->i", centred, centred, moments[:, orders[:, None] + orders])
+
+
+@lru_cache(maxsize=64)
+def _hermite_constants(degree: int, length: int) -> Array:
+    """For the orders k from 1. Those up to the degree are among the leading features, and get no weight."""
+    k = np.arange(1.0, length + 1)
+    weights = np.cumprod([(k - n).clip(1) ** -0.5 for n in range(degree + 1)], axis=0) * (k > degree)
+    return np.ascontiguousarray(np.array([k**-0.5, np.sqrt(1 - 1 / k), *weights]).T)
+
+
+def _density(points: Array) -> Array:
+    return np.exp(-np.square(points) / 2) / math.sqrt(math.tau)
+
+
 def _density_and_tail(points: Array) -> tuple[Array, Array]:
-    return np.exp(-np.square(points) / 2) / math.sqrt(math.tau), _erfc(points / math.sqrt(2)).astype(float) / 2
+    return _density(points), _erfc(points / math.sqrt(2)).astype(float) / 2
 
 
 def _tail_moments(starts: Array, count: int) -> list[Array]:

@@ -20,6 +20,11 @@ BLOCK = 40 * PACK
 _KEPT_DOUBLES, _DOUBLES_IN_A_SIDE = 1 << 24, 12
 
 
+def even_side(count: int) -> int:
+    """Near BLOCK, and such that no block is a sliver, which would cost as many calls as a full one."""
+    return PACK * math.ceil(count / max(round(count / BLOCK), 1) / PACK) if BLOCK < count < 8 * BLOCK else BLOCK
+
+
 class Inputs:
     """`first` and `last` are the variances at the two ends, and `tangents` the NTK's diagonal over `last`.
 

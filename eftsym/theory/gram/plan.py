@@ -17,7 +17,7 @@ from eftsym.runtime.gram import compiled_kernel
 from eftsym.runtime.scheduling import run_on
 from eftsym.theory.gram.block import Block
 from eftsym.theory.gram.first_layer import gaps_of_packs, gaps_of_rows
-from eftsym.theory.gram.inputs import BLOCK, Inputs
+from eftsym.theory.gram.inputs import Inputs, even_side
 from eftsym.theory.gram.on_card import Directions, block_side
 from eftsym.theory.gram.stack import Stack
 from eftsym.theory.gram.tabulated import Tabulated, tabulated
@@ -41,7 +41,7 @@ class Plan:
         self.shape = len(first), len(first if second is None else second)
         per_pair = _LAYER_NANOSECONDS * stack.depth + _FEATURE_NANOSECONDS * first.shape[1]
         self.target = backends.target(per_pair * math.prod(self.shape) / (1 + self.symmetric))
-        self._side = block_side(first.shape[1], tile_side) if self.target == "cupy" else BLOCK
+        self._side = block_side(first.shape[1], tile_side) if self.target == "cupy" else even_side(max(self.shape))
         self.first = Inputs(stack, first, self._side)
         self.second = self.first if second is None else Inputs(stack, second, self._side)
         self._on_card = {inputs: Directions(inputs) for inputs in {self.first, self.second} if self.target == "cupy"}

@@ -114,7 +114,7 @@ def test_a_closed_form_serves_only_where_doubles_hold_it():
     for x, depth, cw in (
         (awkward(70), 60, 4),
         (1e4 * awkward(70), 1, 1.5),
-    ):  # These magnify the rounding of close pairs.
+    ):  # They magnify rounding.
         check(plan_of("erf(x)", x, depth, cw, 0.1), erf, AWKWARD_PAIRS)
 
 

@@ -241,7 +241,9 @@ class Dual:
             message = "E σ⁴ is infinite or too large, so the kernel of a finite network has no expansion in 1/width"
             raise UndecidedError("fourth-moment", message) from None
         axis = Axis(root * (axis.radius - margin), root * axis.edges, root * axis.corners).thinned(finest)
-        return pair_rule(axis, axis, gap, negative)
+        return (
+            (a.repeat(b.shape[1]), b.ravel(), weights.ravel()) for a, b, weights in pair_rule(axis, axis, gap, negative)
+        )
 
     @property
     def _variance_map(self) -> "VarianceMap":

@@ -19,6 +19,7 @@ from eftsym.numerics.chebyshev import chebyshev_grid
 if TYPE_CHECKING:
     from eftsym.gaussian.dual import Dual
 
+_PANELS_AT_ONCE = 64  # They stay in the processor's cache.
 _NEGLIGIBLE_FEATURE, _ROUNDING = 1e-9, 1e-15  # A feature counts by its square.
 
 
@@ -54,9 +55,10 @@ class Samples:
         variances = np.append(*(side.variances for side in self.sides))
         return _shared_axis([self._dual.profile.axis(math.sqrt(each)) for each in np.unique(variances)])
 
-    def _values(self, side: Expansion, points: Array, slopes: bool = False) -> Array:
-        scales, sigma = np.sqrt(side.variances)[:, None], self._dual.profile
-        return (sigma.slopes if slopes else sigma.values)(scales * points) * (side.units[:, None] * scales**slopes)
+    def _values(self, side: Expansion, points: Array, order: int = 0) -> Array:
+        """That derivative of each function, along a new first axis."""
+        scales, units = (part.reshape(-1, *[1] * points.ndim) for part in (np.sqrt(side.variances), side.units))
+        return self._dual.profile.compiled(scales * points, order) * (units * scales**order)
 
     @cached_property
     def features(self) -> tuple[Array, Array]:
@@ -116,13 +118,17 @@ class Samples:
 
     def _by_shared_rule(self, angle: float, slope: bool) -> Array:
         (first, second), gap, found = self.sides, signed_gap(angle), np.zeros((2, *self.offsets.shape))
-        for a, b, weights in pair_rule(self._axis, self._axis, abs(gap), gap < 0):
-            distinct, places = np.unique(a, return_inverse=True)
-            left = self._values(first, distinct)[:, places] - self._values(first, b)
-            right = left if first is second else self._values(second, distinct)[:, places] - self._values(second, b)
-            found[0] += (left * (weights / 2)) @ right.T
-            if slope:
-                found[1] += (self._values(first, distinct, True)[:, places] * weights) @ self._values(second, b, True).T
+        for batch in pair_rule(self._axis, self._axis, abs(gap), gap < 0):
+            for a, b, weights in zip(
+                *(np.array_split(part, 1 + len(batch[0]) // _PANELS_AT_ONCE) for part in batch), strict=True
+            ):
+                left = self._values(first, a) - self._values(first, b)
+                right = left if first is second else self._values(second, a) - self._values(second, b)
+                found[0] += np.tensordot(left * (weights / 2), right, ([1, 2], [1, 2]))
+                if slope:
+                    found[1] += self._values(first, a, 1)[..., 0] @ np.einsum(
+                        "ipn,pn->pi", self._values(second, b, 1), weights
+                    )
         return found
 
 

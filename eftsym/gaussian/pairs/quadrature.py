@@ -18,7 +18,7 @@ from eftsym.numerics.arithmetic import Array
 _NODES, _NODES_IF_THIN = 24, 8
 _RULES = {count: np.array(legendre.leggauss(count)) / 2 + [[0.5], [0]] for count in (_NODES, _NODES_IF_THIN)}
 _WIDEST_PANEL, _THIN_PANEL, _REACH = 4.6, 0.1, 9.2  # In standard deviations.
-_POINTS_AT_ONCE = 1 << 14
+_POINTS_AT_ONCE = 1 << 15
 
 
 def by_quadrature(sigma: Profile, q1: float, q2: float, gap: float, negative: float, slope: bool) -> Array:
@@ -30,21 +30,21 @@ def by_quadrature(sigma: Profile, q1: float, q2: float, gap: float, negative: fl
     distance = steepness = 0.0
     for a, b, weights in pair_rule(axes[0], axes[1], gap, bool(negative), spline(sigma.activation) is not None):
         x, y = s1 * a, s2 * b
-        distance += np.square(f1 * sigma.values(x) - f2 * sigma.values(y)) @ weights
+        distance += float(np.vdot(np.square(f1 * sigma.compiled(x, 0) - f2 * sigma.compiled(y, 0)), weights))
         if slope:
-            steepness += (f1 * s1 * sigma.slopes(x) * weights) @ (f2 * s2 * sigma.slopes(y))
+            steepness += float(np.vdot(f1 * s1 * sigma.compiled(x, 1) * weights, f2 * s2 * sigma.compiled(y, 1)))
     return np.array([min(distance / 2, 2.0), steepness, *squares])
 
 
 def _mean_square(sigma: Profile, scale: float, axis: Axis) -> float:
     points, weights = line_rule(axis.edges, axis.radius)
-    return float(np.square(sigma.values(scale * points) * np.sqrt(weights)).sum())
+    return float(np.square(sigma.compiled(scale * points, 0) * np.sqrt(weights)).sum())
 
 
 def pair_rule(
     first: Axis, second: Axis, gap: float, negative: bool, is_polynomial: bool = False
 ) -> Iterator[tuple[Array, Array, Array]]:
-    """Batches of a, b and weights, for the correlation 1 − gap, or gap − 1 if `negative`.
+    """Batches for the correlation 1 − gap, or gap − 1 if `negative`: a column of a, and rows of b and of weights.
 
     Where the integrand `is_polynomial` between the corners, thin panels get fewer nodes.
     """
@@ -52,7 +52,7 @@ def pair_rule(
     radius = max(first.radius, second.radius)
     if gap == 0:
         points, weights = line_rule(np.append(first.edges, second.edges), radius)
-        yield points, sign * points, weights
+        yield points[:, None], sign * points[:, None], weights[:, None]
         return
     u, sine, thin = 1 - gap, math.sqrt(gap * (2 - gap)), _THIN_PANEL * is_polynomial
     edges = _outer_edges(first, second, u, sine, radius)
@@ -65,8 +65,7 @@ def pair_rule(
         owners, w, b, widths = _inner_panels(a, second.edges, u, sine, radius)
         for chosen, offsets, weights in _nodes(widths, thin):
             weights *= np.exp(np.square(w[chosen, None] + offsets) / -2) * masses[start + owners[chosen], None]
-            partners = sign * (b[chosen, None] + sine * offsets)
-            yield a[owners[chosen]].repeat(offsets.shape[1]), partners.ravel(), weights.ravel()
+            yield a[owners[chosen], None], sign * (b[chosen, None] + sine * offsets), weights
 
 
 def _nodes(widths: Array, thin: float) -> Iterator[tuple[Array, Array, Array]]:

@@ -3,14 +3,17 @@
 import math
 from collections import Counter
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
+from eftsym.activation.activation import Activation
 from eftsym.numerics.arithmetic import Array
 
 _WIDEST, _WIDEST_IF_FREE, _WIDEST_IF_FAR = 3.0, 5.0, 6.0  # In octaves.
 _NEAR_OCTAVES = (-3.0, 3.0)
+_REACH = 9.5  # Standard deviations.
 _FINEST_GRID = 0.25
 _SAME_SCALE = 2.0**-48
 _LAYERS_WORTH_SHARING = 8
@@ -70,16 +73,30 @@ class Box(NamedTuple):
         return self.least_angle + (1 + positions) * ((self.largest_angle - self.least_angle) / 2)
 
 
-def covers(variances: Array, is_free: bool) -> list[list[Scales]]:
-    """For each layer, the ranges that cover its positive variances. `is_free` says that no corner moves with them.
+@lru_cache(maxsize=64)
+def free_octaves(activation: Activation) -> float:
+    """Up to the deviation 2^this, no corner but one at 0 is within the Gaussian's reach, and σ is not 0 there."""
+    places = [abs(float(corner.point)) for corner in activation.breakpoints if float(corner.point)]
+    if not places:
+        return math.inf if activation.is_complete else math.log2(activation.window / _REACH)
+    central = [piece for piece in activation.resolved if float(piece.low) <= 0 <= float(piece.high)]
+    return math.log2(min(places) / _REACH) if any(piece.expression != 0 for piece in central) else -math.inf
+
+
+def covers(variances: Array, free: float) -> list[list[Scales]]:
+    """For each layer, the ranges that cover its positive variances. `free` is from `free_octaves`.
 
     A lone variance has a range to itself, which is far quicker to fit, unless many layers share a wider one.
     """
     octaves = [(math.log2(least) / 2, math.log2(largest) / 2) if largest else None for least, largest in variances]
-    found = [_cover(*ends, is_free) if ends else [] for ends in octaves]
+    found = [_cover(*ends, ends[1] <= free) if ends else [] for ends in octaves]
     uses = Counter(scales for cover in found for scales in cover)
     for cover, ends in zip(found, octaves, strict=True):
-        if ends and ends[1] - ends[0] <= _SAME_SCALE and not (is_free and uses[cover[0]] >= _LAYERS_WORTH_SHARING):
+        if (
+            ends
+            and ends[1] - ends[0] <= _SAME_SCALE
+            and not (ends[1] <= free and uses[cover[0]] >= _LAYERS_WORTH_SHARING)
+        ):
             cover[:] = [Scales(ends[0], ends[0])]
     return found
 

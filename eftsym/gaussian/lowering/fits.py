@@ -87,7 +87,7 @@ def _fit(dual: "Dual", request: Request) -> Fit | Unresolved:
     if _tail_in_scale(samples.offsets[None]) > TOLERANCE * math.sqrt(samples.offsets.max()) + 1e-30:
         return Unresolved.SCALES
     damping = np.outer(*(weights(side.squares, request.floor) for side in samples.sides))
-    vanishes = dual.profile.scales_freely or (box.first == box.second and not box.first.octaves)
+    vanishes = samples.is_free or (box.first == box.second and not box.first.octaves)
     every = box.angles(chebyshev_grid(ANGLE_NODES)[0])
     for angles in (every[[0, -1]], every):  # Two angles mostly show whether the deviations are resolved.
         if (found := samples.at(box, angles, request.slope, request.may_integrate)) is None:

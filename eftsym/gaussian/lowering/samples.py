@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from eftsym.gaussian.job import nearer_end
-from eftsym.gaussian.lowering.boxes import Box, Scales
+from eftsym.gaussian.lowering.boxes import Box, Scales, free_octaves
 from eftsym.gaussian.pairs.corners import WIDEST_ANGLE, spline
 from eftsym.gaussian.pairs.quadrature import pair_rule
 from eftsym.gaussian.pairs.rule import Axis, line_rule
@@ -41,13 +41,13 @@ def _expansion(dual: "Dual", scales: Scales, nodes: int) -> Expansion:
 
 
 class Samples:
-    """Where no corner moves with the variance, the new gap is an offset plus a growth that vanishes at θ = 0.
+    """Where no corner within reach moves with the variance, the new gap is an offset plus a growth that is 0 at θ = 0.
 
     The offset is half the squared distance of the two functions. Otherwise it is not smooth, and counts as growth.
     """
 
     def __init__(self, dual: "Dual", first: Scales, second: Scales, nodes: int) -> None:
-        self._dual, self._is_free = dual, dual.profile.scales_freely
+        self._dual, self.is_free = dual, max(first.high, second.high) <= free_octaves(dual.activation)
         self.sides = _expansion(dual, first, nodes), _expansion(dual, second, nodes)
 
     @cached_property
@@ -60,14 +60,17 @@ class Samples:
         scales, units = (part.reshape(-1, *[1] * points.ndim) for part in (np.sqrt(side.variances), side.units))
         return self._dual.profile.compiled(scales * points, order) * (units * scales**order)
 
+    def _vectors(self) -> list[Array]:
+        points, weights = line_rule(self._axis.edges, self._axis.radius)
+        return [self._values(side, points) * np.sqrt(weights) for side in self.sides]
+
     @cached_property
     def features(self) -> tuple[Array, Array]:
         """Few coordinates for each variance, in which half the squared distances are the offsets."""
         count = len(self.sides[0].variances)
-        if not self._is_free:
+        if not self.is_free:
             return np.empty((count, 0)), np.empty((len(self.sides[1].variances), 0))
-        points, weights = line_rule(self._axis.edges, self._axis.radius)
-        vectors = np.vstack([self._values(side, points) for side in self.sides]) * np.sqrt(weights)
+        vectors = np.vstack(self._vectors())
         centred = np.linalg.qr((vectors - vectors[0]).T, mode="r").T
         _, sizes, directions = np.linalg.svd(centred, full_matrices=False)
         coordinates = centred @ directions[sizes > max(_NEGLIGIBLE_FEATURE * sizes[0], _ROUNDING)].T
@@ -79,7 +82,7 @@ class Samples:
 
     def at(self, box: Box, angles: Array, slope: bool, may_integrate: bool) -> Sampled | None:
         """None if that needs quadrature, and may not use it."""
-        if not self._is_free and self._suits_corners(box):
+        if not self.is_free and self._suits_corners(box):
             return self._by_corners(angles, slope)
         for length in LENGTHS:
             is_whole = all(side.is_whole(length) for side in self.sides)
@@ -87,15 +90,21 @@ class Samples:
                 found = [self.sides[0].on_grid(self.sides[1], angle, length, is_whole) for angle in angles.tolist()]
                 gaps, slopes = np.swapaxes(found, 0, 1)
                 noise = 0.0 if is_whole else NOISE * max(side.spreads.max() for side in self.sides)
-                return Sampled(gaps if is_whole else gaps - self.offsets, slopes, noise)
+                return Sampled(gaps + self._whole_offsets(length) if is_whole else gaps - self.offsets, slopes, noise)
         if not may_integrate:
             return None
-        if self._is_free:
-            growths, slopes = np.swapaxes([self._by_shared_rule(angle, slope) for angle in angles.tolist()], 0, 1)
-            return Sampled(growths, slopes, 0.0)
-        gaps = np.array([signed_gap(angle) for angle in angles.tolist()])[:, None, None]
-        pairs = self._dual.pair(self.sides[0].variances[:, None], self.sides[1].variances, gaps, slope)
-        return Sampled(pairs.gap, np.nan_to_num(pairs.slope), 0.0)
+        growths, slopes = np.swapaxes([self._by_shared_rule(angle, slope) for angle in angles.tolist()], 0, 1)
+        if not self.is_free:
+            left, right = self._vectors()
+            growths += [np.square(right - vector).sum(axis=1) / 2 for vector in left]
+        return Sampled(growths, slopes, 0.0)
+
+    def _whole_offsets(self, length: int) -> Array | float:
+        """Those that count as growth."""
+        if self.is_free:
+            return 0.0
+        left, right = (np.column_stack([side.means, side.coefficients(length)]) for side in self.sides)
+        return np.array([np.square(right - vector).sum(axis=1) / 2 for vector in left])
 
     def _suits_corners(self, box: Box) -> bool:
         pieces, is_near = (

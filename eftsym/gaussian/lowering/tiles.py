@@ -19,7 +19,17 @@ from eftsym.codegen.gram_layers import sequel_kernel
 from eftsym.codegen.gram_series import fit_kernel, mehler_kernel
 from eftsym.codegen.gram_tiles import angle_kernel
 from eftsym.gaussian.job import SET_UP, Job, Side, nearer_end
-from eftsym.gaussian.lowering.boxes import ANGLES, NARROW, STRAIGHT, ZERO, Box, Scales, angle_ranges, covers
+from eftsym.gaussian.lowering.boxes import (
+    ANGLES,
+    NARROW,
+    STRAIGHT,
+    ZERO,
+    Box,
+    Scales,
+    angle_ranges,
+    covers,
+    free_octaves,
+)
 from eftsym.gaussian.lowering.fits import ANGLE_NODES, Fit, Request, Unresolved, fitted, weights
 from eftsym.gaussian.pairs.corners import WIDEST_ANGLE, Features, Spline, spline
 from eftsym.gaussian.pairs.series import LENGTHS, least_gap
@@ -32,6 +42,8 @@ if TYPE_CHECKING:
 
 _NODES = (8, 16, 24, 32, 48, 64)
 _LEAST_MEHLER_ANGLE = 0.14  # The features of a longer series would not stay in the processor's cache.
+_OCTAVES_IN_AN_ANGLE = 16
+"""Where two corners meet, the averages change over a range of variances as narrow as the angle. No fit spans more."""
 _FLOOR_STEP = 16
 _WIDEST_UNSORTED = 1.5  # Octaves.
 _KEPT_FEATURES = 1 << 23
@@ -95,16 +107,16 @@ class Tiles:
 
     def __init__(self, dual: "Dual", job: Job) -> None:
         self._dual, self._job, self._slope = dual, job, job.sequel.tangent is not None
-        self._is_free = dual.profile.scales_freely
-        self._spline = None if self._is_free else spline(dual.activation)
+        self._free = free_octaves(dual.activation)
+        self._spline = None if self._free == math.inf else spline(dual.activation)
         self._corners = len(dual.activation.breakpoints)
         even = math.sqrt(_MEHLER_COST / _CORNER_COST) / max(self._corners / 2, 1)
         self._close = bisect_right(ANGLES, np.clip(even, _LEAST_MEHLER_ANGLE, WIDEST_ANGLE * (1 + 1e-9))) - 1
-        self._covers = covers(job.variances.tolist(), self._is_free)
+        self._covers = covers(job.variances, self._free)
         with np.errstate(divide="ignore"):
             floors = _FLOOR_STEP ** np.floor(np.log(job.floors.clip(max=1e200)) / math.log(_FLOOR_STEP))
-        self._floors = (floors * (not self._is_free)).tolist()
-        self._uses = job.blocks * (1 + len(self._covers) / 8 if self._is_free else 1)
+        self._floors = floors.tolist()
+        self._uses = job.blocks * (1 + len(self._covers) / 8 if self._free == math.inf else 1)
         single = "the closed form" if not self._spline and dual.closed else "quadrature"
         is_few = job.pairs * self._uses / job.blocks < _LEAST_COST
         self.name = f"{single}, pair by pair" if is_few else "low-rank series in the angle, checked against quadrature"
@@ -158,7 +170,6 @@ class Tiles:
         margin, found = ANGLES[min(low, STRAIGHT - high)], None
         is_direct = self._spline is not None and all(self._features(tile, side) for side in (tile.rows, tile.columns))
         budget = count * self._uses * (self._direct_cost(margin) if is_direct else self._single_cost(tile))
-        # Where two corners meet, the averages change over a range of variances that is as narrow as the angle.
         if tile.is_single and (not is_direct or tile.octaves <= margin):
             found = self._fit_and_move(tile, low, high, budget, is_direct)
         if isinstance(found, Fit):
@@ -179,6 +190,9 @@ class Tiles:
         else:
             yield from self._one_by_one(tile, low, high)
 
+    def _is_free(self, tile: _Tile) -> bool:
+        return max(tile.rows.ranges[-1].high, tile.columns.ranges[-1].high) <= self._free
+
     def _single_cost(self, tile: _Tile) -> float:
         """A mesh gains panels with every corner, and with every octave of a large deviation."""
         largest = (max((each.high for each in side.ranges), default=0) for side in (tile.rows, tile.columns))
@@ -193,31 +207,34 @@ class Tiles:
         """The fit that moved the pairs; else why the last attempt failed, or None if none was worth making."""
         found: Fit | Unresolved | None = None
         first, second = tile.rows.ranges[0], tile.columns.ranges[0]
-        fewest = max(first.fewest_nodes, second.fewest_nodes) + 8 * (not self._is_free and tile.octaves > 1)
-        for angles in angle_ranges(low, high, self._is_free or not tile.octaves):
+        is_free = self._is_free(tile)
+        fewest = max(first.fewest_nodes, second.fewest_nodes) + 8 * (not is_free and tile.octaves > 1)
+        for angles in angle_ranges(low, high, is_free or not tile.octaves):
             box = Box(first, second, *angles)
+            if not is_free and first == second and tile.octaves > _OCTAVES_IN_AN_ANGLE * box.margin:
+                return Unresolved.SCALES
             length = next((each for each in LENGTHS if 1 - math.cos(box.margin) >= least_gap(each)), 0)
             is_cheap = is_direct and min(angles[1], math.pi - angles[0]) <= WIDEST_ANGLE
             for nodes in [each for each in _NODES if each >= fewest][:3] if tile.octaves else [1]:
                 if budget < (_LEAST_COST / 4 if is_cheap else _LEAST_COST + nodes * length / 2000) + nodes**2 / 40:
                     break
-                request = Request(box, nodes, tile.floor, self._slope, may_integrate=False)
-                quadratures = ANGLE_NODES * nodes * (1 if self._is_free else nodes)
+                request = Request(box, nodes, 0.0 if is_free else tile.floor, self._slope, may_integrate=False)
+                quadratures = ANGLE_NODES * nodes * (1 if is_free else 1 + nodes * self._corners / 8)
                 with SET_UP:
                     found = fitted(self._dual, request)
                     if found is Unresolved.COST and not is_direct and budget >= quadratures * self._single_cost(tile):
                         found = fitted(self._dual, request._replace(may_integrate=True))
                 if isinstance(found, Fit):
-                    self._by_fit(tile, low, high, found, box)
+                    self._by_fit(tile, low, high, found, request)
                     return found
                 if found is not Unresolved.SCALES:
                     break
         return found
 
-    def _by_fit(self, tile: _Tile, low: int, high: int, fit: Fit, box: Box) -> None:
-        xp, features = arrays_like(tile.angles), []
+    def _by_fit(self, tile: _Tile, low: int, high: int, fit: Fit, request: Request) -> None:
+        xp, box, features = arrays_like(tile.angles), request.box, []
         for series, scales, side in ((fit.left, box.first, tile.rows), (fit.right, box.second, tile.columns)):
-            damping = weights(side.squares, tile.floor)
+            damping = weights(side.squares, request.floor)
             factors = np.divide(1, damping, out=np.zeros(len(damping)), where=damping > 1e-17)
             features.append(chebyshev_features(series, xp.asarray(scales.positions(side.variances)), factors))
         centre, scale = (box.least_angle + box.largest_angle) / 2, 2 / (box.largest_angle - box.least_angle)

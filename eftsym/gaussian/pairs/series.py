@@ -53,8 +53,8 @@ class Expansion:
         return self._coefficients[length]
 
     def is_whole(self, length: int) -> bool:
-        """Whether so many terms serve up to u = ±1."""
-        if not math.isinf(self._dual.activation.roughness) or length > _LONGEST_WHOLE:
+        """Whether so many terms serve up to u = ±1. With a corner within reach they never do."""
+        if length > _LONGEST_WHOLE:
             return False
         # The terms fall like exp(−c√k) at worst, so four times as many square what is left.
         is_hopeful = length == LENGTHS[0] or self._rest(length // 4) < 100 * math.sqrt(_WHOLE)

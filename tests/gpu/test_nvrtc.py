@@ -68,7 +68,7 @@ SOURCES = {
     "table": lambda: cuda_text(lookup.lookup_kernel(with_gaps=True)),
     "harmonics": lambda: cuda_text(harmonics.links_kernel(), harmonics.legendre_kernel()),
     "sampler": lambda: cuda_text(
-        pair_layers.draw_kernel(), pair_layers.refine_kernel(), pair_layers.measure_kernel(), _normals_kernel()
+        pair_layers.draw_kernel(), pair_layers.refine_kernel(), pair_layers.measure_kernel(), *_normals_kernel("cupy")
     ),
     **{f"closed form of {name}": partial(closed_form, name) for name in ("erf", "gelu")},
     "corners": lambda: cuda_text(corner_kernel(1, 2, slope=True)),

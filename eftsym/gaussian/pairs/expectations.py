@@ -42,13 +42,9 @@ def _one_pair(sigma: Profile, s1: float, s2: float, gap: float, negative: bool) 
     sums = np.zeros(3)
     for a, b, weights in pair_rule(*axes, gap if s1 and s2 else 0.0, negative):
         x, y = s1 * a, s2 * b
-        left, right, first, second = (
-            sigma.values(x),
-            weights * sigma.values(y),
-            sigma.slopes(x),
-            weights * sigma.slopes(y),
-        )
-        sums += left @ right, first @ second, ((x * first) @ right + left @ (y * second)) / 2
+        left, first, slopes = sigma.values(x[:, 0]), sigma.slopes(x[:, 0]), sigma.slopes(y)
+        right, second, mixed = ((weights * part).sum(axis=1) for part in (sigma.values(y), slopes, y * slopes))
+        sums += left @ right, first @ second, ((x[:, 0] * first) @ right + left @ mixed) / 2
     if s1 and s2:
         return sums + _singular_parts(sigma, (s1, s2), axes, gap, negative)
     mean_slope = sigma.slope_at_zero if s1 == s2 else _mean_slope(sigma, s1 + s2)

@@ -9,7 +9,7 @@ import numpy as np
 from eftsym.core import progress
 from eftsym.core.errors import UndecidedError
 from eftsym.gaussian.averages import MEAN, SECOND_MOMENT, SQUARED_SLOPE, VARIANCE_RATE, PairAverages
-from eftsym.gaussian.pairs.corners import WIDEST_ANGLE, Spline, spline
+from eftsym.gaussian.pairs.corners import WIDEST_ANGLE, Features, Spline, spline
 from eftsym.gaussian.pairs.equal_variances import LEAST_ERROR
 from eftsym.gaussian.pairs.expectations import pair_expectations
 from eftsym.gaussian.pairs.series import LENGTHS, Expansion
@@ -124,18 +124,14 @@ class Field:
         """The kernel gives half of E (σ(X) − σ(Y))². E Xσ′σ is the rate of E σσ as both variances grow in step."""
         dual, variances = self._dual, self._variances.clip(1e-60 * self._variances.max() or 1e-60)
         squares, rates = dual.mean(SECOND_MOMENT, variances), variances * dual.mean(VARIANCE_RATE, variances)
-        unit = squares.max() or 1.0
+        unit = max(squares.max(), 1e-199)
 
         def moved(step: int) -> Array:
-            sides = [
-                each.features(scales=np.sqrt(variances * math.exp(step * _STEP)), units=unit**-0.5 + 0 * squares)
-                for each in (pieces, facing)
-            ]
-
+            sides = [each.features(variances * math.exp(step * _STEP), unit + 0 * squares) for each in (pieces, facing)]
             found = np.empty((2, len(u)))
-            for part in _parts(np.arange(len(u))):
+            for part in _parts(np.arange(len(u)), len(pieces.places)):
                 ends = zip(sides, (first[part], second[part]), strict=True)
-                rows, columns = ((a.take(at, 2), b.take(at, 2)) for (a, b), at in ends)
+                rows, columns = (Features(*(each.take(at, -1) for each in side)) for side, at in ends)
                 found[:, part] = pieces.moved(rows, columns, 1 - np.abs(u[part, None]), dual.has_finite_slope)[:, :, 0]
             return unit * found
 
@@ -182,7 +178,7 @@ class Field:
 def _summed(coefficients: Array, first: Array, second: Array, correlations: Array) -> Array:
     """Mehler's series, by Horner's rule. Pairs of like correlation go together, with only the terms that they need."""
     found, order = np.zeros((3, len(first))), np.argsort(np.abs(correlations))
-    for part in _parts(order) if len(order) else ():
+    for part in _parts(order):
         one, other, u, sums = first[part], second[part], correlations[part], np.zeros((3, len(part)))
         for terms in coefficients[: 2 + int(_DECAY / -math.log(np.clip(abs(u[-1]), 1e-9, 1 - 1e-9)))][::-1]:
             left, right = terms.take(one, 1), terms.take(other, 1)
@@ -193,6 +189,6 @@ def _summed(coefficients: Array, first: Array, second: Array, correlations: Arra
     return found * [[1], [0.5], [1]]
 
 
-def _parts(indices: Array) -> list[Array]:
+def _parts(indices: Array, size: int = 1) -> list[Array]:
     """So few pairs at a time stay in the processor's cache."""
-    return np.array_split(indices, 1 + len(indices) // _PAIRS_AT_ONCE)
+    return np.array_split(indices, 1 + len(indices) * size // _PAIRS_AT_ONCE)

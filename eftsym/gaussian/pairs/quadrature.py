@@ -11,7 +11,7 @@ import numpy as np
 from numpy.polynomial import legendre
 
 from eftsym.gaussian.pairs.corners import spline
-from eftsym.gaussian.pairs.rule import Axis, line_rule
+from eftsym.gaussian.pairs.rule import Axis, line_rule, plain_edges
 from eftsym.gaussian.profile import Profile
 from eftsym.numerics.arithmetic import Array
 
@@ -75,14 +75,9 @@ def _nodes(widths: Array, thin: float) -> Iterator[tuple[Array, Array, Array]]:
             yield chosen, np.outer(widths[chosen], _RULES[count][0]), np.outer(widths[chosen], _RULES[count][1])
 
 
-def _plain_edges(radius: float) -> Array:
-    count = math.ceil(radius / _WIDEST_PANEL)
-    return np.arange(-count, count + 1) * (radius / count)
-
-
 def _outer_edges(first: Axis, second: Axis, u: float, sine: float, radius: float) -> Array:
     """The first factor's edges, and the second one's as they are after smoothing, which leaves even panels."""
-    own, smoothed = np.union1d(first.edges, _plain_edges(radius)), _WIDEST_PANEL * sine
+    own, smoothed = np.union1d(first.edges, plain_edges(radius)), _WIDEST_PANEL * sine
     widths = np.diff(second.edges, prepend=-math.inf, append=math.inf)
     is_sharp = (np.minimum(widths[:-1], widths[1:]) < smoothed) | np.isin(second.edges, second.corners)
     u = max(u, 1 / radius)
@@ -100,7 +95,7 @@ def _inner_panels(a: Array, edges: Array, u: float, sine: float, radius: float) 
 
     Every edge is kept in both coordinates, so that a distance of 1e-30 from a singular point survives.
     """
-    centres, plain = u * a[:, None], _plain_edges(radius)
+    centres, plain = u * a[:, None], plain_edges(radius)
     w = np.hstack([(edges - centres) / sine, plain + 0 * centres]).clip(plain[0], plain[-1])
     b = np.hstack([edges + 0 * centres, centres + sine * plain])
     b = b.clip(centres + sine * plain[0], centres + sine * plain[-1])

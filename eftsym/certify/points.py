@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import TypeVar
 
 import sympy
@@ -43,6 +43,10 @@ class Point:
         return self._enclose() if self._enclose else ball(self.exact)
 
     def __float__(self) -> float:
+        return self._nearest_double
+
+    @cached_property
+    def _nearest_double(self) -> float:
         if self.is_infinite:
             return math.inf if self.exact == sympy.oo else -math.inf
         with precision(_LEAST_TELLING_BITS):
@@ -50,7 +54,7 @@ class Point:
 
     @property
     def is_infinite(self) -> bool:
-        return self.exact in (sympy.oo, -sympy.oo)
+        return self.exact is sympy.S.Infinity or self.exact is sympy.S.NegativeInfinity
 
     def __str__(self) -> str:
         return str(self.exact) if self.exact is not None and len(str(self.exact)) < 30 else f"{float(self):.12g}"

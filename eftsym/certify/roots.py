@@ -1,11 +1,12 @@
 """Every root of an analytic expression on an interval, isolated by enclosures of its derivatives."""
 
+from functools import partial
 from itertools import pairwise
 
 import sympy
 from flint import arb, ctx
 
-from eftsym.certify.balls import GUARD_BITS, precision, rational, simple_rational
+from eftsym.certify.balls import GUARD_BITS, ball, precision, rational, simple_rational
 from eftsym.certify.points import Point, beside, between, coefficients_at, dyadic, sign_of, telling_bits
 from eftsym.certify.signs import sign_at
 from eftsym.certify.taylor import expander
@@ -25,8 +26,29 @@ def roots(expression: sympy.Expr, low: Point, high: Point) -> list[Point]:
     The expression is analytic and not identically zero there. It may be singular at the ends.
     """
     with precision(telling_bits(expression)):
+        if (even := _roots_of_a_wave(expression, low, high)) is not None:
+            return even
         room = float(high.ball() - low.ball())
         return _Isolation(expression).roots(_regular(expression, low, 1, room), _regular(expression, high, -1, room))
+
+
+def _roots_of_a_wave(wave: sympy.Expr, low: Point, high: Point) -> list[Point] | None:
+    """Those of sin(ax + b) or cos(ax + b) need no search. Every step of floor(ax + b) is one."""
+    if not isinstance(wave, sympy.sin | sympy.cos) or not (rate := wave.args[0].diff(x)).is_number or rate == 0:
+        return None
+    phase = wave.args[0].xreplace({x: sympy.S.Zero}) + (sympy.pi / 2 if isinstance(wave, sympy.cos) else 0)
+    start, step = (-phase / rate).expand(), sympy.pi / abs(rate)
+    indices = []
+    for end, inwards in ((low, 1), (high, -1)):
+        place = inwards * (end.ball() - ball(start)) / ball(step)
+        is_root = _Isolation(wave).sign(end, 0) == 0
+        if (outer := (place + 0.5 * is_root).floor().unique_fmpz()) is None:
+            return None
+        indices.append(inwards * (int(outer) + 1))
+    if indices[1] - indices[0] >= limits.BREAKPOINTS:
+        raise too_many_breakpoints()
+    places = (start + index * step for index in range(indices[0], indices[1] + 1))
+    return [Point(each) if each.is_Rational else Point(None, partial(ball, each), (wave, 0)) for each in places]
 
 
 def _regular(expression: sympy.Expr, end: Point, side: int, room: float) -> Point:
@@ -58,7 +80,7 @@ class _Isolation:
                 pending += [(middle, right), (left, middle)]
             elif order > 0:
                 found += self._by_rolle(left, right, order)
-                found += [right] if right is not high and self._sign(right, 0) == 0 else []
+                found += [right] if right is not high and self.sign(right, 0) == 0 else []
         raise self._unresolved(pending[-1][0])
 
     def _unresolved(self, near: Point) -> UndecidedError:
@@ -71,7 +93,7 @@ class _Isolation:
         coefficients = (self.all_orders if span.rad() < 0.1 else self.first_two)(span) or []
         return next((order for order, value in enumerate(coefficients) if sign_of(value)), None)
 
-    def _sign(self, point: Point, order: int) -> int:
+    def sign(self, point: Point, order: int) -> int:
         coefficients = coefficients_at(self.expression, point, order + 1)
         if coefficients is None:
             raise self._unresolved(point)
@@ -81,7 +103,7 @@ class _Isolation:
         """Derivative `top` has no root, and each lower one is monotone between the roots of the next."""
         turning: list[Point] = []
         for order in reversed(range(top)):
-            signed = [(point, self._sign(point, order)) for point in (left, *turning, right)]
+            signed = [(point, self.sign(point, order)) for point in (left, *turning, right)]
             turning = []
             for (start, before), (end, after) in pairwise(signed):
                 if before * after < 0:

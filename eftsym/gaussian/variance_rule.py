@@ -7,7 +7,7 @@ import sympy
 
 from eftsym.activation.activation import Activation
 from eftsym.core.errors import EftsymError, UndecidedError
-from eftsym.gaussian.averages import SECOND_MOMENT, SQUARED_SLOPE, UNDERFLOW, has_finite_slope
+from eftsym.gaussian.averages import FAR, SECOND_MOMENT, SQUARED_SLOPE, UNDERFLOW, has_finite_slope
 from eftsym.gaussian.features import features_of
 from eftsym.gaussian.formulas import formulas_of
 from eftsym.gaussian.mesh_checks import ACCEPTABLE, held_error, quickly_enclosed
@@ -22,6 +22,7 @@ _EPSILON = 2.0**-52
 _REACH, _REACH_OF_ENDLESS_KINKS = 48, 10
 _MOST_PANELS, _MOST_ROUNDS = 40_000, 50
 _BLEND_WIDTH, _BLEND_CENTRE, _FAST_WAVE = 13.0, 7.0, 20.0
+_NEAR_STEPS, _FAR_STEP = np.append(np.arange(1.0, 9.0), 4.0 ** np.arange(2, 8)), 256.0
 _CHUNK = 1_000_000
 _HELD_OCTAVES, _FEW_PIECES, _MOST_PHASES = 6, 12, 4096
 
@@ -44,7 +45,7 @@ class VarianceRule:
         self._rough = np.flatnonzero((profile.roughness <= 1) & (np.abs(profile.cuts) < self._reach))
         self._used = np.ones(6, dtype=bool)
         self._used[[SLOPE, _HEAT]] = has_finite_slope(activation), not profile.is_singular[2 * self._rough].any()
-        self._used[_HEAT] &= not self._waves
+        self._used[_HEAT] &= not self._waves and top < FAR  # So far out, the terms of σ″ underflow into noise.
         self.error = _EPSILON
         with np.errstate(all="ignore"):
             panels = self._first_panels()
@@ -93,7 +94,7 @@ class VarianceRule:
         return sums[:, 0], sums[:, 1]
 
     def _first_panels(self) -> Panels:
-        """They grow fourfold from 0 and from every cut, and are no wider than the Gaussian allows."""
+        """They grow from 0 and from every cut, faster far out, and are no wider than the Gaussian allows."""
         profile, reach = self._profile, self._reach
         central = np.flatnonzero((profile.bases == 0) & profile.is_curved)
         nearest = min([1.0, self._deviation, *(profile.plain_reach(side) or 1e-18 for side in central)])
@@ -101,28 +102,31 @@ class VarianceRule:
         even = np.arange(-_REACH, _REACH + 1, 3) * self._deviation
         edges = np.concatenate([-graded, graded, even, self._features.edges]).clip(-reach, reach)
         longest = min(profile.lengths[profile.is_curved].max(initial=1), 2 * reach)
-        steps = np.append(np.arange(1.0, 9.0), 4.0 ** np.arange(2, math.log(longest, 4)))
-        return panels_between(profile, edges, self._deviation, 1.0, steps)
+        steps = np.append(_NEAR_STEPS, _FAR_STEP ** np.arange(2, math.log(longest, _FAR_STEP)))
+        panels = panels_between(profile, edges, self._deviation, 1.0, steps)
+        return panels._replace(steep=panels.steep | (panels.lows >= _FAR_STEP**2) & (panels.highs > 4 * panels.lows))
 
     def _resolve(self, panels: Panels) -> tuple[Array, Array]:
         """Halve each panel until its halves agree with it, at both ends of the range of variances."""
-        done, settled, whole = [], np.zeros((2, 6)), self._trial(panels)[2][:, :, 0]
+        done, settled, whole = [], np.zeros((2, 6)), None
         for rounds_left in reversed(range(_MOST_ROUNDS)):
-            panels = panels.halved()
             points, terms, sums = self._trial(panels)
-            gaps = np.abs(sums[: len(whole), :, 0] + sums[len(whole) :, :, 0] - whole)
             sizes = np.nan_to_num(sums[:, :, 1], nan=0, posinf=0)
-            errors = np.nan_to_num(gaps / (settled + sizes.sum(axis=0) + UNDERFLOW), nan=0, posinf=0)
-            errors = errors[:, :, self._used].max(axis=(1, 2))
-            is_last = sum(len(each) for each, _ in done) + len(points) > _MOST_PANELS or not rounds_left
-            again = (errors > 4 * _EPSILON) & (not is_last)
-            self.error = math.hypot(self.error, math.sqrt((errors[~again] ** 2).sum()))
-            again = np.tile(again, 2)
+            totals = settled + sizes.sum(axis=0) + UNDERFLOW
+            if whole is None:  # At a huge variance, most panels are far too light to need a second look.
+                again = (sizes > _EPSILON**2 * totals)[:, :, self._used].any(axis=(1, 2))
+            else:
+                gaps = np.abs(sums[: len(whole), :, 0] + sums[len(whole) :, :, 0] - whole)
+                errors = np.nan_to_num(gaps / totals, nan=0, posinf=0)[:, :, self._used].max(axis=(1, 2))
+                is_last = sum(len(each) for each, _ in done) + len(points) > _MOST_PANELS or not rounds_left
+                again = (errors > 4 * _EPSILON) & (not is_last)
+                self.error = math.hypot(self.error, math.sqrt((errors[~again] ** 2).sum()))
+                again = np.tile(again, 2)
             done.append((points[~again], terms[~again]))
             settled += sizes[~again].sum(axis=0)
             if not again.any():
                 break
-            panels, whole = panels.chosen(again), sums[again, :, 0]
+            panels, whole = panels.chosen(again).halved(), sums[again, :, 0]
         if self.error > ACCEPTABLE:
             raise UndecidedError("resolution", f"the formula varies too fast to be averaged at variance {self.top:.3g}")
         points, terms = map(np.concatenate, zip(*done, strict=True))
@@ -188,7 +192,7 @@ class VarianceRule:
         value, slope, drift, bend = (factor * root * root for factor in (value, slope, drift, bend))
         steepness, rate = slope * slope, points / self.top * value * drift
         columns = value * root * root, value * value, fourth, steepness, rate, steepness + value * bend
-        return np.stack(columns, axis=-1) / math.sqrt(2 * math.pi)
+        return np.moveaxis(np.array(columns), 0, -1) / math.sqrt(2 * math.pi)
 
     def _diverges(self, points: Array, terms: Array) -> Array:
         """Whether a column still matters where the nodes, or the range of doubles, end. Clears what lies beyond."""

@@ -75,8 +75,8 @@ class Averages:
 
     def _enclosures(self, bits: int) -> dict[sympy.Symbol, arb]:
         if bits > self._enclosed_bits and not self._is_at_work_limit:
-            averages = self._wanted.values()
-            values = self.activation.enclose(lambda *piece: [average(*piece, 1) for average in averages], bits)
+            wanted = self._wanted.values()
+            values = self.activation.enclose(lambda value, slope: [each(value, slope, 1) for each in wanted], bits)
             self._enclosed, self._enclosed_bits = {MEAN: arb(0), **dict(zip(self._wanted, values, strict=True))}, bits
         return self._enclosed
 

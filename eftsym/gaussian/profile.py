@@ -97,12 +97,11 @@ class Profile:
     def sides(self, offsets: Array, base: Number = 0) -> Array:
         return np.searchsorted((self._marks - base).astype(float), offsets.astype(float, copy=False), "right")
 
-    def at(self, offsets: Array, order: int, base: Number = 0, among: range | None = None) -> Array:
-        """The derivative of that order at base + offsets. `among` keeps a rounded position on its own piece."""
+    def at(self, offsets: Array, order: int, base: Number = 0) -> Array:
+        """The derivative of that order at base + offsets."""
         if len(self._formulas) == 1 and self.is_curved.all() and not self._reaches(order).any():
             return self._formulas[0](offsets + base, order, self.arithmetic)
         sides = self.sides(offsets, base)
-        sides = np.minimum(np.maximum(sides, among[0]), among[-1]) if among else sides
         return self.beside(sides, np.abs(offsets - (self.bases[sides] - base)), order, offsets + base)
 
     def beside(self, sides: Array, distances: Array, order: int, points: Array | None = None) -> Array:
@@ -128,7 +127,7 @@ class Profile:
         """σ, σ′ and σ″ at the cut of each straight side, so that any number of those are evaluated together."""
         table = self.arithmetic.array([0] * 3 * len(self.bases)).reshape(3, -1)
         with precision(2 * self.arithmetic.working_bits):
-            for side in np.flatnonzero(~self.is_curved & np.isfinite(self.bases.astype(float))):
+            for side in np.flatnonzero(~self.is_curved & np.isfinite(self.bases.astype(float))).tolist():
                 table[:2, side] = self.arithmetic.array([self._limit(side), ball(self.pieces[side // 2].derivative)])
         return table
 
@@ -147,7 +146,7 @@ class Profile:
     def _find_reaches(self, order: int) -> Array:
         """For each side, how far a series stands in for a formula that fails at its cut, or cancels at 0."""
         reaches = np.zeros(len(self.bases))
-        for side in np.flatnonzero(self.is_curved & (self.is_singular | (self.bases.astype(float) == 0))):
+        for side in np.flatnonzero(self.is_curved & (self.is_singular | (self.bases.astype(float) == 0))).tolist():
             formulas, direction = self._formulas[self._kinds[side]], self.directions[side]
             if self.is_singular[side] or (self.arithmetic.is_double and formulas.cancels(order, direction)):
                 reaches[side] = self.plain_reach(side, order)

@@ -58,24 +58,24 @@ def panels_between(profile: Profile, edges: Array, smooth: float, decay: float, 
     arithmetic, every = profile.arithmetic, np.flatnonzero(np.isfinite(profile.bases.astype(float)))
     low, high, steps = edges.min(), edges.max(), np.append(0.0, steps)
     tops, floors = np.zeros((2, len(profile.bases)))
-    sides, distances = [every, every.repeat(len(steps))], [profile.lengths[every], np.tile(steps, len(every))]
-    for side in np.flatnonzero(profile.is_singular & profile.is_curved):
+    sides = np.append(every, every.repeat(len(steps)))
+    distances = np.append(profile.lengths[every], np.tile(steps, len(every)))
+    for side in np.flatnonzero(profile.is_singular & profile.is_curved).tolist():
         top = min(profile.plain_reach(side), smooth / 4)
-        distances.append(top * 4.0 ** np.arange(math.log(max(-low, high), 4) - math.log(top, 4) + 1))
+        ladder = top * 4.0 ** np.arange(math.log(max(-low, high), 4) - math.log(top, 4) + 1)
         if side in profile.powers:
-            distances[-1] = np.append(grading(top, top, decay, arithmetic), distances[-1])
-            tops[side], floors[side] = top, distances[-1].min()
-        sides.append(np.full(len(distances[-1]), side))
-    own, far = np.concatenate(sides), np.concatenate(distances).astype(float)
-    places = profile.bases.astype(float)[own] + profile.directions[own] * far
-    inside = (low <= places) & (places <= high) & (far <= profile.lengths.astype(float)[own])
-    given = profile.sides(edges)
-    side = np.append(own[inside], given)
-    distance = np.append(np.concatenate(distances)[inside], np.abs(edges - profile.bases[given]))
-    order = np.lexsort((distance.astype(float), side))
-    side, distance = side[order], arithmetic.midpoints(distance[order])
-    kept = (side[1:] == side[:-1]) & (distance[1:] != distance[:-1]) & (distance[:-1] >= floors[side[1:]])
-    return Panels(side[1:], distance[:-1], distance[1:], distance[1:] <= tops[side[1:]]).chosen(kept)
+            ladder = np.append(grading(top, top, decay, arithmetic), ladder)
+            tops[side], floors[side] = top, ladder.min()
+        sides, distances = np.append(sides, [side] * len(ladder)).astype(int), np.append(distances, ladder)
+    rounded, given = distances.astype(float), profile.sides(edges)
+    places = profile.bases.astype(float)[sides] + profile.directions[sides] * rounded
+    inside = (low <= places) & (places <= high) & (rounded <= profile.lengths.astype(float)[sides])
+    sides = np.append(sides[inside], given)
+    distances = np.append(distances[inside], np.abs(edges - profile.bases[given]))
+    order = np.lexsort((distances.astype(float), sides))
+    sides, ends = sides[order], arithmetic.midpoints(distances[order])
+    kept = (sides[1:] == sides[:-1]) & (ends[1:] != ends[:-1]) & (ends[:-1] >= floors[sides[1:]])
+    return Panels(sides[1:], ends[:-1], ends[1:], ends[1:] <= tops[sides[1:]]).chosen(kept)
 
 
 def grading(top: float, nearest: float, decay: float, arithmetic: Arithmetic) -> Array:

@@ -38,7 +38,7 @@ class VarianceRule:
         self._reach = self._deviation * _reach(activation, self._deviation)
         self._profile = profile = _known_out_to(activation, self._reach)
         self._features = features_of(profile.activation)
-        ends = np.flatnonzero(np.isinf(profile.lengths) & (np.abs(profile.bases) < math.inf))
+        ends = np.flatnonzero(np.isinf(profile.lengths) & np.isfinite(profile.bases))
         waves = {side: formulas_of(profile.pieces[side // 2].stable) for side in ends.tolist()}
         self._waves = {side: each for side, each in waves.items() if each.frequency * self._deviation > _FAST_WAVE}
         self._phases: dict[int, int] = {}
@@ -96,7 +96,7 @@ class VarianceRule:
     def _first_panels(self) -> Panels:
         """They grow from 0 and from every cut, faster far out, and are no wider than the Gaussian allows."""
         profile, reach = self._profile, self._reach
-        central = np.flatnonzero((profile.bases == 0) & profile.is_curved)
+        central = np.flatnonzero((profile.bases == 0) & profile.is_curved).tolist()
         nearest = min([1.0, self._deviation, *(profile.plain_reach(side) or 1e-18 for side in central)])
         graded = nearest * 4.0 ** np.arange(math.log(1 / nearest, 4))
         even = np.arange(-_REACH, _REACH + 1, 3) * self._deviation

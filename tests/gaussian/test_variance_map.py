@@ -9,7 +9,9 @@ from scipy.special import ndtr
 
 from eftsym import UndecidedError
 from eftsym.api.inputs import read_activation
+from eftsym.gaussian import variance_rule
 from eftsym.gaussian.dual import FOURTH_MOMENT, MEAN, SECOND_MOMENT, SQUARED_SLOPE, VARIANCE_RATE, dual_of
+from eftsym.gaussian.variance_map import VarianceMap
 
 EVERYWHERE = np.array([1e-300, 1e-70, 1e-20, 1e-5, 0.37, 1, 55, 1e7, 1e20, 1e70, 1e300])
 
@@ -115,3 +117,33 @@ def test_a_wave_that_cannot_be_averaged_is_refused():
 def test_scaling_the_argument_scales_the_variance(exponent):
     q = 10.0**exponent
     close(averages("tanh(1000*x)").means(q), averages("tanh").means(1e6 * q) * [1, 1, 1, 1e6, 1e6])
+
+
+def test_a_growing_wave_keeps_its_rate_and_needs_few_nodes(monkeypatch):
+    monkeypatch.setattr(variance_rule, "_MOST_PANELS", 1000)
+    found, q = averages("x + x*sin(x)/2"), np.array([1e3, 1e8, 1e20, 1e40, 1e100])
+    close(found.mean(SECOND_MOMENT, q), 9 / 8 * q)
+    close(found.mean(VARIANCE_RATE, q), 9 / 8 + 0 * q)
+    assert found.error < 1e-13
+
+
+def test_a_bump_far_out_shows_among_the_wide_panels_of_a_huge_variance():
+    # Where the density is level, E σ² is ∫ σ² dx/√(2πq).
+    expected = 1e20 * math.sqrt(math.pi / 2) / 9 / math.sqrt(math.tau * 1e80)
+    close(averages("exp(-81*(x/1e20 - 1)^2)").mean(SECOND_MOMENT, 1e80), expected)
+
+
+def test_a_quantizer_with_many_levels():
+    levels, q = np.arange(1, 128) / 127, np.array([1e-4, 0.3, 1e6])
+    beyond = ndtr(-np.outer(1 / np.sqrt(q), levels - 1 / 254))
+    close(averages("round(127*clip(x, -1, 1))/127").mean(SECOND_MOMENT, q), 2 * beyond @ np.diff(levels**2, prepend=0))
+
+
+def test_fits_from_the_cache_give_the_same_numbers_and_errors(monkeypatch, tmp_path):
+    monkeypatch.setenv("EFTSYM_CACHE", str(tmp_path))
+    activation, q = read_activation("exp(x)/3")[1], [1e-3, 0.7, 150.0]
+    first, second = VarianceMap(activation), VarianceMap(activation)
+    expected = first.averages(q)
+    monkeypatch.setattr(variance_rule.VarianceRule, "hold", lambda _: pytest.fail("a block was fitted again"))
+    assert second.averages(q).tolist() == expected.tolist()
+    assert second.error == first.error

@@ -13,7 +13,6 @@ from eftsym.codegen.targets import kernels_source
 from eftsym.core.remembering import remembered
 from eftsym.core.targets import Target
 from eftsym.runtime.backends import holder
-from eftsym.runtime.cache import load
 
 Describer = Callable[[Target], Sequence[Function]]
 """Its source is kept if it is a module's function or a `partial` of one. The arguments must be all that it reads."""
@@ -29,7 +28,7 @@ def kernel_for_either(describe: Describer) -> Callable[..., Any]:
             with once:
                 if target not in ready:
                     name, source = _remembered_call(_named_source, describe, target)
-                    ready[target] = getattr(load(source), name)
+                    ready[target] = getattr(_load(source), name)
         return ready[target](*arguments)
 
     return run
@@ -37,7 +36,13 @@ def kernel_for_either(describe: Describer) -> Callable[..., Any]:
 
 def generated_module(write: Callable[..., str], *arguments: Any, **options: Any) -> ModuleType:
     """The module whose source `write` gives for these arguments."""
-    return load(_remembered_call(write, *arguments, **options))
+    return _load(_remembered_call(write, *arguments, **options))
+
+
+def _load(source: str) -> ModuleType:
+    from eftsym.runtime.cache import load  # It imports Numba, which a command that runs no kernel should not wait for.
+
+    return load(source)
 
 
 def _named_source(describe: Describer, target: Target) -> tuple[str, str]:

@@ -21,6 +21,15 @@ def test_each_root_of_a_polynomial_is_found_once(planted):
     assert [float(root) for root in roots(polynomial, LOW, HIGH)] == pytest.approx(sorted(set(planted)), abs=1e-14)
 
 
+@settings(max_examples=20)
+@given(st.fractions(-4, 4, max_denominator=4).filter(bool), st.fractions(-2, 2, max_denominator=2), st.booleans())
+def test_the_roots_of_a_wave_are_those_that_a_search_finds(rate, phase, in_half_turns):
+    angle = (sympy.Rational(rate) * x + sympy.Rational(phase)) * (sympy.pi if in_half_turns else 1)
+    for wave in (sympy.sin(angle, evaluate=False), sympy.cos(angle, evaluate=False)):
+        searched = [float(root) for root in roots(2 * wave, LOW, HIGH)]
+        assert [float(root) for root in roots(wave, LOW, HIGH)] == pytest.approx(searched, abs=1e-14)
+
+
 def test_double_roots_at_irrational_places():
     assert [float(root) for root in roots(1 + sympy.cos(x), LOW, HIGH)] == pytest.approx([-math.pi, math.pi])
 

@@ -50,30 +50,34 @@ class ClosePairs:
             total, count = total + term.sum(), count + 1
         return count
 
+    def _meetings(self) -> list[Number]:
+        """The widest δ, and then those at which two kinks meet, descending and distinct beyond rounding."""
+        corners, rounding = self._derivative.corners, 256 * self._arithmetic.epsilon
+        found = [self._arithmetic.number(self._spread * math.sqrt(WIDEST_GAP / 2))]
+        for meeting in sorted((np.abs(corners[:, None] - self._sign * corners) / 2).flat, key=float, reverse=True):
+            if rounding * min(found[-1], abs(corners).max()) < meeting < found[-1] * (1 - rounding):
+                found.append(meeting)
+        return found
+
+    def _passings(self, widest: float) -> Array:
+        """The δ at which a narrow feature passes itself, another or a kink. The integral over m has one there too."""
+        derivative = self._derivative
+        bounds, rungs = derivative.feature_bounds, derivative.gradation(widest)
+        distances = np.abs(bounds[:, None] - self._sign * np.append(derivative.corners.astype(float), bounds))
+        return np.append(distances / 2, rungs[rungs < 16 * derivative.extent])
+
     def _interpolate(self, finest: float) -> None:
-        arithmetic, derivative = self._arithmetic, self._derivative
-        widest, corners = self._spread * math.sqrt(WIDEST_GAP / 2), derivative.corners
-        edges = [arithmetic.number(widest)]
-        for meeting in sorted(np.abs(corners[:, None] - self._sign * corners).flat, key=float, reverse=True):
-            if (
-                64 * arithmetic.epsilon * min(edges[-1], abs(corners).max())
-                < meeting / 2
-                < edges[-1] * (1 - 256 * arithmetic.epsilon)
-            ):
-                edges.append(meeting / 2)
-        start = min(float(edges[-1]) / 2, 0.25) if derivative.is_graded else 0.0
-        narrowest = float(edges[-1]) / 16
+        arithmetic, is_graded, meetings = self._arithmetic, self._derivative.is_graded, self._meetings()
+        widest, narrowest = float(meetings[0]), float(meetings[-1])
+        start = min(narrowest / 2, 0.25) if is_graded else 0.0
+        passings = np.setdiff1d(self._passings(widest), list(map(float, meetings)))
+        inner = passings[(start < passings) & (passings < widest)]
+        places = arithmetic.array(sorted([start, *meetings, *inner], key=float))
 
         def importance(low: float, high: float) -> float:
-            share = min(1.0, (high - low) / narrowest) if low > 0 and derivative.is_graded else 1.0
+            share = min(1.0, 16 * (high - low) / narrowest) if low > 0 and is_graded else 1.0
             return share * min(1.0, 16 * math.exp(-(low**2) / WIDEST_GAP))
 
-        # The integral over m has a narrow feature where one of σ′ passes another, or a kink.
-        bounds, rungs = derivative.feature_bounds, derivative.gradation(widest)
-        passings = np.abs(bounds[:, None] - self._sign * np.append(corners.astype(float), bounds)) / 2
-        passings = np.setdiff1d(np.append(passings, rungs[rungs < 16 * derivative.extent]), list(map(float, edges)))
-        edges = sorted([start, *edges, *passings[(start < passings) & (passings < widest)]], key=float)
-        places = arithmetic.array(edges)
         probes = np.append(places[1] / np.array([64.0, 16.0, 4.0]), places[1:-1])
         masses = np.maximum.accumulate(np.append(0, np.abs(self._over_means(probes)[:, 0]) * probes))
 

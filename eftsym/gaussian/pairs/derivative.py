@@ -80,11 +80,11 @@ class Derivative:
         """The product of the derivative at m − δ and at sign·(m + δ), as masses in m, for each δ of `halves`."""
         steps, owners = self.arithmetic.midpoints(2 * self._scale * halves), np.arange(len(halves))
         for place, height in self._jumps:
-            for base, offsets, means in ((place, steps, halves), (sign * place, -steps, -halves)):
-                turn = sign if means is halves else 1
+            # The jump is the first factor's, and then the second's. `turn` mirrors the other factor.
+            for base, offsets, turn in ((place, steps, sign), (sign * place, -steps, 1)):
                 values = self._scaled(self._profile.at(turn * offsets, 1, turn * base))
                 masses = values * (np.abs((base + offsets).astype(float)) < self._reach) * (height * self._factor)
-                yield owners, (means + base / self._scale)[:, None], masses[:, None]
+                yield owners, ((base + offsets / 2) / self._scale)[:, None], masses[:, None]
         panels = 2 * len(self._mesh) + len(self._cuts) * (128 if self.is_graded else 4)
         count = 1 + _NODES_AT_ONCE // (self.arithmetic.nodes * panels)
         for start in range(0, len(halves), count):

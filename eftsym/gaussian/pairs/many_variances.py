@@ -9,7 +9,7 @@ import numpy as np
 from eftsym.core import progress
 from eftsym.core.errors import UndecidedError
 from eftsym.gaussian.averages import MEAN, SECOND_MOMENT, SQUARED_SLOPE, VARIANCE_RATE, PairAverages
-from eftsym.gaussian.pairs.corners import WIDEST_ANGLE, Features, Spline, spline
+from eftsym.gaussian.pairs.corners import WIDEST_ANGLE, Spline, spline
 from eftsym.gaussian.pairs.equal_variances import LEAST_ERROR
 from eftsym.gaussian.pairs.expectations import pair_expectations
 from eftsym.gaussian.pairs.series import LENGTHS, Expansion
@@ -131,7 +131,7 @@ class Field:
             found = np.empty((2, len(u)))
             for part in _parts(np.arange(len(u)), len(pieces.places)):
                 ends = zip(sides, (first[part], second[part]), strict=True)
-                rows, columns = (Features(*(each.take(at, -1) for each in side)) for side, at in ends)
+                rows, columns = (f._replace(pieces=f.pieces.take(at, 2), ramps=f.ramps.take(at, 2)) for f, at in ends)
                 found[:, part] = pieces.moved(rows, columns, 1 - np.abs(u[part, None]), dual.has_finite_slope)[:, :, 0]
             return unit * found
 

@@ -1,0 +1,23 @@
+import mpmath
+import pytest
+import sympy
+
+from eftsym.api.inputs import read_activation
+from eftsym.gaussian.dual import Dual, dual_of
+
+
+@pytest.mark.parametrize("variance", [1e-200, 0.7, 1e31])
+def test_a_gap_survives_the_cancellation_in_a_closed_form(variance):
+    with dual_of(read_activation("cos(x)")[1]).closed.averages(variance, variance, 1e-30, False) as found:
+        gap = float((1 - found[2] / found[0]) / min(variance, 1) / min(variance, 1))
+    with mpmath.workdps(700):
+        q = mpmath.mpf(variance)
+        exact = (1 - mpmath.cosh(q * (1 - mpmath.mpf(1e-30))) / mpmath.cosh(q)) / min(q, 1) ** 2
+    assert gap == pytest.approx(float(exact), rel=1e-14, abs=0)
+
+
+def test_a_form_is_derived_once(monkeypatch):
+    activation = read_activation("x*erf(x) + 1/7")[1]
+    first = Dual(activation).closed.form
+    monkeypatch.setattr("eftsym.gaussian.pairs.closed.pair_kernel", None)
+    assert sympy.srepr(Dual(activation).closed.form.pair) == sympy.srepr(first.pair)

@@ -59,6 +59,7 @@ def corner_kernel(lowest: int, degree: int, slope: bool) -> Kernel:
         *([_lanes_if(op.at_most(0.0, same), _polynomial_part(row, column, degree, slope))] if degree else []),
         _lanes_if(is_felt, [*_wedge(row, column), *_wedge_moments(row, column, lowest, degree, slope)]),
     ]
+    on_both: list[tuple[tuple[Array, Array], list[Statement]]] = [(pieces, [on_pieces]), (ramps, on_ramps)]
     body: list[Statement] = [
         Loop(
             mine,
@@ -66,7 +67,7 @@ def corner_kernel(lowest: int, degree: int, slope: bool) -> Kernel:
             Schedule.SEQUENTIAL,
             [Loop(theirs, second.extent(), Schedule.SEQUENTIAL, inner)],
         )
-        for (first, second), inner in ((pieces, [on_pieces]), (ramps, on_ramps))
+        for (first, second), inner in on_both
     ]
     return Kernel(
         "through_corners",

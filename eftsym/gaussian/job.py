@@ -48,7 +48,7 @@ class Side:
     """What a method makes of them, for the next block that has this side."""
 
     def taken(self, members: Array) -> "Side":
-        return Side(*(part.take(members, axis=-1) for part in (self.variances, self.squares, self.features)))
+        return Side(self.variances.take(members, 1), self.squares.take(members, 1), self.features.take(members, 2))
 
 
 class Lowered(Protocol):

@@ -82,7 +82,7 @@ def closed_form(dual: "Dual", job: Job) -> ClosedForm | None:
             close = _CLOSE
     extremes = 2.0 ** math.floor(math.log2(job.variances.min())), 2.0 ** math.ceil(math.log2(job.variances.max()))
     form = _sound_form(dual, job.sequel.tangent is not None, extremes, close)
-    return form and ClosedForm(dual, job, form, close)
+    return ClosedForm(dual, job, form, close) if form else None
 
 
 @lru_cache(maxsize=256)

@@ -71,7 +71,7 @@ class Samples:
         if not self.is_free:
             return np.empty((count, 0)), np.empty((len(self.sides[1].variances), 0))
         vectors = np.vstack(self._vectors())
-        centred = np.linalg.qr((vectors - vectors[0]).T, mode="r").T
+        centred = np.transpose(np.linalg.qr((vectors - vectors[0]).T, mode="r"))
         _, sizes, directions = np.linalg.svd(centred, full_matrices=False)
         coordinates = centred @ directions[sizes > max(_NEGLIGIBLE_FEATURE * sizes[0], _ROUNDING)].T
         return coordinates[:count], coordinates[count:]

@@ -25,6 +25,9 @@ _TERMS_FOR_A_QUADRATURE = 64, 1024
 _CORNERS_WORTH_COMPILING = 100  # Pairs of them, in all pairs of inputs.
 _FEATURES_AT_ONCE = 1 << 16
 
+_Law = tuple[float, float, float, float]
+"""The two variances, 1 − |u|, and 1 if u is negative."""
+
 
 class Pair(NamedTuple):
     """With n₁² and n₂² for the two E σ², E σσ is n₁n₂(1 − gap), and E σ′σ′ is n₁n₂·slope/√(q₁q₂).
@@ -49,7 +52,7 @@ def pairs(dual: "Dual", q1: ArrayLike, q2: ArrayLike, gap: ArrayLike, slope: boo
         _by_series(dual, laws, length, found, is_forced=is_large and length == LENGTHS[0])
     for done, index in enumerate(rest := np.flatnonzero(np.isnan(found[0]))):
         report("Averaging pairs", done, len(rest))
-        law = laws[:, index].tolist()
+        law: _Law = tuple(laws[:, index].tolist())
         is_closed = dual.closed and (dual.activation.roughness > 0 or (law[0] and law[1]))
         found[:, index] = in_closed_form(dual, *law) if is_closed else by_quadrature(dual.profile, *law, slope)
     gaps, slopes, left, right = found.reshape(4, *gaps.shape)
@@ -58,7 +61,8 @@ def pairs(dual: "Dual", q1: ArrayLike, q2: ArrayLike, gap: ArrayLike, slope: boo
 
 def refereed(dual: "Dual", q1: float, q2: float, gap: float, slope: bool) -> Pair:
     """By quadrature, which shares nothing with the quick methods; in closed form only where that cannot follow."""
-    law = q1, q2, *map(float, nearer_end(gap))
+    distance, negative = nearer_end(gap)
+    law = q1, q2, float(distance), float(negative)
     try:
         found = by_quadrature(dual.profile, *law, slope)
     except UndecidedError:

@@ -172,7 +172,7 @@ def _density(points: Array) -> Array:
 
 
 def _density_and_tail(points: Array) -> tuple[Array, Array]:
-    return _density(points), _erfc(points / math.sqrt(2)).astype(float) / 2
+    return _density(points), np.asarray(_erfc(points / math.sqrt(2)), float) / 2
 
 
 def _tail_moments(starts: Array, count: int) -> list[Array]:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from functools import lru_cache
+from typing import TypeVar
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from eftsym.theory.gram.stack import LARGEST, SMALLEST, Level, Stack, check_rang
 BLOCK = 40 * PACK
 """Inputs in a block on the processor. A pair of blocks is always computed whole, so no tiling can change a value."""
 
+_Kept = TypeVar("_Kept")
 _KEPT_DOUBLES, _DOUBLES_IN_A_SIDE = 1 << 24, 12
 
 
@@ -44,13 +46,13 @@ class Inputs:
         self.last, self.tangents = level.variances[self._places], level.tangents[self._places]
         bounds = np.array(ends)
         self.lowest, self.highest = (np.array([bounds[:-1, at], bounds[1:, at + 2]]) for at in (0, 1))
-        self.directions = self.remembered(self._directions, rows.shape[1] + 1)
-        self.side_of = self.remembered(self._side_of, _DOUBLES_IN_A_SIDE * stack.depth + 1)
+        self.directions = self._recent(self._directions, rows.shape[1] + 1)
+        self.side_of = self._recent(self._side_of, _DOUBLES_IN_A_SIDE * stack.depth + 1)
 
     def __len__(self) -> int:
         return len(self.rows)
 
-    def remembered(self, compute: Callable[[int], Array], doubles_per_input: int) -> Callable[[int], Array]:
+    def _recent(self, compute: Callable[[int], _Kept], doubles_per_input: int) -> Callable[[int], _Kept]:
         """`compute` with as many recent blocks kept as a fixed amount of memory holds."""
         return lru_cache(maxsize=max(2, _KEPT_DOUBLES // (self.side * doubles_per_input)))(compute)
 

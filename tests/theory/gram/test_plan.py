@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from eftsym.api.inputs import read_activation
 from eftsym.core import progress
 from eftsym.gaussian.dual import dual_of
+from eftsym.gaussian.lowering import fits
 from eftsym.gaussian.pairs import choice
 from eftsym.network.description import plain_stack
 from eftsym.network.layers import dense
@@ -116,6 +117,39 @@ def test_a_closed_form_serves_only_where_doubles_hold_it():
         (1e4 * awkward(70), 1, 1.5),
     ):  # They magnify rounding.
         check(plan_of("erf(x)", x, depth, cw, 0.1), erf, AWKWARD_PAIRS)
+
+
+@pytest.mark.parametrize(
+    ("formula", "cw", "cb", "depth"),
+    [
+        ("hardswish", 2, 0.1, 25),
+        ("softshrink", 2, 0.1, 25),
+        ("relu6", 0.7, 0.01, 30),
+        ("round(7*clip(x, -1, 1))/7", 2, 0.1, 6),
+        ("1 + tanh(x)/100000", 2, 0.1, 3),
+        ("x + sin(x)^2", 2, 0.1, 40),
+    ],
+)
+def test_unequal_norms_need_no_quadrature_for_each_pair(formula, cw, cb, depth, monkeypatch):
+    generator = np.random.default_rng(0)
+    x = generator.standard_normal((120, 20)) * generator.uniform(0.3, 3, (120, 1))
+    integrate, calls = choice.by_quadrature, []
+    monkeypatch.setattr(choice, "by_quadrature", lambda *law: calls.append(law) or integrate(*law))
+    plan = plan_of(formula, x, depth, cw, cb, ntk=dual_of(sigma(formula)).has_finite_slope)
+    plan.tile(*EVERYTHING)
+    assert len(calls) < 2 * depth + 10
+    shortest, second, *_, longest = np.argsort(np.linalg.norm(x, axis=1))
+    check(plan, by_quadrature(formula), [(shortest, second), (second, longest), (0, 1)])
+
+
+def test_a_second_process_reads_the_fits_from_disk(tmp_path, monkeypatch):
+    monkeypatch.setenv("EFTSYM_CACHE", str(tmp_path))
+    x, results = awkward(60), []
+    for _ in range(2):
+        fits.fitted.cache_clear()
+        results.append(plan_of("softsign", x, 2, 1.5, 0.1).tile(*EVERYTHING))
+        monkeypatch.setattr(fits, "_fit", None)
+    assert np.array_equal(*results)
 
 
 def test_a_jump():

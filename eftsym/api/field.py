@@ -6,7 +6,6 @@ import sympy
 from eftsym.api.excursions import Levels, excursion_geometry, read_levels
 from eftsym.api.inputs import Constant, Settings, Source, read_activation, read_bias, read_depth
 from eftsym.certify.balls import ball_scalar, exact_scalar
-from eftsym.codegen.patches import patches_for
 from eftsym.core import limits
 from eftsym.core.errors import InputError
 from eftsym.core.naming import arg
@@ -16,7 +15,7 @@ from eftsym.network.description import plain_stack
 from eftsym.network.layers import dense
 from eftsym.render.figures import PICTURE_SUFFIXES
 from eftsym.render.results.field import Field, drift_notes, resolution_notes
-from eftsym.runtime.activations import compiled
+from eftsym.runtime.activations import compiled_activation
 from eftsym.runtime.backends import with_backend
 from eftsym.runtime.threads import thread_count
 from eftsym.theory.signal.classification import calibration
@@ -65,7 +64,7 @@ def field(
         unresolved, notes = ball_scalar(tail, limits.DOUBLE_DIGITS, "estimated"), []
     else:
         cw, chi = calibration(analysed, exact_bias)
-        sigma = compiled(analysed.expression, patches_for(analysed))
+        sigma = compiled_activation(analysed)
         stack = plain_stack(depth, dense(cw, exact_bias), first=dense(1 - exact_bias, exact_bias))
         network = random_network(sigma, stack, width=width, seed=seed)
         drawn, unresolved = network_field(network, rows, threads), exact_scalar(sympy.S.Zero, 1)

@@ -15,13 +15,12 @@ import sympy
 from eftsym.checks.design import WIDENING, Design
 from eftsym.checks.statistics import Check, Estimate, compare, estimate, extrapolated
 from eftsym.codegen.binade_fit import Doubles
-from eftsym.codegen.patches import patches_for
 from eftsym.core.errors import UndecidedError
 from eftsym.core.naming import arg
 from eftsym.ensemble.operator import Ensemble, Quantity
 from eftsym.ensemble.operator_layers import Architecture
 from eftsym.numerics.arithmetic import Array
-from eftsym.runtime.activations import compiled
+from eftsym.runtime.activations import compiled_activation
 from eftsym.theory.operator.network import Operator
 from eftsym.theory.operator.real_inputs import Functions
 from eftsym.theory.operator.recursion import Layer, Start
@@ -71,7 +70,7 @@ class OperatorExperiment:
         self._operator = operator = layers[0].operator
         self._is_stationary = not isinstance(start, Functions)
         self._ensemble = Ensemble(
-            compiled(operator.activation.expression, patches_for(operator.activation)),
+            compiled_activation(operator.activation),
             Architecture(operator.grid.shape, operator.cr, operator.cw, operator.cb, operator.residual),
             start.values if isinstance(start, Functions) else start,
             lifted=not self._is_stationary,

@@ -14,7 +14,7 @@ from eftsym.core.errors import UndecidedError
 from eftsym.ensemble.dense import PairSamples, sample_pairs
 from eftsym.ensemble.reweighted import reweighted_layers
 from eftsym.network.description import stack_by_layer
-from eftsym.runtime.activations import compiled
+from eftsym.runtime.activations import compiled_activation
 
 
 class PairSampler:
@@ -53,7 +53,7 @@ class PairSampler:
         `standard` is the activation of a unit variance, and `growth` the logarithmic slope of E σ² in the variance.
         """
         squares, distances = reweighted_layers(
-            compiled(standard.expression, patches_for(standard)),
+            compiled_activation(standard),
             gap=gap,
             spread=1.2 * math.sqrt(max(2.0, 1 + 2 * growth)),
             width=width,

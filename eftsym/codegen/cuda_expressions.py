@@ -1,6 +1,5 @@
 """Spells the expressions of a description in CUDA C++. Names that the printer adds end in an underscore."""
 
-import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -49,6 +48,7 @@ class CudaExpressions(InfixPrinter):
     """`places` are elements that stand somewhere nearer than their array: in a register, or in shared memory."""
 
     infix = {name: sign for name, sign in INFIX.items() if "shift" not in name} | {"both": "&&", "either": "||"}
+    infinity, not_a_number = "infinity_()", "not_a_number_()"
 
     def __init__(self, functions: Mapping[str, described.Function], places: Mapping[sympy.Expr, str]) -> None:
         super().__init__()
@@ -67,15 +67,6 @@ class CudaExpressions(InfixPrinter):
 
     def _print_Symbol(self, node: sympy.Symbol) -> str:
         return spelt(node.name)
-
-    def _print_Float(self, node: sympy.Expr) -> str:
-        value = float(node)
-        return repr(value) if math.isfinite(value) else f"{'-' * (value < 0)}infinity_()"
-
-    _print_Infinity = _print_NegativeInfinity = _print_Rational = _print_Float
-
-    def _print_NaN(self, node: sympy.Expr) -> str:
-        return "not_a_number_()"
 
     def _print_Integer(self, node: sympy.Expr) -> str:
         text = super()._print_Integer(node)

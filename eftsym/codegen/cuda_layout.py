@@ -26,16 +26,11 @@ from eftsym.codegen.description import (
     Schedule,
     Statement,
     integers,
+    operand,
+    statements,
 )
 
 THREADS = 128
-
-
-def statements(body: Iterable[Statement]) -> Iterator[Statement]:
-    for statement in body:
-        yield statement
-        if isinstance(statement, Loop):
-            yield from statements(statement.body)
 
 
 def targets(statement: Statement) -> tuple[sympy.Expr, ...]:
@@ -49,12 +44,6 @@ def targets(statement: Statement) -> tuple[sympy.Expr, ...]:
 
 def assigned(body: Iterable[Statement]) -> list[sympy.Expr]:
     return list(dict.fromkeys(target for statement in statements(body) for target in targets(statement)))
-
-
-def operand(statement: Statement) -> sympy.Basic:
-    if isinstance(statement, Loop):
-        return sympy.S(statement.count)
-    return sympy.S(statement.term if isinstance(statement, Accumulate) else statement.value)
 
 
 def loads(body: Iterable[Statement]) -> list[sympy.Expr]:

@@ -1,6 +1,5 @@
 """Prints a description as CUDA, inside a Python module whose functions launch it as the Numba ones are called."""
 
-import textwrap
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import pairwise
 
@@ -24,9 +23,10 @@ from eftsym.codegen.description import (
     Statement,
     Table,
     link,
+    statements,
 )
 from eftsym.codegen.numba_printer import python_text
-from eftsym.codegen.templates import WIDTH, render
+from eftsym.codegen.templates import WIDTH, render, wrapped
 
 _INDENT = "    "
 _BARRIER = "__syncthreads();"
@@ -68,13 +68,9 @@ def _launcher(kernel: Kernel) -> dict[str, object]:
 def _table(table: Table) -> str:
     values = np.array(table.values, dtype=np.float64)
     sizes = [f"constexpr Word {name} = {size};" for name, size in zip(extents(table), values.shape, strict=True)]
-    numbers = _wrapped(", ".join(map(repr, values.ravel().tolist())))
+    numbers = wrapped(", ".join(map(repr, values.ravel().tolist())))
     opening = [*sizes[1:], f"__device__ const double {table.name}[] = {{"]
     return "\n".join([*opening, *_indented(numbers), "};"])
-
-
-def _wrapped(text: str) -> list[str]:
-    return textwrap.wrap(text, WIDTH, break_on_hyphens=False)
 
 
 def _indented(lines: Iterable[str]) -> list[str]:
@@ -121,7 +117,7 @@ class _Inline:
         ]
         for kind in ("double", "Word"):
             if names := [self.text(each) for each in local if type_of(each) == kind]:
-                first, *rest = _wrapped(f"{kind} {', '.join(names)};")
+                first, *rest = wrapped(f"{kind} {', '.join(names)};")
                 yield from [first, *_indented(rest)]
 
     def _body(self, body: Iterable[Statement]) -> Iterator[str]:
@@ -171,7 +167,7 @@ class _Kernel(_Inline):
         super().__init__(function, functions)
         assert isinstance(function, Kernel)
         self.layout, self.in_lanes = Layout(function), False
-        loops = (each for each in cuda_layout.statements(function.body) if isinstance(each, Loop))
+        loops = (each for each in statements(function.body) if isinstance(each, Loop))
         self.has_spare_threads = any(map(self.layout.row_factors, loops))
         if self.layout.across is None:  # With __restrict__, a value that another thread wrote could be missed.
             self._written_pointer = "double *"
@@ -235,7 +231,7 @@ class _Kernel(_Inline):
         return self._through_shared_memory(loop, factors) if factors else super()._loop(loop)
 
     def _shared_out(self, loop: Loop) -> list[str]:
-        sums = (each.total for each in cuda_layout.statements(loop.body) if isinstance(each, Accumulate))
+        sums = (each.total for each in statements(loop.body) if isinstance(each, Accumulate))
         totals = list(dict.fromkeys(sums))
         self.in_lanes = True
         steps = _block(self._for(loop, "threadIdx.x", "THREADS"), self._body(loop.body))

@@ -148,7 +148,7 @@ class Function:
 
     @cached_property
     def expressions(self) -> tuple[sympy.Basic, ...]:
-        return tuple(map(sympy.S, expressions_of(self.body)))
+        return tuple(map(operand, statements(self.body)))
 
 
 class Kernel(Function):
@@ -166,13 +166,19 @@ def _call(name: str, arguments: Iterable[Any]) -> sympy.Expr:
     return Call.of(name, *(sympy.Symbol(each.name) if isinstance(each, Array) else each for each in arguments))
 
 
-def expressions_of(body: list[Statement]) -> Iterator[Any]:
+def statements(body: Iterable[Statement]) -> Iterator[Statement]:
+    """Those inside loops too."""
     for statement in body:
+        yield statement
         if isinstance(statement, Loop):
-            yield statement.count
-            yield from expressions_of(statement.body)
-        else:
-            yield statement.term if isinstance(statement, Accumulate) else statement.value
+            yield from statements(statement.body)
+
+
+def operand(statement: Statement) -> sympy.Basic:
+    """What a statement reads."""
+    if isinstance(statement, Loop):
+        return sympy.S(statement.count)
+    return sympy.S(statement.term if isinstance(statement, Accumulate) else statement.value)
 
 
 @dataclass(frozen=True)

@@ -73,7 +73,7 @@ def _write(at: sympy.Expr, with_gaps: bool) -> list[Statement]:
     return [*kappa, *([Assign(gaps[at], gap)] if with_gaps else [])]
 
 
-def _kernel(loop: Loop, with_gaps: bool, *scratch: Array) -> Kernel:
+def _kernel(loop: Loop, *scratch: Array, with_gaps: bool) -> Kernel:
     return Kernel(
         "look_up_with_gaps" if with_gaps else "look_up",
         "Reads the table at every correlation, and counts those that are not in [-1, 1].",
@@ -82,12 +82,12 @@ def _kernel(loop: Loop, with_gaps: bool, *scratch: Array) -> Kernel:
     )
 
 
-def lookup_kernel(*, with_gaps: bool) -> Kernel:
+def lookup_kernel(*, with_gaps: bool = True) -> Kernel:
     body = [*_read(i), Assign(gap, tabulated_gap(rows, piece_bits, u)), *_write(i, with_gaps)]
-    return _kernel(Loop(i, correlations.extent(), Schedule.LANES, body), with_gaps)
+    return _kernel(Loop(i, correlations.extent(), Schedule.LANES, body), with_gaps=with_gaps)
 
 
-def staged_lookup_kernel(*, with_gaps: bool) -> Kernel:
+def staged_lookup_kernel() -> Kernel:
     """The same values, by packs, which is quicker on a processor. It also takes two arrays of `STAGE` zeros."""
     at, here = STAGE * stage + i, PACK * i
     count = sympy.Min(STAGE, correlations.extent() - STAGE * stage, evaluate=False)
@@ -99,7 +99,7 @@ def staged_lookup_kernel(*, with_gaps: bool) -> Kernel:
         Loop(i, count, Schedule.LANES, [*locate, *keep]),
         # Past the end of the last stage, `starts` still holds rows of the table.
         Loop(i, STAGE // PACK, Schedule.SEQUENTIAL, [Assign(staged.pack(here), horner)]),
-        Loop(i, count, Schedule.LANES, [Assign(gap, staged[i]), *_write(at, with_gaps)]),
+        Loop(i, count, Schedule.LANES, [Assign(gap, staged[i]), *_write(at, with_gaps=True)]),
     ]
     stages = op.shift_right(correlations.extent() + STAGE - 1, _STAGE_BITS)
-    return _kernel(Loop(stage, stages, Schedule.SEQUENTIAL, body), with_gaps, starts, staged)
+    return _kernel(Loop(stage, stages, Schedule.SEQUENTIAL, body), starts, staged, with_gaps=True)

@@ -1,8 +1,7 @@
 """Stand-alone modules, which need NumPy, and Numba or CuPy, but not eftsym."""
 
 import inspect
-import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import sympy
 
@@ -10,7 +9,7 @@ from eftsym.codegen import binade_fit, layer_map
 from eftsym.codegen.formulas import Patch, activation_functions, derivative_functions
 from eftsym.codegen.lookup import lookup_kernel
 from eftsym.codegen.targets import module_source
-from eftsym.codegen.templates import WIDTH, inert
+from eftsym.codegen.templates import inert, wrapped
 from eftsym.core.targets import Target
 from eftsym.numerics import chebyshev
 
@@ -32,7 +31,7 @@ def activation_module(
         text=inert(text),
         fitting=_fitting_source(),
         constants=pieces_of_kappa.constants().tolist(),
-        pieces=[_wrapped(row) for row in pieces_of_kappa.pieces().tolist()],
+        pieces=["\n".join(wrapped(", ".join(map(repr, row)))) for row in pieces_of_kappa.pieces().tolist()],
         block=layer_map.BLOCK,
         scratch_rows=layer_map.SCRATCH_ROWS,
     )
@@ -41,7 +40,3 @@ def activation_module(
 def _fitting_source() -> str:
     series, table = inspect.getsource(chebyshev), inspect.getsource(binade_fit)
     return series[series.index("Array = ") : series.index("def polynomials")] + table[table.index("Doubles = ") : -1]
-
-
-def _wrapped(numbers: Iterable[float]) -> str:
-    return "\n".join(textwrap.wrap(", ".join(map(repr, numbers)), WIDTH, break_on_hyphens=False))

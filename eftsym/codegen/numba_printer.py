@@ -1,6 +1,5 @@
 """Prints a description as Numba source."""
 
-import math
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -13,11 +12,6 @@ from eftsym.codegen.templates import render
 
 _RENAMED = {"absolute": "abs", "negation": "np.logical_not", "truncate": "np.int64"}
 _INDENT = "    "
-
-
-def numba_source(summary: str, *functions: described.Function) -> str:
-    """A whole module that defines the functions."""
-    return render("kernels.py.jinja", summary=summary, cupy=False, definitions=numba_definitions(*functions))
 
 
 def numba_definitions(*functions: described.Function) -> str:
@@ -41,14 +35,7 @@ def numba_definitions(*functions: described.Function) -> str:
 
 
 class _Expressions(InfixPrinter):
-    def _print_Float(self, node: sympy.Expr) -> str:
-        value = float(node)
-        return repr(value) if math.isfinite(value) else f"{'-' * (value < 0)}np.inf"
-
-    _print_Infinity = _print_NegativeInfinity = _print_Rational = _print_Float
-
-    def _print_NaN(self, node: sympy.Expr) -> str:
-        return "np.nan"
+    infinity, not_a_number = "np.inf", "np.nan"
 
     def _print_Pow(self, node: sympy.Expr, rational: bool = False) -> str:
         base, count = self.parenthesize(node.base, PRECEDENCE["Pow"]), abs(int(node.exp))
@@ -96,8 +83,8 @@ def _table(table: described.Table) -> str:
     return f"{table.name} = np.array(\n{_INDENT}[\n{rows}{_INDENT}]\n)"
 
 
-def _mentions(expressions: Iterable[Any], names: set[str]) -> bool:
-    nodes = (node for each in expressions for node in sympy.S(each).atoms(described.Operation, described.Call))
+def _mentions(expressions: Iterable[sympy.Basic], names: set[str]) -> bool:
+    nodes = (node for each in expressions for node in each.atoms(described.Operation, described.Call))
     return any(node.name in names for node in nodes)
 
 
@@ -123,7 +110,7 @@ def _lines(body: list[described.Statement], roots: set[str]) -> Iterator[str]:
                 yield f"for {index} in range({python_text(count)}):  # {schedule.value}"
                 yield from (_INDENT + line for line in _lines(inner, roots))
                 if schedule is described.Schedule.LANES:
-                    has_root = _mentions(described.expressions_of(inner), roots)
+                    has_root = _mentions(map(described.operand, described.statements(inner)), roots)
                     yield f"{_INDENT}interleave{'_roots' * has_root}()"
             case described.Return(value):
                 yield f"return {python_text(value)}"

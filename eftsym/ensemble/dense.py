@@ -7,9 +7,8 @@ kernel. So a layer costs O(width), and needs no weight matrix.
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache, partial, singledispatch
+from functools import partial, singledispatch
 from itertools import islice
-from types import ModuleType
 
 import numpy as np
 import sympy
@@ -18,18 +17,16 @@ from eftsym.codegen import pair_layers
 from eftsym.codegen.binade_fit import Doubles
 from eftsym.codegen.formulas import Patch
 from eftsym.codegen.random_numbers import philox_keys
-from eftsym.codegen.targets import kernels_source
 from eftsym.core import limits
 from eftsym.core.errors import InputError
 from eftsym.core.naming import arg
-from eftsym.core.targets import Target
 from eftsym.core.vocabulary import x
 from eftsym.network.description import Network
 from eftsym.network.layers import Layer, act, dense
 from eftsym.runtime import backends, gpu
 from eftsym.runtime.activations import CompiledActivation, compiled
 from eftsym.runtime.cluster.jobs import gathered
-from eftsym.runtime.kernels import generated_module
+from eftsym.runtime.kernels import kernels_module
 from eftsym.runtime.scheduling import run_on
 
 _NEURONS_IN_A_CHUNK = 1 << 15
@@ -37,6 +34,7 @@ _TASK = "Sampling networks"
 _NANOSECONDS = 5  # For a neuron and layer.
 _BYTES_OF_A_NEURON = 64
 _RECORDS = 200_000_000  # Networks times layers; 24 bytes each.
+_KERNELS = pair_layers.draw_kernel, pair_layers.refine_kernel, pair_layers.measure_kernel
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,16 +57,6 @@ class _Job:
     width: int
     normalise: bool
     keys: tuple[int, int, int]
-
-
-@cache
-def _kernels(target: Target) -> ModuleType:
-    return generated_module(_source, target)
-
-
-def _source(target: Target) -> str:
-    steps = pair_layers.draw_kernel(), pair_layers.refine_kernel(), pair_layers.measure_kernel()
-    return kernels_source(target, "One layer of finite networks with two inputs.", *steps)
 
 
 def sample_pairs(
@@ -97,10 +85,8 @@ def sample_pairs(
     for layer in network.walk():
         if isinstance(layer, dense) and not all(0 <= scale < math.inf for scale in layer.scales):
             raise InputError("out-of-range", f"cw and cb must be finite and not negative; got {layer}")
-    job, size = (
-        _Job(compiled(expression, patches), network, width, normalise, keys),
-        max(1, _NEURONS_IN_A_CHUNK // width),
-    )
+    job = _Job(compiled(expression, patches), network, width, normalise, keys)
+    size = max(1, _NEURONS_IN_A_CHUNK // width)
     work = partial(_records, job, *_first_layer(next(network.walk()), variance, gap), size, threads)
     return PairSamples(*gathered(_TASK, work, networks, size, 1))
 
@@ -134,7 +120,7 @@ def _records(job: _Job, variance: float, gap: float, size: int, threads: int | N
             yield
         gpu.store(records[:, chunk], own, transfers)
 
-    _kernels(target)  # Generated once here, and not by every thread.
+    kernels_module(target, *_KERNELS)  # Generated once here, and not by every thread.
     run_on(target, _TASK, networks, work, threads, chunk=size, bytes_per_item=_BYTES_OF_A_NEURON * (width + depth))
     return records
 
@@ -144,7 +130,7 @@ class Pairs:
 
     def __init__(self, job: _Job, first: int, states: Doubles, records: Doubles) -> None:
         self.job, self._first, self._states, self._records = job, first, states, records
-        self._kernels = _kernels(backends.holder(states))
+        self._kernels = kernels_module(backends.holder(states), *_KERNELS)
         self._rows = backends.arrays_like(states).empty((6, len(states), job.width))
         self._layer, self._is_drawn, self._any_close = 0, False, states[0, -1]
 

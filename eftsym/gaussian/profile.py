@@ -83,10 +83,9 @@ class Profile:
 
     def compiled(self, points: Array, order: int) -> Array:
         """σ or σ′ from a generated kernel, which only a large job repays."""
-        from eftsym.codegen.patches import patches_for
-        from eftsym.runtime.activations import compiled
+        from eftsym.runtime.activations import compiled_activation
 
-        kernels, values = compiled(self.activation.expression, patches_for(self.activation)), np.empty(points.shape)
+        kernels, values = compiled_activation(self.activation), np.empty(points.shape)
         (kernels.fill_derivative if order else kernels.fill_activation)(points.ravel(), values.ravel())
         return self._off_cusps(values, order)
 

@@ -7,12 +7,11 @@ import numpy as np
 from eftsym.api.fno import fno
 from eftsym.api.inputs import read_activation
 from eftsym.codegen.binade_fit import Doubles
-from eftsym.codegen.patches import patches_for
 from eftsym.ensemble.operator import Ensemble, Quantity
 from eftsym.ensemble.operator_layers import Architecture
 from eftsym.papers.exhibit import Run
 from eftsym.render.results.fno import OperatorLayer
-from eftsym.runtime.activations import compiled
+from eftsym.runtime.activations import compiled_activation
 from eftsym.theory.operator.grid import Grid
 
 
@@ -53,7 +52,7 @@ class FourierStack:
         """Arrays of shape (networks, depth + 1, modes)."""
         activation = read_activation(self.activation)[1]
         ensemble = Ensemble(
-            compiled(activation.expression, patches_for(activation)),
+            compiled_activation(activation),
             Architecture(self.grid.shape, self.cr, residual=self.residual),
             self.start,
         )

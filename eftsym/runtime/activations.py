@@ -8,8 +8,10 @@ import numpy as np
 import sympy
 from numpy.typing import ArrayLike
 
+from eftsym.activation.activation import Activation
 from eftsym.codegen.binade_fit import Doubles
 from eftsym.codegen.formulas import Patch, activation_functions, derivative_functions
+from eftsym.codegen.patches import patches_for
 from eftsym.runtime import backends
 from eftsym.runtime.kernels import kernel_for_either
 from eftsym.runtime.threads import run_chunks
@@ -45,6 +47,11 @@ class CompiledActivation:
 
     def derivative(self, x: ArrayLike, threads: int | None = None) -> Doubles:
         return _apply(self.fill_derivative, x, threads)
+
+
+def compiled_activation(activation: Activation) -> CompiledActivation:
+    """With stand-ins where its formula is 0/0."""
+    return compiled(activation.expression, patches_for(activation))
 
 
 def compiled(expression: sympy.Expr, patches: Sequence[Patch] = ()) -> CompiledActivation:

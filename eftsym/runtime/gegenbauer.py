@@ -1,14 +1,10 @@
-"""The Gegenbauer polynomials G_{l,d} of the sphere S^d, d ≥ 1, each equal to 1 at u = 1."""
-
-from functools import cache
-from types import ModuleType
+"""Sums over the Gegenbauer polynomials G_{l,d} of the sphere S^d, d ≥ 1, each equal to 1 at u = 1."""
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from eftsym.codegen.binade_fit import Doubles
 from eftsym.codegen.gegenbauer import POINTS_IN_A_BLOCK, gegenbauer_module
-from eftsym.core.targets import Target
 from eftsym.runtime import backends, gpu
 from eftsym.runtime.kernels import generated_module
 from eftsym.runtime.threads import run_chunks
@@ -16,20 +12,6 @@ from eftsym.runtime.threads import run_chunks
 _CHUNK = 1 << 13
 _NANOSECONDS = 0.5  # For a point and degree.
 _BYTES_OF_A_POINT = 100
-
-
-@cache
-def _kernels(target: Target) -> ModuleType:
-    return generated_module(gegenbauer_module, target)
-
-
-def gegenbauer(lmax: int, dim: int, u: ArrayLike) -> Doubles:
-    """G_{l,dim}(u) for l = 0…lmax, of shape (lmax + 1, points).
-
-    >>> gegenbauer(2, 2, [0.5, -1]).tolist()
-    [[1.0, 1.0], [0.5, -1.0], [-0.125, 1.0]]
-    """
-    return _kernels(backends.target()).gegenbauer(lmax, dim, u)
 
 
 def project(
@@ -42,9 +24,10 @@ def project(
     columns = [column.ravel() for column in np.broadcast_arrays(t, weights, mirrored)]
     parts: dict[int, Doubles] = {}
     target = backends.target(_NANOSECONDS * lmax * columns[0].size)
+    module = generated_module(gegenbauer_module, target)
 
     def work(chunk: slice) -> None:
-        parts[chunk.start] = _kernels(target).project(lmax, dim, *(column[chunk] for column in columns))
+        parts[chunk.start] = module.project(lmax, dim, *(column[chunk] for column in columns))
 
     if target == "cupy":
         size, threads = gpu.tile_size(_BYTES_OF_A_POINT + 8 * lmax / POINTS_IN_A_BLOCK), 1
@@ -62,4 +45,4 @@ def from_powers(lmax: int, dim: int, coefficients: ArrayLike) -> Doubles:
     >>> from_powers(2, 1, [0, 0, 1]).tolist()
     [0.5, 0.0, 0.5]
     """
-    return _kernels(backends.target()).from_powers(lmax, dim, coefficients)
+    return generated_module(gegenbauer_module, backends.target()).from_powers(lmax, dim, coefficients)

@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from importlib import import_module
 from typing import Any
 
@@ -96,14 +97,10 @@ def run_tiles(task: str, total: int, size: int, work: Callable[[slice, Transfers
     progress.report(task, total, total)
 
 
-_STREAMS_OF_DEVICE: dict[int, list[Any]] = {}
-
-
+@cache
 def _streams(device: int) -> list[Any]:
     """They are kept, since CuPy's pool reuses memory only on the stream that freed it."""
-    if device not in _STREAMS_OF_DEVICE:
-        _STREAMS_OF_DEVICE[device] = [arrays("cupy").cuda.Stream() for _ in range(_STREAMS)]
-    return _STREAMS_OF_DEVICE[device]
+    return [arrays("cupy").cuda.Stream() for _ in range(_STREAMS)]
 
 
 @contextmanager

@@ -1,30 +1,19 @@
 """Sums of real spherical harmonics on the grid of colatitudes π(i + ½)/rows and longitudes πj/rows."""
 
-from functools import cache
 from math import isqrt
-from types import ModuleType
 
 import numpy as np
 
 from eftsym.codegen.binade_fit import Doubles
 from eftsym.codegen.harmonics import DEGREES_IN_A_PASS, legendre_kernel, links_kernel
-from eftsym.codegen.targets import kernels_source
 from eftsym.core.sphere_grid import grid_angles
 from eftsym.core.targets import Target
 from eftsym.runtime import backends
-from eftsym.runtime.kernels import generated_module
+from eftsym.runtime.kernels import kernels_module
 from eftsym.runtime.threads import run_chunks
 
 _ORDERS_IN_A_CHUNK = 16
-
-
-@cache
-def _kernels(target: Target) -> ModuleType:
-    return generated_module(_source, target)
-
-
-def _source(target: Target) -> str:
-    return kernels_source(target, "Sums of associated Legendre functions.", links_kernel(), legendre_kernel())
+_KERNELS = links_kernel, legendre_kernel
 
 
 def synthesise(coefficients: Doubles, rows: int, threads: int | None = None) -> Doubles:
@@ -41,7 +30,7 @@ def synthesise(coefficients: Doubles, rows: int, threads: int | None = None) -> 
             for half, (cosine, sine) in ((modes[::-1], even - odd), (modes, even + odd)):
                 half[: colatitudes.size, m] = cosine - 1j * sine
 
-    _kernels(target)  # Generated once here, and not by every thread.
+    kernels_module(target, *_KERNELS)  # Generated once here, and not by every thread.
     run_chunks(
         "Summing harmonics", isqrt(coefficients.size), _ORDERS_IN_A_CHUNK, work, 1 if target == "cupy" else threads
     )
@@ -58,8 +47,9 @@ def legendre_sums(m: int, weights: Doubles, colatitudes: Doubles, target: Target
     padded = np.zeros((2, weights.shape[1] + -weights.shape[1] % DEGREES_IN_A_PASS))
     padded[:, : weights.shape[1]] = weights
     links, state = np.empty(padded.shape[1] + 1), np.zeros((6, colatitudes.size))
-    _kernels(target).fill_links(float(m), links)
+    kernels = kernels_module(target, *_KERNELS)
+    kernels.fill_links(float(m), links)
     fractions, exponents = np.modf(m * np.log2(np.sin(colatitudes)))
     state[1] = np.exp2(fractions) * np.sqrt(np.prod(1 + 0.5 / np.arange(1, m + 1)))
-    _kernels(target).add_legendre(links, padded, np.cos(colatitudes), exponents, *state)
+    kernels.add_legendre(links, padded, np.cos(colatitudes), exponents, *state)
     return np.ldexp(state[2:], exponents.astype(np.int32)).reshape(2, 2, -1)

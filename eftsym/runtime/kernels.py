@@ -4,11 +4,11 @@ import io
 import pickle
 import threading
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cache, partial
 from types import ModuleType
 from typing import Any
 
-from eftsym.codegen.description import Function
+from eftsym.codegen.description import Function, Kernel
 from eftsym.codegen.targets import kernels_source
 from eftsym.core.remembering import remembered
 from eftsym.core.targets import Target
@@ -34,6 +34,12 @@ def kernel_for_either(describe: Describer) -> Callable[..., Any]:
     return run
 
 
+def kernels_module(target: Target, *builders: Callable[[], Kernel]) -> ModuleType:
+    """The kernels that these functions build, by their names. The builders are a module's functions."""
+    return generated_module(_built_source, target, builders)
+
+
+@cache
 def generated_module(write: Callable[..., str], *arguments: Any, **options: Any) -> ModuleType:
     """The module whose source `write` gives for these arguments."""
     return _load(_remembered_call(write, *arguments, **options))
@@ -43,6 +49,11 @@ def _load(source: str) -> ModuleType:
     from eftsym.runtime.cache import load  # It imports Numba, which a command that runs no kernel should not wait for.
 
     return load(source)
+
+
+def _built_source(target: Target, builders: Sequence[Callable[[], Kernel]]) -> str:
+    kernels = [build() for build in builders]
+    return kernels_source(target, f"Defines {', '.join(kernel.name for kernel in kernels)}.", *kernels)
 
 
 def _named_source(describe: Describer, target: Target) -> tuple[str, str]:

@@ -1,31 +1,19 @@
 """Iterates a one-layer map. The map is data, so one compiled kernel serves every formula."""
 
-from functools import cache, partial
-from types import ModuleType
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from eftsym.codegen.binade_fit import Doubles
 from eftsym.codegen.layer_map import BLOCK, SCRATCH_ROWS, LayerMapData, iteration_kernel
-from eftsym.codegen.targets import kernels_source
 from eftsym.core import limits
-from eftsym.core.targets import Target
 from eftsym.runtime import backends, gpu
-from eftsym.runtime.kernels import generated_module
+from eftsym.runtime.kernels import kernels_module
 from eftsym.runtime.threads import run_chunks
 
 _TASK = "Iterating the kernel"
 _NANOSECONDS = 30  # For a point and layer.
-
-
-@cache
-def _kernels(target: Target) -> ModuleType:
-    return generated_module(_source, target)
-
-
-def _source(target: Target) -> str:
-    return kernels_source(target, "Iterates a one-layer map.", iteration_kernel())
 
 
 def iterate(data: LayerMapData, t: ArrayLike, negative: ArrayLike, depth: int, threads: int | None = None) -> Doubles:
@@ -36,7 +24,8 @@ def iterate(data: LayerMapData, t: ArrayLike, negative: ArrayLike, depth: int, t
     constants, pieces, gaps = data.constants(), data.pieces(), np.empty(given.size)
     target = backends.target(_NANOSECONDS * gaps.size * depth)
     layers = map(backends.arrays(target).asarray, (constants, pieces))
-    kernel = partial(_kernels(target).iterate_layers, *layers, (len(pieces) - 1).bit_length(), depth)
+    module = kernels_module(target, iteration_kernel)
+    kernel = partial(module.iterate_layers, *layers, (len(pieces) - 1).bit_length(), depth)
 
     def work(block: slice) -> None:
         scratch = np.empty((SCRATCH_ROWS, BLOCK))

@@ -1,21 +1,13 @@
 """κ_L^(n)(1) and the variances of the field's derivatives, for arrays of depths, in doubles."""
 
 from collections.abc import Sequence
-from functools import cache
-from types import ModuleType
 
 from numpy.typing import ArrayLike
 
 from eftsym.codegen.binade_fit import Doubles
 from eftsym.codegen.moments import moments_module
-from eftsym.core.targets import Target
 from eftsym.runtime import backends
 from eftsym.runtime.kernels import generated_module
-
-
-@cache
-def _kernels(order: int, target: Target) -> ModuleType:
-    return generated_module(moments_module, order, target=target)
 
 
 def depth_moments(
@@ -29,5 +21,6 @@ def depth_moments(
     >>> depth_moments([1, 3], [10], 2)[0].tolist()
     [[1.0, 30.0]]
     """
-    derivatives, variances = _kernels(len(one_layer), backends.target()).at_depths(one_layer, input_slope, depths, dim)
+    module = generated_module(moments_module, len(one_layer), target=backends.target())
+    derivatives, variances = module.at_depths(one_layer, input_slope, depths, dim)
     return derivatives, variances

@@ -1,21 +1,13 @@
 """The multinomial series of an operator layer, on a whole periodic grid in the layout of `numpy.fft.fftn`."""
 
 from collections.abc import Sequence
-from functools import cache
-from types import ModuleType
 
 from numpy.typing import ArrayLike
 
 from eftsym.codegen.binade_fit import Doubles
 from eftsym.codegen.operator_series import series_module
-from eftsym.core.targets import Target
 from eftsym.runtime import backends
 from eftsym.runtime.kernels import generated_module
-
-
-@cache
-def _kernels(order: int, target: Target) -> ModuleType:
-    return generated_module(series_module, order, target=target)
 
 
 def operator_series(taylor: Sequence[float], spectrum: ArrayLike) -> tuple[Doubles, Doubles, Doubles]:
@@ -24,11 +16,11 @@ def operator_series(taylor: Sequence[float], spectrum: ArrayLike) -> tuple[Doubl
     >>> operator_series([0, 0, 2], [1.0, 0.0])[0].tolist()
     [3.0, 0.0]
     """
-    weights = _kernels(len(taylor) - 1, backends.target()).corrected(taylor, spectrum)
+    weights = generated_module(series_module, len(taylor) - 1, target=backends.target()).corrected(taylor, spectrum)
     reduced, parallel, perpendicular = (convolution_series(row, spectrum) for row in weights)
     return reduced, parallel, perpendicular
 
 
 def convolution_series(weights: Sequence[float], spectrum: ArrayLike) -> Doubles:
     """Σ_k weights_k K^{*k}, from k = 0, to about 1e-16 of its largest value. An OverflowError if it is too large."""
-    return _kernels(len(weights) - 1, backends.target()).sum_series(weights, spectrum)
+    return generated_module(series_module, len(weights) - 1, target=backends.target()).sum_series(weights, spectrum)

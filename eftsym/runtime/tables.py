@@ -2,35 +2,20 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
-from types import ModuleType
-from typing import Literal, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from eftsym.codegen.binade_fit import Doubles, fit_table
 from eftsym.codegen.lookup import STAGE, lookup_kernel, staged_lookup_kernel
-from eftsym.codegen.targets import kernels_source
 from eftsym.core.errors import InputError, UndecidedError
 from eftsym.core.naming import arg
-from eftsym.core.targets import Target
 from eftsym.runtime import backends, gpu
-from eftsym.runtime.kernels import generated_module
+from eftsym.runtime.kernels import kernels_module
 from eftsym.runtime.threads import run_chunks
 
 _TASK = "Reading the kernel"
 _CHUNK = 1 << 18
-
-
-@cache
-def _kernels(target: Target) -> ModuleType:
-    return generated_module(_source, target)
-
-
-def _source(target: Target) -> str:
-    describe = lookup_kernel if target == "cupy" else staged_lookup_kernel
-    return kernels_source(target, "Reads a table of kappa.", describe(with_gaps=False), describe(with_gaps=True))
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,26 +43,14 @@ class CorrelationTable:
             rows, piece_bits, error = fit_table(checked)
         return cls(rows.ravel(), piece_bits, error)
 
-    @overload
-    def __call__(
-        self, u: ArrayLike, threads: int | None = None, *, one_minus: Literal[True] = True
-    ) -> tuple[Doubles, Doubles]: ...
-
-    @overload
-    def __call__(
-        self, u: ArrayLike, threads: int | None = None, *, one_minus: Literal[False]
-    ) -> tuple[Doubles, None]: ...
-
-    def __call__(
-        self, u: ArrayLike, threads: int | None = None, *, one_minus: bool = True
-    ) -> tuple[Doubles, Doubles | None]:
-        """κ and, unless `one_minus` is false, 1 − κ, in the shape of `u`."""
+    def __call__(self, u: ArrayLike, threads: int | None = None) -> tuple[Doubles, Doubles]:
+        """κ and 1 − κ, in the shape of `u`."""
         target = backends.target()  # Reading an entry is quicker than copying it, so `auto` moves no array.
         u = u if target == "cupy" else backends.on_host(u)
         xp = backends.arrays_like(u)
         given = xp.asarray(u, dtype=np.float64)
-        flat, outputs = given.ravel(), [xp.empty(given.size) for _ in range(1 + one_minus)]
-        kernel = _kernels(target).look_up_with_gaps if one_minus else _kernels(target).look_up
+        flat, kappas, gaps = given.ravel(), xp.empty(given.size), xp.empty(given.size)
+        kernel = kernels_module(target, lookup_kernel if target == "cupy" else staged_lookup_kernel).look_up_with_gaps
         rows, invalid = backends.arrays(target).asarray(self.rows), []
 
         def read(*parts: Doubles) -> None:
@@ -85,10 +58,10 @@ class CorrelationTable:
             invalid.append(kernel(rows, self.piece_bits, *parts, *scratch))
 
         if target == "cupy":
-            gpu.map_tiles(_TASK, read, [flat], outputs)
+            gpu.map_tiles(_TASK, read, [flat], [kappas, gaps])
         else:
-            run_chunks(_TASK, flat.size, _CHUNK, lambda at: read(flat[at], *(each[at] for each in outputs)), threads)
+            run_chunks(_TASK, flat.size, _CHUNK, lambda at: read(flat[at], kappas[at], gaps[at]), threads)
         if any(invalid):
             wrong = float(flat[np.argmin(np.abs(flat) <= 1)])
             raise InputError("out-of-range", f"{arg.at} takes correlations from -1 to 1; got the correlation {wrong}")
-        return outputs[0].reshape(given.shape), outputs[1].reshape(given.shape) if one_minus else None
+        return kappas.reshape(given.shape), gaps.reshape(given.shape)

@@ -17,7 +17,6 @@ from eftsym.activation.reading import read_formula
 from eftsym.api.inputs import read_activation
 from eftsym.codegen import operations as op
 from eftsym.codegen import pair_layers
-from eftsym.codegen.cuda_layout import operand, statements
 from eftsym.codegen.description import (
     Array,
     Assign,
@@ -29,7 +28,9 @@ from eftsym.codegen.description import (
     Schedule,
     integers,
     link,
+    operand,
     reals,
+    statements,
 )
 from eftsym.codegen.formulas import activation_functions
 from eftsym.codegen.gram_two_slopes import two_slope_kernel

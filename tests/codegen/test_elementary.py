@@ -6,7 +6,7 @@ import pytest
 
 from eftsym.codegen.elementary import circular, exponentials, logarithms
 from eftsym.codegen.formulas import elementwise
-from eftsym.codegen.numba_printer import numba_source
+from eftsym.codegen.targets import kernels_source
 from eftsym.core.vocabulary import x
 
 mp = mpmath.mp.clone()
@@ -60,7 +60,7 @@ def points():
 def test_function_is_accurate_and_vectorised(name):
     routine, reference, at_minus_infinity, at_infinity = CASES[name]
     module = {}
-    exec(numba_source("A test.", *elementwise("value", routine(x))), module)
+    exec(kernels_source("numba", "A test.", *elementwise("value", routine(x))), module)
     at = np.concatenate([[-INF, INF, NAN], points()])
     values = np.empty_like(at)
     module["fill_value"](at, values)

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from eftsym.codegen.description import Assign, Kernel, Return, integers, reals
-from eftsym.codegen.numba_printer import numba_source
 from eftsym.codegen.random_numbers import direction, normal_radius, philox, uniform_pair
+from eftsym.codegen.targets import kernels_source
 from eftsym.runtime.cache import load
 
 WORDS, (SIZE, TURN, SINE, COSINE) = integers("w0:6"), reals("size turn sine cosine")
@@ -13,7 +13,8 @@ POLAR = [
     Return((normal_radius(SIZE), SINE, COSINE)),
 ]
 KERNELS = load(
-    numba_source(
+    kernels_source(
+        "numba",
         "Tests.",
         Kernel("block", "Philox.", WORDS, [Return(philox(*WORDS))]),
         Kernel("polar", "Polar.", WORDS[:4], POLAR),

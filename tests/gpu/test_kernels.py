@@ -11,12 +11,14 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from eftsym.activation.activation import analyse
 from eftsym.activation.reading import read_formula
+from eftsym.codegen.gegenbauer import gegenbauer_module
 from eftsym.core.errors import InputError, UndecidedError
-from eftsym.ensemble.dense import _kernels, sample_pairs
+from eftsym.ensemble.dense import _KERNELS, sample_pairs
 from eftsym.network.description import plain_stack
 from eftsym.network.layers import dense
 from eftsym.runtime import backends, gegenbauer, harmonics
 from eftsym.runtime.activations import compiled
+from eftsym.runtime.kernels import generated_module, kernels_module
 from eftsym.runtime.layer_maps import iterate
 from eftsym.runtime.moments import depth_moments
 from eftsym.runtime.operator_series import operator_series
@@ -25,6 +27,10 @@ from eftsym.theory.signal.kernel_table import layer_map_data
 
 RANDOM = np.random.default_rng(7).uniform(-1, 1, 1500)
 NEW_FORMULA = "x*tanh(x) + sin(x)/3"
+
+
+def gegenbauer_table(lmax, dim, u):
+    return generated_module(gegenbauer_module, backends.target()).gegenbauer(lmax, dim, u)
 
 
 def expression(formula):
@@ -77,8 +83,8 @@ def test_activations_and_slopes(cupy, formula):
 STEPS = {
     "layers": (kappa_gaps, 1e-13, 0),
     "table": (lambda: table()(np.append(RANDOM, [-1, 1])), 1e-15, 1e-15),
-    "gegenbauer": (lambda: gegenbauer.gegenbauer(300, 3, RANDOM[:130]), 0, 1e-14),
-    "degree zero": (lambda: gegenbauer.gegenbauer(0, 3, RANDOM[:3]), 0, 0),
+    "gegenbauer": (lambda: gegenbauer_table(300, 3, RANDOM[:130]), 0, 1e-14),
+    "degree zero": (lambda: gegenbauer_table(0, 3, RANDOM[:3]), 0, 0),
     "projection": (lambda: gegenbauer.project(21, 2, np.abs(RANDOM), RANDOM / 1500, 1e-3), 0, 1e-14),
     "powers": (lambda: gegenbauer.from_powers(140, 5, np.abs(RANDOM[:301])), 1e-13, 0),
     "moments": (lambda: depth_moments([1.01, 0.3, 2, 5], np.arange(140), 3, 0.9), 1e-13, 0),
@@ -139,7 +145,7 @@ def test_a_card_too_small_for_one_network_says_so(stand_in):
 
 def test_more_rows_than_a_grid_holds(stand_in, monkeypatch):
     whole = on("cupy", networks)
-    monkeypatch.setattr(_kernels("cupy"), "MOST_ROWS", 2)
+    monkeypatch.setattr(kernels_module("cupy", *_KERNELS), "MOST_ROWS", 2)
     assert_array_equal(on("cupy", networks), whole)
 
 

@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 
 from eftsym.codegen.formulas import activation_functions
-from eftsym.codegen.numba_printer import numba_source
+from eftsym.codegen.targets import kernels_source
 from eftsym.core import cache_files
 from eftsym.core.vocabulary import x
 from eftsym.runtime import cache
 
-SOURCE = numba_source("Cubes.", *activation_functions(x**3))
+SOURCE = kernels_source("numba", "Cubes.", *activation_functions(x**3))
 
 
 @pytest.fixture

@@ -5,8 +5,14 @@ import sympy
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from eftsym.runtime.gegenbauer import from_powers, gegenbauer, project
+from eftsym.codegen.gegenbauer import gegenbauer_module
+from eftsym.runtime.gegenbauer import from_powers, project
+from eftsym.runtime.kernels import generated_module
 from eftsym.symbolic import sphere
+
+
+def gegenbauer(lmax, dim, u):
+    return generated_module(gegenbauer_module, "numba").gegenbauer(lmax, dim, u)
 
 
 def by_recursion(lmax, dim, u):

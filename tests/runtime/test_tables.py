@@ -5,9 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from eftsym.codegen.lookup import STAGE, lookup_kernel, staged_lookup_kernel
-from eftsym.codegen.numba_printer import numba_source
 from eftsym.core.errors import InputError, UndecidedError
-from eftsym.runtime.cache import load
+from eftsym.runtime.kernels import kernels_module
 from eftsym.runtime.tables import CorrelationTable
 
 
@@ -54,14 +53,11 @@ def test_a_kink_shows_in_the_error_and_noise_is_not_chased():
     assert sum(asked) < 8000
 
 
-def test_shapes_threads_and_the_optional_output():
+def test_shapes_and_threads():
     u = NEAR_ONE[:300_000].reshape(600, 500).T
     kappas, gaps = TABLE(u, threads=1)
     assert kappas.shape == gaps.shape == u.shape
     np.testing.assert_array_equal(TABLE(u, threads=3)[1], gaps)
-    alone, nothing = TABLE(u, one_minus=False)
-    np.testing.assert_array_equal(alone, kappas)
-    assert nothing is None
     assert TABLE([])[0].shape == (0,)
 
 
@@ -71,7 +67,7 @@ def test_stages_give_the_bits_of_the_plain_loop_and_write_nothing_past_the_end(c
     u = generator.choice(NEAR_ONE, count) * generator.choice([-1, 1], count)
     results = []
     for describe, scratch in ((lookup_kernel, ()), (staged_lookup_kernel, np.zeros((2, STAGE)))):
-        kernel = load(numba_source("A table.", describe(with_gaps=True))).look_up_with_gaps
+        kernel = kernels_module("numba", describe).look_up_with_gaps
         results.append(np.full((2, count + STAGE), 7.0))
         assert kernel(TABLE.rows, TABLE.piece_bits, u, *(each[:count] for each in results[-1]), *scratch) == 0
     np.testing.assert_array_equal(*results)

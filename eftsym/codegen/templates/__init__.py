@@ -1,5 +1,6 @@
 """The fixed text around generated functions."""
 
+import textwrap
 from functools import cache
 from typing import Any
 
@@ -18,6 +19,11 @@ def _environment() -> Any:
 
 def render(template: str, **values: Any) -> str:
     return _environment().get_template(template).render(values)
+
+
+def wrapped(text: str) -> list[str]:
+    """Lines of code, in which a minus sign is no place to break."""
+    return textwrap.wrap(text, WIDTH, break_on_hyphens=False)
 
 
 def inert(text: str) -> str:

@@ -11,12 +11,11 @@ import numpy as np
 import sympy
 
 from eftsym.activation.activation import Activation, analyse
-from eftsym.codegen.patches import patches_for
 from eftsym.core import progress
 from eftsym.core.vocabulary import x
 from eftsym.numerics.arithmetic import Array
 from eftsym.numerics.roots import crossings
-from eftsym.runtime.activations import compiled
+from eftsym.runtime.activations import compiled_activation
 from eftsym.theory.operator.network import Operator
 from eftsym.theory.operator.response import ROUNDING, Spectrum, respond
 from eftsym.theory.operator.transfer import spectral_radius
@@ -30,7 +29,7 @@ _FEWEST_STEPS, _MOST_STEPS = 200, 4_000
 def fading_scale(operator: Operator, start: Array) -> tuple[float, float] | None:
     """The scale and its error, or None if no positive scale serves."""
     activation = operator.activation
-    left, right = map(float, compiled(activation.expression, patches_for(activation)).derivative(_BESIDE_ZERO))
+    left, right = map(float, compiled_activation(activation).derivative(_BESIDE_ZERO))
     if not 1e-15 < math.hypot(left, right) < 1e15:
         return None
     # E σ′σ′ is largest at lag zero, so no shape has a larger radius than a constant field, and none a smaller scale.

@@ -6,9 +6,8 @@ from functools import partial
 
 import numpy as np
 
-from eftsym.codegen.patches import patches_for
 from eftsym.numerics.arithmetic import Array
-from eftsym.runtime.activations import compiled
+from eftsym.runtime.activations import compiled_activation
 from eftsym.runtime.blas import one_blas_thread
 from eftsym.runtime.cluster.jobs import gathered
 from eftsym.runtime.threads import run_chunks
@@ -63,7 +62,7 @@ def _terms(
 ) -> Iterator[Array]:
     """For layers 1, 2, …: one term of Var φ + 2 Cov(|ẑ|², φ) for each path, in units of the squared variance."""
     operator, grid = layers[0].operator, layers[0].operator.grid
-    activation = compiled(operator.activation.expression, patches_for(operator.activation))
+    activation = compiled_activation(operator.activation)
 
     def draw(spectrum: Array) -> Array:
         return np.sqrt(grid.size * spectrum) * grid.modes(generator.standard_normal((paths, *grid.shape)))

@@ -13,6 +13,9 @@ Fallback = TypeVar("Fallback")
 _SHORTEST_WAIT = 0.02
 _SECONDS_TO_UNWIND = 1.0
 
+ran_out = threading.Event()
+"""Set once any work of this process has been cut short. Its fallback may live on in memory, and shape later results."""
+
 
 def within(seconds: float, work: Callable[[], Value], otherwise: Fallback) -> Value | Fallback:
     """Run `work`, or give `otherwise` once this thread has used `seconds` of processor time.
@@ -46,6 +49,7 @@ def within(seconds: float, work: Callable[[], Value], otherwise: Fallback) -> Va
             with deciding:  # An interruption that is under way arrives here, and none comes later.
                 pass
     except OutOfTime:
+        ran_out.set()
         return otherwise
 
 

@@ -12,6 +12,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from eftsym.core import budget
 from eftsym.core.cache_files import cache_folder, digest, read_checked, write_checked
 
 Value = TypeVar("Value")
@@ -26,7 +27,8 @@ def remembered(kind: str, key: object, compute: Callable[[], Value]) -> Value:
     if (stored := read_checked(path)) is not None:
         return pickle.loads(stored)
     value = compute()
-    write_checked(path, pickle.dumps(value))
+    if not budget.ran_out.is_set():  # Otherwise another run, with more time, might find another value.
+        write_checked(path, pickle.dumps(value))
     return value
 
 

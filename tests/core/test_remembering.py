@@ -1,3 +1,4 @@
+import itertools
 import os
 import shutil
 from concurrent.futures import ThreadPoolExecutor
@@ -6,6 +7,7 @@ import numpy as np
 import pytest
 
 from eftsym.core import cache_files, remembering
+from eftsym.core.budget import within
 from eftsym.core.remembering import remembered
 
 VALUE = np.sqrt(np.arange(1000.0))
@@ -44,6 +46,13 @@ def test_a_damaged_value_is_replaced(folder, damage):
     (path,) = folder.glob("*/*")
     path.write_bytes(damage(path.read_bytes()))
     assert [was_kept(), was_kept()] == [False, True]
+
+
+def test_what_may_rest_on_a_time_limit_is_not_kept(folder):
+    assert remembered("proof", 1, lambda: within(10, lambda: "proven", "unknown")) == "proven"
+    fallback = remembered("proof", 2, lambda: within(0.01, lambda: all(True for _ in itertools.count()), "unknown"))
+    assert remembered("proof", 3, lambda: fallback) == "unknown"
+    assert [remembered("proof", key, lambda: "anew") for key in (1, 2, 3)] == ["proven", "anew", "anew"]
 
 
 def test_a_deleted_cache_is_made_again(folder):

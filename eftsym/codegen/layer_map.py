@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 import sympy
-from numpy.typing import ArrayLike
 
 from eftsym.codegen import operations as op
 from eftsym.codegen.binade_fit import Doubles
 from eftsym.codegen.description import Array, Assign, Kernel, Loop, Schedule, Statement, integers, reals
 from eftsym.codegen.elementary.logarithms import power
+from eftsym.numerics.interpolation import Interpolant
 from eftsym.symbolic import stack
 
 _SCRATCH = tuple(map(Array, ("t", "sign", "root", "owner", "y", "b1", "b2")))
@@ -18,24 +18,16 @@ BLOCK = 128
 
 
 @dataclass(frozen=True, eq=False)
-class ChebyshevPieces:
-    """R(r): `edges` ascend from 0 to 1, and each row of `coefficients` is a Chebyshev series on one piece."""
-
-    edges: ArrayLike
-    coefficients: ArrayLike
-
-
-@dataclass(frozen=True, eq=False)
 class LayerMapData:
     """With r = √(1 − |u|): 1 − κ(u) = r^power R₊(r) for u ≥ 0, and κ(u) − κ(−1) = r^power R₋(r) for u < 0.
 
-    κ includes the bias. Layer 0 maps u to bias + (1 − bias)·u.
+    R₊ and R₋ are fitted on [0, 1], with equally many terms. κ includes the bias. Layer 0 maps u to bias + (1 − bias)·u.
     """
 
     power: float
     bias: float
-    positive: ChebyshevPieces
-    negative: ChebyshevPieces
+    positive: Interpolant
+    negative: Interpolant
     gap_at_minus_one: float
     rise_at_minus_one: float
 
@@ -44,13 +36,10 @@ class LayerMapData:
 
     def pieces(self) -> Doubles:
         """A row for each piece, those for u < 0 first: its sign, its two edges, then its coefficients."""
-        sides = [(-1.0, self.negative), (1.0, self.positive)]
-        terms = max(np.shape(side.coefficients)[1] for _, side in sides)
         blocks = []
-        for sign, side in sides:
-            edges, series = np.asarray(side.edges, np.float64), np.asarray(side.coefficients, np.float64)
-            padded = np.pad(series, [(0, 0), (0, terms - series.shape[1])])
-            blocks.append(np.column_stack([np.full(len(series), sign), edges[:-1], edges[1:], padded]))
+        for sign, side in ((-1.0, self.negative), (1.0, self.positive)):
+            series = side.coefficients[:, :, 0]
+            blocks.append(np.column_stack([np.full(len(series), sign), side.edges[:-1], side.edges[1:], series]))
         return np.concatenate(blocks)
 
 

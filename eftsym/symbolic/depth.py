@@ -48,13 +48,13 @@ def amplitudes(order: int) -> list[list[Expr]]:
     return [[shown[i] * field.collected(vectors[i, n], c1) for i in range(1, n + 1)] for n in range(1, order + 1)]
 
 
-def general_derivatives(rows: Sequence[Sequence[Expr]], slope: Expr = c1) -> list[Expr]:
+def general_derivatives(rows: Sequence[Sequence[Expr]]) -> list[Expr]:
     """κ_L^(n)(1) for n = 1, 2, … from the rows of `amplitudes`.
 
     >>> general_derivatives(amplitudes(2))[1]
     c1**(2*L)*c2/(c1*(c1 - 1)) - c1**L*c2/(c1*(c1 - 1))
     """
-    return [sympy.Add(*(value * slope ** (i * L) for i, value in enumerate(row, 1))) for row in rows]
+    return [sympy.Add(*(value * c1 ** (i * L) for i, value in enumerate(row, 1))) for row in rows]
 
 
 def sparse_derivatives(order: int) -> list[Expr]:

@@ -15,9 +15,10 @@ from hypothesis import strategies as st
 from numpy.polynomial import Chebyshev
 
 from eftsym.codegen.formulas import Patch
-from eftsym.codegen.layer_map import ChebyshevPieces, LayerMapData
+from eftsym.codegen.layer_map import LayerMapData
 from eftsym.codegen.modules import activation_module
 from eftsym.core.vocabulary import x
+from eftsym.numerics.interpolation import Interpolant
 from eftsym.runtime.layer_maps import iterate
 from eftsym.runtime.tables import CorrelationTable
 
@@ -39,7 +40,8 @@ def layer_data(name, bias):
     def side(change, edges):
         ratio = np.vectorize(lambda r: float(change(mp.mpf(r) ** 2) / mp.mpf(r) ** power))
         spans = pairwise(edges)
-        return ChebyshevPieces(edges, [Chebyshev.interpolate(ratio, 24, span).coef for span in spans])
+        series = np.array([Chebyshev.interpolate(ratio, 24, span).coef for span in spans])
+        return Interpolant(np.array(edges), series[:, :, None], 0.0)
 
     positive = side(lambda t: 1 - kappa(1 - t), [0, 0.1, 0.4, 0.8, 1])
     negative = side(lambda t: kappa(t - 1) - kappa(-1), [0, 0.5, 0.7, 1])

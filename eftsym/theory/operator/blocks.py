@@ -60,8 +60,7 @@ class Block:
         """
         grid = self.grid
         landed = np.roll(self.stored, self.shift, grid.axes)
-        mirrored = landed[np.ix_(*(-np.arange(n) % n for n in grid.shape[:-1]), np.arange(grid.half[-1]))]
-        return np.where(grid.multiplicity == 1, (landed + mirrored) / 4, landed)
+        return np.where(grid.multiplicity == 1, (landed + grid.mirrored(landed)) / 4, landed)
 
     def with_bias(self, cb: float) -> "Block":
         """The same block with this variance of b."""

@@ -10,9 +10,9 @@ from numpy.typing import ArrayLike
 
 from eftsym.activation.activation import Activation
 from eftsym.certify.balls import precision
-from eftsym.codegen.layer_map import ChebyshevPieces, LayerMapData
+from eftsym.codegen.layer_map import LayerMapData
 from eftsym.numerics.arithmetic import DOUBLES, Array
-from eftsym.numerics.interpolation import fit
+from eftsym.numerics.interpolation import Interpolant, fit
 from eftsym.numerics.wide import Correlation
 from eftsym.runtime.layer_maps import iterate
 from eftsym.runtime.tables import CorrelationTable
@@ -42,7 +42,7 @@ def layer_map_data(activation: Activation, bias: sympy.Expr) -> LayerMapData:
         if not kernel.is_flat and kernel.layer.upper.logarithmic:
             edges[:1] = edges[1] * 2.0 ** np.arange(-_GRADED_PIECES, 0)
 
-        def side(sign: int) -> ChebyshevPieces:
+        def side(sign: int) -> Interpolant:
             def change(r: float) -> float:
                 gap = kernel.step(_correlation(arb(r) ** 2, sign))[0].gap
                 return float((gap if sign > 0 else start.gap - gap) / arb(r) ** power)
@@ -50,9 +50,9 @@ def layer_map_data(activation: Activation, bias: sympy.Expr) -> LayerMapData:
             scale = float(kernel.step(binary_correlation(0.0))[0].gap)
             table = fit(lambda roots: np.array([change(r) for r in roots]), np.array(edges), DOUBLES, scale)
             if edges[0] == 0:
-                return ChebyshevPieces(table.edges, table.coefficients[:, :, 0])
-            level = np.eye(DOUBLES.nodes)[0] * change(edges[0])
-            return ChebyshevPieces(np.array([0, *table.edges]), np.vstack([level, table.coefficients[:, :, 0]]))
+                return table
+            level = np.eye(DOUBLES.nodes, 1) * change(edges[0])
+            return Interpolant(np.array([0, *table.edges]), np.array([level, *table.coefficients]), table.error)
 
         return LayerMapData(power, float(bias), side(1), side(-1), float(start.gap), float(start.rise))
 

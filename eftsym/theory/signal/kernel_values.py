@@ -15,6 +15,7 @@ from eftsym.core.scalar import Kind
 from eftsym.numerics.arithmetic import Array
 from eftsym.numerics.ball_arrays import largest_error, number_array
 from eftsym.runtime import backends
+from eftsym.theory.signal.closed_kernel import closed_kernel
 from eftsym.theory.signal.depth_kernel import (
     DepthKernel,
     KernelValue,
@@ -45,8 +46,6 @@ def at_exact_points(
     activation: Activation, bias: sympy.Expr, depth: int, points: list[sympy.Expr], ntk: bool, digits: int
 ) -> KernelValues:
     if digits > limits.DOUBLE_DIGITS:
-        from eftsym.theory.signal.closed_kernel import closed_kernel
-
         if closed := closed_kernel(activation, bias):
             values = [closed.value(u, depth, bits_for(digits), ntk) for u in tracked("Iterating", points)]
             return _gathered(values, ntk, digits, "a closed form in ball arithmetic", "certified")

@@ -18,6 +18,7 @@ from eftsym.core.progress import tracked
 from eftsym.gaussian.dual import dual_of
 from eftsym.numerics.arithmetic import Array
 from eftsym.numerics.interpolation import Interpolant, fit
+from eftsym.symbolic import stack
 from eftsym.theory.signal.regime import weight_variance
 
 _COLUMNS = 17
@@ -103,7 +104,7 @@ class WhitenedLayer:
     def _at(self, distance: float, negative: bool) -> Array:
         """The columns of a response, at c = ±(1 − distance)."""
         scored, fourth, cross = self._averages(distance, negative)
-        images = scored[:, 0] + [2 * self._bias, 0]
+        images = scored[:, 0] + [stack.biased_rise(self._bias, 1 - self._bias, 0), 0]  # The gain holds C_W.
         if not distance:
             images[self._vanishing(negative)] = 0
         elif not (images > 0).all():

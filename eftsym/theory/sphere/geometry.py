@@ -1,5 +1,6 @@
 """The mean geometry of the excursion set {T ≥ t} of the limit field on S², by the Gaussian kinematic formula."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import sympy
@@ -19,7 +20,7 @@ class MeanGeometry(NamedTuple):
 
 def gradient_variance(network: CalibratedStack, depth: int) -> arb:
     """κ_l′(1) after the first `depth` layers: the variance of the field's slope in any one direction."""
-    if network.bias == 1 or (network.activation.structure.is_constant and depth):
+    if replace(network, depth=depth).is_flat:
         return arb(0)
     with precision(BITS):
         if depth and not network.slope.is_finite():

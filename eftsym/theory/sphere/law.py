@@ -12,6 +12,7 @@ from eftsym.core import limits
 from eftsym.core.errors import UndecidedError
 from eftsym.core.naming import arg
 from eftsym.numerics.arithmetic import Array
+from eftsym.theory.signal.closed_kernel import closed_kernel
 from eftsym.theory.sphere.estimate import Estimate
 from eftsym.theory.sphere.network import BITS, CalibratedStack
 from eftsym.theory.sphere.powers import COMPOSED_POWERS, composed_law, power_counts, power_law
@@ -78,8 +79,6 @@ def _is_worth_more_digits(network: CalibratedStack, found: Estimate) -> bool:
     """Whether rounding hides a visible share of the law, and a closed form makes more digits cheap."""
     if abs(found.shortfall) <= _VISIBLE_SHARE or network.depth > _MOST_CHEAP_LAYERS:
         return False
-    from eftsym.theory.signal.closed_kernel import closed_kernel  # Loads the Gaussian rules.
-
     return closed_kernel(network.activation, network.bias) is not None
 
 
@@ -144,9 +143,9 @@ def _law_in_digits(network: CalibratedStack, dim: int, lmax: int, digits: int) -
 
 
 def _affine_law(network: CalibratedStack, lmax: int, digits: int) -> Law:
-    bits, rest = bits_for(digits), 0 * network.bias if network.is_flat else 1 - network.bias
-    first = sharpened(lambda: ball(rest) ** (network.depth + 1), bits)
-    constant = sharpened(lambda: 1 - ball(rest) ** (network.depth + 1), bits)
+    bits = bits_for(digits)
+    first = sharpened(lambda: ball(network.dense_slope) ** (network.depth + 1), bits)
+    constant = sharpened(lambda: 1 - ball(network.dense_slope) ** (network.depth + 1), bits)
     zeros = [arb(0)] * lmax
     return Law([constant, first, *zeros][: lmax + 1], [first, *zeros], "a closed form")
 

@@ -56,14 +56,15 @@ def variances_by_depth(network: CalibratedStack, dim: int, order: int, depths: A
     from eftsym.runtime.moments import depth_moments  # Loads the code generator.
 
     finite = [float(value) for value in one_layer_derivatives(replace(network, depth=1), order, limits.DOUBLE_DIGITS)]
-    return depth_moments(finite + [math.inf] * (order - len(finite)), depths, dim, float(1 - network.bias))[1]
+    input_slope = float(replace(network, depth=0).dense_slope)
+    return depth_moments(finite + [math.inf] * (order - len(finite)), depths, dim, input_slope)[1]
 
 
 def one_layer_derivatives(network: CalibratedStack, order: int, digits: int) -> list[arb]:
     """Those of κ′(1), κ″(1), … that are finite, or what stands for them where no layer bends the kernel."""
     if network.is_affine:
         with precision(bits_for(digits)):
-            return [arb(0) if network.is_flat else ball(1 - network.bias), *[arb(0)] * (order - 1)]
+            return [ball(network.dense_slope), *[arb(0)] * (order - 1)]
     return _enclosed_derivatives(network.activation, network.bias, order, digits)
 
 
@@ -78,13 +79,10 @@ def _depth_derivatives(network: CalibratedStack, one_layer: Sequence[arb]) -> li
     length = len(one_layer) + 1
 
     def composed(outer: arb_poly, inner: arb_poly) -> arb_poly:
-        total = arb_poly([])
-        for coefficient in reversed(outer.coeffs()):
-            total = arb_poly((total * inner + coefficient).coeffs()[:length])
-        return total
+        return arb_poly(outer(inner).coeffs()[:length])
 
     layers = arb_poly([0, *(value / math.factorial(n) for n, value in enumerate(one_layer, 1))])
-    series, remaining = arb_poly([0, 0 if network.is_flat else ball(1 - network.bias)]), network.depth
+    series, remaining = arb_poly([0, ball(network.dense_slope)]), network.depth
     while remaining:
         series = composed(layers, series) if remaining % 2 else series
         layers, remaining = composed(layers, layers), remaining // 2

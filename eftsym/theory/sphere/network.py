@@ -16,6 +16,8 @@ from eftsym.core.naming import arg
 from eftsym.gaussian.dual import dual_of
 from eftsym.numerics.arithmetic import DOUBLES, Array
 from eftsym.runtime.layer_maps import iterate
+from eftsym.symbolic import stack
+from eftsym.theory.signal.closed_kernel import closed_kernel
 from eftsym.theory.signal.depth_kernel import DepthKernel, arithmetic_for, binary_correlation, exact_correlation
 from eftsym.theory.signal.kernel_table import layer_map_data
 from eftsym.theory.signal.regime import slope
@@ -41,6 +43,11 @@ class CalibratedStack:
     def is_affine(self) -> bool:
         """Whether κ_L is of degree 1 at most, so that X_L is 0 or 1."""
         return self.is_flat or self.depth == 0 or self.activation.structure.is_linear
+
+    @property
+    def dense_slope(self) -> sympy.Expr:
+        """1 − Γb, by which each dense layer multiplies a change of the correlation; 0 if the field is flat."""
+        return sympy.S.Zero if self.is_flat else stack.biased_slope(1 - self.bias, 1)
 
     @property
     def parity(self) -> int:
@@ -111,8 +118,6 @@ class CalibratedStack:
 
     def wide_gap(self, digits: int) -> Callable[[arb], arb]:
         """From t to 1 − κ_L(1 − t), with `digits` digits of its own."""
-        from eftsym.theory.signal.closed_kernel import closed_kernel  # Loads the Gaussian rules.
-
         if closed := closed_kernel(self.activation, self.bias):
             bits = bits_for(digits) - GUARD_BITS
             return lambda t: closed.value(1 - rational(t), self.depth, bits).gap

@@ -77,7 +77,7 @@ def composed_law(network: CalibratedStack, dim: int | None, lmax: int, count: in
     network = network.shape
     if network.depth * count**2 > _MOST_COMPOSING_WORK:
         return None
-    squares = float(1 - network.bias) * layer.gap_at_zero * layer.squares
+    squares = float(network.dense_slope) * layer.gap_at_zero * layer.squares
     coefficients = _composed(squares, network, count)
     if not _is_whole(coefficients):
         return None
@@ -93,7 +93,7 @@ def composed_law(network: CalibratedStack, dim: int | None, lmax: int, count: in
 
 def _composed(squares: Array, network: CalibratedStack, count: int) -> Array:
     """The coefficients of (κ_L(u) − κ_L(0))/scale. `squares` are those of κ, from the first power on."""
-    series, gap = np.eye(1, count, 1)[0], float(1 - network.bias)
+    series, gap = np.eye(1, count, 1)[0], stack.biased_gap(float(1 - network.bias), 1.0)
     for _ in range(network.depth):
         # The law of the number of offspring that still have descendants, given that there is one.
         thinned = _thinned(squares, gap, count)

@@ -50,8 +50,7 @@ class Bracket:
 
 def support(network: CalibratedStack, dim: int, alpha: sympy.Expr, digits: int = limits.DOUBLE_DIGITS) -> Bracket:
     if network.is_affine:
-        holds = network.is_flat or bool((1 - network.bias) ** (network.depth + 1) <= alpha)
-        return Bracket(0, 0) if holds else Bracket(1, 1)
+        return Bracket(0, 0) if network.dense_slope ** (network.depth + 1) <= alpha else Bracket(1, 1)
     level = level_of(network, alpha)
     found = _in_doubles(network, dim, level)
     is_tie = found.high - found.low <= TIE

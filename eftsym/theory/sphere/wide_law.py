@@ -4,11 +4,12 @@ import math
 from collections.abc import Callable, Sequence
 
 import sympy
-from flint import arb, fmpq
+from flint import arb
 
 from eftsym.certify.balls import bits_for, precision
 from eftsym.core.errors import UndecidedError
 from eftsym.core.progress import tracked
+from eftsym.symbolic.evaluation import evaluator
 from eftsym.symbolic.sphere import d, recursion_step
 from eftsym.theory.sphere.harmonics import angle_constant, dimension, multiplicity
 from eftsym.theory.sphere.network import CalibratedStack
@@ -57,10 +58,8 @@ def wide_masses(network: CalibratedStack, dim: int, lmax: int, digits: int) -> l
 def _recursion_steps(dim: int, lmax: int) -> list[tuple[arb, arb]]:
     """The first step is apart, because the general one is 0/0 there on the circle."""
     degree = sympy.Symbol("l")
-    first, general = recursion_step(0), recursion_step(degree)
-    values = ({d: sympy.Integer(dim), degree: sympy.Integer(n)} for n in range(lmax))
-    steps = ([weight.xreplace(at) for weight in (general if at[degree] else first)] for at in values)
-    return [(arb(fmpq(a.p, a.q)), arb(fmpq(b.p, b.q))) for a, b in steps]
+    first, general = (evaluator(recursion_step(each), degree, d) for each in (0, degree))
+    return [(general if n else first)(arb(n), arb(dim)) for n in range(lmax)]
 
 
 def _terms(gap: Callable[[arb], arb], tau: arb, dim: int, steps: Sequence[tuple[arb, arb]]) -> list[arb]:

@@ -17,7 +17,7 @@ from eftsym.api.inputs import (
     read_listed_activation,
     read_settings,
 )
-from eftsym.core.budget import within
+from eftsym.core.budget import in_time
 from eftsym.core.errors import EftsymError, InputError, UndecidedError
 from eftsym.core.naming import arg
 from eftsym.core.scalar import Scalar
@@ -67,12 +67,8 @@ def classify(
         raise InputError("usage", f"an activation is required: give a name or formula, or a file with {arg.from_}")
     if from_ is None:
         return _classified(*read_activation(activation, set), exact_bias, digits)
-    return _classified_list(from_, set, exact_bias, digits)
-
-
-def _classified_list(path: PathLike, settings: Settings, bias: sympy.Expr, digits: int) -> ClassificationList:
-    job = partial(_classified_row, read_settings(settings), bias, digits)
-    return ClassificationList(tuple(mapped("Classifying", job, [(row,) for row in read_formula_list(path)])))
+    job = partial(_classified_row, read_settings(set), exact_bias, digits)
+    return ClassificationList(tuple(mapped("Classifying", job, [(row,) for row in read_formula_list(from_)])))
 
 
 def _classified_row(values: dict[str, object], bias: sympy.Expr, digits: int, row: Row) -> Classification | RowError:
@@ -109,8 +105,8 @@ def _limit(
     activation: Activation, bias: sympy.Expr, regime: theory.Regime, digits: int
 ) -> tuple[Scalar | None, list[str]]:
     """The proven regime stands even where this estimate cannot be had."""
+    estimate = partial(limit_correlation, activation, bias, regime, digits)
     try:
-        found = within(_LIMIT_SECONDS, lambda: [limit_correlation(activation, bias, regime, digits)], None)
+        return in_time(_LIMIT_SECONDS, estimate, f"it took over {_LIMIT_SECONDS} s"), []
     except UndecidedError as error:
         return None, [regime_words.without_limit(error.message)]
-    return (found[0], []) if found else (None, [regime_words.without_limit(f"it took over {_LIMIT_SECONDS} s")])

@@ -9,8 +9,8 @@ import sympy
 from eftsym.activation.reading import read_formula, read_number, read_numbers
 from eftsym.api.inputs import Constant, Settings, Source, read_bias, read_settings
 from eftsym.core import limits
-from eftsym.core.budget import within
-from eftsym.core.errors import InputError, UndecidedError
+from eftsym.core.budget import in_time
+from eftsym.core.errors import InputError
 from eftsym.core.naming import arg, named
 from eftsym.files.outputs import PathLike, destination, write_text
 from eftsym.render import derivation
@@ -93,9 +93,8 @@ def derive(
         sparse=sparse,
         as_published=as_published,
     )
-    page = within(_SECONDS, lambda: chosen.build(request), None)
-    if page is None:
-        raise UndecidedError("time", f"the derivation did not end in {_SECONDS} s, the limit; try a lower {arg.order}")
+    too_long = f"the derivation did not end in {_SECONDS} s, the limit; try a lower {arg.order}"
+    page = in_time(_SECONDS, lambda: chosen.build(request), too_long)
     echo = [derivation.activation_section(request.formula.expression)] if request.formula else []
     page = replace(page, sections=echo + page.sections, steps=page.steps if steps else [])
     result = Derivation(topic, request.formula.text if request.formula else None, page, style, standalone)

@@ -1,15 +1,14 @@
 """`fno`: the effective theory of a Fourier neural operator."""
 
-from collections.abc import Iterator
 from dataclasses import replace
-from itertools import islice
 
 from numpy.typing import ArrayLike
 
 from eftsym.api import operator_inputs as inputs
 from eftsym.api.inputs import Constant, Settings, Source, read_activation, read_depth
-from eftsym.checks.design import WIDENING, Design
+from eftsym.checks.design import Design
 from eftsym.checks.operator import VERTEX_REPEATS, OperatorExperiment
+from eftsym.checks.statistics import WIDENING
 from eftsym.core import limits, progress
 from eftsym.core.errors import InputError
 from eftsym.core.naming import arg
@@ -28,7 +27,7 @@ from eftsym.theory.operator.grid import Grid
 from eftsym.theory.operator.network import Operator
 from eftsym.theory.operator.preserving import preserving_weights
 from eftsym.theory.operator.published import PublishedSeries
-from eftsym.theory.operator.recursion import Layer, Start, layers_of
+from eftsym.theory.operator.recursion import layers_of
 from eftsym.theory.operator.taylor import polynomial_degree
 from eftsym.theory.operator.vertex import vertices
 
@@ -76,7 +75,19 @@ def fno(
     >>> f"{fno('relu', grid=(16, 16), kmax=3, depth=2, critical=True).critical.scale:.6f}"
     '2.000000'
     """
-    _check_flags(grid, input, input_file, as_published, order, vertex, verify, width, samples)
+    clashes = {
+        f"{arg.grid} is needed, unless {arg.input_file} gives it": grid is None and input_file is None,
+        f"give {arg.input} or {arg.input_file}, not both": input is not None and input_file is not None,
+        f"{arg.vertex} holds for a stationary input, which {arg.input_file} is not": vertex and input_file is not None,
+        f"{arg.as_published} needs {arg.width}, on which that series depends": as_published and width is None,
+        f"{arg.order} is that of the published series; add {arg.as_published}": order is not None and not as_published,
+        f"{arg.samples} counts the networks of {arg.verify}; add that": samples is not None and not verify,
+    }
+    for message, clash in clashes.items():
+        if clash:
+            raise InputError("usage", message)
+    if width is not None:
+        limits.whole_number("--width", width, 1, limits.WIDTH)
     depth, threads = read_depth(depth, 1 if verify else 0), thread_count(threads)
     seed = limits.checked_seed(seed)
     given = None if grid is None else inputs.read_grid(grid)
@@ -92,7 +103,8 @@ def fno(
     start = functions or inputs.read_input_spectrum(input, operator)
     series = _published_series(operator, width, order) if as_published else None
 
-    layers = tuple(_tracked_layers(operator, start, depth))
+    endless = layers_of(operator, start)
+    layers = tuple(next(endless) for _ in progress.tracked("Layers", range(depth + 1)))
     published = [series.respond(layer.kernel.values, at) if series else None for at, layer in enumerate(layers)]
     found = vertices(layers, seed, threads) if vertex else None
     paths = found.paths if found else None
@@ -118,43 +130,11 @@ def fno(
     return replace(result, **design.verdict(findings.checks, (*result.notes, *findings.notes)))
 
 
-def _check_flags(
-    grid: object,
-    spectrum: object,
-    functions: object,
-    as_published: bool,
-    order: int | None,
-    vertex: bool,
-    verify: bool,
-    width: int | None,
-    samples: int | None,
-) -> None:
-    clashes = {
-        f"{arg.grid} is needed, unless {arg.input_file} gives it": grid is None and functions is None,
-        f"give {arg.input} or {arg.input_file}, not both": spectrum is not None and functions is not None,
-        f"{arg.vertex} holds for a stationary input, which {arg.input_file} is not": vertex and functions is not None,
-        f"{arg.as_published} needs {arg.width}, on which that series depends": as_published and width is None,
-        f"{arg.order} is that of the published series; add {arg.as_published}": order is not None and not as_published,
-        f"{arg.samples} counts the networks of {arg.verify}; add that": samples is not None and not verify,
-    }
-    for message, clash in clashes.items():
-        if clash:
-            raise InputError("usage", message)
-    if width is not None:
-        limits.whole_number("--width", width, 1, limits.WIDTH)
-
-
 def _published_series(operator: Operator, width: int | None, order: int | None) -> PublishedSeries:
     assert width is not None
     if order is None:
         order = min(polynomial_degree(operator.activation) or _ORDER, limits.PUBLISHED_ORDER)
     return PublishedSeries(operator, width, limits.whole_number("--order", order, 1, limits.PUBLISHED_ORDER))
-
-
-def _tracked_layers(operator: Operator, start: Start, depth: int) -> Iterator[Layer]:
-    for index, layer in enumerate(islice(layers_of(operator, start), depth + 1), 1):
-        progress.report("Layers", index, depth + 1)
-        yield layer
 
 
 def _design(grid: Grid, width: int | None, samples: int | None, depth: int, seed: int, threads: int) -> Design:

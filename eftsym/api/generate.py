@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import partial
 
 import sympy
 
@@ -16,8 +16,8 @@ from eftsym.codegen.moments import moments_module
 from eftsym.codegen.operator_series import series_module
 from eftsym.codegen.patches import patches_for
 from eftsym.core import limits
-from eftsym.core.budget import within
-from eftsym.core.errors import InputError, UndecidedError
+from eftsym.core.budget import in_time
+from eftsym.core.errors import InputError
 from eftsym.core.naming import arg, named
 from eftsym.core.scalar import Scalar
 from eftsym.core.targets import TARGETS, Target
@@ -33,19 +33,14 @@ _DEFAULT_ORDER = 4
 _CONSTANT_DIGITS = 25
 _SECONDS = 120
 
-
-class _Written(NamedTuple):
-    source: str
-    notes: tuple[str, ...] = ()
+_Written = tuple[str, tuple[str, ...]]
+"""A module's source, and notes on it."""
 
 
 def _activation(formula: Formula, bias: sympy.Expr, order: int, target: Target) -> _Written:
     analysed = analyse(formula.expression)
-    return _Written(
-        activation_module(
-            analysed.expression, formula.text, layer_map_data(analysed, bias), patches_for(analysed), target
-        )
-    )
+    layer_map = layer_map_data(analysed, bias)
+    return activation_module(analysed.expression, formula.text, layer_map, patches_for(analysed), target), ()
 
 
 def _moments(formula: Formula, bias: sympy.Expr, order: int, target: Target) -> _Written:
@@ -53,17 +48,15 @@ def _moments(formula: Formula, bias: sympy.Expr, order: int, target: Target) -> 
     one_layer = [_double(ball_scalar(value, _CONSTANT_DIGITS)) for value in enclosures]
     finite = len(one_layer)
     source = moments_module(order, formula.text, one_layer + [float("inf")] * (order - finite), float(1 - bias), target)
-    return _Written(source, () if finite == order else (infinite_note(finite + 1),))
+    return source, () if finite == order else (infinite_note(finite + 1),)
 
 
 def _series(formula: Formula, bias: sympy.Expr, order: int, target: Target) -> _Written:
     exact = derivatives_at_zero(formula, order, named("--what", "fno-series"))
-    source = series_module(
-        order, formula.text, [_double(exact_scalar(value, _CONSTANT_DIGITS)) for value in exact], target
-    )
+    taylor = [_double(exact_scalar(value, _CONSTANT_DIGITS)) for value in exact]
     polynomial = analyse(formula.expression).pieces[0].expression.as_poly(x)
     is_whole = polynomial is not None and polynomial.degree() <= order
-    return _Written(source, () if is_whole else (truncation_note(order),))
+    return series_module(order, formula.text, taylor, target), () if is_whole else (truncation_note(order),)
 
 
 def _double(constant: Scalar) -> float:
@@ -85,19 +78,13 @@ class _Kind:
 _KINDS = {
     "activation": _Kind(_activation, ("activation(x)", "derivative(x)", "kappa(u, depth)"), ("--bias",)),
     "moments": _Kind(
-        _moments,
-        ("field_variances(depths, dim)", "kernel_derivatives(depths)"),
-        ("--bias", "--order"),
-        (1, 12),
+        _moments, ("field_variances(depths, dim)", "kernel_derivatives(depths)"), ("--bias", "--order"), (1, 12)
     ),
     "gegenbauer": _Kind(
         None, ("gegenbauer(lmax, dim, u)", "project(lmax, dim, t, weights)", "from_powers(lmax, dim, coefficients)")
     ),
     "fno-series": _Kind(
-        _series,
-        ("reduced(spectrum)", "parallel(spectrum)", "perpendicular(spectrum)"),
-        ("--order",),
-        (0, 30),
+        _series, ("reduced(spectrum)", "parallel(spectrum)", "perpendicular(spectrum)"), ("--order",), (0, 30)
     ),
 }
 
@@ -128,11 +115,15 @@ def generate(
     degree = _DEFAULT_ORDER if order is None else limits.whole_number(f"{arg.order} of {what}", order, *kind.orders)
     path = None if output is None else destination(output)
     formula = None if activation is None else read_formula(activation, read_settings(set))
-    written = _write(kind, formula, exact_bias, degree, target)
+    if kind.write and formula:
+        too_long = f"the module was not derived in {_SECONDS} s, the limit; try a lower {arg.order}"
+        source, notes = in_time(_SECONDS, partial(kind.write, formula, exact_bias, degree, target), too_long)
+    else:
+        source, notes = gegenbauer_module(target), ()
     if path is not None:
-        write_text(path, written.source)
+        write_text(path, source)
     text, name = formula.text if formula else None, str(path) if path else None
-    return GeneratedModule(text, what, target, kind.functions, written.notes, name, written.source)
+    return GeneratedModule(text, what, target, kind.functions, notes, name, source)
 
 
 def _kind(what: object, given: dict[str, bool]) -> _Kind:
@@ -145,12 +136,3 @@ def _kind(what: object, given: dict[str, bool]) -> _Kind:
         if given[flag] and flag not in kind.takes:
             raise InputError("option", f"{named('--what', what)} takes no {named(flag)}")
     return kind
-
-
-def _write(kind: _Kind, formula: Formula | None, bias: sympy.Expr, order: int, target: Target) -> _Written:
-    if (write := kind.write) is None or formula is None:
-        return _Written(gegenbauer_module(target))
-    written = within(_SECONDS, lambda: write(formula, bias, order, target), None)
-    if written is None:
-        raise UndecidedError("time", f"the module was not derived in {_SECONDS} s, the limit; try a lower {arg.order}")
-    return written

@@ -121,9 +121,7 @@ def _edge(cb: sympy.Expr, text: str, activation: Activation) -> EdgeOfChaos:
 
 def _shaped(depth: int, shaping: Shaping, target: float, text: str, activation: Activation) -> ShapedActivation:
     found = shape(activation, shaping, depth, target)
-    numbers = [
-        float(number) for number in (found.input_scale, found.input_shift, found.output_shift, found.output_scale)
-    ]
+    numbers = [*map(float, (found.input_scale, found.input_shift, found.output_shift, found.output_scale))]
     notes = (words.RECTIFIER,) if activation.structure.slopes else ()
     return ShapedActivation(
         text,

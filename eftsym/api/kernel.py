@@ -1,19 +1,26 @@
 """`kernel`: the correlation of two inputs after L layers."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
+import sympy
 from numpy.typing import ArrayLike
 
-from eftsym.api.correlations import echo, read_correlations
+from eftsym.activation.reading import read_numbers
 from eftsym.api.finite_width import kernel_at_width, read_width
 from eftsym.api.inputs import Constant, Settings, Source, read_activation, read_bias, read_depth, read_digits
+from eftsym.certify.balls import exact_scalar
 from eftsym.core import limits
+from eftsym.core.errors import InputError
 from eftsym.files.outputs import PathLike
+from eftsym.numerics.arithmetic import Array
 from eftsym.render.figures import with_plot
 from eftsym.render.results.kernel import LISTED_ROWS, Kernel, KernelAccuracy, label
 from eftsym.runtime import backends
 from eftsym.theory.signal.kernel_values import at_exact_points, on_array
+
+_LONGEST_EXACT_LIST = 1_000
 
 
 @backends.with_backend
@@ -44,7 +51,7 @@ def kernel(
     depth, digits, exact_bias = read_depth(depth), read_digits(digits), read_bias(bias)
     if isinstance(at, list | tuple) and at and isinstance(at[0], list | tuple):
         at = np.array(at, dtype=object)
-    points, width = read_correlations(at, digits), read_width(width)
+    points, width = _read_correlations(at, digits), read_width(width)
     if threads is not None:
         limits.whole_number("--threads", threads, 1, limits.THREADS)
     text, analysed = read_activation(activation, set)
@@ -54,20 +61,40 @@ def kernel(
         values = on_array(analysed, exact_bias, depth, points, ntk, threads)
     shape, xp = np.shape(at) if isinstance(at, np.ndarray) else np.shape(points), backends.arrays_like(at)
     listed = points if isinstance(points, list) else backends.on_host(points.reshape(-1)[:LISTED_ROWS])
+    kappa = values.kappa.reshape(shape)
     return Kernel(
         activation=text,
         bias=str(exact_bias),
         depth=depth,
-        at=echo(points, digits).reshape(shape),
-        kappa=xp.asarray(values.kappa).reshape(shape),
+        at=_echo(points, digits).reshape(shape),
+        kappa=xp.asarray(kappa),
         one_minus_kappa=xp.asarray(values.gap).reshape(shape),
         ntk=None if values.ntk is None else xp.asarray(values.ntk).reshape(shape),
         method=values.method,
         accuracy=KernelAccuracy(values.kind, *values.errors),
-        finite_width=kernel_at_width(analysed, exact_bias, depth, width, points, values.kappa.reshape(shape))
-        if width
-        else None,
+        finite_width=kernel_at_width(analysed, exact_bias, depth, width, points, kappa) if width else None,
         _activation=analysed,
         _bias=exact_bias,
         _labels=[label(u) for u in listed[:LISTED_ROWS]],
     )
+
+
+def _echo(points: list[sympy.Expr] | Array, digits: int) -> Array:
+    if digits <= limits.DOUBLE_DIGITS:
+        return backends.arrays_like(points).asarray(points, dtype=float)
+    return np.array([exact_scalar(u, digits).text for u in points], dtype=object)
+
+
+def _read_correlations(at: Any, digits: int) -> list[sympy.Expr] | Array:
+    if backends.is_on_card(at):
+        if at.dtype.kind not in "fiu" or digits > limits.DOUBLE_DIGITS:
+            raise InputError("usage", "a CuPy array must hold real numbers, and gives doubles only; pass at.get()")
+        return backends.arrays_like(at).asarray(at, dtype=float)
+    if isinstance(at, list | tuple) and len(at) > _LONGEST_EXACT_LIST and all(isinstance(u, float) for u in at):
+        at = np.array(at)
+    if isinstance(at, np.ndarray) and at.dtype.kind in "fiu":
+        doubles = np.asarray(at, dtype=float)
+        if digits <= limits.DOUBLE_DIGITS:
+            return doubles
+        return [sympy.Rational(limits.correlation(u)) for u in doubles.flat]
+    return [limits.correlation(u) for u in read_numbers(at.ravel() if isinstance(at, np.ndarray) else at, "--at")]

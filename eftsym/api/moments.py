@@ -57,28 +57,25 @@ def moments(
     text, analysed = read_activation(activation, set)
 
     def at_depth(layers: int) -> Moments:
-        return _moments(text, CalibratedStack(analysed, exact_bias, layers), dim, order, digits)
+        network = CalibratedStack(analysed, exact_bias, layers)
+        values = moment_values(network, dim, order, digits)
+        return Moments(
+            activation=text,
+            bias=str(network.bias),
+            depth=network.depth,
+            dim=dim,
+            order=order,
+            derivatives=number_array(values.derivatives, digits),
+            field_variances=number_array(values.field_variances, digits),
+            moments=number_array(values.moments, digits),
+            moments_finite_below=float(network.finite_below),
+            infinite_because=why_infinite(network) if network.finite_below <= 2 * order else None,
+            accuracy=MomentsAccuracy(*(relative_error(part, digits) for part in vars(values).values())),
+            _network=network,
+            _values=values,
+            _digits=digits,
+        )
 
     if isinstance(depths, list):
         return MomentsByDepth(text, tuple(map(at_depth, tracked("Depths", depths))))
     return at_depth(depths)
-
-
-def _moments(text: str, network: CalibratedStack, dim: int, order: int, digits: int) -> Moments:
-    values = moment_values(network, dim, order, digits)
-    return Moments(
-        activation=text,
-        bias=str(network.bias),
-        depth=network.depth,
-        dim=dim,
-        order=order,
-        derivatives=number_array(values.derivatives, digits),
-        field_variances=number_array(values.field_variances, digits),
-        moments=number_array(values.moments, digits),
-        moments_finite_below=float(network.finite_below),
-        infinite_because=why_infinite(network) if network.finite_below <= 2 * order else None,
-        accuracy=MomentsAccuracy(*(relative_error(part, digits) for part in vars(values).values())),
-        _network=network,
-        _values=values,
-        _digits=digits,
-    )

@@ -17,8 +17,8 @@ from eftsym.api.moments import moments
 from eftsym.api.spectrum import spectrum
 from eftsym.api.verify import verify
 from eftsym.core import limits
-from eftsym.core.budget import within
-from eftsym.core.errors import EftsymError, InputError, UndecidedError
+from eftsym.core.budget import in_time
+from eftsym.core.errors import EftsymError, InputError
 from eftsym.core.progress import muted, tracked
 from eftsym.files.outputs import PathLike, destination, write_text
 from eftsym.render import report_sections as parts
@@ -33,6 +33,7 @@ from eftsym.runtime.threads import thread_count
 _MOST_ACTIVATIONS = 8
 _DEEPEST = 200
 _SECTION_SECONDS = 60
+_TOO_LONG = f"it took more than {_SECTION_SECONDS} s, the limit for one part of a report"
 _LONGEST_LABEL = 80
 _FIELD_ROWS = 128
 _EDGE_BIAS = "0.05"
@@ -149,15 +150,10 @@ class _Builder:
     def _attempt(self, label: str, title: str, build: Callable[[], Parts]) -> Parts:
         try:
             with muted():
-                found = within(_SECTION_SECONDS, build, None)
-            if found is None:
-                raise UndecidedError(
-                    "time", f"it took more than {_SECTION_SECONDS} s, the limit for one part of a report"
-                )
+                return in_time(_SECTION_SECONDS, build, _TOO_LONG)
         except EftsymError as error:
             self.omitted.append(Omission(label, title, f"{error.message.rstrip('.')}."))
             return parts.left_out(self.omitted[-1].reason)
-        return found
 
     def _comparison(self) -> Parts:
         depth, grid = self.depth, correlation_grid()

@@ -8,10 +8,7 @@ import sympy
 from flint import fmpz
 
 from eftsym.activation.reading import read_numbers
-from eftsym.api.finite_width import (
-    read_spectrum_width,
-    spectrum_at_width,
-)
+from eftsym.api.finite_width import read_spectrum_width, spectrum_at_width
 from eftsym.api.inputs import Constant, Settings, Source, read_activation, read_bias, read_digits
 from eftsym.api.sphere_inputs import Depths, read_depths, read_dim_or_limit
 from eftsym.certify.balls import ball_scalar
@@ -85,7 +82,28 @@ def spectrum(
     text, analysed = read_activation(activation, set)
 
     def at_depth(layers: int) -> Spectrum:
-        return _spectrum(text, CalibratedStack(analysed, exact_bias, layers), sphere, lmax, alphas, digits, width)
+        network = CalibratedStack(analysed, exact_bias, layers)
+        brackets = [support(network, sphere, a, digits) if sphere else limit_support(network, a) for a in alphas]
+        law = spectral_law(network, sphere, lmax, digits) if sphere else limit_law(network, lmax, digits)
+        kind: Kind = "certified" if network.is_affine else "estimated"
+        absolute = largest_error((mass.rad() for mass in law.masses), digits)
+        return Spectrum(
+            activation=text,
+            bias=str(network.bias),
+            depth=network.depth,
+            dim=sphere or math.inf,
+            lmax=lmax,
+            mass=number_array(law.masses if digits > limits.DOUBLE_DIGITS else [m.mid() for m in law.masses], digits),
+            tail=ball_scalar(law.tails[-1], digits, kind),
+            alpha=tuple(map(_alpha_text, alphas)),
+            support=tuple(bracket.low for bracket in brackets),
+            support_at_most=tuple(int(bracket.high) for bracket in brackets),
+            dimension=tuple(_dimension(bracket.low, sphere) for bracket in brackets),
+            method=law.method,
+            accuracy=SpectrumAccuracy(kind, absolute, relative_error(law.masses, digits)),
+            finite_width=spectrum_at_width(network, sphere, width, law) if width and sphere else None,
+            _law=law,
+        )
 
     if isinstance(depths, list):
         return Spectra(text, tuple(map(at_depth, tracked("Depths", depths))))
@@ -101,38 +119,6 @@ def _read_alphas(alpha: object) -> list[sympy.Expr]:
                 f"{arg.alpha} is the share of the variance left out, strictly between 0 and 1; got {str(value)[:40]}",
             )
     return alphas
-
-
-def _spectrum(
-    text: str,
-    network: CalibratedStack,
-    dim: int | None,
-    lmax: int,
-    alphas: list[sympy.Expr],
-    digits: int,
-    width: int | None,
-) -> Spectrum:
-    brackets = [support(network, dim, alpha, digits) if dim else limit_support(network, alpha) for alpha in alphas]
-    law = spectral_law(network, dim, lmax, digits) if dim else limit_law(network, lmax, digits)
-    kind: Kind = "certified" if network.is_affine else "estimated"
-    absolute = largest_error((mass.rad() for mass in law.masses), digits)
-    return Spectrum(
-        activation=text,
-        bias=str(network.bias),
-        depth=network.depth,
-        dim=dim or math.inf,
-        lmax=lmax,
-        mass=number_array(law.masses if digits > limits.DOUBLE_DIGITS else [m.mid() for m in law.masses], digits),
-        tail=ball_scalar(law.tails[-1], digits, kind),
-        alpha=tuple(map(_alpha_text, alphas)),
-        support=tuple(bracket.low for bracket in brackets),
-        support_at_most=tuple(int(bracket.high) for bracket in brackets),
-        dimension=tuple(_dimension(bracket.low, dim) for bracket in brackets),
-        method=law.method,
-        accuracy=SpectrumAccuracy(kind, absolute, relative_error(law.masses, digits)),
-        finite_width=spectrum_at_width(network, dim, width, law) if width and dim else None,
-        _law=law,
-    )
 
 
 def _alpha_text(alpha: sympy.Expr) -> str:

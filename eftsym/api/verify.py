@@ -6,11 +6,12 @@ import sympy
 
 from eftsym.activation.activation import Activation
 from eftsym.api.inputs import Constant, Settings, Source, read_activation, read_bias, read_depth
-from eftsym.api.layer_inputs import LayerVariances, PerLayer, as_given, read_steps, read_variance
-from eftsym.checks.design import WIDENING, Design
+from eftsym.api.layer_inputs import PerLayer, as_given, read_steps, read_variance
+from eftsym.checks.design import Design
 from eftsym.checks.layers import LayerExperiment
 from eftsym.checks.regime import claim_check, sampled_regime
 from eftsym.checks.sphere import SphereExperiment
+from eftsym.checks.statistics import WIDENING
 from eftsym.core import limits
 from eftsym.core.errors import InputError
 from eftsym.core.naming import arg
@@ -105,15 +106,9 @@ def verify(
         )
     steps = read_steps(1 if cw is None else cw, 0 if cb is None else cb, design.depth)
     start = read_variance(1 if variance is None else variance, "--variance")
-    return _at_initialization(*read_activation(activation, set), steps, start, design)
-
-
-def _at_initialization(
-    text: str, analysed: Activation, steps: LayerVariances, start: sympy.Expr, design: Design
-) -> LayerVerification:
-    findings = LayerExperiment(
-        analysed, *steps.floats(), flow(analysed, steps.cw, steps.cb, start).states, design
-    ).run()
+    text, analysed = read_activation(activation, set)
+    states = flow(analysed, steps.cw, steps.cb, start).states
+    findings = LayerExperiment(analysed, *steps.floats(), states, design).run()
     return LayerVerification(
         activation=text,
         cw=as_given(steps.cw),

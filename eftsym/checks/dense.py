@@ -9,9 +9,9 @@ import numpy as np
 import sympy
 
 from eftsym.activation.activation import Activation
-from eftsym.checks.design import WIDENING, Design
+from eftsym.checks.design import Design
 from eftsym.checks.pair_sampler import PairSampler, half_squared_distances
-from eftsym.checks.statistics import Check, Estimate, compare, estimate, extrapolated
+from eftsym.checks.statistics import WIDENING, Check, Estimate, Findings, estimate, extrapolated
 from eftsym.core.errors import UndecidedError
 from eftsym.ensemble.dense import PairSamples
 from eftsym.gaussian.dual import dual_of
@@ -44,9 +44,7 @@ class DepthCurve:
 
 
 @dataclass
-class Findings:
-    checks: list[Check] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
+class DenseFindings(Findings):
     one_step: list[tuple[float, Check]] = field(default_factory=list)
     curves: list[DepthCurve] = field(default_factory=list)
 
@@ -67,12 +65,12 @@ class DenseExperiment:
         self._values, self._slopes = value_noise(activation), slope_noise(activation)
         self.slope_is_secant = bool(activation.roughness <= sympy.Rational(5, 6))
         self._sample = PairSampler(activation, [self._cw], [float(bias)], 1.0, design)
-        self._findings = Findings()
+        self._findings = DenseFindings()
 
     def _number(self, formula: sympy.Expr) -> float:
         return float(self._averages.enclosure(formula, 64))
 
-    def run(self) -> tuple[Findings, Check]:
+    def run(self) -> tuple[DenseFindings, Check]:
         """All the checks, and the one of the slope."""
         if self._is_heavy_tailed:
             self._findings.notes.append(
@@ -100,18 +98,13 @@ class DenseExperiment:
             variances, distances = self._sample.one_layer(gap, width, _ONE_LAYER_REPEATS * self.design.networks)
         return estimate(variances), estimate(distances)
 
-    def _add(self, name: str, theory: float, sampled: Estimate) -> Check:
-        self._findings.checks.append(compare(name, theory, sampled))
-        return self._findings.checks[-1]
-
     def _check_one_step(self) -> None:
         for u in ONE_STEP_CORRELATIONS:
             variance, distance = self._one_layer(1 - u)
             if u == ONE_STEP_CORRELATIONS[0]:
-                self._add("one step: variance", 1.0, variance)
-            self._findings.one_step.append(
-                (u, self._add(f"one step: 1 − κ({u:g})", self.kernel.gap_after(1 - u), distance))
-            )
+                self._findings.add("one step: variance", 1.0, variance)
+            check = self._findings.add(f"one step: 1 − κ({u:g})", self.kernel.gap_after(1 - u), distance)
+            self._findings.one_step.append((u, check))
 
     def _check_slope(self) -> Check:
         if self.slope_is_secant:
@@ -121,7 +114,7 @@ class DenseExperiment:
         else:
             gap, name, theory = SLOPE_GAP, "slope at u = 1", self._number(regime.slope(self.bias))
         distance = self._one_layer(gap)[1]
-        return self._add(name, theory, Estimate(distance.mean / gap, distance.error / gap))
+        return self._findings.add(name, theory, Estimate(distance.mean / gap, distance.error / gap))
 
     def _expansions(self, normalised: bool) -> list[float]:
         """The size of 1/width effects at layers 0, 1, …, for as long as they are small."""
@@ -162,20 +155,18 @@ class DenseExperiment:
         depth = len(theory) - 1
         if depth < 1:
             return
-        narrow, wide = (
-            self._sample(theory[0], factor * design.width, depth, design.networks, normalised)
-            for factor in (1, WIDENING)
-        )
+        narrow, wide = (self._sample(theory[0], width, depth, design.networks, normalised) for width in design.widths)
         sampled = [
-            extrapolated(estimate(narrow.gap[:, layer]), estimate(wide.gap[:, layer]), WIDENING, expansions[layer])
+            extrapolated(estimate(narrow.gap[:, layer]), estimate(wide.gap[:, layer]), expansions[layer])
             for layer in range(depth + 1)
         ]
         self._findings.curves.append(DepthCurve(u, normalised, theory, sampled))
         label = "depth, rescaled" if normalised else "depth"
         for layer in [depth] if normalised else sorted({(depth + 1) // 2, depth}):
-            self._add(f"{label}: 1 − κ_{layer}({u:g})", theory[layer], sampled[layer])
+            self._findings.add(f"{label}: 1 − κ_{layer}({u:g})", theory[layer], sampled[layer])
         if normalised and u == DEPTH_CORRELATIONS[1]:
-            self._add("one step, along the depth: sampled/predicted", 1.0, _residuals(wide, self.kernel.gap_after))
+            ratio = _residuals(wide, self.kernel.gap_after)
+            self._findings.add("one step, along the depth: sampled/predicted", 1.0, ratio)
 
 
 def _residuals(samples: PairSamples, gap_after: Callable[[float], float]) -> Estimate:

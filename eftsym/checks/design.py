@@ -2,24 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TypedDict
+from typing import Any
 
-from eftsym.checks.statistics import FALSE_ALARM_RATE, Check, all_hold, z_limit
-
-WIDENING = 4
-
-
-class Verdict(TypedDict):
-    """The fields that every verified result has."""
-
-    passed: bool
-    checks: tuple[Check, ...]
-    z_limit: float
-    false_alarm_rate: float
-    width: int
-    samples: int
-    seed: int
-    notes: tuple[str, ...]
+from eftsym.checks.statistics import FALSE_ALARM_RATE, WIDENING, Check, all_hold, z_limit
 
 
 @dataclass(frozen=True)
@@ -32,18 +17,23 @@ class Design:
     seed: int
     threads: int | None = None
 
+    @property
+    def widths(self) -> tuple[int, int]:
+        return self.width, WIDENING * self.width
+
     def limit(self, checks: Sequence[Check]) -> float:
         return z_limit(len(checks), self.networks)
 
-    def verdict(self, checks: Sequence[Check], notes: Sequence[str], limit: float | None = None) -> Verdict:
+    def verdict(self, checks: Sequence[Check], notes: Sequence[str], limit: float | None = None) -> dict[str, Any]:
+        """The fields that every verified result has."""
         limit = limit or self.limit(checks)
-        return Verdict(
-            passed=all_hold(checks, limit),
-            checks=tuple(checks),
-            z_limit=limit,
-            false_alarm_rate=FALSE_ALARM_RATE,
-            width=self.width,
-            samples=self.networks,
-            seed=self.seed,
-            notes=tuple(notes),
-        )
+        return {
+            "passed": all_hold(checks, limit),
+            "checks": tuple(checks),
+            "z_limit": limit,
+            "false_alarm_rate": FALSE_ALARM_RATE,
+            "width": self.width,
+            "samples": self.networks,
+            "seed": self.seed,
+            "notes": tuple(notes),
+        }

@@ -8,15 +8,10 @@ from functools import cached_property, lru_cache
 import sympy
 
 from eftsym.activation.activation import Activation, analyse
-from eftsym.checks.dense import (
-    MOST_EXPANSION,
-    MOST_SKEW,
-    SECANT_NOISE,
-    SMALLEST_GAP,
-)
-from eftsym.checks.design import WIDENING, Design
+from eftsym.checks.dense import MOST_EXPANSION, MOST_SKEW, SECANT_NOISE, SMALLEST_GAP
+from eftsym.checks.design import Design
 from eftsym.checks.pair_sampler import PairSampler
-from eftsym.checks.statistics import Check, Estimate, compare, estimate, extrapolated
+from eftsym.checks.statistics import WIDENING, Estimate, Findings, estimate, extrapolated, vertex_terms
 from eftsym.codegen.binade_fit import Doubles
 from eftsym.core import limits
 from eftsym.core.errors import InputError, UndecidedError
@@ -40,11 +35,9 @@ Curve = list[tuple[float, Estimate]]
 
 
 @dataclass
-class LayerFindings:
+class LayerFindings(Findings):
     """Each curve has the theory and the samples' value at layers 1, 2, …"""
 
-    checks: list[Check] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
     curves: dict[str, Curve] = field(default_factory=dict)
 
 
@@ -115,7 +108,7 @@ class LayerExperiment:
         return stack.biased_gap(weights_share, DepthKernel(self._neuron(layer).activation, sympy.S.Zero).gap_after(gap))
 
     def _add(self, name: str, theory: float, sampled: Estimate) -> None:
-        self._findings.checks.append(compare(name, theory, sampled, 10.0 ** (2 - _SCALE_DIGITS) * abs(theory)))
+        self._findings.add(name, theory, sampled, 10.0 ** (2 - _SCALE_DIGITS) * abs(theory))
 
     def _check_one_step(self) -> None:
         """The means of one layer are the theory's at every width."""
@@ -147,7 +140,7 @@ class LayerExperiment:
             self._findings.notes.append("The vertex is not checked: σ² hardly varies, or rare neurons carry E σ⁴.")
             return
         samples = self._sample(1.0, width, 1, networks)
-        self._add("one step: vertex", self.vertices[1], _vertex(samples.variance_a[:, 1], width))
+        self._add("one step: vertex", self.vertices[1], estimate(vertex_terms(samples.variance_a[:, 1], width)))
 
     def _has_vertex(self, layer: int, neurons: int) -> bool:
         is_above_rounding = 1e-16 < self.vertices[layer] / self.variances[layer] ** 2 < math.inf
@@ -178,7 +171,7 @@ class LayerExperiment:
             )
         if not layers:
             return
-        networks, widths = REPEATS * design.networks, (design.width, WIDENING * design.width)
+        networks, widths = REPEATS * design.networks, design.widths
         samples = [self._sample(1 - DEPTH_CORRELATION, width, len(layers), networks) for width in widths]
         curves: dict[str, Curve] = {"variance": [], "1 − correlation": [], "vertex": []}
         for layer, (gap, size) in enumerate(layers, 1):
@@ -187,15 +180,10 @@ class LayerExperiment:
             if gap > SMALLEST_GAP:
                 found["1 − correlation"] = gap, [estimate(each.gap[:, layer]) for each in samples]
             if len(curves["vertex"]) == layer - 1 and self._has_vertex(layer, design.width * networks):
-                found["vertex"] = self.vertices[layer], list(map(_vertex, variances, widths))
+                found["vertex"] = self.vertices[layer], list(map(estimate, map(vertex_terms, variances, widths)))
             for name, (theory, (narrow, wide)) in found.items():
-                curves[name].append((theory, extrapolated(narrow, wide, WIDENING, size)))
+                curves[name].append((theory, extrapolated(narrow, wide, size)))
         self._findings.curves = {name: curve for name, curve in curves.items() if curve}
         for name, curve in self._findings.curves.items():
             for layer in sorted({(len(curve) + 1) // 2, len(curve)}):
                 self._add(f"depth: {name} at layer {layer}", *curve[layer - 1])
-
-
-def _vertex(variances: Doubles, width: int) -> Estimate:
-    """The width times the variance of K between networks."""
-    return estimate(width * (variances - variances.mean()) ** 2 * len(variances) / (len(variances) - 1))

@@ -6,14 +6,14 @@ Layer 0 is Gaussian, so means there and one step later are exact at every width.
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import count, pairwise
 
 import numpy as np
 import sympy
 
-from eftsym.checks.design import WIDENING, Design
-from eftsym.checks.statistics import Check, Estimate, compare, estimate, extrapolated
+from eftsym.checks.design import Design
+from eftsym.checks.statistics import WIDENING, Estimate, Findings, estimate, extrapolated, vertex_terms
 from eftsym.codegen.binade_fit import Doubles
 from eftsym.core.errors import UndecidedError
 from eftsym.core.naming import arg
@@ -39,12 +39,6 @@ _BLUNT = 0.04
 _VANISHING = 1e-13
 
 Readings = Mapping[Quantity, Doubles]
-
-
-@dataclass
-class Findings:
-    checks: list[Check] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,8 +80,8 @@ class OperatorExperiment:
         expansions = self._expansions()
         reach, design = len(expansions) - 1, self._design
         narrow, wide = (
-            self._sample(self._probes, factor * design.width, max(reach, 1), design.networks, self._has_tangents)
-            for factor in (1, WIDENING)
+            self._sample(self._probes, width, max(reach, 1), design.networks, self._has_tangents)
+            for width in design.widths
         )
         for claim in self._claims(reach):
             if claim.is_exact_at_any_width:
@@ -162,17 +156,15 @@ class OperatorExperiment:
             if narrow is not None:
                 size = max(expansion, WIDENING * _relative_variance(values))
                 others = estimate(narrow[claim.quantity][:, claim.layer, column] / unit)
-                sampled = extrapolated(others, sampled, WIDENING, size)
-            if (
-                max(abs(theory), abs(sampled.mean) * unit)
-                > _RESOLVED * error + 1e-20 * abs(claim.spectrum.values).max()
-            ):
+                sampled = extrapolated(others, sampled, size)
+            faintest = _RESOLVED * error + 1e-20 * abs(claim.spectrum.values).max()
+            if max(abs(theory), abs(sampled.mean) * unit) > faintest:
                 self._add(f"{claim.name}, {name}", theory / unit, sampled, error / unit)
 
     def _add(self, name: str, theory: float, sampled: Estimate, theory_error: float) -> None:
         """A sample with too large an error has heavy tails, or too few networks, and its error cannot be trusted."""
         if sampled.error < _MOST_NOISE * max(abs(sampled.mean), abs(theory)):
-            self._findings.checks.append(compare(name, theory, sampled, theory_error))
+            self._findings.add(name, theory, sampled, theory_error)
         else:
             self._findings.notes.append(f"Too noisy to check with these samples: {name}.")
 
@@ -183,8 +175,8 @@ class OperatorExperiment:
         modes = np.concatenate(list(chosen.values()))
         probes = np.equal.outer(np.arange(self._operator.cr.size), modes).astype(float)
         narrow, wide = (
-            _squared_deviations(self._sample(probes, width, depth, VERTEX_REPEATS * design.networks)["kernel"], width)
-            for width in (design.width, WIDENING * design.width)
+            vertex_terms(self._sample(probes, width, depth, VERTEX_REPEATS * design.networks)["kernel"], width)
+            for width in design.widths
         )
         before = len(self._findings.checks)
         for index in sorted({min(depth, 1), depth}):
@@ -194,7 +186,7 @@ class OperatorExperiment:
                 if kept.any():
                     ratios = [estimate(np.mean(each[:, index, kept] / theory[kept], axis=1)) for each in (narrow, wide)]
                     size = _FOURTH_ORDER * (expansions[index] if index < len(expansions) else _MOST_EXPANSION)
-                    sampled = extrapolated(ratios[0], ratios[1], WIDENING, size)
+                    sampled = extrapolated(ratios[0], ratios[1], size)
                     doubt = float(np.mean(error[kept] / theory[kept]))
                     self._add(f"vertex/theory, layer {index}, {name}", 1.0, sampled, doubt)
         if min((check.error for check in self._findings.checks[before:]), default=math.inf) > _BLUNT:
@@ -240,8 +232,3 @@ def _relative_variance(values: Doubles) -> float:
         return math.inf
     size = float(np.abs(values).mean())
     return float(np.var(values / size)) if size else 0.0
-
-
-def _squared_deviations(powers: Doubles, width: int) -> Doubles:
-    with np.errstate(all="ignore"):
-        return width * len(powers) / (len(powers) - 1) * (powers - powers.mean(axis=0)) ** 2

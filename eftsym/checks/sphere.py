@@ -5,10 +5,9 @@ from functools import lru_cache
 import numpy as np
 from numpy.polynomial import legendre
 
-from eftsym.checks.dense import SLOPE_GAP, DenseExperiment, Findings
-from eftsym.checks.design import WIDENING
+from eftsym.checks.dense import SLOPE_GAP, DenseExperiment, DenseFindings
 from eftsym.checks.pair_sampler import half_squared_distances
-from eftsym.checks.statistics import Check, Estimate, compare, estimate, extrapolated
+from eftsym.checks.statistics import Check, Estimate, estimate, extrapolated
 from eftsym.codegen.binade_fit import Doubles
 from eftsym.core.errors import UndecidedError
 from eftsym.ensemble.dense import PairSamples
@@ -30,12 +29,12 @@ _SMALLEST_GAP = 1e-24
 class SphereExperiment(DenseExperiment):
     """The dense checks, and then the spectral ones on the same kind of networks."""
 
-    def run(self) -> tuple[Findings, Check]:
+    def run(self) -> tuple[DenseFindings, Check]:
         findings, slope = super().run()
         self.check_sphere()
         return findings, slope
 
-    def check_sphere(self) -> Findings:
+    def check_sphere(self) -> DenseFindings:
         expansions = [0.0] if self._is_heavy_tailed else self._expansions(normalised=False)
         if self.kernel.is_flat:
             self._leave_out("spectrum and the gradient are", "the field is constant")
@@ -54,7 +53,7 @@ class SphereExperiment(DenseExperiment):
         design = self.design
         networks = max(design.networks // 4, min(design.networks, _FEWEST_NETWORKS))
         first = stack.biased_gap(float(1 - self.bias), gap)
-        return [self._sample(first, factor * design.width, depth, networks) for factor in (1, WIDENING)]
+        return [self._sample(first, width, depth, networks) for width in design.widths]
 
     def _check_spectrum(self, expansions: list[float]) -> None:
         depth = len(expansions) - 1
@@ -69,10 +68,8 @@ class SphereExperiment(DenseExperiment):
         gaps = np.array([[samples.gap[:, depth] for samples in self._both_widths(1 - u, depth)] for u in nodes])
         for degree, (narrow, wide) in enumerate(_projected(nodes, weights, gaps)):
             name = f"P(X_{depth} = {degree})" if degree else f"P(X_{depth} > 0)"
-            sampled = extrapolated(estimate(narrow), estimate(wide), WIDENING, expansions[depth])
-            self._findings.checks.append(
-                compare(f"spectrum on S²: {name}", masses[degree], sampled, rule_errors[degree])
-            )
+            sampled = extrapolated(estimate(narrow), estimate(wide), expansions[depth])
+            self._findings.add(f"spectrum on S²: {name}", masses[degree], sampled, rule_errors[degree])
         return None
 
     def _check_gradient(self, expansions: list[float]) -> None:
@@ -85,8 +82,8 @@ class SphereExperiment(DenseExperiment):
             return self._leave_out("gradient is", "it is below the sampler's rounding")
         # Half the squared difference over 1 − cos θ ≈ θ²/2 is the squared derivative along one of the directions.
         narrow, wide = (_mean_gradient(samples, depth) for samples in self._both_widths(SLOPE_GAP, depth))
-        sampled = extrapolated(narrow, wide, WIDENING, expansions[depth])
-        self._add(f"gradient on S²: E|∇T_{depth}|²", gradient_variance(float(slopes[depth])), sampled)
+        sampled = extrapolated(narrow, wide, expansions[depth])
+        self._findings.add(f"gradient on S²: E|∇T_{depth}|²", gradient_variance(float(slopes[depth])), sampled)
         return None
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from flint import arb
@@ -12,6 +12,8 @@ from eftsym.certify.balls import precision
 from eftsym.numerics.roots import crossings
 
 FALSE_ALARM_RATE = 0.001
+WIDENING = 4
+"""The ratio of the two widths that an experiment samples."""
 
 _TYPICAL_LIMIT = 4.2
 _MOST_FREEDOM = 1000
@@ -35,6 +37,16 @@ class Estimate:
     error: float
 
 
+@dataclass
+class Findings:
+    checks: list[Check] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    def add(self, name: str, theory: float, sampled: Estimate, theory_error: float = 0.0) -> Check:
+        self.checks.append(compare(name, theory, sampled, theory_error))
+        return self.checks[-1]
+
+
 def estimate(values: NDArray[np.float64]) -> Estimate:
     """The mean of one value for each network.
 
@@ -51,14 +63,20 @@ def estimate(values: NDArray[np.float64]) -> Estimate:
     return Estimate(scale * float(np.mean(values / scale)), scale * widening * deviation / math.sqrt(len(values)))
 
 
-def extrapolated(narrow: Estimate, wide: Estimate, ratio: int, expansion: float) -> Estimate:
-    """The value at infinite width, from widths n and ratio·n.
+def vertex_terms(values: NDArray[np.float64], width: int) -> NDArray[np.float64]:
+    """One for each network, along the first axis. Their mean is the width times the variance between networks."""
+    with np.errstate(all="ignore"):
+        return width * len(values) / (len(values) - 1) * (values - values.mean(axis=0)) ** 2
+
+
+def extrapolated(narrow: Estimate, wide: Estimate, expansion: float) -> Estimate:
+    """The value at infinite width, from the two widths.
 
     What remains is of order 1/n². It counts as an error: `expansion`, the size of a 1/n effect at the narrow width,
     times the bias that was removed at the wide one.
     """
-    bias = (narrow.mean - wide.mean) / (ratio - 1)
-    error = math.hypot(narrow.error / (ratio - 1), wide.error * ratio / (ratio - 1), 2 * expansion * bias)
+    bias = (narrow.mean - wide.mean) / (WIDENING - 1)
+    error = math.hypot(narrow.error / (WIDENING - 1), wide.error * WIDENING / (WIDENING - 1), 2 * expansion * bias)
     return Estimate(wide.mean - bias, error)
 
 

@@ -12,7 +12,7 @@ from typing import Annotated, NoReturn
 import typer
 
 import eftsym
-from eftsym.cli import dense, derive, field, fno, generate, gram, initialization, report, reproduce, sphere
+from eftsym.cli import dense, fno, formulas, initialization, pages, sphere
 from eftsym.cli.output import progress_line, warn
 from eftsym.core.errors import EftsymError, InputError, UndecidedError
 from eftsym.core.naming import naming_flags
@@ -26,13 +26,13 @@ COMMANDS = (
     initialization.propagate,
     initialization.init,
     dense.verify,
-    gram.gram,
-    field.field,
+    initialization.gram,
+    sphere.field,
     fno.fno,
-    derive.derive,
-    generate.generate,
-    report.report,
-    reproduce.reproduce,
+    formulas.derive,
+    formulas.generate,
+    pages.report,
+    pages.reproduce,
     dense.activations,
 )
 

@@ -7,6 +7,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import TypeVar
 
+from eftsym.core.errors import UndecidedError
+
 Value = TypeVar("Value")
 Fallback = TypeVar("Fallback")
 
@@ -51,6 +53,13 @@ def within(seconds: float, work: Callable[[], Value], otherwise: Fallback) -> Va
     except OutOfTime:
         ran_out.set()
         return otherwise
+
+
+def in_time(seconds: float, work: Callable[[], Value], message: str) -> Value:
+    """As `within`, for work that has nothing to fall back on."""
+    if finished := within(seconds, lambda: [work()], None):
+        return finished[0]
+    raise UndecidedError("time", message)
 
 
 def _thread_clock() -> Callable[[], float]:

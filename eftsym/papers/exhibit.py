@@ -2,12 +2,9 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
+from eftsym.render.figures import Figure
 from eftsym.render.report import Block, Table
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True)
@@ -21,7 +18,7 @@ class Run:
 class Drawing:
     """`numbers` are the plotted values, which go into a file and not onto the page."""
 
-    figure: "Figure"
+    figure: Figure
     caption: str
     alt: str
     numbers: Table | None = None

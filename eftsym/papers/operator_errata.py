@@ -9,9 +9,8 @@ import sympy
 from eftsym.api.derive import derive
 from eftsym.api.inputs import read_activation
 from eftsym.api.propagate import propagate
-from eftsym.ensemble.dense import sample_pairs
-from eftsym.network.description import plain_stack
-from eftsym.network.layers import dense
+from eftsym.checks.design import Design
+from eftsym.checks.pair_sampler import PairSampler
 from eftsym.papers.exhibit import Erratum, Exhibit, Run
 from eftsym.papers.operators import FourierStack, of_variance, published, step
 from eftsym.papers.trials import Trial, judged
@@ -134,16 +133,8 @@ def _extra_factor(run: Run) -> Exhibit:
 def _vertex(run: Run) -> Exhibit:
     flow, width = propagate("relu", cw=1, cb=0, depth=1), 64
     second, vertex = float(flow.variance[1]), float(flow.vertex[1])
-    pairs = sample_pairs(
-        read_activation("relu")[1].expression,
-        plain_stack(1, dense(1, 0)),
-        variance=1,
-        gap=1,
-        width=width,
-        networks=10 * _NETWORKS,
-        seed=run.seed,
-        threads=run.threads,
-    )
+    design = Design(width, 10 * _NETWORKS, 1, run.seed, run.threads)
+    pairs = PairSampler(read_activation("relu")[1], [1], [0], 1, design)(1, width, 1, design.networks)
     samples = width * (pairs.variance_a[:, 1] - second) ** 2
     trial = Trial("n × the variance of K¹", vertex + second**2 - 2 * second, vertex, samples)
     return judged(f"A dense ReLU layer of width {width}, with C_W = 1 and K⁰ = 1.", [trial])

@@ -7,18 +7,17 @@ from dataclasses import dataclass
 
 from eftsym.papers.catalogue import PAPERS
 from eftsym.papers.exhibit import Drawing, Erratum, Exhibit, Item, Run
-from eftsym.render.figures import write_figure
+from eftsym.render.figures import figure_bytes
 from eftsym.render.page import Picture, Section, page
 from eftsym.render.report import Block, Code, Table
+from eftsym.render.results.reproduce import Reproduced
 
 
 @dataclass(frozen=True)
 class Sheet:
     """An exhibit laid out, with the contents of its files by name."""
 
-    item: Item
-    summary: str
-    confirmed: bool | None
+    record: Reproduced
     section: Section
     files: dict[str, bytes]
 
@@ -29,23 +28,20 @@ def sheet(item: Item, exhibit: Exhibit, run: Run) -> Sheet:
     tables = [part.numbers if isinstance(part, Drawing) else part for part in exhibit.parts]
     for part in exhibit.parts:
         if isinstance(part, Drawing):
-            write_figure(part.figure, stream := io.BytesIO(), "png")
-            files[f"{item.name}.png"] = stream.getvalue()
+            files[f"{item.name}.png"] = figure_bytes(part.figure)
         parts.append(Picture(f"{item.name}.png", part.caption, part.alt) if isinstance(part, Drawing) else part)
     for number, table in enumerate((each for each in tables if isinstance(each, Table)), 1):
         files[f"{item.name}{f'.{number}' * (number > 1)}.csv"] = _csv(table)
     title, lead = item.title, []
     if isinstance(item, Erratum):
         title = f"Erratum: {title}"
-        lead = [Table([("Printed", item.printed), ("Correction", item.corrected), ("Evidence", verdict(exhibit))])]
+        verdict = "bears the correction out" if exhibit.confirmed else "DOES NOT bear the correction out"
+        lead = [Table([("Printed", item.printed), ("Correction", item.corrected), ("Evidence", verdict)])]
     flags = " --quick" * run.quick + f" --seed {run.seed}" * bool(run.seed)
     closing = Code(f"eftsym reproduce {item.name} -o papers{flags}\n# writes {', '.join(files)}")
     section = Section(title, [*lead, exhibit.summary, *parts, closing])
-    return Sheet(item, exhibit.summary, exhibit.confirmed, section, files)
-
-
-def verdict(exhibit: Exhibit) -> str:
-    return "bears the correction out" if exhibit.confirmed else "DOES NOT bear the correction out"
+    confirmed = None if exhibit.confirmed is None else bool(exhibit.confirmed)
+    return Sheet(Reproduced(item.name, item.title, tuple(files), exhibit.summary, confirmed), section, files)
 
 
 def _csv(table: Table) -> bytes:
@@ -58,7 +54,7 @@ def _csv(table: Table) -> bytes:
 def index(sheets: Sequence[Sheet], run: Run) -> str:
     papers = " and ".join(f"“{title}” (the {name} paper)" for name, title in PAPERS.items())
     lead = [f"Tables, figures and errata of {papers}. Only printed numbers are stored; all others come from this run."]
-    if verdicts := [each.confirmed for each in sheets if each.confirmed is not None]:
+    if verdicts := [each.record.confirmed for each in sheets if each.record.confirmed is not None]:
         lead.append(f"The evidence bears out {sum(verdicts)} of {len(verdicts)} errata.")
     lead.append(f"Seed {run.seed}. s.e. is a standard error, and z a difference in standard errors.")
     lead += ["This is a quick run: fewer depths, panels and networks than the papers have."] * run.quick

@@ -3,16 +3,14 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from eftsym.codegen.binade_fit import Doubles
 from eftsym.papers.exhibit import Drawing, Exhibit
+from eftsym.render.figures import Figure
 from eftsym.render.report import Table
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 _COLOURS = ("#3d9be0", "#009e73", "#cc79a7")
 _PUBLISHED, _SPREAD = "#d55e00", "#bbbbbb"
@@ -53,10 +51,10 @@ class Panel:
         return float(np.median((values / self.mean)[compared])), float(is_within[compared].mean())
 
 
-def panel_grid(rows: int, columns: int, size: tuple[float, float]) -> tuple["Figure", list[Any]]:
-    from matplotlib.figure import Figure  # Slow to load.
+def panel_grid(rows: int, columns: int, size: tuple[float, float]) -> tuple[Figure, list[Any]]:
+    import matplotlib.figure  # Slow to load.
 
-    figure = Figure(figsize=(size[0] * columns, size[1] * rows + 0.5), layout="constrained")
+    figure = matplotlib.figure.Figure(figsize=(size[0] * columns, size[1] * rows + 0.5), layout="constrained")
     return figure, list(figure.subplots(rows, columns, squeeze=False).ravel())
 
 

@@ -7,7 +7,7 @@ from eftsym.files.outputs import PathLike, folder_destination, write_text, writi
 from eftsym.papers import pages
 from eftsym.papers.catalogue import chosen
 from eftsym.papers.exhibit import Erratum, Run
-from eftsym.render.results.reproduce import Reproduced, Reproduction
+from eftsym.render.results.reproduce import Reproduction
 from eftsym.runtime.threads import thread_count
 
 _INDEX = "index.html"
@@ -40,18 +40,13 @@ def reproduce(
             with writing(folder / file) as stream:
                 stream.write(contents)
     write_text(folder / _INDEX, pages.index(sheets, run))
-    errata = tuple(_reproduced(sheet) for sheet in sheets if isinstance(sheet.item, Erratum))
+    errata = tuple(sheet.record for item, sheet in zip(items, sheets, strict=True) if isinstance(item, Erratum))
     return Reproduction(
         output=str(folder),
         index=_INDEX,
-        items=tuple(_reproduced(sheet) for sheet in sheets if not isinstance(sheet.item, Erratum)),
+        items=tuple(sheet.record for sheet in sheets if sheet.record not in errata),
         errata=errata,
         passed=all(each.confirmed for each in errata),
         quick=run.quick,
         seed=run.seed,
     )
-
-
-def _reproduced(sheet: pages.Sheet) -> Reproduced:
-    confirmed = None if sheet.confirmed is None else bool(sheet.confirmed)
-    return Reproduced(sheet.item.name, sheet.item.title, tuple(sheet.files), sheet.summary, confirmed)

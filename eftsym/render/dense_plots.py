@@ -9,7 +9,7 @@ from eftsym.numerics.arithmetic import Array
 from eftsym.render.figures import Figure, new_figure
 
 if TYPE_CHECKING:
-    from eftsym.checks.dense import Findings
+    from eftsym.checks.dense import DenseFindings
 
 _REGIME_COLOURS = {"low-disorder": "tab:blue", "sparse": "tab:green", "high-disorder": "tab:red"}
 
@@ -44,7 +44,7 @@ def phases_figure(title: str, name: str, curve: Array, edges: Sequence[float], r
     return figure
 
 
-def verification_figure(title: str, grid: Array, kappa: Array, findings: "Findings", limit: float) -> Figure:
+def verification_figure(title: str, grid: Array, kappa: Array, findings: "DenseFindings", limit: float) -> Figure:
     figure, (one_step, by_layer, scores) = new_figure(title, 3)
     one_step.plot(grid, kappa, label="theory")
     places, checks = zip(*findings.one_step, strict=True)

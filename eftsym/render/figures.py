@@ -1,9 +1,10 @@
 """What every picture shares. Figures are made without pyplot, so no window opens and no state is kept."""
 
+import io
 import textwrap
 from collections.abc import Callable
 from functools import wraps
-from typing import TYPE_CHECKING, Any, BinaryIO, ParamSpec, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -49,14 +50,15 @@ def new_figure(title: str, columns: int = 1, **subplot: Any) -> tuple[Figure, li
 
 def saved(figure: Figure, path: PathLike | None) -> Figure:
     if path is not None:
-        suffix = destination(path, PICTURE_SUFFIXES).suffix
+        contents = figure_bytes(figure, destination(path, PICTURE_SUFFIXES).suffix[1:].lower())
         with writing(path) as stream:
-            write_figure(figure, stream, suffix[1:].lower())
+            stream.write(contents)
     return figure
 
 
-def write_figure(figure: Figure, stream: BinaryIO, format: str) -> None:
-    figure.savefig(stream, format=format, dpi=130)
+def figure_bytes(figure: Figure, format: str = "png") -> bytes:
+    figure.savefig(stream := io.BytesIO(), format=format, dpi=130)
+    return stream.getvalue()
 
 
 def correlation_grid() -> NDArray[np.float64]:

@@ -10,7 +10,7 @@ from eftsym.core.errors import UndecidedError
 from eftsym.core.naming import named
 from eftsym.core.scalar import Scalar
 from eftsym.core.vocabulary import x
-from eftsym.render.pytorch import initialization_calls
+from eftsym.render.phrases import initialization_calls
 from eftsym.theory.signal.criticality import Setting
 from eftsym.theory.signal.fixed_points import FixedPoint, side_of_one
 

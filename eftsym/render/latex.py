@@ -14,27 +14,9 @@ from eftsym.render.ordering import is_negative, ordered_terms
 
 _WIDEST_NUMERATOR = 12.0
 _WIDEST_EXPONENT = 13.0
-_GREEK = (greek_letters_set - {"omicron"}) | {
-    "ell",
-    "Gamma",
-    "Delta",
-    "Theta",
-    "Lambda",
-    "Xi",
-    "Sigma",
-    "Phi",
-    "Psi",
-    "Omega",
-}
+_CAPITALS = {"Gamma", "Delta", "Theta", "Lambda", "Xi", "Sigma", "Phi", "Psi", "Omega"}
+_GREEK = (greek_letters_set - {"omicron"}) | _CAPITALS | {"ell"}
 _INDEXED = re.compile(r"([A-Za-z]+)_?([0-9]+(?:_[0-9]+)?|(?<=_)[A-Za-z])")
-
-
-def expression_latex(expression: sympy.Basic) -> str:
-    r"""
-    >>> print(expression_latex(2 * sympy.asin(sympy.Symbol("my_slope")) / sympy.pi))
-    \frac{2}{\pi} \arcsin \mathit{my\_slope}
-    """
-    return Printer().flat(expression)
 
 
 def name_latex(name: str) -> str:
@@ -60,6 +42,11 @@ class Product:
 
 
 class Printer(LatexPrinter):
+    r"""
+    >>> print(Printer().flat(2 * sympy.asin(sympy.Symbol("my_slope")) / sympy.pi))
+    \frac{2}{\pi} \arcsin \mathit{my\_slope}
+    """
+
     def __init__(self) -> None:
         super().__init__({"ln_notation": True})
         self._known: dict[sympy.Basic, str] = {}

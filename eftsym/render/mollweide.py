@@ -6,16 +6,9 @@ import numpy as np
 
 from eftsym.codegen.binade_fit import Doubles
 from eftsym.core.sphere_grid import SphereField
-from eftsym.render.figures import Figure, new_figure
 
 _PIXEL_ROWS = 600
 _NEARLY_CONSTANT = 0.01
-
-
-def mollweide_figure(title: str, caption: str, field: SphereField) -> Figure:
-    figure, (panel,) = new_figure(title)
-    draw_mollweide(panel, caption, field)
-    return figure
 
 
 def draw_mollweide(panel: Any, caption: str, field: SphereField) -> None:

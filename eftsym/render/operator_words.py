@@ -5,8 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from eftsym.checks.design import WIDENING
-from eftsym.checks.statistics import FALSE_ALARM_RATE
+from eftsym.checks.statistics import FALSE_ALARM_RATE, WIDENING
 from eftsym.core.naming import arg, named
 from eftsym.core.scalar import Scalar
 from eftsym.numerics.arithmetic import Array

@@ -1,15 +1,16 @@
 """One HTML page that needs no network, from sections of report blocks and pictures."""
 
 import base64
-import io
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
 import jinja2
 
-from eftsym.render.figures import Figure, write_figure
+from eftsym.render.figures import Figure, figure_bytes
 from eftsym.render.report import Block
+
+_FORMULA_POINTS = 17
 
 
 @dataclass(frozen=True)
@@ -22,9 +23,16 @@ class Picture:
 
     @classmethod
     def embedded(cls, figure: Figure, caption: str, alt: str) -> "Picture":
-        stream = io.BytesIO()
-        write_figure(figure, stream, "png")
-        return cls("data:image/png;base64," + base64.b64encode(stream.getvalue()).decode(), caption, alt)
+        return cls("data:image/png;base64," + base64.b64encode(figure_bytes(figure)).decode(), caption, alt)
+
+    @classmethod
+    def typeset(cls, latex: str) -> "Picture":
+        """LaTeX as a picture that needs no fonts and no network."""
+        import ziamath  # Slow to load.
+
+        # ziamath knows align* and not aligned.
+        drawing = ziamath.Latex(latex.replace("{aligned}", "{align*}"), size=_FORMULA_POINTS).svg()
+        return cls("data:image/svg+xml;base64," + base64.b64encode(drawing.encode()).decode(), "", latex)
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""What many reports share: the title of a network, and an entry of an array."""
+"""What many reports share: the title of a network, an entry of an array, and an initialization in PyTorch."""
 
 import math
 from collections.abc import Sequence
@@ -35,3 +35,10 @@ def brief(entry: object) -> str:
 def shown(entry: object, digits: int = 15) -> str:
     """An entry of a result's array."""
     return "undefined" if entry is None else f"{entry:.{max(digits, 1)}g}" if isinstance(entry, float) else str(entry)
+
+
+def initialization_calls(gain: float, bias_deviation: float, module: str, digits: int) -> list[str]:
+    """For `layer`, from √C_W and √C_b. `module` is how the code names `torch.nn`."""
+    weight = f"normal_(layer.weight, std={gain:.{digits}g} / layer.in_features**0.5)"
+    bias = f"normal_(layer.bias, std={bias_deviation:.{digits}g})" if bias_deviation else "zeros_(layer.bias)"
+    return [f"{module}.init.{call}" for call in (weight, bias)]

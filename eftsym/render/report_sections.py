@@ -23,7 +23,6 @@ from eftsym.render.results.init import CriticalPoints, EdgeOfChaos, ShapedActiva
 from eftsym.render.results.moments import Moments, MomentsByDepth
 from eftsym.render.results.result import Result
 from eftsym.render.results.verify import Verification
-from eftsym.render.typeset import typeset
 from eftsym.theory.signal.criticality import Setting, obstacle
 
 Parts = list[Block | Picture]
@@ -126,7 +125,7 @@ def operator(result: OperatorTheory, weights: str) -> Parts:
 
 
 def closed_forms(derivation: Derivation) -> Parts:
-    drawn = [typeset(formula.latex) for formula in derivation.formulas if len(formula.latex) < _LONGEST_TYPESET]
+    drawn = [Picture.typeset(each.latex) for each in derivation.formulas if len(each.latex) < _LONGEST_TYPESET]
     sentences = " ".join(note for note in derivation.notes if note.endswith("."))
     return [sentences, *drawn, "As LaTeX:", Code(derivation.latex())]
 

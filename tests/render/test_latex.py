@@ -5,7 +5,7 @@ import sympy
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from eftsym.render.latex import Printer, expression_latex, name_latex
+from eftsym.render.latex import Printer, name_latex
 from eftsym.render.latex_lines import broken
 from eftsym.render.latex_width import width
 from eftsym.render.source_code import ExprPrinter, PythonPrinter
@@ -24,7 +24,7 @@ a, b, u = sympy.symbols("a b u")
     ],
 )
 def test_layout(expression, latex):
-    assert expression_latex(expression) == latex
+    assert Printer().flat(expression) == latex
 
 
 @settings(max_examples=100, derandomize=True)
@@ -55,7 +55,7 @@ def test_broken_lines_fit_and_lose_no_symbol(expression):
     lines = broken(Printer(), expression, 20)
     assert all(width(line) <= 20 and line.count("{") == line.count("}") for line in lines)
     letters = [
-        sorted(re.findall(r"(?<![a-z\\])[abu](?![a-z])", t)) for t in (" ".join(lines), expression_latex(expression))
+        sorted(re.findall(r"(?<![a-z\\])[abu](?![a-z])", t)) for t in (" ".join(lines), Printer().flat(expression))
     ]
     assert letters[0] == letters[1]
     assert " ".join(lines).count("(") == " ".join(lines).count(")")

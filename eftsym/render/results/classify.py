@@ -8,8 +8,7 @@ import sympy
 from eftsym.activation.activation import analyse
 from eftsym.core.scalar import Scalar
 from eftsym.render import regime_words
-from eftsym.render.phrases import network_title
-from eftsym.render.pytorch import initialization_calls
+from eftsym.render.phrases import initialization_calls, network_title
 from eftsym.render.report import Block, Code, Heading, Table
 from eftsym.render.results.result import OPTIONAL, Result
 from eftsym.theory.signal import regime as theory

@@ -10,8 +10,8 @@ from eftsym.core.scalar import Scalar
 from eftsym.core.sphere_grid import SphereField
 from eftsym.files.outputs import PathLike
 from eftsym.numerics.arithmetic import Array
-from eftsym.render.figures import Figure, saved
-from eftsym.render.mollweide import mollweide_figure
+from eftsym.render.figures import Figure, new_figure, saved
+from eftsym.render.mollweide import draw_mollweide
 from eftsym.render.phrases import network_title
 from eftsym.render.report import Block, Heading, Table
 from eftsym.render.results.excursions import Geometry, geometry_blocks
@@ -55,8 +55,9 @@ class Field(Computed):
 
     def plot(self, output: PathLike | None = None) -> Figure:
         """The field in Mollweide's projection."""
-        title = network_title(self.activation, self.bias)
-        return saved(mollweide_figure(title, self._caption(), SphereField(self.level, self._variation)), output)
+        figure, (panel,) = new_figure(network_title(self.activation, self.bias))
+        draw_mollweide(panel, self._caption(), SphereField(self.level, self._variation))
+        return saved(figure, output)
 
     def _caption(self) -> str:
         share = float(self.variance_unresolved)

@@ -69,12 +69,8 @@ class Kernel(Computed):
         columns = [self.kappa, self.one_minus_kappa, *([] if self.ntk is None else [self.ntk])]
         error = max(float(self.accuracy.one_minus_kappa), float(self.accuracy.ntk or 0), 1e-16)
         digits = math.floor(-math.log10(min(error, 1)))
-        rows = [
-            (u, *(shown(entry, digits) for entry in entries))
-            for u, *entries in zip(
-                self._labels, *(backends.on_host(part.reshape(-1)[:LISTED_ROWS]) for part in columns), strict=True
-            )
-        ]
+        listed = (backends.on_host(part.reshape(-1)[:LISTED_ROWS]) for part in columns)
+        rows = [(u, *(shown(each, digits) for each in row)) for u, *row in zip(self._labels, *listed, strict=True)]
         return [
             Heading(f"{network_title(self.activation, self.bias)}, depth {self.depth}"),
             Table(rows, ("u", "κ_L(u)", "1 − κ_L(u)", "NTK")[: 1 + len(columns)]),

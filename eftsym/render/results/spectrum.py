@@ -63,7 +63,9 @@ class Spectrum(Computed):
     def _report(self) -> list[Block]:
         rows = [
             (degree, _earned(mass, self._law.masses[degree]), _earned(tail, self._law.tails[degree]))
-            for degree, (mass, tail) in enumerate(zip(self.mass, self._shown_tails(), strict=False))
+            for degree, (mass, tail) in enumerate(
+                zip(self.mass, number_array(self._law.tails[:_LISTED_ROWS]), strict=False)
+            )
         ]
         supports = [
             (alpha, _support_text(self, index), _count_text(self.dimension[index]))
@@ -80,9 +82,6 @@ class Spectrum(Computed):
             "a mass below its own error is shown as 0.",
             *spectrum_width_blocks(self.finite_width),
         ]
-
-    def _shown_tails(self) -> Array:
-        return number_array(self._law.tails[:_LISTED_ROWS])
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,10 +4,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from eftsym.checks.dense import Findings
-from eftsym.checks.design import WIDENING
+from eftsym.checks.dense import DenseFindings
 from eftsym.checks.layers import LayerFindings
-from eftsym.checks.statistics import Check
+from eftsym.checks.statistics import WIDENING, Check
 from eftsym.files.outputs import PathLike
 from eftsym.render.check_table import check_table
 from eftsym.render.dense_plots import verification_figure
@@ -53,7 +52,7 @@ class Verification(_Sampled):
     regime: Regime
     regime_sampled: str
     claim: str | None = field(metadata=OPTIONAL)
-    _findings: Findings = field(repr=False)
+    _findings: DenseFindings = field(repr=False)
     _kernel: DepthKernel = field(repr=False)
 
     def plot(self, output: PathLike | None = None) -> Figure:

@@ -1,17 +1,30 @@
-"""The command that recomputes the two papers."""
+"""Commands that write an HTML page."""
 
 from typing import Annotated
 
 from typer import Argument, Exit, Option
 
 import eftsym
-from eftsym.cli.options import Json, Seed, Threads
+from eftsym.cli.options import Depth, Json, Seed, Set, Threads
 from eftsym.cli.output import answered, show
 
 _NAME_HELP = (
     "spectral-table-1 to -4, spectral-figure-1 or -2, operator-figure-1 to -3, operator-ablations, an erratum, "
     "or a group: spectral, operator, items, errata. All by default."
 )
+
+
+def report(
+    activations: Annotated[list[str], Argument(metavar="ACT...", help="One activation, or several to compare.")],
+    output: Annotated[str, Option("-o", "--output", metavar="FILE.html", help="The page to write.")],
+    set: Set = None,
+    depth: Depth = 20,
+    seed: Seed = 0,
+    threads: Threads = None,
+    json: Json = False,
+) -> None:
+    """Write one offline page with everything about an activation."""
+    show(eftsym.report(activations, output=output, set=set, depth=depth, seed=seed, threads=threads), json)
 
 
 def reproduce(

@@ -1,5 +1,6 @@
 """Ball arithmetic (Arb): working precision, constants, analytic functions, and the way out to a Scalar."""
 
+import copyreg
 import math
 import threading
 from collections.abc import Callable, Iterator, Mapping
@@ -7,6 +8,7 @@ from contextlib import contextmanager
 from decimal import Decimal
 from fractions import Fraction
 from functools import lru_cache, reduce
+from typing import Any
 
 import sympy
 from flint import acb, arb, ctx, fmpq
@@ -21,6 +23,15 @@ MOST_BITS = 1 << 17
 context_lock = threading.RLock()
 """Arb's precision and its length of series are global, so threads take turns."""
 _NAMED = {sympy.pi: acb.pi, sympy.E: lambda: acb(1).exp(), sympy.I: lambda: acb(0, 1)}
+
+
+def _pickled(value: arb) -> tuple[type[arb], tuple[Any, ...]]:
+    """Results keep balls, which python-flint cannot pickle. The radius may come back a little larger."""
+    parts = (value.mid(), value.rad())
+    return arb, tuple(tuple(map(int, part.man_exp())) if part.is_finite() else float(part) for part in parts)
+
+
+copyreg.pickle(arb, _pickled)
 
 
 @contextmanager

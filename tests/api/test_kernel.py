@@ -157,8 +157,12 @@ def test_results_survive_pickling():
     for result in (
         eftsym.kernel("tanh", depth=2, at=[[0.5, 1], [1, 0.5]]),
         eftsym.verify("relu", width=32, samples=20),
+        eftsym.spectrum("relu", depth=1, lmax=3, digits=40),
+        eftsym.moments("relu", depth=[1, 2], digits=40),
+        eftsym.propagate("step", depth=2),
     ):
-        assert pickle.loads(pickle.dumps(result)).to_dict() == result.to_dict()
+        copy = pickle.loads(pickle.dumps(result))
+        assert (copy.to_dict(), str(copy)) == (result.to_dict(), str(result))
 
 
 def test_inputs_closer_to_one_than_a_double_are_echoed_apart():

@@ -100,11 +100,13 @@ def _name(activation: Activation) -> tuple[str, float]:
     return sympy.srepr(activation.expression), activation.window
 
 
-class PowerLaw:
-    """Each average is `values`·(q/`start`)^`powers` beyond `start`."""
+class PowerLaw(NamedTuple):
+    """Each average is `values`·(q/`start`)^`powers` beyond `start`. Its error is relative to `sizes`, likewise."""
 
-    def __init__(self, start: float, values: Array, powers: Array) -> None:
-        self.start, self.values, self.powers = start, values, powers
+    start: float
+    values: Array
+    sizes: Array
+    powers: Array
 
     def __call__(self, variances: Array) -> Array:
         with np.errstate(all="ignore"):
@@ -127,8 +129,10 @@ class VarianceMap:
     def rate_size(self, q: float) -> float:
         """The size of the terms that cancel in d/dq E σ², to which its error is relative."""
         index = int(_block_index(q))
-        if not q or (2 * abs(index) > _FAR_BITS and self.power_law(1 if index > 0 else -1)):
+        if not q:
             return abs(float(self.averages(q)[RATE]))
+        if 2 * abs(index) > _FAR_BITS and (law := self.power_law(1 if index > 0 else -1)):
+            return float(law._replace(values=law.sizes)(np.array([q]))[0, RATE])
         return self._block(index).rate_size(min(max(q, _TINIEST), _LARGEST))
 
     @property
@@ -192,21 +196,24 @@ class VarianceMap:
             return None
         start, end = 2.0 ** (side * _FAR_BITS), 2.0 ** (side * (_FAR_BITS + _LAW_STEP))
         ends = np.array([start, end])
-        expected = np.array([self._directly(q) for q in ends])
+        expected, sizes = np.stack([self._directly(q) for q in ends], axis=1)
         # A pure power is anchored at 1, so that its high moments are known where they overflow at `start`.
         for law in (self._measured_law(1.0, side), self._measured_law(start, side)):
-            if np.allclose(law(ends), expected, rtol=3e-14, atol=_TINIEST):
+            if np.allclose(law(ends), expected, rtol=0, atol=3e-14 * np.nan_to_num(sizes, posinf=0) + _TINIEST):
                 return law
         return None
 
     def _directly(self, variance: float) -> Array:
-        return VarianceRule(self.activation, variance)(np.array([variance]))[0][0]
+        """The averages, and their sizes."""
+        return np.vstack(VarianceRule(self.activation, variance)(np.array([variance])))
 
     def _measured_law(self, start: float, side: int) -> PowerLaw:
-        first, second = self._directly(start), self._directly(start * 2.0 ** (side * _LAW_STEP))
+        """The powers come from the sizes, which do not cancel."""
+        (values, sizes), (_, later) = self._directly(start), self._directly(start * 2.0 ** (side * _LAW_STEP))
         with np.errstate(all="ignore"):
-            measured = np.nan_to_num(np.log2(second / first) / (side * _LAW_STEP), nan=0, posinf=0, neginf=0)
-        return PowerLaw(start, first, np.array([float(Fraction(each).limit_denominator(10_000)) for each in measured]))
+            measured = np.nan_to_num(np.log2(later / sizes) / (side * _LAW_STEP), nan=0, posinf=0, neginf=0)
+        powers = np.array([float(Fraction(each).limit_denominator(10_000)) for each in measured])
+        return PowerLaw(start, values, sizes, powers)
 
 
 @lru_cache(maxsize=64)

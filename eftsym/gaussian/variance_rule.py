@@ -20,7 +20,7 @@ MEAN, SECOND, FOURTH, SLOPE, RATE, _HEAT = range(6)
 
 _EPSILON = 2.0**-52
 _REACH, _REACH_OF_ENDLESS_KINKS = 48, 10
-_MOST_PANELS, _MOST_ROUNDS = 40_000, 50
+_MOST_PANELS, _MOST_NOISY_PANELS, _MOST_ROUNDS = 40_000, 600, 50
 _BLEND_WIDTH, _BLEND_CENTRE, _FAST_WAVE = 13.0, 7.0, 20.0
 _NEAR_STEPS, _FAR_STEP = np.append(np.arange(1.0, 9.0), 4.0 ** np.arange(2, 8)), 256.0
 _CHUNK = 1_000_000
@@ -108,7 +108,7 @@ class VarianceRule:
 
     def _resolve(self, panels: Panels) -> tuple[Array, Array]:
         """Halve each panel until its halves agree with it, at both ends of the range of variances."""
-        done, settled, whole = [], np.zeros((2, 6)), None
+        done, settled, whole, left = [], np.zeros((2, 6)), None, math.inf
         for rounds_left in reversed(range(_MOST_ROUNDS)):
             points, terms, sums = self._trial(panels)
             sizes = np.nan_to_num(sums[:, :, 1], nan=0, posinf=0)
@@ -119,7 +119,10 @@ class VarianceRule:
                 gaps = np.abs(sums[: len(whole), :, 0] + sums[len(whole) :, :, 0] - whole)
                 errors = np.nan_to_num(gaps / totals, nan=0, posinf=0)[:, :, self._used].max(axis=(1, 2))
                 is_last = sum(len(each) for each, _ in done) + len(points) > _MOST_PANELS or not rounds_left
-                again = (errors > 4 * _EPSILON) & (not is_last)
+                # Where the formula's own rounding is left, twice the panels gain only a factor of √2.
+                before, left = left, math.sqrt((errors**2).sum())
+                is_noise = len(points) > _MOST_NOISY_PANELS and before / 4 < left < ACCEPTABLE / 2
+                again = (errors > 4 * _EPSILON) & (not is_last and not is_noise)
                 self.error = math.hypot(self.error, math.sqrt((errors[~again] ** 2).sum()))
                 again = np.tile(again, 2)
             done.append((points[~again], terms[~again]))
@@ -202,8 +205,11 @@ class VarianceRule:
         totals = sizes.sum(axis=0)
         verdicts = ~np.isfinite(totals) | ~known[np.abs(points) < 3 * self._deviation].all(axis=0)
         for side in (-1, 1):
-            outermost = np.where(known, side * points[:, None], -np.inf).argmax(axis=0)
-            verdicts |= sizes[outermost, np.arange(6)] > _EPSILON * totals
+            places = side * points[:, None]
+            # A peak may overflow while the tail beyond it does not.
+            for end in (np.inf, np.where(known | (places < 0), np.inf, places).min(axis=0)):
+                outermost = np.where(known & (places < end), places, -np.inf).argmax(axis=0)
+                verdicts |= sizes[outermost, np.arange(6)] > _EPSILON * totals
         return verdicts
 
     def _cut_terms(self, panels: Panels) -> tuple[Array, Array]:

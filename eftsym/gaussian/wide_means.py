@@ -54,7 +54,7 @@ class WideMeans:
         is_far = variance.is_finite() and (variance > FAR or 0 < variance < 1 / FAR)
         if law := dual.power_law(1 if variance > 1 else -1) if is_far else None:
             factors = [(variance / law.start) ** ball(_exponent(power)) for power in law.powers[1:].tolist()]
-            doubles, sizes = law.values[1:].tolist(), abs(law.values[1:]).tolist()
+            doubles, sizes = law.values[1:].tolist(), law.sizes[1:].tolist()
         elif variance > _LARGEST:
             return [INFINITY, INFINITY, UNDEFINED, UNDEFINED]
         else:

@@ -101,6 +101,11 @@ def test_divergence_is_infinite_and_only_where_it_occurs():
     assert averages("sign(x)").mean(SQUARED_SLOPE, 1.0) == np.inf
 
 
+def test_a_peak_that_overflows_leaves_no_hole():
+    q = np.array([60.0, 77.0, 85.0])
+    close(averages("sinh(x)").mean(FOURTH_MOMENT, q), np.exp(8 * q) / 8, rtol=1e-12)
+
+
 def test_zero_variance_is_the_limit_and_shapes_are_kept():
     close(averages("sigmoid").means(0.0), [1 / 2, 1 / 4, 1 / 16, 1 / 16, 1 / 16])
     close(averages("x*log(abs(x))").means(0.0), [0, 0, 0, np.inf, np.inf])
@@ -125,6 +130,17 @@ def test_a_growing_wave_keeps_its_rate_and_needs_few_nodes(monkeypatch):
     close(found.mean(SECOND_MOMENT, q), 9 / 8 * q)
     close(found.mean(VARIANCE_RATE, q), 9 / 8 + 0 * q)
     assert found.error < 1e-13
+
+
+def test_rounding_in_the_formula_widens_the_error_and_is_not_chased():
+    # The terms of σ′ cancel far out. Where the density is level, E σ′² is ∫ σ′² dx/√(2πq).
+    activation = read_activation("x*atan(1/x)")[1]
+    rule = variance_rule.VarianceRule(activation, 2.0**48)
+    with mpmath.workdps(30):
+        area = 2 * mpmath.quad(lambda t: (mpmath.acot(t) - t / (1 + t * t)) ** 2, [0, 1, 10, mpmath.inf])
+    close(rule(np.array([2.0**48]))[0][0, variance_rule.SLOPE], float(area) / math.sqrt(math.tau * 2**48), rtol=1e-12)
+    assert len(rule._squares) < 60_000
+    assert 1e-13 < rule.error < 1e-10
 
 
 def test_a_bump_far_out_shows_among_the_wide_panels_of_a_huge_variance():

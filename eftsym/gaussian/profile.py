@@ -195,11 +195,6 @@ class Profile:
     def _origin(self) -> Breakpoint:
         return self.corners[int(np.abs(self.cuts[1:-1].astype(float)).argmin())]
 
-    @cached_property
-    def scales_freely(self) -> bool:
-        """Whether no breakpoint moves with the variance, so that one rule can serve many variances."""
-        return self.activation.is_complete and len(self.corners) == 1
-
     def axis(self, scale: float) -> "Axis":
         """The mesh of z ↦ σ(scale·z) for a plain Gauss rule."""
         return self._axes.at(scale)

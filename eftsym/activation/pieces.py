@@ -181,7 +181,10 @@ def _by_sign(whole: Piece, decider: sympy.Expr, window: float) -> Iterator[tuple
     if sign_between(decider, whole.low, whole.high) == 0:
         yield whole, 0
         return
-    for piece in _cut_at_roots([whole], factors, window):
+    pieces = [whole]
+    for factor in factors:
+        pieces = [part for piece in pieces for part in ([piece] if piece.tail_only else _cut(piece, factor, window))]
+    for piece in pieces:
         yield piece, 0 if piece.tail_only else sign_between(decider, piece.low, piece.high)
 
 
@@ -192,12 +195,6 @@ def _factors(expression: sympy.Expr) -> list[sympy.Expr]:
     if expression.is_Mul:
         return [factor for part in expression.args for factor in _factors(part)]
     return _factors(expression.base) if expression.is_Pow else [expression]
-
-
-def _cut_at_roots(pieces: list[Piece], factors: list[sympy.Expr], window: float) -> list[Piece]:
-    for factor in factors:
-        pieces = [part for piece in pieces for part in ([piece] if piece.tail_only else _cut(piece, factor, window))]
-    return pieces
 
 
 def _cut(piece: Piece, factor: sympy.Expr, window: float) -> list[Piece]:

@@ -142,6 +142,10 @@ def power(base: sympy.Expr, exponent: sympy.Expr) -> sympy.Expr:
     return checked(_evaluated(sympy.Pow, base, exponent))
 
 
+def reciprocal(value: sympy.Expr) -> sympy.Expr:
+    return power(value, sympy.S.NegativeOne)
+
+
 def add(*terms: sympy.Expr) -> sympy.Expr:
     return checked(sympy.Add(*terms))
 
@@ -156,17 +160,12 @@ def apply(function: type[sympy.Function], *arguments: sympy.Expr) -> sympy.Expr:
         return _extreme(function, [argument for argument in arguments if argument != function.identity])
     if any(argument in _INFINITIES for argument in arguments):
         raise not_finite()
-    if function is sympy.exp:
-        _check_exponential(arguments[0])
-    if function in (sympy.sinh, sympy.cosh) and arguments[0].is_number:
-        _check_exponential(arguments[0])
-    if (
-        function in _STEPS
-        and arguments[0].is_number
-        and not (arguments[0].is_Rational or arguments[0].has(sympy.Float))
-    ):
-        arguments = (_on_the_same_step(checked(arguments[0])), *arguments[1:])
-    return checked(_evaluated(function, *arguments))
+    first, *others = arguments
+    if function is sympy.exp or (function in (sympy.sinh, sympy.cosh) and first.is_number):
+        _check_exponential(first)
+    if function in _STEPS and first.is_number and not (first.is_Rational or first.has(sympy.Float)):
+        first = _on_the_same_step(checked(first))
+    return checked(_evaluated(function, first, *others))
 
 
 def _on_the_same_step(constant: sympy.Expr) -> sympy.Expr:
@@ -204,14 +203,14 @@ def compare(relation: str, left: sympy.Expr, right: sympy.Expr) -> Boolean:
         return sympy.Rel(left, right, relation)
     condition = sympy.false
     for value, where in reversed(inner.args):
-        here = compare(relation, *(_replaced(side, inner, value) for side in (left, right)))
+        here = compare(relation, *(rebuild(side, {inner: value}.get) for side in (left, right)))
         condition = sympy.Or(sympy.And(where, here), sympy.And(sympy.Not(where), condition))
     parts(condition)
     return condition
 
 
-def _replaced(expression: sympy.Expr, old: sympy.Expr, new: sympy.Expr) -> sympy.Expr:
-    return rebuild(expression, lambda node: new if node == old else None)
+def if_else(condition: Boolean, then: sympy.Expr, otherwise: sympy.Expr) -> sympy.Expr:
+    return cases([(then, condition), (otherwise, sympy.true)])
 
 
 def cases(branches: Sequence[tuple[sympy.Expr, Boolean]]) -> sympy.Expr:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import chain
 
 from lark import Token
 
@@ -46,6 +47,10 @@ def kinds(tokens: Sequence[Token]) -> list[str]:
     return [token.type for token in tokens]
 
 
+def is_called(tokens: Sequence[Token], index: int) -> bool:
+    return kinds(tokens[index + 1 : index + 2]) == ["OPEN"]
+
+
 def arrange(tokens: list[Token]) -> list[Token]:
     """Tokens as the grammar takes them."""
     return _settle(_pair(tokens), within="")
@@ -85,12 +90,8 @@ def as_cases(tokens: list[Token]) -> list[Token]:
                 rows[index] = retyped(token, "ROW")
     if not rows:
         return rows
-    settled = [
-        token
-        for unit in _rows([rows[index : closing(rows, index) + 1] for index, _ in outermost(rows)])
-        for token in unit
-    ]
-    return [retyped(rows[0], "CASES"), *settled, retyped(rows[-1], "CLOSE")]
+    units = _rows([rows[index : closing(rows, index) + 1] for index, _ in outermost(rows)])
+    return [retyped(rows[0], "CASES"), *chain(*units), retyped(rows[-1], "CLOSE")]
 
 
 def _pair(tokens: list[Token]) -> list[Token]:
@@ -158,7 +159,7 @@ def _settle(tokens: list[Token], within: str) -> list[Token]:
         following = [later[0].type for later in units[index + 1 : index + 3]]
         if unit[0].type != "COMMA" or following[:1] != ["ELSE"] or following[1:] in ([], ["STOP"], ["COMMA"], ["WITH"]):
             _append(settled, unit, within)  # The comma of `a if c, else b` is left out.
-    return [token for unit in settled for token in unit]
+    return list(chain(*settled))
 
 
 def _bracket(opening: Token, inner: list[Token], close: Token, context: str) -> list[Token]:
@@ -218,11 +219,8 @@ def _is_layer(function: Token, settings: list[Token]) -> bool:
     """`nn.ELU(0.5)(x)` builds a layer and applies it, whereas `elu(0.5)(x + 1)` is a product."""
     prefix, _, name = function.value.rpartition(":")
     signature = libraries.find(prefix, name)
-    if (
-        len(settings) == 2
-        or settings[1].type == "KEYWORD"
-        or (signature and signature.is_layer and signature.ordered[1:])
-    ):
+    is_known_layer = signature and signature.is_layer and signature.ordered[1:]
+    if len(settings) == 2 or settings[1].type == "KEYWORD" or is_known_layer:
         return True
     entry = catalogue.find(name)
     takes_settings = entry is not None and (bool(entry.parameters) or ":" in function.value)

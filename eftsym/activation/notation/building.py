@@ -19,7 +19,6 @@ from eftsym.core.caution import warn
 from eftsym.core.errors import InputError
 from eftsym.core.vocabulary import x
 
-_MINUS_ONE = sympy.S.NegativeOne
 _FENCES = {"|": sympy.Abs, "⌊": sympy.floor, "⌈": sympy.ceiling}
 _MOST_TERMS = 100
 _JOINED = ("either", "both")
@@ -86,7 +85,7 @@ class _Builder:
         condition = self.test(test)
         if condition in (sympy.true, sympy.false):
             return self.number(then if condition else otherwise)
-        return algebra.cases([(self.number(then), condition), (self.number(otherwise), sympy.true)])
+        return algebra.if_else(condition, self.number(then), self.number(otherwise))
 
     def _cases(self, node: Node) -> sympy.Expr:
         """A case that a parameter's value rules out may be undefined, so it is not built."""
@@ -181,7 +180,7 @@ class _Builder:
             return [self.invoke("mod", Arguments([product(factors), self.number(operand)]))]
         if operand.data == "group" and len(subtrees(operand)) == 1:
             operand = subtrees(operand)[0]
-        quotient = factors + [algebra.power(as_number(factor), _MINUS_ONE) for factor in self.factors(operand)]
+        quotient = factors + [algebra.reciprocal(as_number(factor)) for factor in self.factors(operand)]
         return quotient if operator == "/" else [algebra.apply(sympy.floor, product(quotient))]
 
     def _power(self, node: Node) -> sympy.Expr:
@@ -189,7 +188,7 @@ class _Builder:
 
     def _fraction(self, node: Node) -> sympy.Expr:
         numerator, denominator = map(self.number, subtrees(node))
-        return algebra.multiply(numerator, algebra.power(denominator, _MINUS_ONE))
+        return algebra.multiply(numerator, algebra.reciprocal(denominator))
 
     def _radical(self, node: Node) -> sympy.Expr:
         *order, radicand = map(self.number, subtrees(node))
@@ -319,18 +318,18 @@ def build_definition(tree: Node, scope: Scope) -> sympy.Basic:
 
 def _are_settings(function: Token, arguments: Arguments) -> bool:
     """`LeakyReLU(0.2)` and `ReLU(True)` describe an activation; `tanh(relu)` applies one."""
-    if all(value is sympy.true or value is sympy.false for value in arguments.positional):
+    if all(map(calls.is_flag, arguments.positional)):
         return True
     first = arguments.positional[0]
     return calls.takes_settings(function.value) and not (isinstance(first, sympy.Basic) and first.has(x))
 
 
 def _sign(sign: str) -> list[sympy.Expr]:
-    return [_MINUS_ONE] if sign == "-" else []
+    return [sympy.S.NegativeOne] if sign == "-" else []
 
 
 def product(factors: list[Any]) -> sympy.Expr:
     """A mask switches the other factors off, also where they are undefined, as in `sqrt(x)*(x > 0)`."""
-    masks = [factor for factor in factors if isinstance(factor, Boolean) and not isinstance(factor, sympy.Expr)]
+    masks = list(filter(functions.is_condition, factors))
     value = algebra.multiply(*(as_number(factor) for factor in factors if factor not in masks))
-    return algebra.cases([(value, sympy.And(*masks)), (sympy.S.Zero, sympy.true)]) if masks else value
+    return algebra.if_else(sympy.And(*masks), value, sympy.S.Zero) if masks else value

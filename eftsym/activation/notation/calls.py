@@ -32,6 +32,10 @@ class Arguments:
     keywords: dict[str, object] = field(default_factory=dict)
     ends_in_integer: bool = False
 
+    @property
+    def count(self) -> int:
+        return len(self.positional) + len(self.keywords)
+
     def after(self, first: object) -> "Arguments":
         return replace(self, positional=[first, *self.positional])
 
@@ -61,15 +65,14 @@ def call(spelling: str, arguments: Arguments, scope: Scope, evaluate: Evaluate) 
         functions.refuse_unknown(name)
     if isinstance(function, Signature):
         return _call_library(function, arguments, scope, evaluate)
-    has_settings = len(arguments.positional) + len(arguments.keywords) > 1
-    if libraries.names_library(prefix) and (has_settings or libraries.is_disputed(name)):
+    if libraries.names_library(prefix) and (arguments.count > 1 or libraries.is_disputed(name)):
         warn(f"{prefix} has no {name}, so it is read as {name} without the prefix.")
-    if _has_settings(function) and any(map(_is_flag, arguments.positional[1:])):
+    if _has_settings(function) and any(map(is_flag, arguments.positional[1:])):
         return _call_with_flag(name, arguments, scope, evaluate)
     return _call_own(name, function, arguments, scope, evaluate)
 
 
-def _is_flag(value: object) -> bool:
+def is_flag(value: object) -> bool:
     return value is sympy.true or value is sympy.false
 
 
@@ -95,11 +98,7 @@ def _call_library(signature: Signature, arguments: Arguments, scope: Scope, eval
 
 
 def _refuse_axis(name: str, arguments: Arguments) -> None:
-    if (
-        arguments.ends_in_integer
-        or "dim" in arguments.keywords
-        or len(arguments.positional) + len(arguments.keywords) < 2
-    ):
+    if arguments.ends_in_integer or "dim" in arguments.keywords or arguments.count < 2:
         cure = f"x.clamp({'min' if name == 'max' else 'max'}=0)"
         raise InputError("not-elementwise", f"torch.{name} along an axis is not elementwise; for a bound write {cure}.")
 
@@ -112,10 +111,10 @@ def _bind(signature: Signature, arguments: Arguments, scope: Scope, evaluate: Ev
     values = []
     for index, (parameter, text) in enumerate(signature.parameters.items()):
         if signature.uses(parameter):
-            if parameter not in given and index == 0:
-                raise _needs_argument(signature.name)
-            is_settable = entry.is_activation or signature.is_layer
             if parameter not in given:
+                if index == 0:
+                    raise _needs_argument(signature.name)
+                is_settable = entry.is_activation or signature.is_layer
                 given[parameter] = _default(entry, parameter, text, scope if is_settable else None, evaluate)
             values.append(given[parameter])
         elif parameter in given:
@@ -140,7 +139,7 @@ def _call_own(
 ) -> sympy.Basic:
     if isinstance(function, functions.Operation):
         return _operate(name, function, arguments)
-    if len(arguments.positional) == len(function.parameters) + 2 and _is_flag(arguments.positional[-1]):
+    if len(arguments.positional) == len(function.parameters) + 2 and is_flag(arguments.positional[-1]):
         arguments = Arguments(arguments.positional[:-1], arguments.keywords)  # PyTorch's `inplace`.
     names = ["x", *function.parameters]
     given = _match(name, function, names, names[:1] if function.by_name else names, arguments)
@@ -163,7 +162,7 @@ def _filled(entry: Entry, bound: Mapping[str, object], evaluate: Evaluate) -> sy
             return _evaluated(limit, bound, evaluate)
         if functions.may_be_flat(value) and not value.is_number:
             at_zero, elsewhere = (_evaluated(text, bound, evaluate) for text in (limit, entry.formula))
-            return algebra.cases([(at_zero, algebra.compare("==", value, sympy.S.Zero)), (elsewhere, sympy.true)])
+            return algebra.if_else(algebra.compare("==", value, sympy.S.Zero), at_zero, elsewhere)
     return _evaluated(entry.formula, bound, evaluate)
 
 
@@ -202,9 +201,8 @@ def _match(
         names = _INPUT_KEYWORDS if keyword in _INPUT_KEYWORDS else _same_names(entry, keyword)
         parameter = next((known for known in (keyword, *names) if known in parameters), None)
         if parameter is None:
-            raise InputError(
-                "arguments", f"{name} has no parameter {quoted(keyword)}.{suggestion(keyword, parameters)}"
-            )
+            hint = suggestion(keyword, parameters)
+            raise InputError("arguments", f"{name} has no parameter {quoted(keyword)}.{hint}")
         if parameter in given:
             raise InputError("arguments", f"{name} is given {parameter} twice.")
         given[parameter] = value

@@ -6,6 +6,7 @@ from lark import Token
 
 from eftsym.activation.notation.brackets import (
     closing,
+    is_called,
     is_condition,
     is_list_of_cases,
     kinds,
@@ -51,8 +52,7 @@ def _with_separators(tokens: list[Token]) -> list[Token]:
     """`where` introduces a remark unless it is called, and `for` does unless it lists cases."""
     marked, tests = list(tokens), sum(kind in ("IF", "ELSE") for kind in shape(tokens))
     for index, token in outermost(tokens):
-        is_called = kinds(tokens[index + 1 : index + 2]) == ["OPEN"]
-        if (token.value.lower() == "where" and not is_called) or (token.value == "for" and tests == 1):
+        if (token.value.lower() == "where" and not is_called(tokens, index)) or (token.value == "for" and tests == 1):
             marked[index] = retyped(token, "WITH")
     return marked
 
@@ -63,7 +63,7 @@ def _remark(tokens: list[Token]) -> Remark | None:
         found = shape(clause)
         if found[:2] == ["NAME", "EQUALS"]:
             _add_values(remark, clause)
-        elif found[0] in _HEADS and found[1:3] == ["OPEN", "EQUALS"]:
+        elif found[0] in _HEADS and _defines(clause):
             remark.definitions.append(clause)
         elif is_condition(clause):
             remark.conditions += [] if "FOREIGN" in kinds(clause) else [clause]
@@ -119,7 +119,7 @@ def _substituted(tokens: list[Token], definition: list[Token]) -> list[Token]:
             continue
         end = closing(tokens, index + 1)
         arguments = split_at(_substituted(tokens[index + 2 : end], definition), ("COMMA", "SEMICOLON"))
-        is_call = kinds(tokens[index + 1 : index + 2]) == ["OPEN"] and len(arguments) == len(names)
+        is_call = is_called(tokens, index) and len(arguments) == len(names)
         if not is_call or any(kinds(name) != ["NAME"] for name in names) or head in body:
             raise Fault("syntax", "Expected a call with the arguments that the remark defines.", tokens[index])
         left, right = retyped(tokens[index + 1], "OPEN", "("), retyped(tokens[end], "CLOSE", ")")

@@ -7,7 +7,7 @@ import sympy
 
 from eftsym.activation.notation import algebra, regions
 from eftsym.activation.notation.faults import Fault
-from eftsym.activation.notation.functions import as_condition, as_number
+from eftsym.activation.notation.functions import as_condition, as_number, where
 from eftsym.activation.notation.parsing import Node, subtrees, tokens_of
 from eftsym.core.caution import warn
 
@@ -48,7 +48,6 @@ def _as_in_python(node: Node, values: Sequence[sympy.Basic]) -> sympy.Expr:
         warn(f"'{word}' between numbers is read as in Python, where it gives one of them.")
 
     def pair(first: sympy.Basic, second: sympy.Basic) -> sympy.Expr:
-        then, otherwise = (first, second) if word == "or" else (second, sympy.S.Zero)
-        return algebra.cases([(as_number(then), as_condition(first)), (as_number(otherwise), sympy.true)])
+        return where(first, first, second) if word == "or" else where(first, second, sympy.S.Zero)
 
     return reduce(pair, values)

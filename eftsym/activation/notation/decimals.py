@@ -21,8 +21,7 @@ def exact(text: str) -> sympy.Rational:
     -1/40
     """
     mantissa, _, exponent = text.lower().partition("e")
-    if len(mantissa) > 2 * limits.NUMBER_DIGITS or len(exponent) > _EXPONENT_DIGITS:
-        raise algebra.too_many_digits()
-    if abs(int(exponent or 0)) > limits.NUMBER_DIGITS:
+    is_too_long = len(mantissa) > 2 * limits.NUMBER_DIGITS or len(exponent) > _EXPONENT_DIGITS
+    if is_too_long or abs(int(exponent or 0)) > limits.NUMBER_DIGITS:
         raise algebra.too_many_digits()
     return algebra.checked(sympy.Rational(*Fraction(text).as_integer_ratio()))

@@ -74,9 +74,8 @@ def evaluate(statement: Statement, scope: Scope, text: str) -> sympy.Basic:
         _require(build(tokens, replace(scope, unknown={})), tokens[0])
     if len(sides) == 1:
         return sides[0]
-    return chains.agreed(
-        [(functions.as_number(side), line[0]) for side, line in zip(sides, statement.sides, strict=True)]
-    )
+    starts = (line[0] for line in statement.sides)
+    return chains.agreed(list(zip(map(functions.as_number, sides), starts, strict=True)))
 
 
 def _in_order(statement: Statement) -> list[tuple[str, list[Token]]]:
@@ -104,11 +103,7 @@ def refuse_effects(statement: Statement, text: str, arrays: Collection[str | Non
         return
     for index, token in enumerate(tokens):
         is_in_place = token.type == "METHOD" and text[: token.end_pos].endswith("_")
-        if (
-            token.type == "FUNCTION"
-            and "gelu" not in token.lower()
-            and brackets.kinds(tokens[index + 1 : index + 2]) == ["OPEN"]
-        ):
+        if token.type == "FUNCTION" and "gelu" not in token.lower() and brackets.is_called(tokens, index):
             inside = tokens[index + 2 : brackets.closing(tokens, index + 1)]
             is_in_place = any(each.value == "True" for _, each in brackets.outermost(inside))
         if is_in_place:

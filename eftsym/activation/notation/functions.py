@@ -42,15 +42,18 @@ def as_number(value: object) -> sympy.Expr:
     if isinstance(value, sympy.Expr):
         return value
     if isinstance(value, Boolean):
-        return algebra.cases([(sympy.S.One, value), (sympy.S.Zero, sympy.true)])
+        return algebra.if_else(value, sympy.S.One, sympy.S.Zero)
     raise InputError("syntax", "Expected one number here. Decimals take a point, not a comma.")
+
+
+def is_condition(value: object) -> bool:
+    """To SymPy a symbol is a Boolean too."""
+    return isinstance(value, Boolean) and not isinstance(value, sympy.Expr)
 
 
 def as_condition(value: object) -> Boolean:
     """A number counts as true where it is not zero."""
-    if isinstance(value, Boolean) and not isinstance(value, sympy.Expr):
-        return value
-    return algebra.compare("!=", as_number(value), sympy.S.Zero)
+    return value if is_condition(value) else algebra.compare("!=", as_number(value), sympy.S.Zero)
 
 
 def _numeric(function: type[sympy.Function], *arguments: object) -> sympy.Expr:
@@ -69,13 +72,13 @@ def _extreme(function: type[sympy.Function], *arguments: object) -> sympy.Expr:
 
 
 def _logarithm(value: object, base: object = sympy.E) -> sympy.Expr:
-    return algebra.multiply(_numeric(sympy.log, value), algebra.power(_numeric(sympy.log, base), sympy.S.NegativeOne))
+    return algebra.multiply(_numeric(sympy.log, value), algebra.reciprocal(_numeric(sympy.log, base)))
 
 
 def root(value: object, order: object) -> sympy.Expr:
     """An odd root is the real one."""
     radicand, degree = as_number(value), as_number(order)
-    exponent = algebra.power(degree, sympy.S.NegativeOne)
+    exponent = algebra.reciprocal(degree)
     if degree.is_odd and not radicand.is_nonnegative:
         return algebra.multiply(_numeric(sympy.sign, radicand), algebra.power(_numeric(sympy.Abs, radicand), exponent))
     return algebra.power(radicand, exponent)
@@ -125,8 +128,8 @@ def _interpolation(
     return algebra.cases([*rows, (points[-1][1] if right is None else as_number(right), sympy.true)])
 
 
-def _where(condition: object, then: object, otherwise: object) -> sympy.Expr:
-    return algebra.cases([(as_number(then), as_condition(condition)), (as_number(otherwise), sympy.true)])
+def where(condition: object, then: object, otherwise: object) -> sympy.Expr:
+    return algebra.if_else(as_condition(condition), as_number(then), as_number(otherwise))
 
 
 def _piecewise(*pairs: object) -> sympy.Expr:
@@ -153,7 +156,7 @@ _OPERATIONS = {
     "powerseries": Operation(_power_series, 2, 2),
     "unithermite": Operation(_unit_hermite, 2, 2),
     "interp": Operation(_interpolation, 3, 5),
-    "where": Operation(_where, 3, 3),
+    "where": Operation(where, 3, 3),
     "piecewise": Operation(_piecewise, 1, _ANY),
     "logicaland": Operation(partial(_logical, sympy.And), 1, _ANY),
     "logicalor": Operation(partial(_logical, sympy.Or), 1, _ANY),

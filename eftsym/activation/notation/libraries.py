@@ -4,7 +4,7 @@ import re
 import tomllib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from itertools import takewhile
 from pathlib import Path
 from typing import Any
@@ -39,8 +39,9 @@ def is_inert(parameter: str) -> bool:
     return parameter in table()["inert"]
 
 
+@lru_cache(maxsize=1024)
 def is_prefix(word: str) -> bool:
-    return word in _prefix_words()
+    return any(word in path.split(".") for path in (*table()["imports"], *table()["modules"], *_PLAIN_PREFIXES))
 
 
 def names_library(prefix: str) -> bool:
@@ -121,11 +122,6 @@ def _signature(module: str, name: str, text: str, is_layer: bool) -> Signature:
     ordered = tuple(parameter for parameter in takewhile("*".__ne__, names) if parameter != "/")
     nameless = tuple(names[: names.index("/")]) if "/" in names else ()
     return Signature(module, name, parameters, ordered, nameless, formula or None, is_layer)
-
-
-@cache
-def _prefix_words() -> set[str]:
-    return {word for path in (*table()["imports"], *table()["modules"], *_PLAIN_PREFIXES) for word in path.split(".")}
 
 
 @cache

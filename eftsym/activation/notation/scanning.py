@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection
 from lark import Token
 
 from eftsym.activation import catalogue
-from eftsym.activation.notation import decimals, functions, spellings, words
+from eftsym.activation.notation import decimals, functions, libraries, spellings, words
 from eftsym.activation.notation.faults import Fault, located, quoted, suggestion
 from eftsym.activation.notation.spellings import GREEK, TOKENS
 from eftsym.core.caution import warn
@@ -140,15 +140,12 @@ class _Scanner:
 
     def dotted(self, match: re.Match[str]) -> None:
         path = match[0].split(".")
-        count = next((index for index, part in enumerate(path) if not words.is_library(part)), len(path) - 1)
+        count = next((index for index, part in enumerate(path) if not libraries.is_prefix(part)), len(path) - 1)
         self.position = match.start() + len(".".join(path[: count + 1]))
         if count:
             self.emit(match.start(), words.library_word(path[: count + 1]))
         else:
             self.name(path[0], match.start())
-
-    def keyword(self, match: re.Match[str]) -> None:
-        self.emit(match.start(), ("NAME", match[0]))
 
     def latex_shorthand(self, match: re.Match[str]) -> None:
         """Without braces, an argument of a LaTeX command is one character."""
@@ -213,7 +210,7 @@ _RULE_TEXTS: tuple[tuple[str, _Action], ...] = (
     (r"""'([\w.-]+)'|"([\w.-]+)\"""", _token("STRING")),
     (rf"\.({_WORD})_?(?=\()", _token("METHOD")),
     (r"\.(?:dtype|device)\b", _Scanner.layout),
-    (r"(?:(?<=[(,])|(?<=[(,] ))[A-Za-z]\w+(?=\s*=[^=])", _Scanner.keyword),
+    (r"(?:(?<=[(,])|(?<=[(,] ))[A-Za-z]\w+(?=\s*=[^=])", _token("NAME")),
     (rf"{_WORD}(?:\.{_WORD})+", _Scanner.dotted),
     (r"I(?=_)", _Scanner.letter),
     (_WORD, _Scanner.word),

@@ -42,10 +42,9 @@ class Request:
 
 
 def read(source: str | sympy.Basic, request: Request) -> sympy.Expr:
+    reader = _read_text if isinstance(source, str) else _read_expression
     try:
-        if isinstance(source, str):
-            return algebra.bounded(lambda: finite(_read_text(source, request)))
-        return algebra.bounded(lambda: finite(_read_expression(source, request)))
+        return algebra.bounded(lambda: finite(reader(source, request)))
     except Fault as fault:
         raise fault.shown_in(str(source)) from None
 

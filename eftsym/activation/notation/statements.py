@@ -127,9 +127,9 @@ def _take_left_sides(statement: Statement, tokens: list[Token], declared: Collec
     sides = split_at(tokens, ("EQUALS",))
     has_name = len(sides) > 1 and _is_name(sides[0])
     if has_name:
-        _take_name(statement, sides.pop(0))
+        _take_signature(statement, sides.pop(0))
     while len(sides) > 1 and statement.variable is None and shape(sides[0]) == ["NAME", "OPEN"] and _is_name(sides[0]):
-        _take_name(statement, sides.pop(0))  # As in `y = f(z) = …`.
+        _take_signature(statement, sides.pop(0))  # As in `y = f(z) = …`.
     readable = [side for side in sides if _is_readable(side, sides, declared) or (side is sides[0] and not has_name)]
     return readable or sides
 
@@ -149,14 +149,10 @@ def _is_name(tokens: list[Token]) -> bool:
 
 
 def _listed(name: list[Token]) -> list[list[Token]]:
+    """The items in the last bracket of a name."""
     start = list(outermost(name))[-1][0]
-    return _items(name[start + 1 : -1]) if name[start].value in ("(", "[") else []
-
-
-def _take_name(statement: Statement, name: list[Token]) -> None:
-    start = list(outermost(name))[-1][0]
-    if name[start].value in ("(", "["):
-        _take_signature(statement, name[start + 1 : -1])
+    inside = name[start + 1 : -1] if name[start].value in ("(", "[") else []
+    return [item for item in split_at(inside, ("COMMA", "SEMICOLON")) if item]
 
 
 def _is_readable(side: list[Token], sides: list[list[Token]], declared: Collection[str]) -> bool:
@@ -169,20 +165,14 @@ def _is_readable(side: list[Token], sides: list[list[Token]], declared: Collecti
     return "FOREIGN" not in kinds(side)
 
 
-def _items(tokens: list[Token]) -> list[list[Token]]:
-    return [item for item in split_at(tokens, ("COMMA", "SEMICOLON")) if item]
-
-
 def _is_parameter(item: list[Token]) -> bool:
     return item[0].type == "KEYWORD" or (item[0].type == "NAME" and kinds(item[1:2]) in ([], ["COLON"], ["EQUALS"]))
 
 
-def _take_signature(statement: Statement, tokens: list[Token]) -> None:
+def _take_signature(statement: Statement, name: list[Token]) -> None:
     """The first name is the variable, unless x is among the names; the others may have defaults."""
-    items = _items(tokens)
+    items = _listed(name)
     for item in items:
-        if not _is_parameter(item):
-            raise Fault("syntax", "Expected the name of the variable or of a parameter.", item[0])
         default = [item[1:]] if item[0].type == "KEYWORD" else split_at(item, ("EQUALS",))[1:]
         statement.defaults += [(item[0].value, value) for value in default]
     names = [item[0].value for item in items]

@@ -103,10 +103,6 @@ def _refuse_foreign(word: str) -> None:
         raise InputError("not-finite", f"{word} is not a finite number.")
 
 
-def is_library(word: str) -> bool:
-    return libraries.is_prefix(word)
-
-
 def library_word(path: list[str]) -> Word:
     """The meaning of a dotted name. A function's value is `prefix:name`."""
     prefix, name = ".".join(path[:-1]), path[-1]

@@ -41,13 +41,9 @@ class Caller:
     def argument(self, points: Sequence[float]) -> Any:
         values = np.array(points, self.precision).reshape(-1, *[1] * len(self.shape or ()))
         values = values[0] if self.shape is None else np.broadcast_to(values, (len(points), *self.shape)).copy()
-        return (
-            sys.modules["torch"].tensor(values)
-            if self.kind is Kind.TORCH
-            else float(values)
-            if self.shape is None
-            else values
-        )
+        if self.kind is Kind.TORCH:
+            return sys.modules["torch"].tensor(values)
+        return float(values) if self.shape is None else values
 
     def sample(self, count: int = len(_PROBES)) -> Any:
         return self.argument(_PROBES[:count])
@@ -64,19 +60,19 @@ class Caller:
                 output: Any = [self._at(point) for point in points]
             else:
                 output = self.function(self.argument(points))
-        epsilon = (
-            torch.finfo(output.dtype).eps if torch and torch.is_tensor(output) and output.is_floating_point() else 0
-        )
-        values = np.asarray(output.detach().cpu().double() if torch and torch.is_tensor(output) else output)
+        epsilon = 0.0
+        if torch and torch.is_tensor(output):
+            epsilon = torch.finfo(output.dtype).eps if output.is_floating_point() else 0
+            output = output.detach().cpu().double()
+        values = np.asarray(output)
         shape = (len(points), *(self.shape or ()))
         has_rows = values.size == math.prod(shape) or (values.ndim == len(shape) and len(values) == len(points))
         if values.dtype.kind not in "biuf" or not has_rows:
             raise ValueError("it does not return one real number for each that it is given")
         epsilon = max(epsilon, np.finfo(values.dtype).eps if values.dtype.kind == "f" else 0)
         is_single = self.kind is Kind.TORCH or epsilon > np.finfo(float).eps  # A tensor's parameters are singles.
-        return values.astype(float).reshape(len(points), -1), max(
-            _AGREEMENT_IN_SINGLES, 16 * epsilon
-        ) if is_single else _AGREEMENT
+        tolerance = max(_AGREEMENT_IN_SINGLES, 16 * epsilon) if is_single else _AGREEMENT
+        return values.astype(float).reshape(len(points), -1), tolerance
 
     def _at(self, point: float) -> float:
         try:
@@ -88,14 +84,18 @@ class Caller:
 
 def working_caller(callers: Iterator[Caller]) -> Caller | str:
     """The first caller that works, or else what the function raised."""
-    failures = []
+    failure = "it gives no finite number"
     for caller in callers:
         try:
             if np.isfinite(caller.outputs(_PROBES)[0]).any():
                 return caller
         except Exception as error:  # The user's code may raise anything.
-            failures.append(f"{type(error).__name__}: {str(error).partition(chr(10))[0][:200]}")
-    return failures[-1] if failures else "it gives no finite number"
+            failure = summary(error)
+    return failure
+
+
+def summary(error: Exception) -> str:
+    return f"{type(error).__name__}: {str(error).partition(chr(10))[0][:200]}"
 
 
 def function_callers(function: Callable[..., Any], widths: Sequence[int]) -> Iterator[Caller]:

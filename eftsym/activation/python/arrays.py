@@ -127,10 +127,6 @@ class Array:
         return twin
 
 
-def input_array() -> Array:
-    return Array(Storage(x), Layout())
-
-
 def as_array(operand: object) -> Array:
     """A list of equal numbers counts as one of them."""
     if isinstance(operand, Array):
@@ -186,7 +182,7 @@ def depends_on(unknown: Unknown) -> InputError:
 def dtype_of(operand: object) -> type:
     if isinstance(operand, Array):
         return operand.storage.dtype
-    if isinstance(operand, bool) or (isinstance(operand, Boolean) and not isinstance(operand, sympy.Expr)):
+    if isinstance(operand, bool) or functions.is_condition(operand):
         return bool
     return int if isinstance(operand, int) else float
 

@@ -152,11 +152,7 @@ class Calls(Expressions):
         return self.operations.attribute(arrays.as_array(owner), name)
 
     def _class_member(self, made: Class, name: str) -> object:
-        if (
-            name == "apply"
-            and "Function" in made.library_bases
-            and isinstance(forward := made.member("forward"), Function)
-        ):
+        if name == "apply" and made.is_autograd and isinstance(forward := made.member("forward"), Function):
             self.operations.notes.add(OWN_BACKWARD)
             return forward if made.member("setup_context") else replace(forward, bound=(Instance(),))
         if (found := made.member(name)) is None:

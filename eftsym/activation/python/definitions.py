@@ -72,8 +72,9 @@ class Class:
         return next((each.members[name] for each in self.lineage() if name in each.members), None)
 
     @property
-    def library_bases(self) -> list[str]:
-        return [base for each in self.lineage() for base in each.bases if isinstance(base, str)]
+    def is_autograd(self) -> bool:
+        """Whether it derives from `torch.autograd.Function`."""
+        return any("Function" in each.bases for each in self.lineage())
 
 
 @dataclass(eq=False)

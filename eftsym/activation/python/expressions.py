@@ -158,9 +158,8 @@ class Expressions(ABC):
         values: list[object] = []
         for node in nodes:
             value = self.value(node.value if isinstance(node, ast.Starred) else node, frame)
-            values += (
-                names.entries(value) if isinstance(node, ast.Starred) and not isinstance(value, Unknown) else [value]
-            )
+            is_unpacked = isinstance(node, ast.Starred) and not isinstance(value, Unknown)
+            values += names.entries(value) if is_unpacked else [value]
         return names.listed(values)
 
     def _NamedExpr(self, node: ast.NamedExpr, frame: Frame) -> object:
@@ -235,9 +234,8 @@ class Expressions(ABC):
             return left if isinstance(left, Unknown) else (left is right) == isinstance(relation, ast.Is)
         name = OPERATORS[type(relation)]
         if name in ("eq", "ne") and any(side is None or isinstance(side, str) for side in (left, right)):
-            return next(
-                (side for side in (left, right) if isinstance(side, Unknown)), (left == right) == (name == "eq")
-            )
+            unknowns = (side for side in (left, right) if isinstance(side, Unknown))
+            return next(unknowns, (left == right) == (name == "eq"))
         if isinstance(left, Library) and left.path[0] == "dtype":
             return Unknown("the array's type or device")
         return self.operations.operate(name, left, right)
@@ -261,7 +259,7 @@ class Expressions(ABC):
             sides = [self.value(node.body, frame), self.value(node.orelse, frame)]
             if all(isinstance(side, _NUMBERS) for side in sides):
                 condition = arrays.attached(functions.as_condition(value_of(test)))
-                value = algebra.cases(list(zip(map(arrays.number_of, sides), (condition, sympy.true), strict=True)))
+                value = algebra.if_else(condition, *map(arrays.number_of, sides))
                 return arrays.result(value, float, [test, *sides])
         return self.value(node.body if self.truth(test) else node.orelse, frame)
 

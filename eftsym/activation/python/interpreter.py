@@ -8,13 +8,7 @@ from eftsym.activation.python import arrays, names
 from eftsym.activation.python.arrays import Array, Library, Unknown
 from eftsym.activation.python.base_layers import base_layer
 from eftsym.activation.python.calling import KEEP_THE_VALUE, Calls
-from eftsym.activation.python.definitions import (
-    Class,
-    Frame,
-    Function,
-    Instance,
-    Returned,
-)
+from eftsym.activation.python.definitions import Class, Frame, Function, Instance, Returned
 from eftsym.activation.python.expressions import operator_name
 from eftsym.activation.python.operations import NO_GRAD, OWN_BACKWARD
 from eftsym.activation.python.paths import RAISES

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import sympy
 
-from eftsym.activation.notation import functions, words
+from eftsym.activation.notation import functions, libraries, words
 from eftsym.activation.notation.scope import Scope, parameter
 from eftsym.activation.notation.spellings import TOKENS, parameter_name
 from eftsym.activation.python import arrays, operators, storage_calls
@@ -74,7 +74,7 @@ class Names:
 
 
 def is_module(name: str) -> bool:
-    return words.is_library(name) or name in ("functools", "copy", "operator", "numba")
+    return libraries.is_prefix(name) or name in ("functools", "copy", "operator", "numba")
 
 
 def library_member(library: Library, name: str) -> object:
@@ -114,8 +114,7 @@ def whole(value: object) -> int:
 
 
 def _range(*bounds: object) -> list[object]:
-    numbers = range(*map(whole, bounds))[: limits.PYTHON_ITEMS + 1]
-    return listed(list(numbers))
+    return listed(list(range(*map(whole, bounds))[: limits.PYTHON_ITEMS + 1]))
 
 
 def _sum(items: object, start: object = 0) -> object:

@@ -77,10 +77,8 @@ def _prepared(module: Any, trace: tracing.Trace, exact: bool) -> Any:
     for part in prepared.modules():
         if relaying.is_own(forward := type(part).forward) and "forward" not in vars(part):
             vars(part)["forward"] = relaying.relayed(MethodType(forward, part), trace)
-        for name, tensor in (
-            [*part.named_parameters(recurse=False), *part.named_buffers(recurse=False)] if exact else ()
-        ):
-            if tensor.is_floating_point() and tensor.numel() and bool((tensor == tensor.flatten()[0]).all()):
+        for name, tensor in [*part.named_parameters(recurse=False), *part.named_buffers(recurse=False)]:
+            if exact and tensor.is_floating_point() and tensor.numel() and bool((tensor == tensor.flatten()[0]).all()):
                 vars(part)[name] = trace.outward(tracing.constant(tensor))
     return prepared
 
@@ -128,4 +126,4 @@ def _require_any_shape(expression: sympy.Expr, prepare: _Prepare, caller: Caller
 
 
 def _summary(error: Exception) -> str:
-    return f"It raises {type(error).__name__}: {str(error).partition(chr(10))[0][:200].rstrip('.')}."
+    return f"It raises {agreement.summary(error).rstrip('.')}."

@@ -19,6 +19,7 @@ from eftsym.activation.python.arrays import Array, Coefficients, Layout, Library
 from eftsym.activation.python.paths import Paths
 from eftsym.activation.python.storage_calls import Call
 from eftsym.core.errors import InputError
+from eftsym.core.vocabulary import x
 
 NO_GRAD = "The activation computes a part under no_grad, which autograd leaves out"
 OWN_BACKWARD = "The activation has a backward pass of its own, which is not read"
@@ -66,7 +67,7 @@ class Operations:
 
     def formula(self, function: Callable[[Array], object]) -> sympy.Expr:
         """What `function` makes of the input, on every path."""
-        return self.paths.explore(lambda: self._output(function(arrays.input_array())))
+        return self.paths.explore(lambda: self._output(function(Array(arrays.Storage(x), Layout()))))
 
     def _output(self, output: object) -> sympy.Expr:
         if output is None:
@@ -74,9 +75,8 @@ class Operations:
         if isinstance(output, tuple) or (isinstance(output, list) and len(output) != 1):
             raise InputError("not-elementwise", "It returns several values, and an activation returns one.")
         if (arrays.as_array(output).layout or Layout()).mask is not sympy.true:
-            raise InputError(
-                "not-elementwise", "It returns only the entries under a mask; write x*(x > 0) to zero others."
-            )
+            cure = "write x*(x > 0) to zero others"
+            raise InputError("not-elementwise", f"It returns only the entries under a mask; {cure}.")
         value = _without_unset(arrays.number_of(output))
         if _has_slope_in(value, arrays.DETACHED):
             self.notes.add(_DETACHES)

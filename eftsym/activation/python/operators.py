@@ -63,7 +63,7 @@ def _arithmetic(name: str, left: object, right: object = None) -> sympy.Basic | 
         case "mul":
             return Chain(product, (*chained(product, left), *chained(product, right)))
         case "truediv":
-            divisors = (algebra.power(as_number(factor), _MINUS_ONE) for factor in chained(product, right))
+            divisors = (algebra.reciprocal(as_number(factor)) for factor in chained(product, right))
             return Chain(product, (*chained(product, left), *divisors))
         case "floordiv":
             return algebra.apply(sympy.floor, arrays.settled(_arithmetic("truediv", left, right)))
@@ -75,7 +75,7 @@ def _arithmetic(name: str, left: object, right: object = None) -> sympy.Basic | 
 
 def chosen(condition: Boolean, then: sympy.Basic, otherwise: sympy.Basic) -> sympy.Basic:
     if isinstance(then, sympy.Expr) or isinstance(otherwise, sympy.Expr):
-        return algebra.cases([(as_number(then), condition), (as_number(otherwise), sympy.true)])
+        return functions.where(condition, then, otherwise)
     return sympy.Or(sympy.And(condition, then), sympy.And(sympy.Not(condition), otherwise))
 
 
@@ -93,15 +93,11 @@ def item(array: Array, index: object) -> Array:
 def set_item(array: Array, index: object, new: object) -> None:
     if mask := _mask_in(index):
         arrays.common_layout([array.view(_picked(array, mask)), new])
-        write_where(array, mask, as_whole(new, mask.layout))
+        write_where(array, mask, arrays.as_array(new).view(mask.layout))
     elif _takes_all(index):
         write(array, new)
     else:
         raise _picks_entries()
-
-
-def as_whole(operand: object, layout: Layout | None) -> Array:
-    return arrays.as_array(operand).view(layout)
 
 
 def write(array: Array, new: object) -> Array:

@@ -105,7 +105,8 @@ class Outline:
     def kind(self) -> Kind:
         """What it is written for, by the libraries, annotations and assignments in it."""
         words = {word for node in self._nodes for word in _words_in(node)}
-        if any(word.endswith("_") and not word.startswith("_") for word in words & self._called):
+        called = (word for node in self._nodes if isinstance(node, ast.Call) for word in _words_in(node.func))
+        if any(word.endswith("_") and not word.startswith("_") for word in called):
             return Kind.TORCH
         signatures = [node.args for node in self._nodes if isinstance(node, ast.arguments)]
         if len(signatures) == 1 and signatures[0] and getattr(signatures[0][0].annotation, "id", "") == "float":
@@ -113,10 +114,6 @@ class Outline:
         found = next((kind for kind, evidence in _EVIDENCE.items() if evidence & words), Kind.UNSTATED)
         has_masks = any(isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Store) for node in self._nodes)
         return Kind.NUMPY if has_masks and found in (Kind.UNSTATED, Kind.IMMUTABLE) else found
-
-    @property
-    def _called(self) -> set[str]:
-        return {word for node in self._nodes if isinstance(node, ast.Call) for word in _words_in(node.func)}
 
 
 def _words_in(node: ast.AST) -> list[str]:

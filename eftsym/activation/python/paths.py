@@ -68,7 +68,7 @@ class Paths:
             return failure
         if isinstance(question, Unknown):
             return sides[True] if sides[True] == sides[False] else arrays.depends_on(question)
-        return algebra.cases([(sides[True], question), (sides[False], sympy.true)])
+        return algebra.if_else(question, sides[True], sides[False])
 
 
 def _may_fail(error: InputError, question: Boolean | Unknown, answers: _Answers) -> bool:

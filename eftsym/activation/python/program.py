@@ -98,11 +98,8 @@ class _Program:
         else:
             value = frame.names.get(last_assigned(last))
         is_callable = callable(value) and not isinstance(value, sympy.Basic)
-        return (
-            _applied(interpreter, value, array)
-            if is_callable or isinstance(value, Class | Instance | Library)
-            else value
-        )
+        is_activation = is_callable or isinstance(value, Class | Instance | Library)
+        return _applied(interpreter, value, array) if is_activation else value
 
     def _run(self, interpreter: Interpreter, statements: list[ast.stmt], frame: Frame) -> Returned | None:
         """Until there is an input, a statement that is not understood only spoils the names that it could change."""
@@ -119,7 +116,7 @@ class _Program:
 
 def _applied(interpreter: Interpreter, activation: object, array: Array) -> object:
     """Call it as a user would: with the input, and a parameter for each argument that has no default."""
-    if isinstance(activation, Class) and "Function" in activation.library_bases:
+    if isinstance(activation, Class) and activation.is_autograd:
         activation = interpreter.member(activation, "apply", 0)
     if isinstance(activation, Class):
         initializer = activation.member("__init__")

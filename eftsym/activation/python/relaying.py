@@ -105,9 +105,8 @@ def _library_path(value: Any) -> tuple[str, ...]:
 def _is_relayed(value: object) -> bool:
     """Classes stay themselves, for `isinstance` and for layers, unless they are casts."""
     if isinstance(value, type):
-        return (
-            value is np.vectorize or issubclass(value, float | int | np.number) or value.__module__.startswith("sympy")
-        )
+        is_cast = issubclass(value, float | int | np.number)
+        return is_cast or value is np.vectorize or value.__module__.startswith("sympy")
     return isinstance(value, ModuleType) or callable(value)
 
 

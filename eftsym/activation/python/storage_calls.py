@@ -210,11 +210,8 @@ def _piecewise(source: object, /, *rest: Any, **keywords: Any) -> object:
     given = dict(zip(("condlist", "funclist"), rest, strict=False)) | keywords
     listed, pieces = given.get("condlist"), given.get("funclist")
     conditions = list(listed) if isinstance(listed, list | tuple) else [listed]
-    if (
-        len(rest) + len(keywords) != 2
-        or not isinstance(pieces, list | tuple)
-        or len(pieces) - len(conditions) not in (0, 1)
-    ):
+    has_two = len(rest) + len(keywords) == 2
+    if not has_two or not isinstance(pieces, list | tuple) or len(pieces) - len(conditions) not in (0, 1):
         raise InputError("arguments", "piecewise takes x, a list of conditions, and as many functions or one more.")
     values = [piece(source.copy()) if callable(piece) else piece for piece in pieces]
     return _select(conditions[::-1], values[: len(conditions)][::-1], *values[len(conditions) :])

@@ -15,6 +15,10 @@ from eftsym.activation.python.operations import Operations
 from eftsym.core.errors import InputError
 
 _SPECIAL_NAMES = {"log_sigmoid": "logsigmoid", "_threshold": "threshold"}
+_OF_THE_SAMPLE = (
+    *("size", "ndim", "dim", "numel", "dtype", "device"),
+    *("is_cuda", "is_nested", "is_floating_point", "requires_grad"),
+)
 
 
 class Shape(tuple[int, ...]):
@@ -135,18 +139,7 @@ class StandIn:
             return lambda dim=None: self.shape if dim is None else self.shape[dim]
         if name == "dtype" and arrays.dtype_of(self.eftsym_array) is not float:
             return arrays.dtype_of(self.eftsym_array)
-        if name in (
-            "size",
-            "ndim",
-            "dim",
-            "numel",
-            "dtype",
-            "device",
-            "is_cuda",
-            "is_nested",
-            "is_floating_point",
-            "requires_grad",
-        ):
+        if name in _OF_THE_SAMPLE:
             return getattr(np.float64(0) if isinstance(trace.sample, float) else trace.sample, name)
         return trace.outward(trace.operations.attribute(self.eftsym_array, name))
 
@@ -208,9 +201,8 @@ class StandIn:
         assert trace is not None
         if "Tensor" in getattr(function, "__qualname__", ""):
             owner = trace.outward(arrays.as_array(trace.inward(args[0])))
-            return getattr(owner, function.__name__.replace("__div__", "__truediv__").replace("rdiv", "rtruediv"))(
-                *args[1:], **keywords
-            )
+            method = function.__name__.replace("__div__", "__truediv__").replace("rdiv", "rtruediv")
+            return getattr(owner, method)(*args[1:], **keywords)
         return trace.call(torch_path(function), *args, **keywords)
 
 

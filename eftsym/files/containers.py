@@ -37,6 +37,8 @@ class _Frame(io.BytesIO):
 
 @dataclass(frozen=True)
 class Container:
+    """The matrices of one output. All but its names, shape and type concern .npy and .npz alone."""
+
     names: tuple[str, ...]
     shape: tuple[int, int]
     dtype: np.dtype[Any]

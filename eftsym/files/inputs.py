@@ -21,7 +21,7 @@ def reading(path: str) -> Iterator["io.BufferedReader[Any]"]:
     try:
         file = io.FileIO(Path(path).expanduser())
     except (OSError, ValueError, RuntimeError) as error:
-        raise _unreadable(path, error) from None
+        raise unreadable(path, error) from None
     try:
         with io.BufferedReader(file, _BUFFER_BYTES) as stream:
             if stream.peek(len(_GZIP_MARK)).startswith(_GZIP_MARK):
@@ -29,7 +29,7 @@ def reading(path: str) -> Iterator["io.BufferedReader[Any]"]:
             else:
                 yield stream
     except (OSError, EOFError, zlib.error) as error:
-        raise _unreadable(path, error) from None
+        raise unreadable(path, error) from None
 
 
 def known_size(stream: io.BufferedReader) -> int | None:
@@ -37,5 +37,5 @@ def known_size(stream: io.BufferedReader) -> int | None:
     return os.fstat(stream.fileno()).st_size if isinstance(stream.raw, io.FileIO) and stream.seekable() else None
 
 
-def _unreadable(path: str, error: Exception) -> InputError:
+def unreadable(path: str | os.PathLike[str], error: Exception) -> InputError:
     return InputError("unreadable-file", f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.")

@@ -68,10 +68,10 @@ def _table(source: object, label: str, choices: Choices) -> Table:
     try:
         if isinstance(source, str | os.PathLike):
             found = _from_file(name, choices)
+        elif is_frame(source):
+            found = read_frame(source, name, choices)
         else:
-            found = (
-                read_frame(source, name, choices) if is_frame(source) else as_array(source, name, bool(choices.drop))
-            )
+            found = as_array(source, name, bool(choices.drop))
         table = found if isinstance(found, Table) else _from_array(found, name, choices)
     except MemoryError:
         raise InputError("too-large", f"{name} does not fit in memory as doubles.") from None

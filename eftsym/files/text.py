@@ -8,6 +8,7 @@ from typing import Any
 
 from eftsym.core import limits
 from eftsym.core.errors import InputError
+from eftsym.files.inputs import unreadable
 
 # A short file fits many other code pages as well, in which its ² or µ would be another character.
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
@@ -20,7 +21,7 @@ def read_text(path: str | os.PathLike[str], largest: int) -> str:
         with Path(path).expanduser().open("rb") as file:
             content = file.read(largest + 1)
     except (OSError, ValueError, RuntimeError) as error:
-        raise InputError("unreadable-file", f"Cannot read {path}: {getattr(error, 'strerror', error)}.") from None
+        raise unreadable(path, error) from None
     if len(content) > largest:
         raise InputError("too-large", f"{path} is too large: the limit is {largest:,} bytes.")
     whole = io.BufferedReader(io.BytesIO(content), len(content) + 1)

@@ -89,7 +89,7 @@ def write_matrices(
         begun = zarr_store.jobs_in(unfinished) if _is_store(named) else recorded_jobs(unfinished)
         job = _job((fingerprint(each, *settings) for each in fingerprints), begun, named)
         if _is_store(named):
-            return zarr_store.write_store(target, _layout(container), job, compute, symmetric)
+            return zarr_store.write_store(target, container, job, compute, symmetric)
         with drafting(unfinished, container.size, job) as draft:
             resumed = draft.done
             _fill(draft, container, compute, symmetric)
@@ -117,10 +117,6 @@ def _is_store(path: PathLike) -> bool:
     return Path(path).suffix.lower() == zarr_store.SUFFIX
 
 
-def _layout(container: Container) -> zarr_store.Layout:
-    return zarr_store.Layout(container.names, container.shape, container.dtype)
-
-
 def _is_same_file(source: Path, target: Path) -> bool:
     try:
         return source.expanduser().samefile(target)
@@ -143,7 +139,7 @@ def _job(names: Iterator[str], begun: set[str], target: Path) -> str:
 
 
 def _check_space(target: Path, container: Container) -> None:
-    needed = _layout(container).size if _is_store(target) else container.size + 2 * RECORD_BYTES
+    needed = zarr_store.store_size(container) if _is_store(target) else container.size + 2 * RECORD_BYTES
     if target.suffix.lower() in _DELIMITERS:
         needed += math.prod(container.shape) * _TEXT_BYTES[container.dtype.itemsize]
     real = target.resolve()

@@ -13,12 +13,12 @@ from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from eftsym.core.atomic import replacing
 from eftsym.core.errors import InputError
+from eftsym.files.containers import Container
 from eftsym.files.drafts import companion
 from eftsym.files.tiles import Compute, Tile, tiles_of
 from eftsym.runtime.cluster.connection import require_extra
@@ -31,45 +31,34 @@ _FORMAT = "eftsym-matrices"
 _METADATA = "zarr.json"
 
 
-@dataclass(frozen=True)
-class Layout:
-    names: tuple[str, ...]
-    shape: tuple[int, int]
-    dtype: np.dtype[Any]
+def _chunk_shape(shape: tuple[int, int]) -> tuple[int, int]:
+    return min(shape[0], CHUNK_SIDE), min(shape[1], CHUNK_SIDE)
 
-    @property
-    def chunk(self) -> tuple[int, int]:
-        """Those at the edges are padded, as Zarr requires."""
-        return min(self.shape[0], CHUNK_SIDE), min(self.shape[1], CHUNK_SIDE)
 
-    @property
-    def chunk_bytes(self) -> int:
-        return math.prod(self.chunk) * self.dtype.itemsize
-
-    @property
-    def counts(self) -> tuple[int, int]:
-        return math.ceil(self.shape[0] / self.chunk[0]), math.ceil(self.shape[1] / self.chunk[1])
-
-    @property
-    def size(self) -> int:
-        return len(self.names) * math.prod(self.counts) * self.chunk_bytes
+def store_size(contents: Container) -> int:
+    """The chunks at the edges are padded, as Zarr requires."""
+    sides = zip(contents.shape, _chunk_shape(contents.shape), strict=True)
+    return len(contents.names) * math.prod(length + -length % side for length, side in sides) * contents.dtype.itemsize
 
 
 @dataclass(frozen=True)
 class _Draft:
     folder: Path
-    names: tuple[str, ...]
+    contents: Container
     chunk: tuple[int, int]
-    dtype: np.dtype[Any]
     symmetric: bool
 
     def files(self, tile: Tile) -> Iterator[tuple[Path, int, bool]]:
         """Each chunk of the tile, the number of its matrix, and whether it is the mirror image."""
         row, column = (part.start // side for part, side in zip(tile, self.chunk, strict=True))
-        for index, name in enumerate(self.names):
+        for index, name in enumerate(self.contents.names):
             yield self.folder / name / "c" / str(row) / str(column), index, False
             if self.symmetric and row != column:
                 yield self.folder / name / "c" / str(column) / str(row), index, True
+
+    def has(self, tile: Tile) -> bool:
+        size = math.prod(self.chunk) * self.contents.dtype.itemsize
+        return all(file.is_file() and file.stat().st_size == size for file, *_ in self.files(tile))
 
 
 def check_replaceable(target: Path) -> None:
@@ -92,19 +81,19 @@ def jobs_in(drafts: Path) -> set[str]:
     return {folder.name for folder in drafts.glob("*") if any(folder.glob("*/c/*/[0-9]*"))}
 
 
-def write_store(target: Path, layout: Layout, job: str, compute: Compute, symmetric: bool) -> int:
+def write_store(target: Path, contents: Container, job: str, compute: Compute, symmetric: bool) -> int:
     """The caller is the sole writer of `target`. Returns how many tiles an earlier run had done."""
     drafts = companion(target, "partial")
-    draft = _Draft(drafts / job, layout.names, layout.chunk, layout.dtype, symmetric)
+    draft = _Draft(drafts / job, contents, _chunk_shape(contents.shape), symmetric)
     _settle(target)
     for other in set(drafts.glob("*")) - {draft.folder}:
         shutil.rmtree(other, ignore_errors=True)
-    _prepare(draft.folder, layout)
-    tiles = tiles_of(layout.shape, symmetric, CHUNK_SIDE)
-    missing = [tile for tile in tiles if not all(_has_size(file, layout.chunk_bytes) for file, *_ in draft.files(tile))]
+    _prepare(draft)
+    tiles = tiles_of(contents.shape, symmetric, CHUNK_SIDE)
+    missing = [tile for tile in tiles if not draft.has(tile)]
     done = len(tiles) - len(missing)
     deque(mapped("tiles (resumed)" if done else "tiles", partial(_write_tile, draft, compute), missing, done=done), 0)
-    _describe(draft.folder, layout, job)
+    _describe(draft, job)
     check_replaceable(target)
     if target.exists():
         target.rename(companion(target, "old"))
@@ -123,17 +112,13 @@ def _settle(target: Path) -> None:
         older.rename(target)
 
 
-def _prepare(folder: Path, layout: Layout) -> None:
+def _prepare(draft: _Draft) -> None:
     """Workers make no folders, so one that sees another file system fails, and does not write to its own."""
-    for name in layout.names:
-        for row in range(layout.counts[0]):
-            (folder / name / "c" / str(row)).mkdir(parents=True, exist_ok=True)
-    for described in (folder, *(folder / name for name in layout.names)):
-        (described / _METADATA).unlink(missing_ok=True)
-
-
-def _has_size(file: Path, size: int) -> bool:
-    return file.is_file() and file.stat().st_size == size
+    (draft.folder / _METADATA).unlink(missing_ok=True)
+    for name in draft.contents.names:
+        (draft.folder / name / _METADATA).unlink(missing_ok=True)
+        for row in range(math.ceil(draft.contents.shape[0] / draft.chunk[0])):
+            (draft.folder / name / "c" / str(row)).mkdir(parents=True, exist_ok=True)
 
 
 def _write_tile(draft: _Draft, compute: Compute, rows: slice, columns: slice) -> None:
@@ -143,25 +128,25 @@ def _write_tile(draft: _Draft, compute: Compute, rows: slice, columns: slice) ->
     matrices = compute(rows, columns)
     for file, index, mirrored in draft.files((rows, columns)):
         values = matrices[index].T if mirrored else matrices[index]
-        chunk = np.zeros(draft.chunk, draft.dtype.newbyteorder("<"))
+        chunk = np.zeros(draft.chunk, draft.contents.dtype.newbyteorder("<"))
         chunk[: values.shape[0], : values.shape[1]] = values
         with replacing(file) as stream:
             stream.write(chunk.data)
 
 
-def _describe(folder: Path, layout: Layout, job: str) -> None:
+def _describe(draft: _Draft, job: str) -> None:
     """Until now, no reader takes the folder for a store."""
-    zarr = import_module("zarr")
-    for abandoned in list(folder.rglob(".*.partial")):
+    zarr, contents = import_module("zarr"), draft.contents
+    for abandoned in list(draft.folder.rglob(".*.partial")):
         abandoned.unlink(missing_ok=True)
-    attributes = {"format": _FORMAT, "version": STORE_VERSION, "matrices": list(layout.names), "job": job}
-    group = zarr.create_group(folder, zarr_format=3, attributes=attributes)
-    for name in layout.names:
+    attributes = {"format": _FORMAT, "version": STORE_VERSION, "matrices": list(contents.names), "job": job}
+    group = zarr.create_group(draft.folder, zarr_format=3, attributes=attributes)
+    for name in contents.names:
         group.create_array(
             name,
-            shape=layout.shape,
-            dtype=layout.dtype,
-            chunks=layout.chunk,
+            shape=contents.shape,
+            dtype=contents.dtype,
+            chunks=draft.chunk,
             fill_value=math.nan,
             filters=None,
             compressors=None,

@@ -12,7 +12,6 @@ from neuralop.layers.spectral_convolution import SpectralConv
 from neuralop.models import FNO
 from tltorch.factorized_tensors import DenseTensor
 from torch import nn
-from torch.nn import functional
 
 from eftsym.activation.activation import Activation
 from eftsym.api.inputs import read_activation
@@ -21,26 +20,6 @@ from eftsym.numerics.arithmetic import Array
 from eftsym.theory.operator.blocks import Block, ChannelMLP, Pointwise
 from eftsym.theory.operator.grid import Grid
 
-_FUNCTIONS = {
-    functional.celu: nn.CELU,
-    functional.elu: nn.ELU,
-    functional.gelu: nn.GELU,
-    functional.hardswish: nn.Hardswish,
-    functional.hardtanh: nn.Hardtanh,
-    functional.leaky_relu: nn.LeakyReLU,
-    functional.mish: nn.Mish,
-    functional.relu: nn.ReLU,
-    functional.relu6: nn.ReLU6,
-    functional.selu: nn.SELU,
-    functional.sigmoid: nn.Sigmoid,
-    functional.silu: nn.SiLU,
-    functional.softplus: nn.Softplus,
-    functional.softsign: nn.Softsign,
-    functional.tanh: nn.Tanh,
-    torch.relu: nn.ReLU,
-    torch.sigmoid: nn.Sigmoid,
-    torch.tanh: nn.Tanh,
-}
 _CENTRED_WITHIN = 7.0
 """Standard errors."""
 
@@ -140,12 +119,11 @@ def read_blocks(model: FNO, grid: Grid) -> list[Block]:
 
 
 def _activation(function: Any) -> Activation:
-    module = _FUNCTIONS[function]() if function in _FUNCTIONS else function
     name = getattr(function, "__name__", type(function).__name__)
-    if not isinstance(module, nn.Module):
+    if not callable(function):
         raise InputError("unsupported-option", f"non_linearity={name} is not known; give a module, such as nn.GELU()")
     try:
-        return read_activation(module)[1]
+        return read_activation(function)[1]
     except InputError as error:
         raise InputError("unsupported-option", f"non_linearity={name} is not covered: {error}") from None
 

@@ -57,11 +57,9 @@ class Germ:
         kept = kept[: self.length]
         rests += [item for item in kept if _size(item[0][0]) > _size(order)]
         rest = sum((value * self._range(power - order, logs) for (power, logs), value in rests), arb(0))
-        return Germ({key: value for key, value in kept if _size(key[0]) <= _size(order)}, order, rest, *self._frame)
-
-    @property
-    def _frame(self) -> tuple[arb, int]:
-        return self.reach, self.length
+        return Germ(
+            {key: value for key, value in kept if _size(key[0]) <= _size(order)}, order, rest, self.reach, self.length
+        )
 
     @property
     def _rests(self) -> list[tuple[Order, arb]]:
@@ -105,14 +103,14 @@ class Germ:
         """Every value that it takes."""
         return sum((value * self._range(*order) for order, value in [*self.terms.items(), *self._rests]), arb(0))
 
-    def factored(self) -> tuple[Order, arb, "Germ"]:
-        """The leading order and coefficient, and the germ divided by both."""
+    def factored(self) -> tuple[sympy.Expr, arb, "Germ"]:
+        """The leading power and coefficient, and the germ divided by both."""
         if not self.terms:
             raise NoExpansionError
         (power, logs), value = next(iter(self.terms.items()))
         if logs:
             raise NoExpansionError
-        return (power, logs), value, self * self.monomial(1 / value, (-power, 0))
+        return power, value, self * self.monomial(1 / value, (-power, 0))
 
     def sign(self) -> int:
         """Its one sign on the whole interval."""
@@ -141,7 +139,7 @@ class Germ:
         coefficients, anywhere = expand(centre), expand(centre + offset.values().union(arb(0)))
         if coefficients is None or anywhere is None:
             raise NoExpansionError
-        result = Germ({}, sympy.S.Zero, anywhere[-1], *self._frame)
+        result = Germ({}, sympy.S.Zero, anywhere[-1], self.reach, self.length)
         for coefficient in reversed(coefficients[:-1]):
             result = result * offset + self.monomial(coefficient)
         return result
@@ -150,7 +148,7 @@ class Germ:
 def _power(exponent: sympy.Expr, germ: Germ) -> Germ:
     if exponent.is_Integer and exponent > 0:
         return whole_power(germ, int(exponent))
-    (power, _), value, ratio = germ.factored()
+    power, value, ratio = germ.factored()
     scale = value ** (int(exponent) if exponent.is_Integer else ball(exponent))
     if not scale.is_finite():
         raise NoExpansionError
@@ -158,7 +156,7 @@ def _power(exponent: sympy.Expr, germ: Germ) -> Germ:
 
 
 def _log(germ: Germ) -> Germ:
-    (power, _), value, ratio = germ.factored()
+    power, value, ratio = germ.factored()
     if not value > 0:
         raise NoExpansionError
     return germ.monomial(value.log()) + germ.monomial(-ball(power), (sympy.S.Zero, 1)) + ratio.composed(sympy.log(x))
@@ -177,13 +175,13 @@ def _analytic(function: sympy.Expr, germ: Germ) -> Germ:
 def _exp(germ: Germ) -> Germ:
     if not _diverges(germ):
         return germ.composed(sympy.exp(x))
-    (power, _), value, ratio = germ.factored()
+    power, value, ratio = germ.factored()
     rate = -value * ratio.values()
     if not rate > 0:
         raise NoExpansionError
     # exp(−y) ≤ m!/y^m, so the result is smaller than any power.
     terms = math.ceil(2 * germ.length / -_size(power))
-    return Germ({}, -power * terms, (arb.fac_ui(terms) / rate.lower() ** terms).union(arb(0)), *germ._frame)
+    return Germ({}, -power * terms, (arb.fac_ui(terms) / rate.lower() ** terms).union(arb(0)), germ.reach, germ.length)
 
 
 class _Germs:

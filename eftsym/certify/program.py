@@ -70,14 +70,9 @@ def translate(
             return reduce(lambda first, second: emit(combine, first, second), [slot(part) for part in node.args])
         if node.is_Pow and node.exp.has(*variables):
             return emit(algebra.functions["exp"], slot(node.exp * sympy.log(node.base)))
-        if (
-            node.is_Pow
-            and isinstance(node.base, sympy.cosh)
-            and node.exp in (-1, -2, -3)
-            and "sech" in algebra.functions
-        ):
-            return emit(algebra.power(-node.exp), emit(algebra.functions["sech"], slot(node.base.args[0])))
         if node.is_Pow:
+            if isinstance(node.base, sympy.cosh) and node.exp in (-1, -2, -3) and "sech" in algebra.functions:
+                return emit(algebra.power(-node.exp), emit(algebra.functions["sech"], slot(node.base.args[0])))
             return emit(algebra.power(node.exp), slot(node.base))
         if name in algebra.functions:
             return emit(algebra.functions[name], *map(slot, node.args))

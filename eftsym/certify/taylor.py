@@ -10,43 +10,36 @@ from eftsym.certify.balls import AnalyticBalls, ball, context_lock
 from eftsym.certify.program import Operation, translate, whole_power
 
 
-def _head(series: arb_series) -> arb:
-    return series[0]
-
-
-def _with_head(series: arb_series, head: arb) -> arb_series:
-    return arb_series([head, *series.coeffs()[1:]], prec=ctx.cap)
-
-
 def _inverse(series: arb_series) -> arb_series:
-    if _head(series).contains(0):
+    if series[0].contains(0):
         raise ZeroDivisionError
     return series.inv()
 
 
 def _log(series: arb_series) -> arb_series:
-    if not _head(series) > 0:
+    if not series[0] > 0:
         raise ZeroDivisionError
     return series.log()
 
 
 def _sigmoid(series: arb_series) -> arb_series:
-    if _head(series).mid() > 0:
+    if series[0].mid() > 0:
         return _inverse(1 + (-series).exp())
     return 1 - _inverse(1 + series.exp())
 
 
 def _softplus(series: arb_series) -> arb_series:
-    return series + _log(1 + (-series).exp()) if _head(series).mid() > 0 else _log(1 + series.exp())
+    return series + _log(1 + (-series).exp()) if series[0].mid() > 0 else _log(1 + series.exp())
 
 
 def _asinh(series: arb_series) -> arb_series:
-    return series.derivative() * (1 + series * series).rsqrt()
+    return (series.derivative() * (1 + series * series).rsqrt()).integral()
 
 
 def _sharp_head(name: str, expand: Operation) -> Operation:
     """Take the constant term from the function itself, which does not cancel."""
-    return lambda series: _with_head(expand(series), AnalyticBalls.functions[name](acb(_head(series))).real)
+    function = AnalyticBalls.functions[name]
+    return lambda series: arb_series([function(acb(series[0])).real, *expand(series).coeffs()[1:]], prec=ctx.cap)
 
 
 class _Series:
@@ -56,7 +49,7 @@ class _Series:
         "tanh": _sharp_head("tanh", lambda series: 2 * _sigmoid(2 * series)),
         "sigmoid": _sharp_head("sigmoid", _sigmoid),
         "softplus": _sharp_head("softplus", _softplus),
-        "asinh": _sharp_head("asinh", lambda series: _asinh(series).integral()),
+        "asinh": _sharp_head("asinh", _asinh),
     }
 
     def constant(self, number: sympy.Expr) -> arb_series:

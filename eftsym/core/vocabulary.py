@@ -30,42 +30,36 @@ SMOOTH = (
 SWITCHES = (sympy.Piecewise, sympy.Max, sympy.Min, sympy.Abs, sympy.sign, sympy.Heaviside, sympy.floor, sympy.ceiling)
 
 
-class sigmoid(sympy.Function):
+class _Positive(sympy.Function):
+    """A function that is positive on the real line, and has its values from its form in exponentials."""
+
+    def _eval_is_real(self) -> bool | None:
+        return self.args[0].is_real
+
+    _eval_is_positive = _eval_is_real
+
+    def _eval_evalf(self, precision: int) -> sympy.Expr:
+        return self._eval_rewrite_as_exp(self.args[0])._eval_evalf(precision)
+
+
+class sigmoid(_Positive):
     """1/(1 + exp(−y)), kept whole so that it can be evaluated without overflow."""
 
     def fdiff(self, argindex: int = 1) -> sympy.Expr:
         return self * sigmoid(-self.args[0])
 
-    def _eval_is_real(self) -> bool | None:
-        return self.args[0].is_real
-
-    def _eval_is_positive(self) -> bool | None:
-        return self.args[0].is_real
-
     def _eval_rewrite_as_exp(self, argument: sympy.Expr, **hints: object) -> sympy.Expr:
         return 1 / (1 + sympy.exp(-argument))
 
-    def _eval_evalf(self, precision: int) -> sympy.Expr:
-        return self._eval_rewrite_as_exp(self.args[0])._eval_evalf(precision)
 
-
-class softplus(sympy.Function):
+class softplus(_Positive):
     """log(1 + exp(y)), kept whole for the same reason."""
 
     def fdiff(self, argindex: int = 1) -> sympy.Expr:
         return sigmoid(self.args[0])
 
-    def _eval_is_real(self) -> bool | None:
-        return self.args[0].is_real
-
-    def _eval_is_positive(self) -> bool | None:
-        return self.args[0].is_real
-
     def _eval_rewrite_as_exp(self, argument: sympy.Expr, **hints: object) -> sympy.Expr:
         return sympy.log(1 + sympy.exp(argument))
-
-    def _eval_evalf(self, precision: int) -> sympy.Expr:
-        return self._eval_rewrite_as_exp(self.args[0])._eval_evalf(precision)
 
 
 STABLE = (sigmoid, softplus, expm1, log1p)

@@ -8,6 +8,7 @@ import numpy as np
 
 from eftsym.core import progress
 from eftsym.core.errors import UndecidedError
+from eftsym.core.naming import arg
 from eftsym.gaussian.averages import MEAN, SECOND_MOMENT, SQUARED_SLOPE, VARIANCE_RATE, PairAverages
 from eftsym.gaussian.pairs.corners import WIDEST_ANGLE, Spline, spline
 from eftsym.gaussian.pairs.equal_variances import LEAST_ERROR
@@ -44,7 +45,9 @@ class Field:
         if (power := activation.structure.homogeneous) and (power.degree != 0 or self._scales.all()):
             return self._rescaled(float(power.degree), self._scales * self._scales[partners], correlations)
         if any(point.roughness.is_finite and not point.roughness.is_Integer for point in activation.breakpoints):
-            raise UndecidedError("work", "with --input-file, a fractional power is too slow unless σ is homogeneous")
+            raise UndecidedError(
+                "work", f"with {arg.input_file}, a fractional power is too slow unless σ is homogeneous"
+            )
         laws = points.ravel(), partners.ravel(), correlations.ravel()
         if self._whole is not None:
             found, error = _summed(self._whole[0], *laws), self._whole[1]

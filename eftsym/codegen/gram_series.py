@@ -12,22 +12,25 @@ from eftsym.codegen.description import (
     PACK,
     Array,
     Assign,
+    Function,
+    Inline,
     Kernel,
     Loop,
     Parameter,
+    Return,
     Schedule,
     Statement,
     integers,
     reals,
 )
 from eftsym.codegen.gram_layers import Sequel, angles, following, gaps, high, low, theta
-from eftsym.codegen.gram_tiles import RegisterTile, column, count, group, lane, left, own, part, right, step, strip
+from eftsym.codegen.gram_tiles import RegisterTile, across, column, count, left, own, part, right, step, strip, term
 from eftsym.symbolic.normalised import GAP, PAIR_SLOPE, TANGENT
 
 FEATURES_AT_ONCE = 8
 """A fit has a multiple of so many: one sum alone would wait on its own results."""
 
-term, power, once, corner = integers("term power once corner")
+start, power, once, corner = integers("start power once corner")
 
 
 class _Layer(RegisterTile):
@@ -41,40 +44,46 @@ class _Layer(RegisterTile):
     def new_gaps(self) -> tuple[sympy.Symbol, ...]:
         return reals(f"new0:{self.height}")
 
-    def kernel(
+    def functions(
         self, name: str, summary: str, own: tuple[Parameter, ...], series: list[Statement], sequel: Sequel
-    ) -> Kernel:
-        """Moves the pairs whose angle is in [low, high), and skips the registers' worth that holds none."""
-        rows, columns, none, most = Array("rows", 2), Array("columns", 2), op.spread(0.0), op.spread(2.0)
-        search: list[Statement] = [Assign(part, none)]
-        body = series + [
-            Assign(symbol, columns.pack(at, PACK * strip)) for at, symbol in enumerate(sequel.column_features)
-        ]
+    ) -> list[Function]:
+        """The kernel moves the pairs whose angle is in [low, high), and skips the registers' worth that holds none."""
+        rows, columns, finish = Array("rows", 2), Array("columns", 2), _finish(sequel)
+        results = reals(f"result0:{len(sequel.state)}")
+        search: list[Statement] = [Assign(part, op.spread(0.0))]
+        body = series + [Assign(symbol, columns.pack(at, across)) for at, symbol in enumerate(sequel.column_features)]
         for row, (slope, gap) in enumerate(zip(self.totals, self.new_gaps, strict=True)):
-            search.append(Assign(part, _if_inside(self.at(angles, row), op.spread(1.0), part)))
-            body += [
-                *(
-                    Assign(symbol, op.spread(rows[at, self.height * group + row]))
-                    for at, symbol in enumerate(sequel.row_features)
-                ),
-                Assign(GAP, op.pack_if_less(gap, none, none, op.pack_if_less(most, gap, most, gap))),
-                Assign(PAIR_SLOPE, slope),
-                Assign(theta, self.at(angles, row)),
-                *(Assign(TANGENT, self.at(each, row)) for each in sequel.state[1:]),
-                *(Assign(each.target, in_packs(each.value)) for each in sequel.steps()),
-            ]
-            for array, new in zip(sequel.state, (following, TANGENT), strict=False):
-                body.append(Assign(self.at(array, row), _if_inside(theta, new, self.at(array, row))))
+            angle, state = self.at(angles, row), [self.at(each, row) for each in sequel.state]
+            features = (op.spread(rows[at, self.rows[row]]) for at in range(len(sequel.row_features)))
+            search.append(Assign(part, _if_inside(angle, op.spread(1.0), part)))
+            call = finish(low, high, angle, gap, slope, *features, *sequel.column_features, *state)
+            body += [Assign(results if len(results) > 1 else results[0], call), *map(Assign, state, results)]
         wanted = Loop(once, op.truncate(op.pack_largest(part)), Schedule.SEQUENTIAL, body)
         parameters = (left, right, *own, low, high, angles, rows, columns, *sequel.state)
-        return Kernel(name, summary, parameters, self.everywhere(*search, wanted))
+        return [finish, Kernel(name, summary, parameters, self.everywhere(*search, wanted))]
+
+
+def _finish(sequel: Sequel) -> Inline:
+    """A function, so that it is compiled once and not for each row."""
+    old, none, most = reals("old_gap old_tangent")[: len(sequel.state)], op.spread(0.0), op.spread(2.0)
+    results = tuple(_if_inside(theta, new, before) for new, before in zip((following, TANGENT), old, strict=False))
+    body: list[Statement] = [
+        Assign(GAP, op.pack_if_less(GAP, none, none, op.pack_if_less(most, GAP, most, GAP))),
+        *(Assign(TANGENT, each) for each in old[1:]),
+        *(Assign(each.target, in_packs(each.value)) for each in sequel.steps()),
+        Return(results if len(results) > 1 else results[0]),
+    ]
+    parameters = (low, high, theta, GAP, PAIR_SLOPE, *sequel.row_features, *sequel.column_features, *old)
+    return Inline(
+        "finish_layer", "The next state of a pack of pairs, where the angle is in [low, high).", parameters, body
+    )
 
 
 def _if_inside(angle: sympy.Expr, inside: sympy.Expr, outside: sympy.Expr) -> sympy.Expr:
     return op.pack_if_less(angle, op.spread(high), op.pack_if_less(angle, op.spread(low), outside, inside), outside)
 
 
-def fit_kernel(sequel: Sequel, height: int = 4) -> Kernel:
+def fit_kernel(sequel: Sequel, height: int = 4) -> list[Function]:
     tile, (offsets,), ranks = _Layer(height), integers("offsets"), (Array("growth_ranks"), Array("slope_ranks"))
     centre, scale, constant, linear, quadratic = scalars = reals("centre scale constant linear quadratic")
     rows = list(enumerate(zip(tile.totals, tile.abscissas, tile.new_gaps, strict=True)))
@@ -83,12 +92,12 @@ def fit_kernel(sequel: Sequel, height: int = 4) -> Kernel:
         horner: list[Statement] = [
             *(Assign(total, op.pack_product(total, x)) for _, (total, x, _) in rows),
             Assign(count, op.truncate(ranks[power])),
-            tile.over_features(term, count),
-            Assign(term, term + count),
+            tile.over_features(start, count),
+            Assign(start, start + count),
         ]
         return [*tile.cleared(), Loop(power, ranks.extent(), Schedule.SEQUENTIAL, horner)]
 
-    body: list[Statement] = [tile.over_features(0, offsets, distances=True), Assign(term, offsets)]
+    body: list[Statement] = [tile.over_features(0, offsets, distances=True), Assign(start, offsets)]
     for row, (total, x, gap) in rows:
         body += [Assign(gap, total), Assign(x, in_packs((tile.at(angles, row) - centre) * scale, scalars))]
     body += summed(ranks[0])
@@ -100,28 +109,39 @@ def fit_kernel(sequel: Sequel, height: int = 4) -> Kernel:
         "A layer by a fit. Growth and slope are polynomials in (angle - centre) scale, whose falling coefficients "
         "are sums of so many products each."
     )
-    return tile.kernel("layer_by_fit", summary, (*scalars, offsets, *ranks[: len(sequel.state)]), body, sequel)
+    return tile.functions("layer_by_fit", summary, (*scalars, offsets, *ranks[: len(sequel.state)]), body, sequel)
 
 
-def mehler_kernel(sequel: Sequel, height: int = 4) -> Kernel:
+def mehler_kernel(sequel: Sequel, height: int = 4) -> list[Function]:
     tile = _Layer(height)
     rows = list(enumerate(zip(tile.totals, tile.abscissas, tile.new_gaps, strict=True)))
-    body: list[Statement] = []
-    horner: list[Statement] = [Assign(term, left.extent(1) - 1 - step), Assign(column, right.pack(strip, term, 0))]
+    (largest,) = reals("largest")
+    body: list[Statement] = [Assign(part, op.spread(0.0))]
+    horner: list[Statement] = [Assign(term, count + 1 - step), Assign(column, right.pack(strip, term, 0))]
     ending: list[Statement] = []
     for row, (slope, u, total) in rows:
-        gap, (mean, spread) = tile.at(gaps, row), (op.spread(left[own, at, lane + row]) for at in (0, 1))
+        gap, (mean, spread) = tile.at(gaps, row), (op.spread(left[own, at, tile.lanes[row]]) for at in (0, 1))
         correlation = op.pack_if_less(gap, op.spread(0.0), in_packs(-1 - gap), in_packs(1 - gap))
-        body += [Assign(u, correlation), Assign(total, op.spread(0.0))]
+        body += [
+            Assign(u, _if_inside(tile.at(angles, row), correlation, op.spread(0.0))),
+            Assign(total, op.pack_product(u, u)),
+            Assign(part, op.pack_if_less(part, total, total, part)),
+            Assign(total, op.spread(0.0)),
+        ]
         horner += [Assign(slope, in_packs(slope * u + total))] if sequel.tangent is not None else []
         horner.append(
-            Assign(total, op.pack_fma(total, u, op.pack_product(op.spread(left[own, term, lane + row]), column)))
+            Assign(total, op.pack_fma(total, u, op.pack_product(op.spread(left[own, term, tile.lanes[row]]), column)))
         )
         apart = (mean - right.pack(strip, 0, 0)) ** 2 + spread + right.pack(strip, 1, 0)
         ending += [Assign(slope, in_packs(slope * u + total)), Assign(total, in_packs(apart / 2 - u * total))]
-    body += [Loop(step, left.extent(1) - 2, Schedule.SEQUENTIAL, horner), *ending]
+    body += [
+        Assign(largest, op.sqrt(op.pack_largest(part)), "The terms fall like u^k, and -log u > 2 (1 - u)/(1 + u)."),
+        Assign(count, op.truncate(op.no_more_than(17.0 * (1.0 + largest) / (1.0 - largest), left.extent(1) - 2.0))),
+        Loop(step, count, Schedule.SEQUENTIAL, horner),
+        *ending,
+    ]
     summary = "A layer by Mehler's series. The features are a function's mean, its variance, and h_1, h_2, ..."
-    return tile.kernel("layer_by_mehler", summary, (), body, sequel)
+    return tile.functions("layer_by_mehler", summary, (), body, sequel)
 
 
 def chebyshev_features_kernel(*, side_by_side: bool = False) -> Kernel:

@@ -31,7 +31,7 @@ from eftsym.codegen.lookup import tabulated_by_gap
 
 left, right, sums, positions = Array("left", 3), Array("right", 3), Array("sums", 2), Array("positions", 2)
 gaps, angles = Array("gaps"), Array("angles")
-strip, group, own, lane, step, count, i, j = integers("strip group own lane step count i j")
+strip, group, own, across, term, step, count, i, j = integers("strip group own across term step count i j")
 t, column, part = reals("t column part")
 
 is_obtuse = op.either(op.less(op.copysign(1.0, g), 0.0), op.less(1.0, g))
@@ -48,14 +48,23 @@ class RegisterTile:
     def totals(self) -> tuple[sympy.Symbol, ...]:
         return reals(f"total0:{self.height}")
 
+    @property
+    def rows(self) -> tuple[sympy.Symbol, ...]:
+        return integers(f"row0:{self.height}")
+
+    @property
+    def lanes(self) -> tuple[sympy.Symbol, ...]:
+        """Where the rows are in their pack."""
+        return integers(f"lane0:{self.height}")
+
     def at(self, matrix: Array, row: int) -> sympy.Expr:
-        return matrix.pack(self.height * group + row, PACK * strip)
+        return matrix.pack(self.rows[row], across)
 
     def over_features(self, first: Any, number: Any, *, distances: bool = False) -> Loop:
         """Adds the products of the two sides' features to the totals, or else their squared differences."""
-        body: list[Statement] = [Assign(column, right.pack(strip, first + step, 0))]
+        body: list[Statement] = [Assign(term, first + step), Assign(column, right.pack(strip, term, 0))]
         for row, total in enumerate(self.totals):
-            feature = op.spread(left[own, first + step, lane + row])
+            feature = op.spread(left[own, term, self.lanes[row]])
             if distances:
                 body.append(Assign(part, op.pack_difference(column, feature)))
             body.append(Assign(total, op.pack_fma(*((part, part) if distances else (feature, column)), total)))
@@ -71,7 +80,9 @@ class RegisterTile:
         tiles = PACK // self.height
         inner: list[Statement] = [
             Assign(own, op.shift_right(group, tiles.bit_length() - 1)),
-            Assign(lane, self.height * op.bit_and(group, tiles - 1)),
+            Assign(across, PACK * strip),
+            *(Assign(row, self.height * group + at) for at, row in enumerate(self.rows)),
+            *(Assign(lane, op.bit_and(row, PACK - 1)) for lane, row in zip(self.lanes, self.rows, strict=True)),
             *self.cleared(),
             *body,
         ]

@@ -110,7 +110,9 @@ def _lines(body: list[described.Statement], roots: set[str]) -> Iterator[str]:
                 yield f"for {index} in range({python_text(count)}):  # {schedule.value}"
                 yield from (_INDENT + line for line in _lines(inner, roots))
                 if schedule is described.Schedule.LANES:
-                    has_root = _mentions(map(described.operand, described.statements(inner)), roots)
-                    yield f"{_INDENT}interleave{'_roots' * has_root}()"
+                    is_heavy = _mentions(map(described.operand, described.statements(inner)), roots) or any(
+                        isinstance(each, described.Loop) for each in inner
+                    )
+                    yield f"{_INDENT}interleave{'_fewer' * is_heavy}()"
             case described.Return(value):
                 yield f"return {python_text(value)}"

@@ -63,6 +63,7 @@ class Lowered(Protocol):
         """Moves the gaps, and the tangents if any, in place. Yields wherever the work may be abandoned.
 
         A pair whose gap is NaN is not wanted. The result depends on the block and the job, and never on a cache.
+        If `rows` is `columns`, the state is symmetric but for NaN.
         """
 
 

@@ -21,6 +21,11 @@ _MOST_WAVES = 100
 _SAFETY = 4  # A mismatch is one draw of the error, not its size.
 
 
+def count_waves(activation: Activation, variance: float) -> float:
+    """The radians through which its sines and cosines turn in one standard deviation."""
+    return max(formulas_of(piece.stable).frequency for piece in activation.resolved) * math.sqrt(variance)
+
+
 def quickly_enclosed(
     activation: Activation, averages: Sequence[sympy.Symbol], variance: sympy.Expr, bits: int = _BITS
 ) -> list[arb] | None:
@@ -28,7 +33,7 @@ def quickly_enclosed(
 
     A certified integral follows every wave and every kink, so endless ones allow only a small variance.
     """
-    waves = max(formulas_of(piece.stable).frequency for piece in activation.resolved) * math.sqrt(variance)
+    waves = count_waves(activation, float(variance))
     if variance > 1 and (waves > _MOST_WAVES or not activation.is_complete):
         return None
 

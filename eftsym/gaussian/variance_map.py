@@ -32,7 +32,7 @@ def _block_index(variances: Any) -> Any:
 
 
 class _Fit(NamedTuple):
-    """`series` is in log q, and None where none fits. A block `splits` if an average turns infinite inside it."""
+    """`series` is in log q, and None where none fits. A block `splits` if an average is steep, or turns infinite."""
 
     series: Array | None
     rate_sizes: Array
@@ -67,6 +67,8 @@ class _Block:
         if splits:
             lowest = VarianceRule(self._activation, self._low)(np.array([self._low]))[1][0]
             splits = bool(np.isfinite(lowest[infinite]).any())
+        is_steep = (sizes.max(axis=0) > 300 * least) & ~infinite
+        splits |= bool(self._halvings and is_steep.any() and (sizes.max(axis=0) < 300**2 * least)[is_steep].all())
         if not (fits or splits):
             self._rule = rule
         return _Fit(series if fits else None, sizes[:, RATE], splits, rule.error)

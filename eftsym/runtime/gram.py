@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from eftsym.codegen.binade_fit import Doubles
-from eftsym.codegen.description import PACK, Kernel
+from eftsym.codegen.description import PACK, Function, Kernel
 from eftsym.codegen.gram_layers import Sequel
 from eftsym.codegen.gram_series import chebyshev_features_kernel
 from eftsym.codegen.gram_tiles import distance_kernel, product_kernel, survey_kernel
@@ -15,6 +15,8 @@ from eftsym.core.targets import Target
 from eftsym.runtime.backends import arrays_like, is_on_card
 from eftsym.runtime.cache import has_feature
 from eftsym.runtime.kernels import kernel_for_either
+
+_Tiled = Callable[[int], Kernel | list[Function]]
 
 
 @cache
@@ -41,13 +43,14 @@ def padding(count: int) -> Any:
     return np.minimum(np.arange(-(-count // PACK) * PACK), count - 1)
 
 
-def _tiled(describe: Callable[[int], Kernel]) -> Callable[..., Any]:
+def _tiled(describe: _Tiled) -> Callable[..., Any]:
     return kernel_for_either(partial(_in_tiles, describe, has_feature("avx512f")))
 
 
-def _in_tiles(describe: Callable[[int], Kernel], avx512: bool, target: Target) -> list[Kernel]:
+def _in_tiles(describe: _Tiled, avx512: bool, target: Target) -> list[Function]:
     """AVX-512 has registers for twice the rows, and needs that many to keep its two multipliers busy."""
-    return [describe(8 if target == "numba" and avx512 else 4)]
+    found = describe(8 if target == "numba" and avx512 else 4)
+    return found if isinstance(found, list) else [found]
 
 
 def _between_packs(describe: Callable[[int], Kernel]) -> Callable[[Doubles, Doubles, int], Doubles]:
@@ -65,7 +68,7 @@ half_squared_distances, one_minus_products = _between_packs(distance_kernel), _b
 
 
 @cache
-def layer_kernel(describe: Callable[[Sequel, int], Kernel], sequel: Sequel) -> Callable[..., Any]:
+def layer_kernel(describe: Callable[[Sequel, int], list[Function]], sequel: Sequel) -> Callable[..., Any]:
     return _tiled(partial(describe, sequel))
 
 

@@ -67,6 +67,7 @@ class SeparateArrays(Compiler):
 
     def define_pipelines(self):
         self.state.flags.noalias = True
+        self.state.flags.no_rewrites, self.state.flags.enable_ssa = True, False  # They would only cost time.
         return super().define_pipelines()
 
 
@@ -104,8 +105,8 @@ def loop_ending(with_avx512):
     return intrinsic(lambda context: (types.void(), lower))
 
 
-# Four wide square roots in a row would leave the multipliers idle.
-interleave, interleave_roots = loop_ending(4), loop_ending(2)
+# Four wide square roots in a row would leave the multipliers idle, and four long bodies would not fit the registers.
+interleave, interleave_fewer = loop_ending(4), loop_ending(2)
 
 
 def instruction(signature, emit):
@@ -118,6 +119,7 @@ def instruction(signature, emit):
         1: lambda context, a: (signature, lower),
         2: lambda context, a, b: (signature, lower),
         3: lambda context, a, b, c: (signature, lower),
+        4: lambda context, a, b, c, d: (signature, lower),
     }
     return intrinsic(typers[len(signature.args)])
 

@@ -46,7 +46,7 @@ def gram_kernels():
         if name.endswith("_kernel"):
             flags = [flag for flag in describe.__annotations__ if flag not in ("return", "height")]
             yield describe(**dict.fromkeys(flags, True))
-    yield from (describe(sequel()) for describe in (sequel_kernel, fit_kernel, mehler_kernel))
+    yield from (sequel_kernel(sequel()), *fit_kernel(sequel()), mehler_kernel(sequel())[-1])
     yield from (chebyshev_features_kernel(side_by_side=True), hermite_features_kernel(2))
 
 

@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -11,8 +12,7 @@ import numpy as np
 from eftsym.activation.activation import Activation
 from eftsym.numerics.arithmetic import Array
 
-_WIDEST, _WIDEST_IF_FREE, _WIDEST_IF_FAR = 3.0, 5.0, 6.0  # In octaves.
-_NEAR_OCTAVES = (-3.0, 3.0)
+_WIDEST, _WIDEST_IF_FREE, _NEAR, _FAR_WIDTHS = 3.0, 5.0, 3.0, (6.0, 12.0, 24.0)  # In octaves.
 _REACH = 9.5  # Standard deviations.
 _FINEST_GRID = 0.25
 _SAME_SCALE = 2.0**-48
@@ -42,7 +42,7 @@ class Scales(NamedTuple):
     def positions(self, variances: Array) -> Array:
         if not self.octaves:
             return np.zeros(len(variances))
-        return (np.log2(variances.clip(1e-300) / (2.0**self.low) ** 2) / self.octaves - 1).clip(-1, 1)
+        return np.log2(variances / (2.0**self.low) ** 2) / self.octaves - 1
 
     def halves(self) -> list["Scales"]:
         middle = (self.low + self.high) / 2
@@ -50,9 +50,9 @@ class Scales(NamedTuple):
 
     @property
     def fewest_nodes(self) -> float:
-        """With a chance of resolving it. Far from the variance 1 most activations are close to a power of x."""
-        near = max(min(self.high, _NEAR_OCTAVES[1]) - max(self.low, _NEAR_OCTAVES[0]), 0)
-        return 7.5 + 3 * (self.octaves + near) if self.octaves else 1
+        """With a chance of resolving it."""
+        near = max(min(self.high, _NEAR) - max(self.low, -_NEAR), 0)
+        return 7.5 + 6 * near + min(3 * (self.octaves - near), 24) if self.octaves else 1
 
 
 ZERO = Scales(-math.inf, -math.inf)
@@ -83,21 +83,38 @@ def free_octaves(activation: Activation) -> float:
     return math.log2(min(places) / _REACH) if any(piece.expression != 0 for piece in central) else -math.inf
 
 
-def covers(variances: Array, free: float) -> list[list[Scales]]:
+def covers(variances: Array, free: float, slack: float) -> list[list[Scales]]:
     """For each layer, the ranges that cover its positive variances. `free` is from `free_octaves`.
 
-    A lone variance has a range to itself, which is far quicker to fit, unless many layers share a wider one.
+    Neighbouring layers share a range that is up to `slack` octaves wider than they need. A lone variance has a range
+    to itself, which is far quicker to fit, unless many layers share a wider one.
     """
     octaves = [(math.log2(least) / 2, math.log2(largest) / 2) if largest else None for least, largest in variances]
-    found = [_cover(*ends, ends[1] <= free) if ends else [] for ends in octaves]
+    found: list[list[Scales]] = []
+    while len(found) < len(octaves):
+        if not (ends := octaves[len(found)]):
+            found.append([])
+            continue
+        (low, high), count, narrowest = ends, 1, ends[1] - ends[0]
+        for later in range(len(found) + 1, len(octaves)):
+            if not (following := octaves[later]):
+                break
+            wider, narrowest = (
+                (min(low, following[0]), max(high, following[1])),
+                min(narrowest, following[1] - following[0]),
+            )
+            if wider[1] > free or wider[1] - wider[0] > min(narrowest + slack, 4 * narrowest, _WIDEST):
+                break
+            (low, high), count = wider, count + 1
+        found += [_cover(low, high, high <= free)] * count
     uses = Counter(scales for cover in found for scales in cover)
-    for cover, ends in zip(found, octaves, strict=True):
+    for layer, (cover, ends) in enumerate(zip(found, octaves, strict=True)):
         if (
             ends
             and ends[1] - ends[0] <= _SAME_SCALE
             and not (ends[1] <= free and uses[cover[0]] >= _LAYERS_WORTH_SHARING)
         ):
-            cover[:] = [Scales(ends[0], ends[0])]
+            found[layer] = [Scales(ends[0], ends[0])]
     return found
 
 
@@ -106,15 +123,15 @@ def _cover(low: float, high: float, is_free: bool) -> list[Scales]:
     start, end = grid * math.floor(low / grid), grid * (math.floor(high / grid) + 1)
     if end - start <= (_WIDEST_IF_FREE if is_free else _WIDEST):
         return [Scales(start, end)]
-    steps = range(math.floor(low / _WIDEST), math.floor(high / _WIDEST) + 1)
-    return list(dict.fromkeys(_around(_WIDEST * step) for step in steps))
+    middle = [max(math.floor(low), -_NEAR), min(math.floor(high) + 1, _NEAR)] if is_free else [-_NEAR, 0.0, _NEAR]
+    edges = sorted({*(-edge for edge in _far_edges(-low)), *np.clip(middle, -_NEAR, _NEAR).tolist(), *_far_edges(high)})
+    return [Scales(first, last) for first, last in pairwise(edges) if low < last and first <= high]
 
 
-def _around(low: float) -> Scales:
-    if _NEAR_OCTAVES[0] <= low < _NEAR_OCTAVES[1]:
-        return Scales(low, low + _WIDEST)
-    start = low - (low - _NEAR_OCTAVES[low > 0]) % _WIDEST_IF_FAR
-    return Scales(start, start + _WIDEST_IF_FAR)
+def _far_edges(reach: float) -> list[float]:
+    """Far from the variance 1 most activations are close to a power of x, so wider ranges serve there."""
+    width = next((each for each in _FAR_WIDTHS if reach < _NEAR + each), _FAR_WIDTHS[-1])
+    return [_NEAR + width * step for step in range(2 + math.floor((reach - _NEAR) / width))] if reach >= _NEAR else []
 
 
 def angle_ranges(low: int, high: int, to_the_ends: bool) -> Iterator[tuple[float, float]]:

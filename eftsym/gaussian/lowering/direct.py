@@ -45,13 +45,13 @@ class Direct:
             layer_kernel(mehler_kernel, tile.sequel)(*series, *wide.arguments)
             yield
         if (acute := tile.between(tile.low, min(tile.high, close))).low < acute.high:
-            gaps, slopes = spline.moved(rows, columns, np.where(acute.is_wanted, tile.state[0], np.nan), _slope(tile))
+            gaps, slopes = spline.moved(rows, columns, tile.state[0], _slope(tile), acute.is_wanted, ANGLES[acute.high])
             acute.move_to(gaps, slopes)
             yield
         if (obtuse := tile.between(max(tile.low, far), tile.high)).low < obtuse.high:
             facing, rises = self._features(tile, tile.columns, spline.mirrored), nearer_end(tile.state[0])[0]
             assert facing
-            gaps, slopes = spline.moved(rows, facing, np.where(obtuse.is_wanted, rises, np.nan), _slope(tile))
+            gaps, slopes = spline.moved(rows, facing, rises, _slope(tile), obtuse.is_wanted)
             obtuse.move_to(gaps, -slopes)
 
     def _features(self, tile: Tile, side: Inputs, spline: Spline) -> Features | None:

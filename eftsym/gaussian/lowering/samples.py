@@ -19,7 +19,7 @@ from eftsym.numerics.chebyshev import chebyshev_grid
 if TYPE_CHECKING:
     from eftsym.gaussian.dual import Dual
 
-_PANELS_AT_ONCE = 64  # They stay in the processor's cache.
+_PANELS_AT_ONCE = 96  # They stay in the processor's cache.
 _NEGLIGIBLE_FEATURE, _ROUNDING = 1e-9, 1e-15  # A feature counts by its square.
 
 
@@ -48,21 +48,21 @@ class Samples:
 
     def __init__(self, dual: "Dual", first: Scales, second: Scales, nodes: int) -> None:
         self._dual, self.is_free = dual, max(first.high, second.high) <= free_octaves(dual.activation)
+        self._sigma = dual.profile
         self.sides = _expansion(dual, first, nodes), _expansion(dual, second, nodes)
 
     @cached_property
     def _axis(self) -> Axis:
         variances = np.append(*(side.variances for side in self.sides))
-        return _shared_axis([self._dual.profile.axis(math.sqrt(each)) for each in np.unique(variances)])
+        return _shared_axis([self._sigma.axis(math.sqrt(each)) for each in np.unique(variances)])
 
     def _values(self, side: Expansion, points: Array, order: int = 0) -> Array:
-        """That derivative of each function, along a new first axis."""
-        scales, units = (part.reshape(-1, *[1] * points.ndim) for part in (np.sqrt(side.variances), side.units))
-        return self._dual.profile.compiled(scales * points, order) * (units * scales**order)
+        """σ or σ′ at each deviation times the points, along a new first axis."""
+        return self._sigma.compiled(np.multiply.outer(np.sqrt(side.variances), points), order)
 
     def _vectors(self) -> list[Array]:
         points, weights = line_rule(self._axis.edges, self._axis.radius)
-        return [self._values(side, points) * np.sqrt(weights) for side in self.sides]
+        return [self._values(side, points) * side.units[:, None] * np.sqrt(weights) for side in self.sides]
 
     @cached_property
     def features(self) -> tuple[Array, Array]:
@@ -126,19 +126,25 @@ class Samples:
         return Sampled(found[:, 0], -found[:, 1] if is_obtuse[0] else found[:, 1], 0.0)
 
     def _by_shared_rule(self, angle: float, slope: bool) -> Array:
+        """The growth is half the mean of (f(a) − f(b))(g(a) − g(b))."""
         (first, second), gap, found = self.sides, signed_gap(angle), np.zeros((2, *self.offsets.shape))
+
+        def changes(side: Expansion, a: Array, b: Array, roots: Array) -> Array:
+            values = self._values(side, b)
+            values -= self._values(side, a)
+            return np.multiply(values, roots, out=values).reshape(len(values), -1)
+
         for batch in pair_rule(self._axis, self._axis, abs(gap), gap < 0):
-            for a, b, weights in zip(
-                *(np.array_split(part, 1 + len(batch[0]) // _PANELS_AT_ONCE) for part in batch), strict=True
-            ):
-                left = self._values(first, a) - self._values(first, b)
-                right = left if first is second else self._values(second, a) - self._values(second, b)
-                found[0] += np.tensordot(left * (weights / 2), right, ([1, 2], [1, 2]))
+            for start in range(0, len(batch[0]), _PANELS_AT_ONCE):
+                a, b, weights = (part[start : start + _PANELS_AT_ONCE] for part in batch)
+                left = changes(first, a, b, roots := np.sqrt(weights / 2))
+                found[0] += left @ (left if first is second else changes(second, a, b, roots)).T
                 if slope:
-                    found[1] += self._values(first, a, 1)[..., 0] @ np.einsum(
+                    found[1] += self._values(first, a[:, 0], 1) @ np.einsum(
                         "ipn,pn->pi", self._values(second, b, 1), weights
                     )
-        return found
+        factors = [np.array([side.units, side.units * np.sqrt(side.variances)]) for side in self.sides]
+        return found * factors[0][:, :, None] * factors[1][:, None]
 
 
 samples_of = lru_cache(maxsize=16)(Samples)

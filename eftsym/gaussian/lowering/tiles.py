@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 _NODES = (8, 16, 24, 32, 48, 64)
 _OCTAVES_IN_AN_ANGLE = 16
 """Where two corners meet, the averages change over a range of variances as narrow as the angle. No fit spans more."""
+_SLACK, _PAIRS_WORTH_TIGHT_FITS = 1.5, 1_500_000
 _FLOOR_STEP = 16
 _WIDEST_UNSORTED = 1.5  # Octaves.
 _LEAST_COST = 30
@@ -42,7 +43,8 @@ class Tiles:
         self._dual, self._job, self._slope = dual, job, job.sequel.tangent is not None
         self._free, self._corners = free_octaves(dual.activation), len(dual.activation.breakpoints)
         pieces = spline(dual.activation) if self._free < math.inf else None
-        self._direct, self._covers = pieces and Direct(pieces), covers(job.variances, self._free)
+        self._direct = pieces and Direct(pieces)
+        self._covers = covers(job.variances, self._free, _SLACK * (job.pairs < _PAIRS_WORTH_TIGHT_FITS))
         with np.errstate(divide="ignore"):  # Rounded down, so that similar networks share their fits.
             self._floors = _FLOOR_STEP ** np.floor(np.log(job.floors.clip(max=1e200)) / math.log(_FLOOR_STEP))
         self._uses = job.blocks * (1 + len(self._covers) / 8 if self._free == math.inf else 1)
@@ -60,10 +62,15 @@ class Tiles:
             yield from self._layers(rows, columns, state)
             return
         # In the order of their variances, inputs that are alike are neighbours, and kernels can skip whole stretches.
+        is_symmetric = rows is columns
         xp, orders = arrays_like(state[0]), [np.argsort(side.variances[0], kind="stable") for side in (rows, columns)]
         forth, back = [xp.asarray(order) for order in orders], [xp.asarray(np.argsort(order)) for order in orders]
         ordered = [part.take(forth[0], axis=0).take(forth[1], axis=1) for part in state]
+        if is_symmetric:  # The wanted half is scattered, and is gathered above the diagonal.
+            below = xp.tri(len(ordered[0]), dtype=bool)
+            ordered[0] = np.where(below, np.nan, np.fmin(ordered[0], ordered[0].T))
         yield from self._layers(rows.taken(orders[0]), columns.taken(orders[1]), ordered)
+        ordered = [np.where(below, part.T, part) for part in ordered] if is_symmetric else ordered
         for part, moved in zip(state, ordered, strict=True):
             part[...] = moved.take(back[0], axis=0).take(back[1], axis=1)
 

@@ -10,6 +10,7 @@ from eftsym.core.errors import UndecidedError
 from eftsym.core.progress import report
 from eftsym.gaussian.averages import SECOND_MOMENT
 from eftsym.gaussian.job import nearer_end
+from eftsym.gaussian.mesh_checks import count_waves
 from eftsym.gaussian.pairs.corners import WIDEST_ANGLE, Spline, spline
 from eftsym.gaussian.pairs.quadrature import by_quadrature
 from eftsym.gaussian.pairs.series import LENGTHS, Expansion, least_gap
@@ -23,6 +24,7 @@ _ALL_BUT_ZERO = 5e-324  # A closed form may be 0/0 at the variance zero, where a
 _TERMS_FOR_A_QUADRATURE = 64, 1024
 """One pair's quadrature costs as much as so many terms of a series; and as so many coefficients of one variance."""
 _CORNERS_WORTH_COMPILING = 100  # Pairs of them, in all pairs of inputs.
+_MOST_WAVES = 16  # Radians in a standard deviation.
 _FEATURES_AT_ONCE = 1 << 16
 
 _Law = tuple[float, float, float, float]
@@ -63,12 +65,14 @@ def refereed(dual: "Dual", q1: float, q2: float, gap: float, slope: bool) -> Pai
     """By quadrature, which shares nothing with the quick methods; in closed form only where that cannot follow."""
     distance, negative = nearer_end(gap)
     law = q1, q2, float(distance), float(negative)
-    try:
-        found = by_quadrature(dual.profile, *law, slope)
-    except UndecidedError:
-        if not dual.closed:
-            raise
-        found = in_closed_form(dual, *law)
+    found = None
+    if not (count_waves(dual.activation, max(q1, q2)) > _MOST_WAVES and dual.closed):
+        try:
+            found = by_quadrature(dual.profile, *law, slope)
+        except UndecidedError:
+            if not dual.closed:
+                raise
+    found = in_closed_form(dual, *law) if found is None else found
     return Pair(found[0], found[1], (found[2], found[3]), dual.profile.error)
 
 

@@ -11,7 +11,7 @@ import sympy
 from numpy.polynomial import Polynomial
 
 from eftsym.activation.activation import Activation
-from eftsym.codegen.corners import corner_kernel
+from eftsym.codegen.corners import corner_kernel, moment_count
 from eftsym.codegen.description import PACK
 from eftsym.codegen.gram_series import hermite_features_kernel
 from eftsym.core.vocabulary import x
@@ -58,54 +58,67 @@ class Spline:
         return Spline([-place for place in self.places[::-1]], flipped[::-1], self.lowest)
 
     @cached_property
-    def _pieces(self) -> Array:
-        """Rows of the side, the two distances from 0, and the coefficients in that distance."""
-        rows = [
-            [side, max(low, 0), high, *(side**n * _coefficient(polynomial, n) for n in range(self.degree + 1))]
-            for ends, polynomial in zip(pairwise([-math.inf, *self.places, math.inf]), self.polynomials, strict=True)
-            for side, (low, high) in ((1, ends), (-1, (-ends[1], -ends[0])))
-            if high > 0
-        ]
-        return np.array(rows)
+    def _distances(self) -> Array:
+        """From 0 to the corners on either side, and 0 itself."""
+        return np.unique(np.abs([0.0, *self.places]))
 
     @cached_property
-    def _ramps(self) -> Array:
-        """Rows of the side, the distance from 0, and the derivatives outwards. The central polynomial comes first."""
-        orders, central = range(self.degree + 1), self.polynomials[sum(place <= 0 for place in self.places)]
-        rows = [[0, 0, *(central.deriv(n)(0.0) for n in orders)]]
+    def _pieces(self) -> Array:
+        """In the shape (pieces, sides, orders): the coefficients in the distance from 0, on the right and the left."""
+        found = np.zeros((len(self._distances), 2, self.degree + 1))
+        for side, spline in enumerate((self, self.mirrored)):
+            for row, index in zip(
+                found[:, side], np.searchsorted(spline.places, self._distances, "right"), strict=True
+            ):
+                row[: len(spline.polynomials[index])] = spline.polynomials[index].coef
+        return found
+
+    @cached_property
+    def _ramps(self) -> tuple[Array, Array]:
+        """Their distances, and their derivatives outwards in the shape of `_pieces`. The central one is first."""
+        orders, distances = range(self.degree + 1), np.append(0, np.unique(np.abs(self.places)))
+        found = np.zeros((len(distances), 2, len(orders)))
+        found[0, 0] = self._pieces[0, 0] * [math.factorial(n) for n in orders]
         for place, (left, right) in zip(self.places, pairwise(self.polynomials), strict=True):
             side = 1 if place > 0 else -1
-            jumps = (side ** (n + 1) * (right - left).deriv(n)(place) * (n >= self.lowest) for n in orders)
-            rows.append([side, abs(place), *jumps])
-        return np.array(rows)
+            jumps = [side ** (n + 1) * (right - left).deriv(n)(place) * (n >= self.lowest) for n in orders]
+            found[np.searchsorted(distances, abs(place), "right") - 1, int(side < 0)] = jumps
+        return distances, found
 
     def is_sound(self, variances: Array, squares: Array) -> Array:
         """Whether the kernel keeps its digits beside √`squares`, the size of σ that errors count against."""
         with np.errstate(all="ignore"):
-            distances, jumps = self._scaled(self._ramps, 2, np.sqrt(variances), squares**-0.5)
-            shares = np.abs(jumps).sum(axis=1) * np.exp(-np.square((distances[:, 0] - 5).clip(0)) / 4)
+            starts, jumps = _scaled(*self._ramps, np.sqrt(variances), squares**-0.5)
+            shares = np.abs(jumps).sum(axis=(1, 2)) * np.exp(-np.square(np.maximum(starts - 5, 0)) / 4)
             return (variances > 0) & (shares.sum(axis=0) <= _LARGEST_RAMPS)
 
     def features(self, variances: Array, squares: Array) -> Features:
-        scales, units = np.sqrt(variances), np.where(squares > 1e-200, squares.clip(1e-200) ** -0.5, 0.0)
-        ends, coefficients = self._scaled(self._pieces, 3, scales, units)
-        tails = [np.stack(_tail_moments(end, 2 * self.degree + 1), axis=1) for end in ends.swapaxes(0, 1)]
-        pieces = _stacked(self._pieces[:, 0], ends[:, 0], ends[:, 1], coefficients, *tails)
+        law = np.sqrt(variances), np.where(squares > 1e-200, np.maximum(squares, 1e-200) ** -0.5, 0.0)
+        edges, coefficients = _scaled(np.append(self._distances, math.inf), self._pieces, *law)
+        tails = np.stack(_tail_moments(edges, moment_count(self.degree)), axis=1)
+        pieces = _stacked(np.ones((len(coefficients), 2)), edges[:-1], edges[1:], coefficients, tails[:-1], tails[1:])
 
-        distances, jumps = self._scaled(self._ramps, 2, scales, units)
-        starts, sides = distances[:, 0], self._ramps[:, 0]
-        means = np.zeros((2, len(sides), self.degree, len(scales)))
-        for found, shifted in zip(means, _shifted_moments(starts, self.degree), strict=True):
-            for n in range(1, self.degree + 1):
-                found[:, n - 1] = sum(jumps[:, m] * shifted[m - n] for m in range(self.degree + 1))
-                found[sides < 0, n - 1] *= (-1) ** n
-        places, outwards = sides[1:, None] * starts[1:], sides[1:, None, None] ** np.arange(1, self.degree + 2)[:, None]
-        corners = np.concatenate([np.stack([places, _density(places)], axis=1), outwards * jumps[1:]], axis=1)
-        means[0, 0], starts[0] = means[1, 0], -1  # The central polynomial is never cut, and is the inner one.
-        damped = jumps * (np.exp(-np.square(starts) / 4) / math.sqrt(math.pi))[:, None]
-        derivatives = (total / math.sqrt(math.factorial(n)) for n, total in enumerate(means[0].sum(axis=0), 1))
-        leading = np.array([*_mean_and_variance(coefficients, tails[0] - tails[1]), *derivatives])
-        return Features(pieces, _stacked(sides, starts, starts, damped, *means), leading, _flushed(corners))
+        starts, jumps = _scaled(*self._ramps, *law)
+        orders, sides = np.arange(self.degree + 1), np.array([1.0, -1.0])[:, None, None]
+        # E f⁽ⁿ⁾, of each ramp and of its polynomial.
+        cut, whole = (
+            np.einsum("rsmi,mnri->rsni", jumps, moments[orders[:, None] - orders[1:]]) * sides ** orders[1:, None]
+            for moments in _shifted_moments(starts, self.degree)
+        )
+        # The central polynomial is never cut, meets the ramps of both sides, and is the inner one.
+        whole[0], cut[0] = whole[0, 0], whole[0, 0] / 2
+        derivatives = (total / math.sqrt(math.factorial(n)) for n, total in enumerate(cut.sum(axis=(0, 1)), 1))
+        leading = np.array([*_mean_and_variance(coefficients, tails[:-1] - tails[1:]), *derivatives])
+        has_corner = self._ramps[1].any(axis=2) & (np.arange(len(starts)) > 0)[:, None]
+        places = sides[:, 0] * starts[:, None]
+        corners = np.concatenate(
+            [np.stack([places, _density(places)], axis=2), sides ** (orders[:, None] + 1) * jumps], 2
+        )
+        own = np.concatenate(
+            [jumps * (np.exp(-np.square(starts) / 4) / math.sqrt(math.pi))[:, None, None], cut, whole], 2
+        )
+        starts[0] = -1
+        return Features(pieces, _stacked(has_corner, starts, starts, own), leading, _flushed(corners[has_corner]))
 
     def series(self, features: Features, largest_correlation: float, xp: Any) -> Array:
         """The packed features of `mehler_kernel`. Its terms fall at least like k^(−3/2) uᵏ."""
@@ -117,33 +130,42 @@ class Spline:
         compiled_kernel(hermite_features_kernel, degree=self.degree)(features.corners, constants, found)
         return found
 
-    def _scaled(self, rows: Array, first_order: int, scales: Array, units: Array) -> tuple[Array, Array]:
-        """The distances and the coefficients of the rows, with the inputs along a last axis."""
-        powers = scales ** np.arange(self.degree + 1)[:, None] * units
-        return np.minimum(rows[:, 1:first_order, None] / scales, _FARTHEST), rows[:, first_order:, None] * powers
-
-    def moved(self, rows: Features, columns: Features, gaps: Array, slope: bool) -> Array:
-        """The new gaps and the slopes, from `features`. A pair whose gap is NaN is not wanted.
+    def moved(
+        self,
+        rows: Features,
+        columns: Features,
+        gaps: Array,
+        slope: bool,
+        wanted: Array | None = None,
+        widest: float = WIDEST_ANGLE,
+    ) -> Array:
+        """The new gaps and the slopes, as far as they are `wanted`, for angles up to `widest`.
 
         The columns' features are the same for all rows, or else there is one for each pair.
         """
-        xp = arrays_like(gaps)
-        found, tangents = xp.zeros((2, *gaps.shape)), np.sqrt(np.maximum(gaps, 1e-300) / (2 - gaps))
-        features = rows.pieces, columns.pieces, rows.ramps, columns.ramps
-        stride = gaps.shape[1] * (columns.pieces.shape[2] > gaps.shape[1])
-        reaches = np.where(np.isnan(tangents), -1.0, tangents).max(axis=1)
+        xp, width = arrays_like(gaps), gaps.shape[1]
+        spans, reach = xp.zeros((len(gaps), 2)), math.tan(widest / 2)
+        spans[:, 1] = width
+        if wanted is not None:  # Whole packs, since a ragged end is slow.
+            packs = wanted.view(f"u{PACK}") != 0
+            spans[:, 0] = PACK * packs.argmax(axis=1)
+            spans[:, 1] = (width - PACK * packs[:, ::-1].argmax(axis=1) - spans[:, 0]) * packs.any(axis=1)
+        features, found = (rows.pieces, columns.pieces, rows.ramps, columns.ramps), xp.empty((3, *gaps.shape))
         kernel = compiled_kernel(corner_kernel, lowest=self.lowest, degree=self.degree, slope=slope)
-        kernel(*features, stride, reaches, gaps, tangents, found[0], found[1])
-        return found
+        kernel(*features, width * (columns.pieces.shape[2] > width), reach, spans, gaps, found[2], found[0], found[1])
+        return found[:2]
 
 
-def _coefficient(polynomial: Polynomial, order: int) -> float:
-    return float(polynomial.coef[order]) if order < len(polynomial.coef) else 0.0
+def _scaled(distances: Array, coefficients: Array, scales: Array, units: Array) -> tuple[Array, Array]:
+    """For z ↦ unit·σ(scale·z), with the inputs along a new last axis."""
+    powers = scales ** np.arange(coefficients.shape[2])[:, None] * units
+    return np.minimum(distances[:, None] / scales, _FARTHEST), coefficients[..., None] * powers
 
 
 def _stacked(sides: Array, starts: Array, stops: Array, *own: Array) -> Array:
-    shared = sides[:, None], starts.min(axis=1, keepdims=True), stops.max(axis=1, keepdims=True)
-    return _flushed(np.concatenate([np.stack(np.broadcast_arrays(*shared, starts, stops), axis=1), *own], axis=1))
+    bounds = (extreme(ends, axis=1, keepdims=True) for ends in (starts, stops) for extreme in (np.min, np.max))
+    head = np.stack(np.broadcast_arrays(sides[:, :1], sides[:, 1:], *bounds, starts, stops), axis=1)
+    return _flushed(np.concatenate([head, *(part.reshape(len(head), -1, head.shape[2]) for part in own)], axis=1))
 
 
 def _flushed(features: Array) -> Array:
@@ -153,10 +175,10 @@ def _flushed(features: Array) -> Array:
 
 def _mean_and_variance(coefficients: Array, moments: Array) -> tuple[Array, Array]:
     """From each piece's polynomial and its ∫ tⁿ φ."""
-    orders = np.arange(coefficients.shape[1])
-    mean = (coefficients * moments[:, orders]).sum(axis=(0, 1))
-    centred = coefficients - np.outer(orders == 0, mean)
-    return mean, np.einsum("pmi,pni,pmni->i", centred, centred, moments[:, orders[:, None] + orders])
+    orders, sides = np.arange(coefficients.shape[2]), coefficients.swapaxes(0, 1)
+    mean = (sides * moments[:, orders]).sum(axis=(0, 1, 2))
+    centred = sides - np.outer(orders == 0, mean)
+    return mean, np.einsum("spmi,spni,pmni->i", centred, centred, moments[:, orders[:, None] + orders])
 
 
 @lru_cache(maxsize=64)
@@ -184,7 +206,7 @@ def _tail_moments(starts: Array, count: int) -> list[Array]:
     return moments[:count]
 
 
-def _shifted_moments(starts: Array, degree: int) -> list[dict[int, Array]]:
+def _shifted_moments(starts: Array, degree: int) -> list[Array]:
     """E (z − start)ⁿ/n! for |n| ≤ degree: beyond the start, and on the whole line. Negative orders are derivatives."""
     found = []
     for below, level in (_density_and_tail(starts), (0 * starts, 1 + 0 * starts)):
@@ -192,7 +214,7 @@ def _shifted_moments(starts: Array, degree: int) -> list[dict[int, Array]]:
         for n in range(1, degree + 1):
             moments[n] = (moments[n - 2] - starts * moments[n - 1]) / n
             moments[-1 - n] = starts * moments[-n] + (1 - n) * moments[1 - n]
-        found.append(moments)
+        found.append(np.array([moments[n] for n in (*range(degree + 1), *range(-degree, 0))]))
     return found
 
 

@@ -113,7 +113,7 @@ class Field:
         """Coefficients that serve up to ±1, and their error. They must account for E σ′² at every point."""
         if math.isinf(self._dual.activation.roughness):
             widest = Expansion(self._dual, self._variances.max(keepdims=True))
-            for length in filter(widest.is_whole, LENGTHS):
+            for length in filter(widest.is_whole, LENGTHS[:-1]):
                 energies = widest.coefficients(length)[0] ** 2 * np.arange(1, length)
                 needed = int((np.cumsum(energies[::-1]) > 1e-17 * energies.sum()).sum())
                 found, error = self._coefficients(needed + 8, 1.0)

@@ -6,39 +6,41 @@ width sin θ, which the outer panels follow. An obtuse angle is an acute one wit
 
 import math
 from collections.abc import Iterator
+from functools import lru_cache
 
 import numpy as np
-from numpy.polynomial import legendre
 
 from eftsym.gaussian.pairs.corners import spline
-from eftsym.gaussian.pairs.rule import Axis, line_rule, plain_edges
+from eftsym.gaussian.pairs.rule import NODES, WIDEST_PANEL, Axis, line_rule, plain_edges, unit_rule
 from eftsym.gaussian.profile import Profile
 from eftsym.numerics.arithmetic import Array
 
-_NODES, _NODES_IF_THIN = 24, 8
-_RULES = {count: np.array(legendre.leggauss(count)) / 2 + [[0.5], [0]] for count in (_NODES, _NODES_IF_THIN)}
-_WIDEST_PANEL, _THIN_PANEL, _REACH = 4.6, 0.1, 9.2  # In standard deviations.
-_POINTS_AT_ONCE = 1 << 15
+_NODES_IF_THIN, _THIN_PANEL, _REACH = 8, 0.1, 9.2  # Lengths are in standard deviations.
+_POINTS_AT_ONCE = 15_000
 
 
 def by_quadrature(sigma: Profile, q1: float, q2: float, gap: float, negative: float, slope: bool) -> Array:
     """The new gap, the slope and the two E σ². The gap is half a mean squared difference, so nothing cancels in it."""
-    scales = math.sqrt(q1), math.sqrt(q2)
-    axes = [sigma.axis(scale) for scale in scales]
-    squares = [_mean_square(sigma, scale, axis) for scale, axis in zip(scales, axes, strict=True)]
-    (s1, s2), (f1, f2) = scales, (1 / math.sqrt(square) if square else 0.0 for square in squares)
+    axes, squares = zip(_axis_and_square(sigma, q1), _axis_and_square(sigma, q2), strict=True)
+    (s1, s2), (f1, f2) = map(math.sqrt, (q1, q2)), (1 / math.sqrt(square) if square else 0.0 for square in squares)
     distance = steepness = 0.0
     for a, b, weights in pair_rule(axes[0], axes[1], gap, bool(negative), spline(sigma.activation) is not None):
-        x, y = s1 * a, s2 * b
-        distance += float(np.vdot(np.square(f1 * sigma.compiled(x, 0) - f2 * sigma.compiled(y, 0)), weights))
+        x, y = s1 * a, np.multiply(b, s2, out=b)
+        differences = sigma.compiled(y, 0)
+        differences *= f2
+        differences -= f1 * sigma.compiled(x, 0)
+        distance += float(np.vdot(np.square(differences, out=differences), weights))
         if slope:
-            steepness += float(np.vdot(f1 * s1 * sigma.compiled(x, 1) * weights, f2 * s2 * sigma.compiled(y, 1)))
+            inner = np.einsum("ij,ij->i", sigma.compiled(y, 1), weights) * (f2 * s2)
+            steepness += float(f1 * s1 * sigma.compiled(x[:, 0], 1) @ inner)
     return np.array([min(distance / 2, 2.0), steepness, *squares])
 
 
-def _mean_square(sigma: Profile, scale: float, axis: Axis) -> float:
+@lru_cache(maxsize=256)
+def _axis_and_square(sigma: Profile, variance: float) -> tuple[Axis, float]:
+    axis = sigma.axis(scale := math.sqrt(variance))
     points, weights = line_rule(axis.edges, axis.radius)
-    return float(np.square(sigma.compiled(scale * points, 0) * np.sqrt(weights)).sum())
+    return axis, float(np.square(sigma.compiled(scale * points, 0) * np.sqrt(weights)).sum())
 
 
 def pair_rule(
@@ -56,38 +58,53 @@ def pair_rule(
         return
     u, sine, thin = 1 - gap, math.sqrt(gap * (2 - gap)), _THIN_PANEL * is_polynomial
     edges = _outer_edges(first, second, u, sine, radius)
-    parts = list(_nodes(np.diff(edges), thin * sine))
-    outer = np.concatenate([(edges[chosen, None] + offsets).ravel() for chosen, offsets, _ in parts])
-    masses = np.concatenate([weights.ravel() for _, _, weights in parts]) * np.exp(-(outer**2) / 2) / math.tau
-    step = 1 + _POINTS_AT_ONCE // (_NODES * 4 + _NODES_IF_THIN * len(second.edges))
+    widths = np.diff(edges)[:, None]
+    parts = [
+        (edges[at, None] + widths[at] * rule[0], widths[at] * rule[1])
+        for at, rule in _batches(widths[:, 0], thin * sine)
+    ]
+    outer, masses = (np.concatenate([part.ravel() for part in column]) for column in zip(*parts, strict=True))
+    masses *= np.exp(-(outer**2) / 2) / math.tau
+    step = 1 + _POINTS_AT_ONCE // (4 + len(second.edges))
     for start in range(0, len(outer), step):
         a = outer[start : start + step]
         owners, w, b, widths = _inner_panels(a, second.edges, u, sine, radius)
-        for chosen, offsets, weights in _nodes(widths, thin):
-            weights *= np.exp(np.square(w[chosen, None] + offsets) / -2) * masses[start + owners[chosen], None]
-            yield a[owners[chosen], None], sign * (b[chosen, None] + sine * offsets), weights
+        for chosen, (nodes, weights) in _batches(widths, thin):
+            # A panel's start and width, times 1 and a node, is one matrix product.
+            basis, spans, rows = np.array([1 + 0 * nodes, nodes]), widths[chosen], owners[chosen]
+            density = np.column_stack([w[chosen], spans]) @ (basis * math.sqrt(0.5))
+            np.exp(np.subtract(np.log(weights), np.square(density, out=density), out=density), out=density)
+            density *= (spans * masses[start + rows])[:, None]
+            yield a[rows, None], np.column_stack([b[chosen], sine * spans]) @ (sign * basis), density
 
 
-def _nodes(widths: Array, thin: float) -> Iterator[tuple[Array, Array, Array]]:
-    """For the wide panels and then the thin ones: their indices, the nodes' offsets in them, and the weights."""
-    for count, is_chosen in ((_NODES, widths > thin), (_NODES_IF_THIN, widths <= thin)):
-        if len(chosen := np.flatnonzero(is_chosen)):
-            yield chosen, np.outer(widths[chosen], _RULES[count][0]), np.outer(widths[chosen], _RULES[count][1])
+def _batches(widths: Array, thin: float) -> Iterator[tuple[Array, Array]]:
+    """The indices of some panels that stay in the processor's cache, with their rule on (0, 1)."""
+    for count, is_chosen in ((NODES, widths > thin), (_NODES_IF_THIN, widths <= thin)):
+        chosen, step = np.flatnonzero(is_chosen), _POINTS_AT_ONCE // count
+        for start in range(0, len(chosen), step):
+            yield chosen[start : start + step], unit_rule(count)
 
 
 def _outer_edges(first: Axis, second: Axis, u: float, sine: float, radius: float) -> Array:
     """The first factor's edges, and the second one's as they are after smoothing, which leaves even panels."""
-    own, smoothed = np.union1d(first.edges, plain_edges(radius)), _WIDEST_PANEL * sine
-    widths = np.diff(second.edges, prepend=-math.inf, append=math.inf)
-    is_sharp = (np.minimum(widths[:-1], widths[1:]) < smoothed) | np.isin(second.edges, second.corners)
-    u = max(u, 1 / radius)
-    halo = math.ceil(_REACH / _WIDEST_PANEL / u)
+    widths, smoothed = np.diff(second.edges, prepend=-math.inf, append=math.inf), WIDEST_PANEL * sine
+    sizes, u = np.minimum(widths[:-1], widths[1:]), max(u, 1 / radius)
+    is_sharp, halo = (sizes < smoothed) | np.isin(second.edges, second.corners), math.ceil(_REACH / WIDEST_PANEL / u)
     even = (np.unique(np.floor(second.edges[is_sharp] / u / smoothed))[:, None] + np.arange(-halo, halo + 2)) * smoothed
-    # An edge that is close to one of the first factor's adds nothing.
-    kept, sizes = second.edges[~is_sharp] / u, np.minimum(widths[:-1], widths[1:])[~is_sharp].clip(max=_WIDEST_PANEL)
-    kept = kept[np.abs(kept[:, None] - own).min(axis=1) > sizes / 16]
-    edges = np.unique(np.concatenate([own, even.ravel(), kept]))
-    return edges[np.abs(edges) <= radius * (1 + 1e-15)]
+    edges = np.concatenate([[-radius], first.edges, [radius]])
+    for more, widest in (
+        (even.ravel(), smoothed),
+        (second.edges[~is_sharp] / u, sizes[~is_sharp] / u),
+        (plain_edges(radius), WIDEST_PANEL),
+    ):
+        edges = np.union1d(edges, more[(np.abs(more) < radius) & (_width_at(edges, more) > widest)])
+    return edges
+
+
+def _width_at(edges: Array, points: Array) -> Array:
+    """Of the panel that holds each point. One that is narrow enough needs no further edge."""
+    return np.diff(edges, prepend=-math.inf, append=math.inf)[np.searchsorted(edges, points)]
 
 
 def _inner_panels(a: Array, edges: Array, u: float, sine: float, radius: float) -> tuple[Array, Array, Array, Array]:
@@ -96,9 +113,12 @@ def _inner_panels(a: Array, edges: Array, u: float, sine: float, radius: float) 
     Every edge is kept in both coordinates, so that a distance of 1e-30 from a singular point survives.
     """
     centres, plain = u * a[:, None], plain_edges(radius)
-    w = np.hstack([(edges - centres) / sine, plain + 0 * centres]).clip(plain[0], plain[-1])
-    b = np.hstack([edges + 0 * centres, centres + sine * plain])
-    b = b.clip(centres + sine * plain[0], centres + sine * plain[-1])
+    is_needed = (_width_at(edges, centres + sine * plain) > WIDEST_PANEL * sine) | (np.abs(plain) == plain[-1])
+    own = np.where(is_needed, plain, plain[-1])
+    w = np.hstack([(edges - centres) / sine, own]).clip(plain[0], plain[-1])
+    b = np.hstack([edges + 0 * centres, centres + sine * own]).clip(
+        centres + sine * plain[0], centres + sine * plain[-1]
+    )
     order = np.lexsort((b, w))
     w, b = np.take_along_axis(w, order, 1), np.take_along_axis(b, order, 1)
     widths = np.where(np.abs(b[:, :-1]) < sine * np.abs(w[:, :-1]), np.diff(b) / sine, np.diff(w))

@@ -2,15 +2,14 @@
 
 import math
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 from numpy.polynomial import legendre
 
 from eftsym.numerics.arithmetic import Array
 
-_NODES, _WEIGHTS = legendre.leggauss(24)
-_NODES, _WEIGHTS = (1 + _NODES) / 2, _WEIGHTS / 2
-_WIDEST_PANEL = 4.6
+NODES, WIDEST_PANEL = 24, 4.6  # In standard deviations.
 
 
 @dataclass(frozen=True)
@@ -30,14 +29,20 @@ class Axis:
         return Axis(self.radius, -self.edges[::-1], -self.corners[::-1])
 
 
+@cache
+def unit_rule(count: int) -> Array:
+    """The nodes and the weights on (0, 1), as two rows."""
+    return np.array(legendre.leggauss(count)) / 2 + [[0.5], [0]]
+
+
 def line_rule(edges: Array, radius: float) -> tuple[Array, Array]:
     """Points and weights for one standard Gaussian."""
     edges = np.union1d(plain_edges(radius), edges[np.abs(edges) < radius])
-    widths = np.diff(edges)[:, None]
-    points = (edges[:-1, None] + widths * _NODES).ravel()
-    return points, (widths * _WEIGHTS).ravel() * np.exp(-(points**2) / 2) / math.sqrt(2 * math.pi)
+    widths, (nodes, weights) = np.diff(edges)[:, None], unit_rule(NODES)
+    points = (edges[:-1, None] + widths * nodes).ravel()
+    return points, (widths * weights).ravel() * np.exp(-(points**2) / 2) / math.sqrt(2 * math.pi)
 
 
 def plain_edges(radius: float) -> Array:
-    count = math.ceil(radius / _WIDEST_PANEL)
+    count = math.ceil(radius / WIDEST_PANEL)
     return np.arange(-count, count + 1) * (radius / count)

@@ -16,7 +16,7 @@ NOISE = 2e-15
 """Of a gap from a series that was cut short, beside the variance of σ."""
 
 _DECAY = 34.0
-_LONGEST_WHOLE, _WHOLE = 4096, 1e-16
+_WHOLE = 1e-16
 _VARIANCES_AT_ONCE = 64
 _NEGLIGIBLE_POWER = 1e-40  # Smaller ones lead to subnormal products, which are slow.
 
@@ -54,8 +54,6 @@ class Expansion:
 
     def is_whole(self, length: int) -> bool:
         """Whether so many terms serve up to u = ±1. With a corner within reach they never do."""
-        if length > _LONGEST_WHOLE:
-            return False
         # The terms fall like exp(−c√k) at worst, so four times as many square what is left.
         is_hopeful = length == LENGTHS[0] or self._rest(length // 4) < 100 * math.sqrt(_WHOLE)
         return is_hopeful and self._rest(length) <= _WHOLE

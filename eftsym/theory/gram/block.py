@@ -39,7 +39,8 @@ class Block:
 
     def advance(self, lowered: Lowered) -> Iterator[None]:
         """From layer 0 to the last. Equal inputs stay equal, whatever the rounding."""
-        sides = self.first.side_of(self.row), self.second.side_of(self.column)
+        rows = self.first.side_of(self.row)
+        sides = rows, rows if self.is_diagonal else self.second.side_of(self.column)
         if lowered.keeps_equal_pairs:
             yield from lowered.through(*sides, self.state)
             return

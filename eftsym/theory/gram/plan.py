@@ -107,9 +107,10 @@ class Plan:
         return sorted({(min(pair), max(pair)) if self.symmetric else (pair[0], pair[1]) for pair in met})
 
     def _first_gaps(self, row: int, column: int) -> Array:
-        if self.target == "cupy":
-            return gaps_of_rows(self._on_card[self.first](row), self._on_card[self.second](column))
-        return gaps_of_packs(self.first.directions(row), self.second.directions(column))
+        left, right = (self._on_card.get(inputs, inputs.directions) for inputs in (self.first, self.second))
+        vectors = left(row)  # On the diagonal both sides are this one object, which says so.
+        facing = vectors if self.symmetric and row == column else right(column)
+        return (gaps_of_rows if self.target == "cupy" else gaps_of_packs)(vectors, facing)
 
     def _compute(self, row: int, column: int, matrices: list[Array]) -> Iterator[None]:
         gaps = self._first_gaps(row, column)

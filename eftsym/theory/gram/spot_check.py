@@ -12,7 +12,7 @@ from eftsym.symbolic.stack import biased_slope, next_tangent, next_variance
 from eftsym.theory.gram.plan import Plan
 from eftsym.theory.gram.stack import Stack, next_gap, shares
 
-_MOST_PAIRS, _MOST_STEPS = 6, 200
+_MOST_PAIRS, _MOST_STEPS = 6, 150
 _SAFETY, _FIT_ERROR = 4, 2e-14
 _ROWS_SEARCHED, _CLOSE, _ROUNDING = 128, 1e-4, 2.0**-53
 
@@ -30,7 +30,7 @@ class Spot:
 def spots(plan: Plan, matrices: tuple[Array, ...] | None) -> list[Spot]:
     """Pairs of the longest, shortest and typical inputs. Without `matrices`, the plan computes them again."""
     orders = [np.argsort(inputs.first, kind="stable") for inputs in (plan.first, plan.second)]
-    ranks = [(-1, -2), (0, -1), (len(orders[0]) // 2, len(orders[1]) // 3), (0, 1), (-2, len(orders[1]) // 2), (1, 2)]
+    ranks = [(-1, -2), (0, -1), (0, 1), (len(orders[0]) // 2, len(orders[1]) // 3), (-2, len(orders[1]) // 2), (1, 2)]
     pairs = dict.fromkeys((int(orders[0].take(a, mode="wrap")), int(orders[1].take(b, mode="wrap"))) for a, b in ranks)
     count = min(_MOST_PAIRS, 1 + _MOST_STEPS // (plan.stack.depth + 1))
     return [_spot(plan, i, j, matrices) for i, j in dict.fromkeys([*list(pairs)[:count], *_closest(plan)])]

@@ -138,3 +138,8 @@ def test_the_report_of_an_unstable_edge_warns_of_it():
     assert str(result).startswith("The edge of chaos")
     assert result.notes
     assert all(note in " ".join(str(result).split()) for note in result.notes)
+
+
+def test_a_search_that_had_to_stop_does_not_deny_the_edge():
+    with pytest.raises(eftsym.UndecidedError, match="had to stop: the formula varies too fast"):
+        eftsym.init("x/sqrt(x^2 + 1e-40)", cb=0.1)

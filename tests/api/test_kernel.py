@@ -105,6 +105,16 @@ def test_certified_digits():
             assert abs(mpmath.mpf(found) / (1 - iterated(relu_map, u, 200)) - 1) < 1e-59
 
 
+def test_digits_at_a_jump_that_binary_cannot_hold():
+    with mpmath.workdps(35):
+        place = mpmath.mpf(3) / 10
+        loss = mpmath.quad(
+            lambda a: mpmath.exp(-(place**2) / (1 + mpmath.cos(a))), [0, mpmath.acos(mpmath.mpf("0.99"))]
+        )
+        found = eftsym.kernel("step(x - 0.3)", depth=1, at="0.99,-1", digits=25).one_minus_kappa[0]
+        assert abs(mpmath.mpf(str(found)) - loss / 2 / mpmath.pi / mpmath.ncdf(-place)) < 1e-24
+
+
 def test_digits_by_quadrature_where_no_rule_applies():
     def kinked_at_one(u):  # E of two steps at 1, by Price's theorem
         tail = mpmath.ncdf(-1)

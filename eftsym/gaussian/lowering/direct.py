@@ -18,6 +18,7 @@ from eftsym.runtime.gram import layer_kernel
 _CORNER_COST, _MEHLER_COST = 1e-5, 4e-6
 """Of a pair, beside its quadrature: times its pairs of corners, or over its angle squared."""
 _LEAST_MEHLER_ANGLE = 0.14  # The features of a longer series would not stay in the processor's cache.
+_NEGLIGIBLE = 1e-40
 _KEPT_FEATURES = 1 << 23
 
 
@@ -64,5 +65,7 @@ def _slope(tile: Tile) -> bool:
 
 def _features(spline: Spline, variances: bytes, squares: bytes, floor: float) -> Features | None:
     """None where the kernels would lose digits."""
-    law = np.frombuffer(variances), np.frombuffer(squares)
-    return spline.features(*law) if spline.is_sound(law[0], law[1] + floor).all() else None
+    entering, sizes = np.frombuffer(variances), np.frombuffer(squares)
+    if not spline.is_sound(entering, sizes + floor).all():
+        return None
+    return spline.features(entering, np.where(sizes > _NEGLIGIBLE * floor, sizes, 0.0))

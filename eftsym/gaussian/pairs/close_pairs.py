@@ -103,7 +103,7 @@ class ClosePairs:
         sums = self._arithmetic.array([0]).repeat(len(halves) * self._terms).reshape(-1, self._terms)
         for turn in {1, self._sign}:
             for owners, means, masses in self._derivative.overlaps(turn * halves, self._sign):
-                squares = means**2 / 2
+                squares = np.square(means) / 2
                 term, factor, columns = masses * np.exp(-squares - squares * _STEEPEST), squares * _STEEPEST, []
                 for _ in range(self._terms):
                     columns.append(term.sum(axis=1))
@@ -145,7 +145,8 @@ class ClosePairs:
             places, heights = np.transpose(self._derivative.jumps)
             for place, height in self._derivative.jumps:
                 facing = self._sign * place
-                exponents = ((places + facing) / 2) ** 2 / (2 - gaps) + ((places - facing) / 2 / r) ** 2
+                # With **, the square of a ball around zero is NaN.
+                exponents = np.square((places + facing) / 2) / (2 - gaps) + np.square((places - facing) / 2 / r)
                 kernel = np.exp(-exponents) * height
                 totals = totals + np.transpose([kernel @ heights, (kernel * exponents) @ heights][:columns])
         return totals * r ** (1 - self._power) / (self._arithmetic.number(2 * arb.pi()) * np.sqrt(2 - gaps))

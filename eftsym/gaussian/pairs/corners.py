@@ -93,7 +93,7 @@ class Spline:
             return (variances > 0) & (shares.sum(axis=0) <= _LARGEST_RAMPS)
 
     def features(self, variances: Array, squares: Array) -> Features:
-        law = np.sqrt(variances), np.where(squares > 1e-200, np.maximum(squares, 1e-200) ** -0.5, 0.0)
+        law = np.sqrt(variances), np.where(squares > 0, squares, math.inf) ** -0.5
         edges, coefficients = _scaled(np.append(self._distances, math.inf), self._pieces, *law)
         tails = np.stack(_tail_moments(edges, moment_count(self.degree)), axis=1)
         pieces = _stacked(np.ones((len(coefficients), 2)), edges[:-1], edges[1:], coefficients, tails[:-1], tails[1:])
@@ -157,9 +157,11 @@ class Spline:
 
 
 def _scaled(distances: Array, coefficients: Array, scales: Array, units: Array) -> tuple[Array, Array]:
-    """For z ↦ unit·σ(scale·z), with the inputs along a new last axis."""
+    """For z ↦ unit·σ(scale·z), with the inputs along a new last axis. What is out of reach is 0, lest it overflow."""
     powers = scales ** np.arange(coefficients.shape[2])[:, None] * units
-    return np.minimum(distances[:, None] / scales, _FARTHEST), coefficients[..., None] * powers
+    places = np.minimum(distances[:, None] / scales, _FARTHEST)
+    is_felt = places[: len(coefficients), None, None] < _FARTHEST
+    return places, coefficients[..., None] * (powers * is_felt)
 
 
 def _stacked(sides: Array, starts: Array, stops: Array, *own: Array) -> Array:

@@ -11,7 +11,7 @@ from functools import lru_cache
 import numpy as np
 
 from eftsym.gaussian.pairs.corners import spline
-from eftsym.gaussian.pairs.rule import NODES, WIDEST_PANEL, Axis, line_rule, plain_edges, unit_rule
+from eftsym.gaussian.pairs.rule import NODES, Axis, line_rule, plain_edges, unit_rule, widest_panel
 from eftsym.gaussian.profile import Profile
 from eftsym.numerics.arithmetic import Array
 
@@ -21,10 +21,11 @@ _POINTS_AT_ONCE = 15_000
 
 def by_quadrature(sigma: Profile, q1: float, q2: float, gap: float, negative: float, slope: bool) -> Array:
     """The new gap, the slope and the two E σ². The gap is half a mean squared difference, so nothing cancels in it."""
-    axes, squares = zip(_axis_and_square(sigma, q1), _axis_and_square(sigma, q2), strict=True)
+    (first, left), (second, right) = _axis_and_square(sigma, q1), _axis_and_square(sigma, q2)
+    squares = left, right
     (s1, s2), (f1, f2) = map(math.sqrt, (q1, q2)), (1 / math.sqrt(square) if square else 0.0 for square in squares)
     distance = steepness = 0.0
-    for a, b, weights in pair_rule(axes[0], axes[1], gap, bool(negative), spline(sigma.activation) is not None):
+    for a, b, weights in pair_rule(first, second, gap, bool(negative), spline(sigma.activation) is not None):
         x, y = s1 * a, np.multiply(b, s2, out=b)
         differences = sigma.compiled(y, 0)
         differences *= f2
@@ -88,15 +89,18 @@ def _batches(widths: Array, thin: float) -> Iterator[tuple[Array, Array]]:
 
 def _outer_edges(first: Axis, second: Axis, u: float, sine: float, radius: float) -> Array:
     """The first factor's edges, and the second one's as they are after smoothing, which leaves even panels."""
-    widths, smoothed = np.diff(second.edges, prepend=-math.inf, append=math.inf), WIDEST_PANEL * sine
+    widths, smoothed = np.diff(second.edges, prepend=-math.inf, append=math.inf), widest_panel(radius) * sine
     sizes, u = np.minimum(widths[:-1], widths[1:]), max(u, 1 / radius)
-    is_sharp, halo = (sizes < smoothed) | np.isin(second.edges, second.corners), math.ceil(_REACH / WIDEST_PANEL / u)
+    is_sharp, halo = (
+        (sizes < smoothed) | np.isin(second.edges, second.corners),
+        math.ceil(_REACH / widest_panel(radius) / u),
+    )
     even = (np.unique(np.floor(second.edges[is_sharp] / u / smoothed))[:, None] + np.arange(-halo, halo + 2)) * smoothed
     edges = np.concatenate([[-radius], first.edges, [radius]])
     for more, widest in (
         (even.ravel(), smoothed),
         (second.edges[~is_sharp] / u, sizes[~is_sharp] / u),
-        (plain_edges(radius), WIDEST_PANEL),
+        (plain_edges(radius), widest_panel(radius)),
     ):
         edges = np.union1d(edges, more[(np.abs(more) < radius) & (_width_at(edges, more) > widest)])
     return edges
@@ -113,7 +117,7 @@ def _inner_panels(a: Array, edges: Array, u: float, sine: float, radius: float) 
     Every edge is kept in both coordinates, so that a distance of 1e-30 from a singular point survives.
     """
     centres, plain = u * a[:, None], plain_edges(radius)
-    is_needed = (_width_at(edges, centres + sine * plain) > WIDEST_PANEL * sine) | (np.abs(plain) == plain[-1])
+    is_needed = (_width_at(edges, centres + sine * plain) > widest_panel(radius) * sine) | (np.abs(plain) == plain[-1])
     own = np.where(is_needed, plain, plain[-1])
     w = np.hstack([(edges - centres) / sine, own]).clip(plain[0], plain[-1])
     b = np.hstack([edges + 0 * centres, centres + sine * own]).clip(

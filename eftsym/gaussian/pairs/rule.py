@@ -10,6 +10,7 @@ from numpy.polynomial import legendre
 from eftsym.numerics.arithmetic import Array
 
 NODES, WIDEST_PANEL = 24, 4.6  # In standard deviations.
+_STEEPEST_FALL = 60.0
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,11 @@ def line_rule(edges: Array, radius: float) -> tuple[Array, Array]:
     return points, (widths * weights).ravel() * np.exp(-(points**2) / 2) / math.sqrt(2 * math.pi)
 
 
+def widest_panel(radius: float) -> float:
+    """Where the weight lies far out in a tail, the density falls steeply across a panel."""
+    return min(WIDEST_PANEL, _STEEPEST_FALL / radius)
+
+
 def plain_edges(radius: float) -> Array:
-    count = math.ceil(radius / WIDEST_PANEL)
+    count = math.ceil(radius / widest_panel(radius))
     return np.arange(-count, count + 1) * (radius / count)

@@ -66,11 +66,11 @@ class Gram(Computed):
                 ]
         if self.output:
             blocks.append(f"Wrote the {size} NNGP{' and NTK' * self._stack.ntk} to {self.output}, as {self.dtype}.")
-        error = max(self.accuracy.nngp, self.accuracy.ntk or 0)
+        error, count = max(self.accuracy.nngp, self.accuracy.ntk or 0), self.accuracy.entries_checked
         return [
             *blocks,
             f"By {self.method}. The estimated error is {error:g} of the diagonal's size, from "
-            f"{self.accuracy.entries_checked} entries computed again.",
+            f"{count} {'entry' if count == 1 else 'entries'} computed again.",
         ]
 
 

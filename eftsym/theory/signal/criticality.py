@@ -153,6 +153,9 @@ def edge_of_chaos(activation: Activation, cb: sympy.Expr) -> Setting:
         unstable.append(setting)
     if unstable:
         return unstable[0]
+    if scan.stopped:
+        message = f"no edge of chaos was found up to the variance {scan.reached:.0e}, where the search had to stop"
+        raise UndecidedError("no-solution", f"{message}: {scan.stopped}")
     raise UndecidedError(
         "no-solution",
         f"there is no edge of chaos at C_b = {bias:g}: whatever C_W is, no fixed point of the variance up to "

@@ -77,6 +77,14 @@ def test_other_activations_are_no_splines(formula):
     assert spline(read_activation(formula)[1]) is None
 
 
+def test_a_function_that_lives_thirty_deviations_out():
+    with mpmath.workdps(30):
+        square = mpmath.mpf(901) / 100 * mpmath.ncdf(-30) - mpmath.mpf(3) / 10 * mpmath.npdf(30)
+    found = dual("max(x - 3, 0)").refereed_pair(0.01, 0.0104, 1.0)
+    assert found.gap == pytest.approx(1, abs=1e-12)
+    assert found.squares[0] == pytest.approx(float(square), rel=1e-12, abs=0)
+
+
 def test_memory_does_not_grow_with_the_pairs_of_kinks():
     quantizer = dual("round(127*clip(x, -1, 1))/127")
     found = quantizer.pair(1.01, 1.165, [0.008, 1.0], slope=False)

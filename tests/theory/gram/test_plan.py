@@ -152,6 +152,14 @@ def test_a_second_process_reads_the_fits_from_disk(tmp_path, monkeypatch):
     assert np.array_equal(*results)
 
 
+@pytest.mark.parametrize("size", [1e-100, 1e-148])
+@pytest.mark.parametrize(("formula", "slope"), [("hardtanh", 1), ("hardswish", 0.5)])
+def test_a_tiny_input_meets_only_the_central_piece(formula, slope, size):
+    x = size * np.array([[1, 0], [1, 0.1], [0, 2], [-1, 0.2]])
+    nngp, ntk = plan_of(formula, x, 1, 1, 0).tile(*EVERYTHING)
+    np.testing.assert_allclose([nngp, ntk / 2], [slope**2 * x @ x.T / 2] * 2, rtol=0, atol=1e-13 * size**2)
+
+
 def test_a_jump():
     check(plan_of("sign(x)", awkward(60), 2, 1, 0.2, ntk=False), sign, [(0, 0), (0, 1), (0, 3), (6, 9), (10, 11)])
 

@@ -57,10 +57,8 @@ def closed_form_kernel(form: Separated, sequel: Sequel, wary: bool) -> Kernel:
     body: list[Statement] = [Assign(correlation, 1.0 - g)]
     for target, part, row, column in zip((GAP, PAIR_SLOPE), form.parts, *features, strict=False):
         steps, value = straight_line(lower(part))
-        body += [
-            *steps,
-            Assign(target, within_ends(1.0 - row * column * value) if target == GAP else row * column * value),
-        ]
+        body += [*steps, Assign(target, 1.0 - row * column * value if target == GAP else row * column * value)]
+    body.append(Assign(GAP, within_ends(GAP)))
     if wary:
         body.append(Assign(GAP, op.select(op.less(op.absolute(correlation), 1.0 - close), GAP, sympy.nan)))
     return fused_kernel("closed_form_layers", close, body, sequel, features)

@@ -32,10 +32,12 @@ class Sequel(NamedTuple):
 
     def steps(self) -> list[Assign]:
         """From GAP, PAIR_SLOPE and TANGENT, they set `following` and the next TANGENT."""
-        parts = [sympy.factor_terms(term) for term in self.gap.as_independent(GAP, as_Add=True)]
-        formulas = [sympy.Add(*parts), *([] if self.tangent is None else [self.tangent])]
+        # SymPy would multiply a common factor into every term of the part that does not depend on the gap.
+        (offset,), (constant, rest) = reals("offset"), self.gap.as_independent(GAP, as_Add=True)
+        factor, terms = constant.as_content_primitive()
+        formulas = [factor * offset + rest, *([] if self.tangent is None else [self.tangent])]
         shared, (gap, *tangent) = sympy.cse(formulas, symbols=sympy.numbered_symbols("common"), order="none")
-        steps = [*(Assign(*each) for each in shared), Assign(following, gap)]
+        steps = [Assign(offset, terms), *(Assign(*each) for each in shared), Assign(following, gap)]
         return steps + [Assign(TANGENT, each.xreplace({CORRELATION: 1 - following})) for each in tangent]
 
 

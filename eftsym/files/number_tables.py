@@ -108,6 +108,7 @@ def _rows(lines: Iterator[Line], layout: Layout) -> NDArray[np.float64]:
         doubles += values.tobytes()
         progress.report(f"reading {name}", block[-1].number, 0)
         last = block[-1]
+    progress.report(f"reading {name}", 1, 1)
     if not doubles:
         raise InputError("empty", f"{name} holds no rows of numbers.")
     _warn_of_summary(last, layout)

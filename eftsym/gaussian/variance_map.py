@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import sympy
+from numpy.polynomial.chebyshev import chebvander
 from numpy.typing import ArrayLike
 
 from eftsym.activation.activation import Activation
@@ -21,6 +22,7 @@ _TERMS = 28
 _NODES = chebyshev_grid(_TERMS)[0]
 _TOLERANCE = 4e-15
 _HALVINGS = 12
+_MANY = 300  # From so many variances on, a recurrence over the terms is the quicker.
 _FAR_BITS, _LAW_STEP = round(math.log2(FAR)), 16
 _MODEST = 2.0**30
 _KEPT = 2.0**64  # Blocks beyond it are seldom asked for twice, so they are not written to disk.
@@ -94,7 +96,9 @@ class _Block:
             return values
         if (series := self.fit.series) is None:
             return self._rule(variances)[0]
-        return series[0] + polynomials(np.log(variances / self._middle) / self._half_width, _TERMS)[:, 1:] @ series[1:]
+        positions = np.log(variances / self._middle) / self._half_width
+        basis = chebvander(positions, _TERMS - 1) if len(positions) > _MANY else polynomials(positions, _TERMS)
+        return series[0] + basis[:, 1:] @ series[1:]
 
 
 @lru_cache(maxsize=64)

@@ -44,7 +44,8 @@ class ClosedForm:
 
     def through(self, rows: Side, columns: Side, state: list[Array]) -> Iterator[None]:
         start = [part.copy() for part in state] if self._close else []
-        np.subtract(1, correlations(state[0]), out=state[0])
+        if np.signbit(state[0]).any():
+            np.subtract(1, correlations(state[0]), out=state[0])
         kernel = compiled_kernel(closed_form_kernel, form=self._form, sequel=self._job.sequel, wary=bool(self._close))
         sides = rows.features, columns.features, self._features(0, rows), self._features(1, columns)
         for first in range(0, len(rows.variances), LAYERS_AT_ONCE):

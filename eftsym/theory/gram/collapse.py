@@ -4,7 +4,7 @@ The first block of rows and the first block of columns are searched for two entr
 shows two among the entries of the spot check, so it costs nothing. A matrix on disk or on a cluster is not read back.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -27,8 +27,8 @@ def collapsed(plan: Plan, sample: list[Spot], entries: Entries) -> dict[str, boo
     allowed = TOLERANCE * np.array([diagonal.min() for diagonal in diagonals])
     lowest, highest = np.full(len(names), np.inf), np.full(len(names), -np.inf)
     for values in _between_different_rows(plan, sample, entries):
-        lowest = np.minimum(lowest, values.min(axis=1, initial=np.inf))
-        highest = np.maximum(highest, values.max(axis=1, initial=-np.inf))
+        lowest = np.minimum(lowest, [part.min(initial=np.inf) for part in values])
+        highest = np.maximum(highest, [part.max(initial=-np.inf) for part in values])
         if (highest - lowest > allowed).all():
             return {}
     found = {}
@@ -44,18 +44,22 @@ def _diagonals(plan: Plan, name: str) -> Array:
     return np.concatenate([each.last * (each.tangents if name == "ntk" else 1) for each in (plan.first, plan.second)])
 
 
-def _between_different_rows(plan: Plan, sample: list[Spot], entries: Entries) -> Iterator[Array]:
-    """Entries, a batch at a time, with a row for each matrix."""
+def _between_different_rows(plan: Plan, sample: list[Spot], entries: Entries) -> Iterator[Iterable[Array]]:
+    """Entries, a batch at a time, with an array for each matrix."""
     yield from (spot.found[:, None] for spot in sample if spot.gap or spot.variances[0] != spot.variances[1])
     head, blocks = slice(0, BLOCK), [[slice(at, at + BLOCK) for at in range(0, size, BLOCK)] for size in plan.shape]
     tiles = [(head, columns) for columns in blocks[1]] + [(rows, head) for rows in blocks[0][1:] if not plan.symmetric]
     for rows, columns in tiles:
-        seen: dict[bytes, int] = {}
         left, right = (
-            np.array([seen.setdefault((row + 0.0).tobytes(), len(seen)) for row in inputs])
-            for inputs in (plan.first.rows[rows], plan.second.rows[columns])
+            list(map(bytes, np.add(part, 0.0, order="C")))
+            for part in (plan.first.rows[rows], plan.second.rows[columns])
         )
-        yield np.array([part[left[:, None] != right] for part in entries(rows, columns)], dtype=float)
+        if set(left).isdisjoint(right):
+            yield entries(rows, columns)
+        else:
+            numbers = {row: number for number, row in enumerate(left + right)}
+            differ = np.not_equal.outer(*([numbers[row] for row in side] for side in (left, right)))
+            yield [part[differ] for part in entries(rows, columns)]
 
 
 def _angles_differ(plan: Plan) -> bool:

@@ -106,7 +106,7 @@ def covers(variances: Array, free: float, slack: float) -> list[list[Scales]]:
             if wider[1] > free or wider[1] - wider[0] > min(narrowest + slack, 4 * narrowest, _WIDEST):
                 break
             (low, high), count = wider, count + 1
-        found += [_cover(low, high, high <= free)] * count
+        found += [_cover(low, high, free)] * count
     uses = Counter(scales for cover in found for scales in cover)
     for layer, (cover, ends) in enumerate(zip(found, octaves, strict=True)):
         if (
@@ -118,7 +118,12 @@ def covers(variances: Array, free: float, slack: float) -> list[list[Scales]]:
     return found
 
 
-def _cover(low: float, high: float, is_free: bool) -> list[Scales]:
+def _cover(low: float, high: float, free: float) -> list[Scales]:
+    is_free = high <= free
+    if not is_free and low + 1 / 2 < free < high - 1 / 2:  # What no corner reaches is far easier to fit.
+        edge = _FINEST_GRID * math.floor(free / _FINEST_GRID)
+        below, above = _cover(low, edge - _FINEST_GRID / 2, free), _cover(edge, high, -math.inf)
+        return [*below[:-1], below[-1]._replace(high=edge), above[0]._replace(low=edge), *above[1:]]
     grid = 2.0 ** math.floor(math.log2(max((high - low) / 3, _FINEST_GRID if is_free else _SAME_SCALE / 4)))
     start, end = grid * math.floor(low / grid), grid * (math.floor(high / grid) + 1)
     if end - start <= (_WIDEST_IF_FREE if is_free else _WIDEST):

@@ -62,7 +62,7 @@ class Fit(NamedTuple):
 
 def weights(squares: Array, floor: float) -> Array:
     """Where σ is all but zero its averages change fast, and do not matter. These factors damp them."""
-    return np.sqrt(squares / (squares + floor)) if floor else np.ones_like(squares)
+    return np.sqrt(squares / (squares + floor)) if floor else np.ones(squares.shape)
 
 
 @lru_cache(maxsize=4096)

@@ -4,6 +4,7 @@ import math
 from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -78,6 +79,7 @@ class Tile:
     def between(self, low: int, high: int) -> "Tile":
         return Tile(self.rows, self.columns, self.sequel, self.floor, self.angles, self.state, low, high)
 
+    @cached_property
     def surveyed(self) -> tuple["Tile", int, float]:
         """The tile with the narrowest limits that keep its pairs; how many those are; and their largest |u|."""
         count, least, largest = survey(self.angles, *self.limits)
@@ -94,9 +96,11 @@ class Tile:
         for (rows, down, row_mask), (columns, across, column_mask) in every:
             angles = self.angles[down, across] + xp.asarray(column_mask)
             angles += xp.asarray(row_mask[:, None])
-            if survey(angles, *self.limits)[0]:
-                state = [xp.ascontiguousarray(part[down, across]) for part in self.state]
-                yield Tile(rows, columns, self.sequel, self.floor, angles, state, self.low, self.high)
+            state: list[Array] = []
+            tile = Tile(rows, columns, self.sequel, self.floor, angles, state, self.low, self.high)
+            if tile.surveyed[1]:  # Only then is the state worth copying.
+                state += [xp.ascontiguousarray(part[down, across]) for part in self.state]
+                yield tile
                 for whole, part in zip(self.state, state, strict=True):
                     whole[down, across] = part
 

@@ -84,7 +84,7 @@ class Tiles:
                 yield from self._move(part)
 
     def _move(self, tile: Tile) -> Iterator[None]:
-        tile, count, largest_correlation = tile.surveyed()
+        tile, count, largest_correlation = tile.surveyed
         if not count:
             return
         direct = self._direct if self._direct and self._direct.serves(tile) else None

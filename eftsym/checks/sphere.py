@@ -11,6 +11,7 @@ from eftsym.checks.statistics import Check, Estimate, estimate, extrapolated
 from eftsym.codegen.binade_fit import Doubles
 from eftsym.core.errors import UndecidedError
 from eftsym.ensemble.dense import PairSamples
+from eftsym.numerics.arithmetic import DOUBLES
 from eftsym.symbolic import sphere, stack
 from eftsym.theory.signal import regime
 from eftsym.theory.signal.depth_kernel import DepthKernel, binary_correlation
@@ -64,7 +65,7 @@ class SphereExperiment(DenseExperiment):
             masses, rule_errors = exact_masses(network), _rule_errors(network)
         except UndecidedError as error:
             return self._leave_out("spectrum is", error.message)
-        nodes, weights = legendre.leggauss(_SAMPLED_NODES)
+        nodes, weights = _sampled_rule()
         gaps = np.array([[samples.gap[:, depth] for samples in self._both_widths(1 - u, depth)] for u in nodes])
         for degree, (narrow, wide) in enumerate(_projected(nodes, weights, gaps)):
             name = f"P(X_{depth} = {degree})" if degree else f"P(X_{depth} > 0)"
@@ -104,6 +105,10 @@ def exact_masses(network: CalibratedStack) -> list[float]:
     return [float(value) for value in (law.tails[0], *law.masses[1:])]
 
 
+def _sampled_rule() -> tuple[Doubles, Doubles]:
+    return DOUBLES.gauss(np.array([-1.0, 1.0]), _SAMPLED_NODES)
+
+
 def _projected(nodes: Doubles, weights: Doubles, gaps: Doubles) -> Doubles:
     """What `exact_masses` lists, by a rule on [−1, 1], from 1 − κ at its nodes along the first axis."""
     factors = -(np.arange(_HIGHEST_DEGREE + 1) + 0.5)
@@ -119,10 +124,9 @@ def _rule_errors(network: CalibratedStack) -> list[float]:
     def gap(u: float) -> float:
         return float(kernel.value(binary_correlation(u), network.depth).gap)
 
-    places, weights = legendre.leggauss(_FINE_NODES)
-    angles = np.pi / 2 * (1 + places)
+    angles, weights = DOUBLES.gauss(np.array([0, np.pi]), _FINE_NODES)
     coarse, fine = (
         _projected(nodes, shares, np.array([gap(u) for u in nodes]))
-        for nodes, shares in (legendre.leggauss(_SAMPLED_NODES), (np.cos(angles), np.pi / 2 * weights * np.sin(angles)))
+        for nodes, shares in (_sampled_rule(), (np.cos(angles), weights * np.sin(angles)))
     )
     return (2 * np.abs(coarse - fine) + 10.0**-_LAW_DIGITS * fine[0]).tolist()

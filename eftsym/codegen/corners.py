@@ -15,13 +15,13 @@ from collections.abc import Iterable, Iterator
 from itertools import product
 from typing import Any
 
-import numpy as np
 import sympy
 
 from eftsym.codegen import operations as op
 from eftsym.codegen.description import Array, Assign, Kernel, Loop, Schedule, Statement, Table, integers, reals
 from eftsym.codegen.elementary.exponentials import exp
 from eftsym.codegen.elementary.polynomials import mp, polynomial
+from eftsym.numerics.arithmetic import unit_gauss_rule
 from eftsym.symbolic import wedges
 from eftsym.symbolic.wedges import ACROSS, ALONG, APART, DENSITY, GAP, PROBABILITY, H, K
 
@@ -146,9 +146,7 @@ def _on_pieces(row: _Features, column: _Features, degree: int) -> list[Statement
 
 
 def _gauss_rule(degree: int) -> Table:
-    """Nodes and weights on (0, 1)."""
-    rule = np.array(np.polynomial.legendre.leggauss(max(degree + 3, 4))) / 2 + [[0.5], [0]]
-    return Table("gauss_rule", 2, tuple(map(tuple, rule.tolist())))
+    return Table("gauss_rule", 2, tuple(map(tuple, unit_gauss_rule(max(degree + 3, 4)).tolist())))
 
 
 def moment_count(degree: int) -> int:

@@ -1,7 +1,6 @@
 """The one quadrature along the line: Gauss rules on panels that end at every cut, and close in on fractional powers."""
 
 import math
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +9,7 @@ from numpy.typing import ArrayLike
 from eftsym.gaussian.averages import SAMPLED_RADIUS
 from eftsym.gaussian.features import features_of
 from eftsym.gaussian.profile import Profile
-from eftsym.numerics.arithmetic import Arithmetic, Array
+from eftsym.numerics.arithmetic import Arithmetic, Array, unit_gauss_rule
 
 _LOG_PANEL = 2.5
 _LOWEST_LOG = -690.0
@@ -88,7 +87,7 @@ def grading(top: float, nearest: float, decay: float, arithmetic: Arithmetic) ->
 
 
 def nodes_on(panels: Panels, arithmetic: Arithmetic) -> Nodes:
-    (sides, lows, highs, steep), (nodes, unit_weights) = panels, _unit_rule(arithmetic)
+    (sides, lows, highs, steep), (nodes, unit_weights) = panels, unit_gauss_rule(arithmetic.nodes, arithmetic)
     widths = (highs - lows)[:, None]
     distances, weights = lows[:, None] + widths * nodes, widths * unit_weights
     if steep.any():
@@ -96,11 +95,6 @@ def nodes_on(panels: Panels, arithmetic: Arithmetic) -> Nodes:
         distances[steep] = lows[steep, None] * np.exp(spans * nodes)
         weights[steep] = distances[steep] * spans * unit_weights
     return Nodes(sides.repeat(len(nodes)), distances.ravel(), weights.ravel())
-
-
-@cache
-def _unit_rule(arithmetic: Arithmetic) -> tuple[Array, Array]:
-    return arithmetic.gauss(arithmetic.array([0, 1]))
 
 
 def slope_measure(profile: Profile, mesh: Array, widest: float) -> tuple[Array, Array, Array]:

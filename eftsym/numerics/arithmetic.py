@@ -56,11 +56,10 @@ class Arithmetic:
         """Where doubles meet ∞/∞ or 0·∞ on the way to a modest value, wide floats take over."""
         return partial(_rescued, expression) if self.is_double else _on_balls(expression, self.working_bits)
 
-    def gauss(self, edges: Array) -> tuple[Array, Array]:
+    def gauss(self, edges: Array, count: int | None = None) -> tuple[Array, Array]:
         """Gauss–Legendre nodes and weights on each panel between consecutive edges."""
-        nodes, weights = _legendre(self)
-        centres, halves = (edges[1:] + edges[:-1]) / 2, (edges[1:] - edges[:-1]) / 2
-        return (centres[:, None] + halves[:, None] * nodes).ravel(), (halves[:, None] * weights).ravel()
+        (nodes, weights), widths = unit_gauss_rule(count or self.nodes, self), np.diff(edges)[:, None]
+        return (edges[:-1, None] + widths * nodes).ravel(), (widths * weights).ravel()
 
 
 DOUBLES = Arithmetic(53)
@@ -70,12 +69,12 @@ _FEW_POINTS = 512
 _midpoints = np.frompyfunc(lambda value: arb(value).mid(), 1, 1)
 
 
-@lru_cache(maxsize=16)
-def _legendre(arithmetic: Arithmetic) -> tuple[Array, Array]:
-    count = arithmetic.nodes
+@lru_cache(maxsize=64)
+def unit_gauss_rule(count: int, arithmetic: Arithmetic = DOUBLES) -> Array:
+    """The nodes and the weights on (0, 1), as two rows."""
     with precision(arithmetic.working_bits):
-        rule = [arb.legendre_p_root(count, index, weight=True) for index in reversed(range(count))]
-    return arithmetic.array(node for node, _ in rule), arithmetic.array(weight for _, weight in rule)
+        rule = (arb.legendre_p_root(count, index, weight=True) for index in range(count))
+        return np.array([arithmetic.array([(1 - node) / 2, weight / 2]) for node, weight in rule]).T.copy()
 
 
 @lru_cache(maxsize=4096)

@@ -11,9 +11,9 @@ from functools import lru_cache
 import numpy as np
 
 from eftsym.gaussian.pairs.corners import spline
-from eftsym.gaussian.pairs.rule import NODES, Axis, line_rule, plain_edges, unit_rule, widest_panel
+from eftsym.gaussian.pairs.rule import NODES, Axis, line_rule, plain_edges, widest_panel
 from eftsym.gaussian.profile import Profile
-from eftsym.numerics.arithmetic import Array
+from eftsym.numerics.arithmetic import Array, unit_gauss_rule
 
 _NODES_IF_THIN, _THIN_PANEL, _REACH = 8, 0.1, 9.2  # Lengths are in standard deviations.
 _POINTS_AT_ONCE = 15_000
@@ -84,7 +84,7 @@ def _batches(widths: Array, thin: float) -> Iterator[tuple[Array, Array]]:
     for count, is_chosen in ((NODES, widths > thin), (_NODES_IF_THIN, widths <= thin)):
         chosen, step = np.flatnonzero(is_chosen), _POINTS_AT_ONCE // count
         for start in range(0, len(chosen), step):
-            yield chosen[start : start + step], unit_rule(count)
+            yield chosen[start : start + step], unit_gauss_rule(count)
 
 
 def _outer_edges(first: Axis, second: Axis, u: float, sine: float, radius: float) -> Array:

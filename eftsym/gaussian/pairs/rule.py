@@ -2,12 +2,10 @@
 
 import math
 from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
-from numpy.polynomial import legendre
 
-from eftsym.numerics.arithmetic import Array
+from eftsym.numerics.arithmetic import DOUBLES, Array
 
 NODES, WIDEST_PANEL = 24, 4.6  # In standard deviations.
 _STEEPEST_FALL = 60.0
@@ -30,18 +28,10 @@ class Axis:
         return Axis(self.radius, -self.edges[::-1], -self.corners[::-1])
 
 
-@cache
-def unit_rule(count: int) -> Array:
-    """The nodes and the weights on (0, 1), as two rows."""
-    return np.array(legendre.leggauss(count)) / 2 + [[0.5], [0]]
-
-
 def line_rule(edges: Array, radius: float) -> tuple[Array, Array]:
     """Points and weights for one standard Gaussian."""
-    edges = np.union1d(plain_edges(radius), edges[np.abs(edges) < radius])
-    widths, (nodes, weights) = np.diff(edges)[:, None], unit_rule(NODES)
-    points = (edges[:-1, None] + widths * nodes).ravel()
-    return points, (widths * weights).ravel() * np.exp(-(points**2) / 2) / math.sqrt(2 * math.pi)
+    points, weights = DOUBLES.gauss(np.union1d(plain_edges(radius), edges[np.abs(edges) < radius]), NODES)
+    return points, weights * np.exp(-(points**2) / 2) / math.sqrt(2 * math.pi)
 
 
 def widest_panel(radius: float) -> float:

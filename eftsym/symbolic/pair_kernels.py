@@ -40,10 +40,11 @@ class PairKernel:
     terms: Terms
 
 
-def pair_kernel(expression: Expr, largest: int = LARGEST_SIZE) -> PairKernel | None:
+def pair_kernel(expression: Expr, largest: int = LARGEST_SIZE, is_continuous: bool | None = None) -> PairKernel | None:
     """The kernel of a formula in x, or None where no rule applies or a parameter is named u, q1 or q2.
 
-    It is None too if the result would have more than about `largest` monomials.
+    It is None too if the result would have more than about `largest` monomials. Unless the caller knows whether
+    the formula `is_continuous`, a proof is sought within a time limit.
 
     >>> pair_kernel(sympy.sign(x)).kappa
     2*asin(u)/pi
@@ -51,12 +52,12 @@ def pair_kernel(expression: Expr, largest: int = LARGEST_SIZE) -> PairKernel | N
     if {symbol.name for symbol in expression.free_symbols} & {u.name, q1.name, q2.name}:
         return None
     try:
-        return _derived(expression, largest)
+        return _derived(expression, largest, is_continuous)
     except NoRule:
         return None
 
 
-def _derived(expression: Expr, largest: int) -> PairKernel:
+def _derived(expression: Expr, largest: int, is_continuous: bool | None) -> PairKernel:
     left, right, assumptions = sides(expression)
     terms = _joined(left, right)
     assumptions += _convergence(terms)
@@ -66,7 +67,7 @@ def _derived(expression: Expr, largest: int) -> PairKernel:
     if second_moment == 0:
         raise NoRule
     jump = (right - left).xreplace({x: S.Zero})
-    if is_zero(jump):
+    if is_zero(jump) if is_continuous is None else is_continuous:
         derivative_pair = _pair(_joined(left.diff(x), right.diff(x)), largest)
         slope = factored(tidy(_at_unit_variance(derivative_pair).xreplace({u: S.One})) / second_moment)
     elif jump.is_number and sharpened(lambda: ball(jump), 1).contains(0):

@@ -69,5 +69,9 @@ def closed_pairs(activation: Activation) -> ClosedPairs | None:
         return None
     # Unpickling may rearrange an expression, and so its rounding. A fresh form therefore takes that road too.
     key = sympy.srepr(activation.expression), sympy.__version__
-    form = pickle.loads(remembered("closed-form", key, lambda: pickle.dumps(pair_kernel(activation.expression))))
+
+    def derived() -> bytes:
+        return pickle.dumps(pair_kernel(activation.expression, is_continuous=bool(activation.roughness > 0)))
+
+    form = pickle.loads(remembered("closed-form", key, derived))
     return ClosedPairs(form) if form else None

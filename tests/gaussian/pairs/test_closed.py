@@ -21,3 +21,13 @@ def test_a_form_is_derived_once(monkeypatch):
     first = Dual(activation).closed.form
     monkeypatch.setattr("eftsym.gaussian.pairs.closed.pair_kernel", None)
     assert sympy.srepr(Dual(activation).closed.form.pair) == sympy.srepr(first.pair)
+
+
+@pytest.mark.parametrize(
+    ("formula", "jumps"), [("where(x<0, x*x + sqrt(3+2*sqrt(2)), x + 1 + sqrt(2))", False), ("sign(x)+x", True)]
+)
+def test_no_clock_decides_whether_a_form_is_used(formula, jumps, monkeypatch):
+    activation = read_activation(formula)[1]
+    monkeypatch.setattr("eftsym.symbolic.pair_kernels.is_zero", None)
+    monkeypatch.setattr("eftsym.gaussian.pairs.closed.remembered", lambda kind, key, work: work())
+    assert (Dual(activation).closed.form.slope is sympy.oo) == jumps

@@ -7,6 +7,7 @@ import numpy as np
 
 from eftsym.core.errors import UndecidedError
 from eftsym.numerics.arithmetic import Array
+from eftsym.numerics.roots import Probe, narrowed
 from eftsym.theory.operator.block_fields import Passage, power, renormalized, spread
 from eftsym.theory.operator.blocks import Block
 
@@ -34,24 +35,25 @@ def critical_factors(blocks: Sequence[Block], lifted: Array, count: int, rng: np
 def neutral_factor(output: Callable[[float], Array], guess: float, block: Block, layer: int) -> tuple[float, Array]:
     """The factor at which `output` holds a perturbation of power 1, and that output.
 
-    Growth is nearly a power of the factor, so secants on logarithmic axes need about three passes. They are kept
-    inside the bracket, because a kink makes a sampled growth jump.
+    Growth is nearly a power of the factor, so the search is on logarithmic axes, and needs about three passes.
     """
-    place, slope, low, high = math.log(guess), 4.0 if block.mlp else 2.0, -math.inf, math.inf
-    previous: tuple[float, float] | None = None
-    for _ in range(_MOST_STEPS):
-        fields = output(math.exp(place))
-        growth = power(fields[1])
-        excess = math.log(max(growth, 1e-300)) if math.isfinite(growth) else math.inf
-        if abs(excess) <= _TOLERANCE or high - low <= _TOLERANCE / 10:
+    last: dict[float, Array] = {}
+
+    def probe(place: float) -> Probe:
+        last.clear()
+        last[place] = output(math.exp(place))
+        growth = power(last[place][1])
+        excess = math.log(max(growth, 1e-300) if math.isfinite(growth) else 1e300)
+        return Probe(place, excess if abs(excess) > _TOLERANCE else 0.0)
+
+    near = far = probe(math.log(guess))
+    for tries in range(_MOST_STEPS):
+        if near.value * far.value <= 0:
+            narrowed(probe, (near, far), 0.0, _TOLERANCE / 20)
+            place, fields = last.popitem()
             renormalized(fields, layer)
             return math.exp(place), fields
-        low, high = (place, high) if excess < 0 else (low, place)
-        if previous and math.isfinite(secant := (excess - previous[1]) / (place - previous[0])):
-            slope = max(secant, _TOLERANCE)
-        previous = place, excess
-        place -= float(np.clip(excess / slope, -_LONGEST_STEP, _LONGEST_STEP))
-        if not low < place < high:
-            place = (low + high) / 2
-    how = "dies" if high == math.inf else "grows"
+        step = far.value / (4 if block.mlp else 2) * 2**tries
+        near, far = far, probe(far.place - min(max(step, -_LONGEST_STEP), _LONGEST_STEP))
+    how = "dies" if far.value < 0 else "grows"
     raise UndecidedError("no-solution", f"in block {layer} a perturbation {how} at every scale of the weights")

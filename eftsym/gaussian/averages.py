@@ -124,6 +124,12 @@ class Averages:
                 break
         return value
 
+    def even_moments(self, order: int, bits: int, evaluations: int) -> list[arb]:
+        """The means of the powers 2, 4 and 6 of σ, or at `order` 1 of σ′."""
+        return self.activation.enclose(
+            lambda *piece: [piece[order] ** power for power in (2, 4, 6)], bits, evaluations=evaluations
+        )
+
     def scalar(self, formula: sympy.Expr, digits: int) -> Scalar:
         if (exact := self.exact(formula)) is not None:
             return exact_scalar(exact, digits)

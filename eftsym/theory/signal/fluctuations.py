@@ -67,9 +67,7 @@ def _noise(
     activation: Activation, order: int, factors: tuple[int, int, int], evaluations: int = MOST_EVALUATIONS
 ) -> Noise:
     try:
-        moments = activation.enclose(
-            lambda *piece: [piece[order] ** power for power in (2, 4, 6)], _BITS, evaluations=evaluations
-        )
+        moments = dual_of(activation).certified.even_moments(order, _BITS, evaluations)
     except UndecidedError:
         return Noise(math.inf, math.inf)
     with precision(2 * _BITS):

@@ -11,11 +11,11 @@ from eftsym.gaussian.pairs.close_pairs import WIDEST_GAP
 from eftsym.gaussian.pairs.correlation_map import correlation_map
 from eftsym.numerics.arithmetic import DOUBLES, Array
 from eftsym.numerics.chebyshev import clenshaw
+from eftsym.numerics.power_series import power_sums
 
 _BITS, _EPSILON = 128, DOUBLES.epsilon
 _FEWEST_TERMS = 1 << 10
 _LONG_SERIES, _LONGEST_SERIES = 1 << 14, 1 << 16
-_CHUNK = 1 << 11
 
 
 class DiscMap:
@@ -55,11 +55,7 @@ class DiscMap:
         sides = 2 ** np.ceil(np.log2(np.minimum(needed, len(self._tails))) / 2).astype(int)
         sums = np.empty_like(z)
         for side in np.unique(sides).tolist():
-            head = self._tails[: side * side]
-            rows = np.pad(head, (0, -len(head) % side)).reshape(-1, side)
-            members = np.flatnonzero(sides == side)
-            for chunk in np.split(members, range(_CHUNK, len(members), _CHUNK)):
-                sums[chunk] = _blocked_horner(rows, z[chunk])
+            sums[sides == side] = power_sums(self._tails[None, : side * side], z[sides == side])[0]
         return sums
 
     def _continued(self, t: Array) -> tuple[Array, Array]:
@@ -82,17 +78,6 @@ class DiscMap:
             errors[members] = noise * ellipse ** len(series) / np.abs(values[members])
         errors[below] += math.exp(end.correction * edges[0])
         return values * r ** (float(end.power) - 2), errors
-
-
-def _blocked_horner(rows: Array, z: Array) -> Array:
-    """A polynomial whose coefficients fill `rows`, with most of the work in one matrix product."""
-    powers = np.ones((rows.shape[1], len(z)), dtype=complex)
-    for k in range(1, len(powers)):
-        np.multiply(powers[k - 1], z, out=powers[k])
-    stride, total = powers[-1] * z, np.zeros_like(z)
-    for part in (rows @ powers.view(float)).view(complex)[::-1]:
-        total = total * stride + part
-    return total
 
 
 _disc_map = lru_cache(maxsize=32)(DiscMap)

@@ -15,11 +15,11 @@ from eftsym.gaussian.pairs.close_pairs import WIDEST_GAP
 from eftsym.gaussian.pairs.curve import Curve, End
 from eftsym.gaussian.pairs.derivative import Derivative
 from eftsym.numerics.arithmetic import DOUBLES, Array
+from eftsym.numerics.power_series import power_sums
 
 if TYPE_CHECKING:
     from eftsym.gaussian.dual import Dual
 
-_STRIDE = 16
 LEAST_ERROR = 2e-14
 _SPARE_RADIUS = 0.75  # For the factors x in the second average.
 
@@ -67,7 +67,7 @@ class _AtOneVariance(Curve):
         u = correlations.ravel()
         found, errors = np.empty((3, len(u))), [LEAST_ERROR, self._dual.error, self._series_error]
         is_near = np.abs(u) > (1 - WIDEST_GAP if self.complete is None else 1)
-        found[:, ~is_near] = self._summed(u[~is_near])
+        found[:, ~is_near] = power_sums(self._series, u[~is_near])
         found[:, u >= 1] = self._at_one[:, None]
         for side in (1, -1):
             if (chosen := is_near & (side * u > 0) & (u < 1)).any():
@@ -85,24 +85,13 @@ class _AtOneVariance(Curve):
         series = np.array([plain**2, plain * scaled, slopes**2]) * self._units[:, None]
         series[:2, 0] = self._mean**2, self._mean * scaled[0] * self._size
         tails = np.cumsum(np.abs(series[:, ::-1]), axis=1)[:, ::-1]
-        series = series[:, : (tails > DOUBLES.epsilon / 4 * tails[:, :1]).sum(axis=1).max(initial=1)]
-        return np.pad(series, ((0, 0), (0, -series.shape[1] % _STRIDE)))
+        return series[:, : (tails > DOUBLES.epsilon / 4 * tails[:, :1]).sum(axis=1).max(initial=1)]
 
     @cached_property
     def _series_error(self) -> float:
         if self.complete is None:
             return 0.0
         return 2 * self._shares(self._series.sum(axis=1) - self._at_one, np.abs(self._series).sum(axis=1)).max()
-
-    def _summed(self, u: Array) -> Array:
-        """Strides of terms are one matrix product, and Horner's rule joins them."""
-        powers, sums = np.ones((_STRIDE + 1, len(u))), np.zeros((3, len(u)))
-        for k in range(_STRIDE):
-            np.multiply(powers[k], u, out=powers[k + 1])
-        for first in range(self._series.shape[1] - _STRIDE, -1, -_STRIDE):
-            sums *= powers[-1]
-            sums += self._series[:, first : first + _STRIDE] @ powers[:-1]
-        return sums
 
     def _near(self, end: End, side: int, gaps: Array) -> Array:
         """At u = side·(1 − gap). Where E σ′² is infinite, the slopes at −1 are called so too."""
@@ -112,13 +101,13 @@ class _AtOneVariance(Curve):
         changes = table[::2] * gaps ** (end.power / 2) * self._units[:2, None]
         at_end = math.inf if self._squared_slope is None else end.at(arb(0), DOUBLES)[0]
         slopes = np.where(gaps > 0, table[1] * roots ** (end.power - 2), at_end) * self._units[2]
-        start = self._at_one[:2, None] if side > 0 else self._summed(gaps[-1:] - 1)[:2] - changes[:, -1:]
+        start = self._at_one[:2, None] if side > 0 else power_sums(self._series, gaps[-1:] - 1)[:2] - changes[:, -1:]
         return np.vstack([start - side * changes, slopes])[:, :-1]
 
     def _mismatches(self, end: End) -> list[float]:
         found = self._near(end, 1, WIDEST_GAP / 4.0 ** np.arange(24))
         sizes = np.abs([*found.T, np.nan_to_num(self._at_one, posinf=0)]).max(axis=0)
-        return self._shares(found[:, 0] - self._summed(np.array([1 - WIDEST_GAP]))[:, 0], sizes).tolist()
+        return self._shares(found[:, 0] - power_sums(self._series, np.array([1 - WIDEST_GAP]))[:, 0], sizes).tolist()
 
     def _shares(self, differences: Array, sizes: Array) -> Array:
         """At a small variance, terms of the size of E σ times the spread of σ cancel in E Xσ′σ."""

@@ -26,6 +26,7 @@ _PAIRS_WORTH_COMPILING = 100
 _SCALE_NODES, _ANGLE_NODES = 14, 20
 _CHECKED_PAIRS = 24
 _PAIRS_AT_ONCE = 1 << 12
+_RUN = 16
 _FITTED_TERMS = 32
 _DECAY = 38.0  # Where exp(−this) of a term is left, the series ends.
 _STEP, _STEPS = 0.04, 6  # Of a central difference in log q. The averages are analytic within π/2 of the real line.
@@ -127,15 +128,15 @@ class Field:
         """The kernel gives half of E (σ(X) − σ(Y))². E Xσ′σ is the rate of E σσ as both variances grow in step."""
         dual, variances = self._dual, self._variances.clip(1e-60 * self._variances.max() or 1e-60)
         squares, rates = dual.mean(SECOND_MOMENT, variances), variances * dual.mean(VARIANCE_RATE, variances)
-        unit = max(squares.max(), 1e-199)
+        unit, runs = max(squares.max(), 1e-199), _runs(first)
 
         def moved(step: int) -> Array:
             sides = [each.features(variances * math.exp(step * _STEP), unit + 0 * squares) for each in (pieces, facing)]
             found = np.empty((2, len(u)))
-            for part in _parts(np.arange(len(u)), len(pieces.places)):
-                ends = zip(sides, (first[part], second[part]), strict=True)
+            for part in _parts(runs, _RUN * len(pieces.places)):
+                ends = zip(sides, (first[part[:, 0]], second[part].ravel()), strict=True)
                 rows, columns = (f._replace(pieces=f.pieces.take(at, 2), ramps=f.ramps.take(at, 2)) for f, at in ends)
-                found[:, part] = pieces.moved(rows, columns, 1 - np.abs(u[part, None]), dual.has_finite_slope)[:, :, 0]
+                found[:, part] = pieces.moved(rows, columns, 1 - np.abs(u[part]), dual.has_finite_slope)
             return unit * found
 
         (distances, slopes), n = moved(0), _STEPS
@@ -192,6 +193,14 @@ def _summed(coefficients: Array, first: Array, second: Array, correlations: Arra
     return found * [[1], [0.5], [1]]
 
 
+def _runs(points: Array) -> Array:
+    """Rows of `_RUN` indices that share a point, so that the kernel can use vectors. A short row repeats its last."""
+    order = np.argsort(points, kind="stable")
+    starts, stops = (np.searchsorted(points[order], points[order], side) for side in ("left", "right"))
+    heads = np.flatnonzero((np.arange(len(order)) - starts) % _RUN == 0)[:, None]
+    return order[np.minimum(heads + np.arange(_RUN), stops[heads] - 1)]
+
+
 def _parts(indices: Array, size: int = 1) -> list[Array]:
     """So few pairs at a time stay in the processor's cache."""
-    return np.array_split(indices, 1 + len(indices) * size // _PAIRS_AT_ONCE)
+    return np.array_split(indices, min(1 + len(indices) * size // _PAIRS_AT_ONCE, len(indices)))

@@ -3,9 +3,10 @@
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
+from queue import Empty, SimpleQueue
 
 from eftsym.core import limits, progress
 from eftsym.runtime import backends
@@ -73,13 +74,16 @@ def run_chunks(task: str, total: int, size: int, work: Work, threads: int | None
         with backends.chosen("numba"):  # As in the pool, whose threads do not see the command's choice.
             drain(report)
         return
+    # Not `concurrent.futures.wait`: Ctrl-C inside it can leave a lock held, on which a worker then waits for ever.
+    ended: SimpleQueue[Future[None]] = SimpleQueue()
     with ThreadPoolExecutor(workers, thread_name_prefix="eftsym") as pool:
         try:
-            running = {pool.submit(drain) for _ in range(workers)}
-            while running:
-                finished, running = wait(running, _REPORT_SECONDS, FIRST_EXCEPTION)
-                for future in finished:
-                    future.result()
+            for _ in range(workers):
+                pool.submit(drain).add_done_callback(ended.put)
+            while workers:
+                with suppress(Empty):
+                    ended.get(timeout=_REPORT_SECONDS).result()
+                    workers -= 1
                 report()
         finally:
             stopped.set()

@@ -1,4 +1,6 @@
 import _thread
+import subprocess
+import sys
 import threading
 import time
 
@@ -42,6 +44,32 @@ def test_ctrl_c_abandons_long_chunks(threads):
         run_chunks("task", 2, 1, work, threads)
     assert not finished
     assert not any(thread.name.startswith("eftsym") for thread in threading.enumerate())
+
+
+INTERRUPTED_ANYWHERE = """
+import contextlib, signal, time
+from eftsym.runtime import threads
+
+threads._REPORT_SECONDS = 1e-5
+signal.signal(signal.SIGALRM, signal.default_int_handler)
+for attempt in range(1500):
+    started = []
+
+    def work(chunk):
+        while True:
+            if chunk.start and started == [True]:
+                started.append(signal.setitimer(signal.ITIMER_REAL, 1e-4 + attempt * 5e-7))
+            time.sleep(3e-4)
+            yield
+
+    with contextlib.suppress(KeyboardInterrupt), threads.progress.listening(lambda *_: started or started.append(True)):
+        threads.run_chunks("task", 2, 1, work, 2)
+"""
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it needs an interval timer")
+def test_ctrl_c_ends_the_work_wherever_it_finds_the_waiting_thread():
+    assert subprocess.run([sys.executable, "-c", INTERRUPTED_ANYWHERE], timeout=60).returncode == 0
 
 
 @pytest.mark.parametrize("threads", [0, -1, 1.5, True, 10**6])

@@ -44,6 +44,12 @@ def test_calibration_gives_the_unit_variance_kernel():
     np.testing.assert_allclose([result.nngp[0], result.ntk[0]], [expected.kappa, expected.ntk], rtol=1e-12)
 
 
+@pytest.mark.parametrize(("factor", "depth"), [("1e150", 2), ("1e-150", 2), ("1e-200", 0)])
+def test_a_factor_on_the_activation_is_calibrated_away(factor, depth):
+    scaled, plain = (eftsym.gram(each, X, depth=depth, calibrate=True) for each in (f"{factor}*tanh(x)", "tanh"))
+    np.testing.assert_allclose(scaled.nngp, plain.nngp, rtol=0, atol=1e-13)
+
+
 def test_a_file_holds_what_memory_does(tmp_path):
     written = eftsym.gram("relu", X, depth=3, cw=2, ntk=True, dtype="float32", output=tmp_path / "k.npz")
     kept = eftsym.gram("relu", X, depth=3, cw=2, ntk=True)
@@ -75,6 +81,8 @@ def test_the_accuracy_notices_a_wrong_entry():
         ("relu", {"y": X[:, :2]}, "columns"),
         ("relu", {"calibrate": True, "x": 0 * X}, "row 1 is zero"),
         ("relu", {"calibrate": True, "cw": 2}, "`cw`"),
+        ("1e200*tanh(x)", {"calibrate": True}, "E σ² overflows"),
+        ("1e-200*x", {"calibrate": True}, "E σ² underflows"),
         ("relu", {"bias": 0.1}, "`cb`"),
         ("relu", {"dtype": "int8"}, "`dtype`"),
         ("relu", {"cw": [1, 2]}, "each of the 4 layers"),

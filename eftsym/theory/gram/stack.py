@@ -53,17 +53,21 @@ class Stack:
 
     @classmethod
     def at_unit_variance(cls, activation: Activation, bias: float, depth: int, ntk: bool) -> "Stack":
-        gain = unit_weight(bias, float(dual_of(activation).mean(SECOND_MOMENT, 1.0)))
-        return cls(activation, plain_stack(depth, dense(gain, bias), dense(1 - bias, bias)), ntk, calibrated=True)
+        second = float(dual_of(activation).mean(SECOND_MOMENT, 1.0)) if depth else 1.0
+        if not np.finfo(float).tiny <= second < np.inf:
+            cause = "underflow" if second < 1 else "overflow"
+            raise InputError(cause, f"E σ² {cause}s a double, so {arg.calibrate} cannot choose C_W; scale the formula")
+        hidden = dense(unit_weight(bias, second), bias)
+        return cls(activation, plain_stack(depth, hidden, dense(1 - bias, bias)), ntk, calibrated=True)
 
     @cached_property
     def cw(self) -> tuple[float, ...]:
         """For each dense layer, the input's first."""
-        return tuple(float(layer.cw or 0) for layer in self.network.walk() if isinstance(layer, dense))
+        return tuple(layer.scales[0] for layer in self.network.walk() if isinstance(layer, dense))
 
     @cached_property
     def cb(self) -> tuple[float, ...]:
-        return tuple(float(layer.cb or 0) for layer in self.network.walk() if isinstance(layer, dense))
+        return tuple(layer.scales[1] for layer in self.network.walk() if isinstance(layer, dense))
 
     @property
     def depth(self) -> int:

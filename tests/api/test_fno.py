@@ -145,6 +145,11 @@ def test_verify_passes_on_real_inputs(floor):
     assert any(check.name.startswith("χ") for check in result.checks) == bool(floor)
 
 
+def test_the_report_gives_the_critical_scale_for_real_inputs_too():
+    result = eftsym.fno("relu", kmax=2, depth=1, input_file=np.arange(8.0), critical=True)
+    assert "multiply C_R by 2.000000" in str(result)
+
+
 @pytest.mark.parametrize("factor", [0.8, 1, 1.2])
 def test_verify_tells_a_vertex_that_is_off_by_a_fifth(factor):
     theory = eftsym.fno("x + x^2", grid=16, kmax=4, depth=1, residual=0.25, input=0.003)._theory

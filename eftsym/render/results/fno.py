@@ -120,8 +120,9 @@ class OperatorTheory(Computed):
             blocks.append(words.published(self._theory[0], first.reduced_as_published, self.width))
         if last.vertex is not None and last.vertex_error is not None:
             blocks += words.vertex(self._theory, last.vertex, last.vertex_error, self.vertex_paths)
-        if self.critical is not None and self.preserving is not None:
+        if self.critical is not None:
             blocks.append(words.critical(self.critical.scale, self.critical.variance, self.critical.reason))
+        if self.preserving is not None:
             blocks += words.preserving(self._theory[0].operator, self.preserving)
         if self.checks is not None and self.z_limit is not None:
             blocks += [

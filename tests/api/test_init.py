@@ -100,6 +100,7 @@ def test_tat_meets_its_conditions_across_a_soft_kink():
         ("relu", {"cb": 0.1}, "scale-invariant"),
         ("sign(x)", {}, "jumps"),
         ("softplus", {"cb": 0.1}, "no fixed point"),
+        ("x^3", {}, "had to stop.*Try another `cb`"),
         ("relu", {"method": "shape", "depth": 9}, "kink at x = 0"),
         ("2x + 1", {"method": "shape", "depth": 9}, "straight line"),
         ("exp(x)", {"method": "shape", "depth": 9, "shaping": "dks"}, "were found"),

@@ -153,14 +153,14 @@ def edge_of_chaos(activation: Activation, cb: sympy.Expr) -> Setting:
         unstable.append(setting)
     if unstable:
         return unstable[0]
-    if scan.stopped:
-        message = f"no edge of chaos was found up to the variance {scan.reached:.0e}, where the search had to stop"
-        raise UndecidedError("no-solution", f"{message}: {scan.stopped}")
-    raise UndecidedError(
-        "no-solution",
-        f"there is no edge of chaos at C_b = {bias:g}: whatever C_W is, no fixed point of the variance up to "
-        f"{scan.reached:.0e} has χ⊥ = 1. Try another {arg.cb}, or {named('--method', 'shape')}",
+    reach = f"{scan.reached:.0e}"
+    message = (
+        f"no edge of chaos was found up to the variance {reach}, where the search had to stop: {scan.stopped}"
+        if scan.stopped
+        else f"there is no edge of chaos at C_b = {bias:g}: whatever C_W is, no fixed point of the variance up to "
+        f"{reach} has χ⊥ = 1"
     )
+    raise UndecidedError("no-solution", f"{message}. Try another {arg.cb}, or {named('--method', 'shape')}")
 
 
 def _edge_settings(curve: EdgeCurve, scan: Scan, cb: sympy.Expr) -> Iterator[Setting]:

@@ -8,7 +8,7 @@ import sympy
 
 from eftsym.activation.activation import analyse
 from eftsym.activation.reading import Formula, read_formula
-from eftsym.api.inputs import Constant, Settings, Source, read_bias, read_settings
+from eftsym.api.inputs import Constant, Settings, Source, read_bias, read_choice, read_settings
 from eftsym.certify.balls import ball_scalar, exact_scalar
 from eftsym.codegen.gegenbauer import gegenbauer_module
 from eftsym.codegen.modules import activation_module
@@ -21,10 +21,10 @@ from eftsym.core.errors import InputError
 from eftsym.core.naming import arg, named
 from eftsym.core.scalar import Scalar
 from eftsym.core.targets import TARGETS, Target
-from eftsym.core.vocabulary import x
 from eftsym.files.outputs import PathLike, destination, write_text
 from eftsym.render.results.generate import GeneratedModule, infinite_note, truncation_note
 from eftsym.theory.closed_forms import derivatives_at_zero
+from eftsym.theory.operator.taylor import polynomial_degree
 from eftsym.theory.signal.kernel_table import layer_map_data
 from eftsym.theory.sphere.moments import one_layer_derivatives
 from eftsym.theory.sphere.network import CalibratedStack
@@ -54,8 +54,8 @@ def _moments(formula: Formula, bias: sympy.Expr, order: int, target: Target) -> 
 def _series(formula: Formula, bias: sympy.Expr, order: int, target: Target) -> _Written:
     exact = derivatives_at_zero(formula, order, named("--what", "fno-series"))
     taylor = [_double(exact_scalar(value, _CONSTANT_DIGITS)) for value in exact]
-    polynomial = analyse(formula.expression).pieces[0].expression.as_poly(x)
-    is_whole = polynomial is not None and polynomial.degree() <= order
+    degree = polynomial_degree(analyse(formula.expression))
+    is_whole = degree is not None and degree <= order
     return series_module(order, formula.text, taylor, target), () if is_whole else (truncation_note(order),)
 
 
@@ -108,9 +108,7 @@ def generate(
     >>> generate("x + x^2", what="fno-series", order=2).functions[0]
     'reduced(spectrum)'
     """
-    if target not in TARGETS:
-        raise InputError("usage", f"{arg.target} takes {' or '.join(TARGETS)}; got {str(target)[:40]!r}")
-    exact_bias = read_bias(bias)
+    target, exact_bias = read_choice("--target", target, TARGETS), read_bias(bias)
     kind = _kind(what, {"ACT": activation is not None, "--bias": exact_bias != 0, "--order": order is not None})
     degree = _DEFAULT_ORDER if order is None else limits.whole_number(f"{arg.order} of {what}", order, *kind.orders)
     path = None if output is None else destination(output)
@@ -127,9 +125,7 @@ def generate(
 
 
 def _kind(what: object, given: dict[str, bool]) -> _Kind:
-    if not isinstance(what, str) or what not in _KINDS:
-        raise InputError("usage", f"{arg.what} takes {', '.join(_KINDS)}; got {str(what)[:40]!r}")
-    kind = _KINDS[what]
+    kind = _KINDS[read_choice("--what", what, _KINDS)]
     if kind.write and not given["ACT"]:
         raise InputError("usage", f"{named('--what', what)} needs an activation, such as tanh")
     for flag in ("--bias", "--order"):

@@ -6,7 +6,7 @@ import sympy
 
 from eftsym.activation.activation import Activation
 from eftsym.activation.reading import read_number
-from eftsym.api.inputs import Constant, Settings, Source, read_activation, read_depth
+from eftsym.api.inputs import Constant, Settings, Source, read_activation, read_choice, read_depth
 from eftsym.api.layer_inputs import read_variance
 from eftsym.core.errors import InputError
 from eftsym.core.naming import arg, named
@@ -86,10 +86,9 @@ def init(
 
 
 def check_flags(method: str, **flags: object) -> None:
-    if not isinstance(method, str) or method not in _FLAGS:
-        raise InputError("usage", f"{arg.method} takes {', '.join(_FLAGS)}; got {str(method)[:40]!r}")
+    takes = _FLAGS[read_choice("--method", method, _FLAGS)]
     for name, value in flags.items():
-        if value is not None and name not in _FLAGS[method]:
+        if value is not None and name not in takes:
             owner = next(other for other, names in _FLAGS.items() if name in names)
             raise InputError(
                 "usage", f"{named(f'--{name}')} belongs to {named('--method', owner)}, and has no meaning for {method}"
@@ -97,9 +96,8 @@ def check_flags(method: str, **flags: object) -> None:
 
 
 def _read_target(shaping: str, given: dict[str, Constant | None]) -> tuple[Shaping, float]:
-    known = next((name for name in get_args(Shaping) if name == str(shaping).lower()), None)
-    if known is None:
-        raise InputError("usage", f"{arg.shaping} takes tat or dks; got {str(shaping)[:40]!r}")
+    lowered = str(shaping).lower()
+    known = read_choice("--shaping", lowered if lowered in _TARGETS else shaping, get_args(Shaping))
     (name, default, floor), meaning = _TARGETS[known], words.TARGETS[known]
     if any(value is not None for other, value in given.items() if other != name):
         raise InputError(

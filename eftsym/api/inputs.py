@@ -1,8 +1,8 @@
 """The arguments that commands share, read and checked."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import lru_cache
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import sympy
 
@@ -12,7 +12,7 @@ from eftsym.activation.reading import read_formula, read_number
 from eftsym.core import limits
 from eftsym.core.caution import warn
 from eftsym.core.errors import InputError
-from eftsym.core.naming import arg
+from eftsym.core.naming import arg, named
 
 Source: TypeAlias = str | sympy.Expr | Callable[..., Any]
 """A name, a formula as text, a SymPy expression, a Python function, or a PyTorch module."""
@@ -22,6 +22,16 @@ Settings = Mapping[str, object] | Iterable[str] | None
 
 Constant: TypeAlias = str | float | sympy.Expr
 """A number. A float counts as its shortest decimal, and text may be an expression such as "sqrt(2)"."""
+
+_Name = TypeVar("_Name", bound=str)
+
+
+def read_choice(flag: str, given: object, names: Collection[_Name]) -> _Name:
+    for name in names:
+        if isinstance(given, str) and given == name:
+            return name
+    listed = (" or " if len(names) == 2 else ", ").join(names)
+    raise InputError("usage", f"{named(flag)} takes {listed}; got {str(given)[:40]!r}")
 
 
 def read_settings(settings: Settings) -> dict[str, object]:

@@ -18,6 +18,7 @@ from eftsym.numerics.arithmetic import Array
 from eftsym.render.figures import with_plot
 from eftsym.render.results.kernel import LISTED_ROWS, Kernel, KernelAccuracy, label
 from eftsym.runtime import backends
+from eftsym.runtime.threads import thread_count
 from eftsym.theory.signal.kernel_values import at_exact_points, on_array
 
 _LONGEST_EXACT_LIST = 1_000
@@ -51,9 +52,7 @@ def kernel(
     depth, digits, exact_bias = read_depth(depth), read_digits(digits), read_bias(bias)
     if isinstance(at, list | tuple) and at and isinstance(at[0], list | tuple):
         at = np.array(at, dtype=object)
-    points, width = _read_correlations(at, digits), read_width(width)
-    if threads is not None:
-        limits.whole_number("--threads", threads, 1, limits.THREADS)
+    points, width, threads = _read_correlations(at, digits), read_width(width), thread_count(threads)
     text, analysed = read_activation(activation, set)
     if isinstance(points, list):
         values = at_exact_points(analysed, exact_bias, depth, points, ntk, digits)

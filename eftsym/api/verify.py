@@ -5,7 +5,7 @@ from typing import TypedDict, Unpack, overload
 import sympy
 
 from eftsym.activation.activation import Activation
-from eftsym.api.inputs import Constant, Settings, Source, read_activation, read_bias, read_depth
+from eftsym.api.inputs import Constant, Settings, Source, read_activation, read_bias, read_choice, read_depth
 from eftsym.api.layer_inputs import PerLayer, as_given, read_steps, read_variance
 from eftsym.checks.design import Design
 from eftsym.checks.layers import LayerExperiment
@@ -94,8 +94,7 @@ def verify(
         seed=limits.checked_seed(seed),
         threads=thread_count(threads),
     )
-    if claim is not None and claim not in REGIMES:
-        raise InputError("usage", f"{arg.claim} takes {', '.join(REGIMES)}; got {str(claim)[:40]!r}")
+    claim = None if claim is None else read_choice("--claim", claim, REGIMES)
     exact_bias = read_bias(bias)
     if cw is None and cb is None and variance is None:
         return _at_unit_variance(*read_activation(activation, set), exact_bias, claim, design)

@@ -66,7 +66,7 @@ def math_text(markup: str) -> str:
 
 
 def sentence_latex(markup: str) -> str:
-    parts = markup.replace("à", r"\`a").replace("ö", r"\"o").replace("--", "-{}-").split("$")
+    parts = markup.replace("à", r"\`a").replace("ö", r"\"o").split("$")
     return "$".join(math_latex(part) if index % 2 else part for index, part in enumerate(parts))
 
 

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from eftsym.codegen.binade_fit import Doubles
 from eftsym.core.sphere_grid import SphereField
+from eftsym.numerics.arithmetic import Array
 
 _PIXEL_ROWS = 600
 _NEARLY_CONSTANT = 0.01
@@ -31,7 +31,7 @@ def draw_mollweide(panel: Any, caption: str, field: SphereField) -> None:
     panel.figure.colorbar(image, orientation="horizontal", shrink=0.7, aspect=35, label=label.replace("-", "−"))
 
 
-def projected(values: Doubles, height: int = _PIXEL_ROWS) -> "np.ma.MaskedArray":
+def projected(values: Array, height: int = _PIXEL_ROWS) -> "np.ma.MaskedArray":
     """Each pixel of the ellipse takes its nearest grid point. North is up, and longitude grows to the right from −π."""
     rows = len(values)
     up, across = 1 - (np.arange(height)[:, None] + 0.5) * 2 / height, (np.arange(2 * height) + 0.5) / height - 1

@@ -24,7 +24,7 @@ ACT_TANGENT = PAIR_SLOPE * TANGENT
 # dense(). Squared, an input's two shares are the parts of its new variance that come from the weights and the biases.
 DENSE_VARIANCE = rule(dense(), INPUT).covariance(A, A)
 WEIGHT_SHARE, BIAS_SHARE = sqrt(C_W * Q1 / DENSE_VARIANCE), sqrt(C_B / DENSE_VARIANCE)
-W1, W2, B1, B2 = SHARES = sympy.symbols("w1 w2 b1 b2")
+W1, W2, B1, B2 = sympy.symbols("w1 w2 b1 b2")
 DENSE_CORRELATION = W1 * W2 * VALUE + B1 * B2
 DENSE_GAP = W1 * W2 * GAP + ((W1 - W2) ** 2 + (B1 - B2) ** 2) / 2
 DENSE_RISE = W1 * W2 * RISE + ((W1 - W2) ** 2 + (B1 + B2) ** 2) / 2

@@ -53,7 +53,7 @@ def test_the_normalised_activation_is_the_rule():
 @pytest.mark.parametrize("kind", [float, Decimal, arb, lambda value: np.full(1, value)])
 def test_a_tiny_gap_keeps_its_digits_in_every_kind_of_number(kind):
     shares = evaluator((n.WEIGHT_SHARE, n.BIAS_SHARE), C_W, C_B, n.Q1)(kind(2.0), kind(1.0), kind(1.5))
-    gap = evaluator(n.DENSE_GAP, n.GAP, *n.SHARES)(kind(1e-20), shares[0], shares[0], shares[1], shares[1])
+    gap = evaluator(n.DENSE_GAP, n.GAP, n.W1, n.W2, n.B1, n.B2)(kind(1e-20), shares[0], shares[0], shares[1], shares[1])
     assert type(gap) is type(kind(1.0))
     assert float(np.ravel(gap)[0]) == pytest.approx(0.75e-20, rel=1e-10, abs=0)
 

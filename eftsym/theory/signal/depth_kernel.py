@@ -13,10 +13,10 @@ from eftsym.core import limits
 from eftsym.gaussian.dual import dual_of
 from eftsym.numerics.arithmetic import DOUBLES, Arithmetic
 from eftsym.numerics.wide import Correlation
+from eftsym.symbolic import stack
 
 if TYPE_CHECKING:
     from eftsym.gaussian.dual import CorrelationMap
-from eftsym.symbolic import stack
 
 
 class KernelValue(NamedTuple):

@@ -51,10 +51,8 @@ class Layer:
 
     def growth(self, variances: Array) -> Array:
         """K′/K − 1."""
-        return (
-            stack.next_variance(self.cw, self.cb / variances, self.averages.mean(SECOND_MOMENT, variances) / variances)
-            - 1
-        )
+        seconds = self.averages.mean(SECOND_MOMENT, variances)
+        return stack.next_variance(self.cw, self.cb / variances, seconds / variances) - 1
 
     def chi_parallel(self, variance: float) -> float:
         return stack.chi_parallel(self.cw, float(self.averages.mean(VARIANCE_RATE, variance)))

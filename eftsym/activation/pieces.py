@@ -9,6 +9,7 @@ from itertools import pairwise
 import sympy
 from sympy.core.relational import Relational
 
+from eftsym.activation.clipping import clipped_inside
 from eftsym.certify.blurring import without_switches
 from eftsym.certify.points import Point, between, coefficients_at, dyadic
 from eftsym.certify.roots import roots, too_many_breakpoints
@@ -53,7 +54,9 @@ class Piece:
 def find_pieces(expression: sympy.Expr, window: float) -> tuple[Piece, ...]:
     """The pieces from left to right. Where the kinks never end, they are resolved for |x| < `window`."""
     pieces: list[Piece] = []
-    unfolded = expression.replace(lambda node: isinstance(node, sympy.asin | sympy.acos), _triangle_wave)
+    unfolded = clipped_inside(expression).replace(
+        lambda node: isinstance(node, sympy.asin | sympy.acos), _triangle_wave
+    )
     for piece in _resolved(Piece(unfolded, Point(-sympy.oo), Point(sympy.oo)), frozenset(), window):
         if pieces and _continues(pieces[-1], piece):
             pieces[-1] = replace(pieces[-1], high=piece.high)

@@ -17,6 +17,8 @@ from eftsym.gaussian.pairs.rule import Axis, line_rule
 from eftsym.gaussian.profile import Profile, profile_of
 from eftsym.numerics.arithmetic import Array
 
+_MET = 1e-13
+
 
 class PairExpectations(NamedTuple):
     values: Array
@@ -75,7 +77,7 @@ def _density(offset: float, deviation: float) -> float:
 def _given(function: Callable[[Array], Array], scale: float, axis: Axis, mean: float, deviation: float) -> float:
     """E function(scale·z) for a Gaussian z."""
     if deviation == 0:
-        return float(function(scale * mean + np.array([-1, 1]) * (4e-16 * abs(scale * mean) + 1e-300)).mean())
+        return float(function(scale * mean + np.array([-1, 1]) * (1e-15 * abs(scale * mean) + 1e-300)).mean())
     points, weights = line_rule((axis.edges - mean) / deviation, axis.radius)
     return float(function(scale * (mean + deviation * points)) @ weights)
 
@@ -88,11 +90,14 @@ def _singular_parts(
     parts = np.zeros(3)
     for own, other in ((0, 1), (1, 0)):
         for place, mass in _masses(sigma, scales[own], axes[own]):
-            law = scales[other], axes[other], u * place / scales[own], sine
+            centre, facings = u * place / scales[own], sigma.jumps(scales[other] * axes[other].radius)
+            # Two jumps that meet to within rounding must each find the other at its middle.
+            meetings = (z for facing, _ in facings if math.isclose(z := facing / scales[other], centre, rel_tol=_MET))
+            law = scales[other], axes[other], centre if sine else next(meetings, centre), sine
             parts[1] += mass * _given(sigma.slopes, *law)
             parts[2] += mass * place * _given(sigma.values, *law) / 2
             if own == 0:
-                for facing, height in sigma.jumps(scales[1] * axes[1].radius):
+                for facing, height in facings:
                     parts[1] += mass * height * _density(facing / scales[1] - law[2], sine) / scales[1]
     if gap == 0:
         cusps = [float(corner.point) for corner in sigma.activation.breakpoints if 0 < corner.roughness <= 0.5]

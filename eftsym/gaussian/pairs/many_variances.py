@@ -55,7 +55,10 @@ class Field:
         else:
             is_quick = spline(activation) or len(self._scales) <= _MOST_POINTS_FOR_QUADRATURE
             found = self._directly(*laws) if is_quick else self._tabulated(partners, correlations)
-            error = self._error(found, *laws)
+            is_live = (self._scales[laws[0]] > 0) & (self._scales[laws[1]] > 0)
+            error = self._error(found, np.flatnonzero(is_live), *laws)
+            if not is_live.all():
+                found[:, ~is_live] = self._with_zero[:, np.where(self._scales[laws[0]] > 0, *laws[:2])[~is_live]]
         values, scalings, slopes = found.reshape(3, *partners.shape)
         return PairAverages(values, scalings, slopes, max(error, LEAST_ERROR))
 
@@ -63,6 +66,14 @@ class Field:
         unit = self._dual.curve(1.0)(correlations)
         slopes = sizes ** (degree - 1) * unit.slopes if self._dual.has_finite_slope else unit.slopes
         return PairAverages(sizes**degree * unit.values, degree * sizes**degree * unit.values, slopes, unit.error)
+
+    @cached_property
+    def _with_zero(self) -> Array:
+        """Between each point and one where the field is zero. There σ is σ(0), which is no limit if σ jumps."""
+        zero = self._variances.argmin() + np.zeros(len(self._variances), int)
+        found = self._integrated(zero, np.arange(len(zero)), np.zeros(len(zero)))
+        found[:, self._variances == 0] = self._dual.curve(0.0)(np.ones(1))[:3]
+        return found
 
     def _directly(self, *laws: Array) -> Array:
         """From the indices of the pairs' two points, and their correlations."""
@@ -169,9 +180,11 @@ class Field:
             found[:, :, point] = np.einsum("lqb,lb->ql", by_partner, weights[partners[:, point]])
         return found.reshape(3, -1)
 
-    def _error(self, found: Array, first: Array, second: Array, correlations: Array) -> float:
+    def _error(self, found: Array, among: Array, first: Array, second: Array, correlations: Array) -> float:
         """The worst miss of a few pairs, from the nearest to the farthest, beside the largest of each average."""
-        drawn = np.random.default_rng(0).integers(len(first), size=(_CHECKED_PAIRS // 2, 16))
+        if not len(among):
+            return self._dual.profile.error
+        drawn = np.random.default_rng(0).choice(among, size=(_CHECKED_PAIRS // 2, 16))
         chosen = np.append(drawn[:, 0], np.take_along_axis(drawn, abs(correlations[drawn]).argmax(1)[:, None], 1))
         right = self._integrated(first[chosen], second[chosen], correlations[chosen])[: 2 + self._dual.has_finite_slope]
         pairs = zip(found[:, chosen], right, strict=False)

@@ -78,3 +78,11 @@ def test_fractional_powers_give_the_hypergeometric_function(power):
 def test_zero_variance():
     found = pair_expectations(sigma("exp(x)"), [0, 0, 2], [0, 2, 0], 0.3)
     np.testing.assert_allclose(found, [[1, math.e, math.e], [1, math.e, math.e], [0, math.e, math.e]], rtol=1e-14)
+
+
+def test_two_jumps_that_meet_to_within_rounding_count_once():
+    variances = (1 + 2.0**-52 * np.arange(-24, 25)) / 4
+    found = pair_expectations(sigma("step(x - 1) + step(x + 1/2)"), 1, variances, -1)
+    # The product is 1 for −1/2 < X < 1, and both ends move with the deviation.
+    rate = -(np.exp(-1 / 2) + np.exp(-1 / 8) / 2) / np.sqrt(2 * np.pi) / 2
+    assert found.mixed == pytest.approx(rate, abs=1e-13)

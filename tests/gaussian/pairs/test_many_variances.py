@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
+from scipy.special import ndtr
 
+import eftsym
 from eftsym.api.inputs import read_activation
 from eftsym.core.errors import UndecidedError
 from eftsym.gaussian.dual import dual_of
@@ -54,3 +56,23 @@ def test_a_cusp_meets_a_point_where_the_field_is_zero():
     assert found.values[0] == pytest.approx([0, 2 * np.sqrt(2 / np.pi)], rel=1e-13)
     with pytest.raises(UndecidedError, match="is infinite"):
         dual("abs(x)^(3/4)").field(np.array([0.0, 4.0]))
+
+
+@pytest.mark.parametrize("count", [3, 400])
+@pytest.mark.parametrize(
+    ("formula", "value", "slope"), [("relu6", 0, 1 / 2), ("step", 1 / 4, np.inf), ("sign", 0, np.inf)]
+)
+def test_two_points_where_the_field_is_zero_meet_at_the_value_there(formula, value, slope, count):
+    variances, partners = np.tile([0.0, 0.0, 2.0], count), np.arange(3 * count) // 3 * 3
+    found = dual(formula).field(variances)(partners[None], (variances == 0)[None].astype(float))
+    assert found.values[0, :2] == pytest.approx(value, abs=1e-15)
+    if np.isfinite(slope):
+        assert found.slopes[0, :3] == pytest.approx([slope, slope, (0.5 - ndtr(-(18**0.5))) / 2])
+    assert found.error < 1e-12
+
+
+def test_zero_padding_keeps_the_digits():
+    values = np.random.default_rng(0).normal(size=(2, 32)) / 8 * (np.arange(32) >= 8)
+    clipped, plain = (eftsym.fno(each, input_file=values, kmax=2, depth=0).layers[0] for each in ("relu6", "relu"))
+    for name in ("reduced", "chi_parallel", "chi_perp_reduced"):
+        assert getattr(clipped, name) == pytest.approx(getattr(plain, name), rel=1e-9, abs=1e-12)

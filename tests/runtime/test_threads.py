@@ -6,6 +6,7 @@ import time
 
 import pytest
 
+import eftsym
 from eftsym.core import progress
 from eftsym.core.errors import InputError
 from eftsym.runtime.threads import run_chunks
@@ -76,3 +77,10 @@ def test_ctrl_c_ends_the_work_wherever_it_finds_the_waiting_thread():
 def test_refuses_a_bad_count(threads):
     with pytest.raises(InputError, match="`threads`"):
         run_chunks("task", 1, 1, print, threads)
+
+
+def test_a_job_of_one_tile_shows_its_blocks(tmp_path):
+    tasks = set()
+    with progress.listening(lambda task, *_: tasks.add(task)):
+        eftsym.gram("relu", [[1.0, 2.0], [3.0, 1.0]], depth=1, output=tmp_path / "k.npz")
+    assert {"tiles", "Blocks of the Gram matrix"} <= tasks

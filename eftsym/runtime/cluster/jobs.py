@@ -10,7 +10,7 @@ import warnings
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import CancelledError
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, nullcontext
 from contextvars import ContextVar
 from functools import cache, wraps
 from importlib import import_module
@@ -79,7 +79,7 @@ def mapped(
     with closing(values):
         for count in range(done, total):
             progress.report(task, count, total)
-            with progress.muted():
+            with progress.muted() if total > 1 else nullcontext():  # A lone part reports its own steps.
                 arrived = [next(values)]
             yield arrived.pop()  # Not kept while the next is computed.
     progress.report(task, total, total)

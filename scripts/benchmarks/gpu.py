@@ -36,6 +36,7 @@ from eftsym.codegen.formulas import activation_functions
 from eftsym.codegen.gram_two_slopes import two_slope_kernel
 from eftsym.codegen.lookup import lookup_kernel
 from eftsym.network.description import plain_stack
+from eftsym.network.layers import dense
 from eftsym.runtime import backends, gpu
 from eftsym.runtime.kernels import kernel_for_either
 from eftsym.theory.gram.stack import Stack
@@ -130,7 +131,7 @@ def _kernel_rows(side: int) -> Iterator[Row]:
     shares = cp.asarray(np.sqrt([[0.9, 0.1], [0.8, 0.2]])[:, None, :, None] * np.ones((LAYERS, 2, side)))
     for state in ([first], [first, second]):
         first[...] = second[...] = 0.5
-        sequel = Stack(read_activation("relu")[1], plain_stack(1), ntk=len(state) > 1).sequel
+        sequel = Stack(read_activation("relu")[1], plain_stack(1, dense(2, 0)), ntk=len(state) > 1).sequel
         kernel, work = two_slope_kernel(1.0, sequel), f"Gram tile, ReLU, {LAYERS} layers"
         yield row(work + ", NTK" * (len(state) > 1), [kernel], (1.0, *shares, *state), 2 * len(state), LAYERS)
 

@@ -19,6 +19,7 @@ from eftsym.codegen.moments import moments_module
 from eftsym.codegen.operator_series import series_module
 from eftsym.ensemble.operator_draws import _normals_kernel
 from eftsym.network.description import plain_stack
+from eftsym.network.layers import dense
 from eftsym.symbolic.pair_kernels import pair_kernel
 from eftsym.theory.gram.stack import Stack
 
@@ -37,7 +38,7 @@ def source_of(module):
 
 
 def sequel(ntk=True):
-    return Stack(read_activation("relu")[1], plain_stack(1), ntk).sequel
+    return Stack(read_activation("relu")[1], plain_stack(1, dense(2, 0)), ntk).sequel
 
 
 def gram_kernels():

@@ -24,8 +24,8 @@ _KEPT_FEATURES = 1 << 23
 
 class Direct:
     def __init__(self, spline: Spline) -> None:
-        self._spline, self._corners = spline, len(spline.places)
-        even = 2 * math.sqrt(_MEHLER_COST / _CORNER_COST) / self._corners
+        self._spline, self.close_cost = spline, _CORNER_COST * len(spline.places) ** 2
+        even = 2 * math.sqrt(_MEHLER_COST / self.close_cost)
         self._close = bisect_right(ANGLES, np.clip(even, _LEAST_MEHLER_ANGLE, WIDEST_ANGLE * (1 + 1e-9))) - 1
         size = 400 * len(spline.polynomials) * (16 + 8 * spline.degree)
         self._remembered = lru_cache(maxsize=max(2, _KEPT_FEATURES // size))(_features)
@@ -34,7 +34,7 @@ class Direct:
         return all(self._features(tile, side, self._spline) for side in (tile.rows, tile.columns))
 
     def cost(self, tile: Tile) -> float:
-        return _CORNER_COST * self._corners**2 if tile.margin < ANGLES[self._close] else _MEHLER_COST / tile.margin**2
+        return self.close_cost if tile.margin < ANGLES[self._close] else _MEHLER_COST / tile.margin**2
 
     def move(self, tile: Tile, largest_correlation: float) -> Iterator[None]:
         spline, close, far = self._spline, self._close, STRAIGHT - self._close

@@ -31,8 +31,8 @@ _OCTAVES_IN_AN_ANGLE = 16
 _SLACK, _PAIRS_WORTH_TIGHT_FITS = 1.5, 1_500_000
 _FLOOR_STEP = 16
 _WIDEST_UNSORTED = 1.5  # Octaves.
-_LEAST_COST = 30
-"""Of a fit. Costs are in quadratures of one pair, about a millisecond each."""
+_LEAST_COST, _COMPILING_COST = 30, 2000
+"""Of a fit, and of the kernels that all fits share. Costs are in quadratures of one pair, about a millisecond each."""
 _PAIRS_AT_ONCE = 256
 
 
@@ -44,6 +44,7 @@ class Tiles:
         self._free, self._corners = free_octaves(dual.activation), len(dual.activation.breakpoints)
         pieces = spline(dual.activation) if self._free < math.inf else None
         self._direct = pieces and Direct(pieces)
+        self._repays_fits = not self._direct or job.pairs * len(job.floors) * self._direct.close_cost > _COMPILING_COST
         self._covers = covers(job.variances, self._free, _SLACK * (job.pairs < _PAIRS_WORTH_TIGHT_FITS))
         with np.errstate(divide="ignore"):  # Rounded down, so that similar networks share their fits.
             self._floors = _FLOOR_STEP ** np.floor(np.log(job.floors.clip(max=1e200)) / math.log(_FLOOR_STEP))
@@ -89,7 +90,7 @@ class Tiles:
             return
         direct = self._direct if self._direct and self._direct.serves(tile) else None
         budget, found = count * self._uses * (direct.cost(tile) if direct else self._single_cost(tile)), None
-        if tile.is_single and (not direct or tile.octaves <= tile.margin):
+        if tile.is_single and (not direct or (self._repays_fits and tile.octaves <= tile.margin)):
             found = self._fit_and_move(tile, budget, bool(direct))
         if isinstance(found, Fit):
             yield

@@ -50,16 +50,18 @@ def _between_different_rows(plan: Plan, sample: list[Spot], entries: Entries) ->
     head, blocks = slice(0, BLOCK), [[slice(at, at + BLOCK) for at in range(0, size, BLOCK)] for size in plan.shape]
     tiles = [(head, columns) for columns in blocks[1]] + [(rows, head) for rows in blocks[0][1:] if not plan.symmetric]
     for rows, columns in tiles:
-        left, right = (
-            list(map(bytes, np.add(part, 0.0, order="C")))
-            for part in (plan.first.rows[rows], plan.second.rows[columns])
-        )
+        left, right = _as_bytes(plan.first.rows[rows]), _as_bytes(plan.second.rows[columns])
         if set(left).isdisjoint(right):
             yield entries(rows, columns)
         else:
             numbers = {row: number for number, row in enumerate(left + right)}
             differ = np.not_equal.outer(*([numbers[row] for row in side] for side in (left, right)))
             yield [part[differ] for part in entries(rows, columns)]
+
+
+def _as_bytes(rows: Array) -> list[bytes]:
+    """Adding 0 turns −0 into 0."""
+    return np.add(rows, 0.0, order="C").view(f"V{rows[0].nbytes}").ravel().tolist()
 
 
 def _angles_differ(plan: Plan) -> bool:

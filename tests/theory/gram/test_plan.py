@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from eftsym.api.inputs import read_activation
 from eftsym.core import progress
 from eftsym.gaussian.dual import dual_of
-from eftsym.gaussian.lowering import fits
+from eftsym.gaussian.lowering import fits, samples, tiles
 from eftsym.gaussian.pairs import choice
 from eftsym.network.description import plain_stack
 from eftsym.network.layers import dense
@@ -140,6 +140,17 @@ def test_unequal_norms_need_no_quadrature_for_each_pair(formula, cw, cb, depth, 
     assert len(calls) < 2 * depth + 10
     shortest, second, *_, longest = np.argsort(np.linalg.norm(x, axis=1))
     check(plan, by_quadrature(formula), [(shortest, second), (second, longest), (0, 1)])
+
+
+def test_a_large_job_fits_polynomial_pieces_once_the_variances_meet(tmp_path, monkeypatch):
+    monkeypatch.setenv("EFTSYM_CACHE", str(tmp_path))
+    monkeypatch.setattr(tiles, "_COMPILING_COST", 0)
+    monkeypatch.setattr(tiles, "_LEAST_COST", 0)
+    sample, calls = samples.Samples._by_corners, []
+    monkeypatch.setattr(samples.Samples, "_by_corners", lambda *request: calls.append(1) or sample(*request))
+    x, formula = np.random.default_rng(0).standard_normal((400, 20)), "clip(x, -1, 2)/2"
+    check(plan_of(formula, x, 8, 2, 0.5), by_quadrature(formula), [(0, 1), (2, 3), (5, 399)])
+    assert calls
 
 
 def test_a_second_process_reads_the_fits_from_disk(tmp_path, monkeypatch):

@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
-from eftsym.numerics.power_series import power_sums
 from hypothesis import given, settings
 from hypothesis import strategies as st
+
+from eftsym.numerics.power_series import power_sums
 
 
 @settings(max_examples=25, deadline=None, derandomize=True)

@@ -35,14 +35,16 @@ def critical_factors(blocks: Sequence[Block], lifted: Array, count: int, rng: np
 def neutral_factor(output: Callable[[float], Array], guess: float, block: Block, layer: int) -> tuple[float, Array]:
     """The factor at which `output` holds a perturbation of power 1, and that output.
 
-    Growth is nearly a power of the factor, so the search is on logarithmic axes, and needs about three passes.
+    Growth is nearly a power of the factor, so the search is on logarithmic axes, and needs about three passes. A kink
+    makes a sampled growth jump, so a narrow bracket ends it too.
     """
-    last: dict[float, Array] = {}
+    factor, fields = guess, np.empty(0)
 
     def probe(place: float) -> Probe:
-        last.clear()
-        last[place] = output(math.exp(place))
-        growth = power(last[place][1])
+        nonlocal factor, fields
+        factor = math.exp(place)
+        fields = output(factor)
+        growth = power(fields[1])
         excess = math.log(max(growth, 1e-300) if math.isfinite(growth) else 1e300)
         return Probe(place, excess if abs(excess) > _TOLERANCE else 0.0)
 
@@ -50,9 +52,8 @@ def neutral_factor(output: Callable[[float], Array], guess: float, block: Block,
     for tries in range(_MOST_STEPS):
         if near.value * far.value <= 0:
             narrowed(probe, (near, far), 0.0, _TOLERANCE / 20)
-            place, fields = last.popitem()
             renormalized(fields, layer)
-            return math.exp(place), fields
+            return factor, fields
         step = far.value / (4 if block.mlp else 2) * 2**tries
         near, far = far, probe(far.place - min(max(step, -_LONGEST_STEP), _LONGEST_STEP))
     how = "dies" if far.value < 0 else "grows"

@@ -14,9 +14,9 @@ def clipped_inside(node: sympy.Basic, low: sympy.Expr = -sympy.oo, high: sympy.E
     if not (node.has(x) and node.has(sympy.floor, sympy.ceiling)):
         return node
     if isinstance(node, sympy.Max | sympy.Min):
-        varying, bounds = sympy.sift(node.args, lambda part: part.has(x), binary=True)
+        bounds = [part for part in node.args if not part.has(x)]
         ends = (sympy.Max(low, *bounds), high) if isinstance(node, sympy.Max) else (low, sympy.Min(high, *bounds))
-        parts = [clipped_inside(part, *ends) if part in varying else part for part in node.args]
+        parts = [clipped_inside(part, *ends) for part in node.args]
     elif (low.is_finite or high.is_finite) and (rounding := _clipped_rounding(node, low, high)) is not None:
         return rounding
     else:

@@ -89,8 +89,9 @@ def _singular_parts(
     u, sine = (gap - 1 if negative else 1 - gap), math.sqrt(gap * (2 - gap))
     parts = np.zeros(3)
     for own, other in ((0, 1), (1, 0)):
+        facings = sigma.jumps(scales[other] * axes[other].radius)
         for place, mass in _masses(sigma, scales[own], axes[own]):
-            centre, facings = u * place / scales[own], sigma.jumps(scales[other] * axes[other].radius)
+            centre = u * place / scales[own]
             # Two jumps that meet to within rounding must each find the other at its middle.
             meetings = (z for facing, _ in facings if math.isclose(z := facing / scales[other], centre, rel_tol=_MET))
             law = scales[other], axes[other], centre if sine else next(meetings, centre), sine

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from eftsym.core.errors import EftsymError, InputError
-from eftsym.theory.operator.grid import Grid
+from eftsym.theory.signal.grid import Grid
 
 torch = pytest.importorskip("torch")
 neuralop = pytest.importorskip("neuralop")

@@ -23,13 +23,13 @@ from eftsym.runtime.cluster.jobs import with_scheduler
 from eftsym.runtime.threads import thread_count
 from eftsym.theory.operator.critical import critical_scale
 from eftsym.theory.operator.diagnosis import diagnose
-from eftsym.theory.operator.grid import Grid
 from eftsym.theory.operator.network import Operator
 from eftsym.theory.operator.preserving import preserving_weights
 from eftsym.theory.operator.published import PublishedSeries
 from eftsym.theory.operator.recursion import layers_of
 from eftsym.theory.operator.taylor import polynomial_degree
 from eftsym.theory.operator.vertex import vertices
+from eftsym.theory.signal.grid import Grid
 
 _WIDTH, _ORDER = 64, 7
 _NETWORKS, _FEWEST_NETWORKS, _POINTS_TO_SAMPLE = 400, 40, 400 * 256

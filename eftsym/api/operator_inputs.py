@@ -11,7 +11,7 @@ import sympy
 from numpy.typing import ArrayLike
 
 from eftsym.activation.activation import Activation
-from eftsym.activation.reading import read_formula, read_numbers
+from eftsym.activation.reading import read_numbers
 from eftsym.api.inputs import Constant
 from eftsym.api.layer_inputs import read_variance
 from eftsym.core import limits
@@ -21,10 +21,10 @@ from eftsym.files.columns import Choices
 from eftsym.files.matrices import read_array
 from eftsym.files.outputs import PathLike
 from eftsym.numerics.arithmetic import Array
-from eftsym.theory.operator.formula_spectra import at_lengths, default_spectrum
-from eftsym.theory.operator.grid import Grid
 from eftsym.theory.operator.network import Operator
 from eftsym.theory.operator.real_inputs import Functions
+from eftsym.theory.signal.formula_spectra import CURE_AT_ZERO, checked_spectrum, default_spectrum, formula_spectrum
+from eftsym.theory.signal.grid import Grid
 
 GridSource: TypeAlias = int | str | Iterable[int]
 """The number of points on each axis: 64, (64, 64) or "64,64"."""
@@ -114,32 +114,10 @@ def _check_covariance(grid: Grid) -> None:
 
 
 def _read_spectrum(source: SpectrumSource, flag: str, grid: Grid, used: Array) -> Array:
-    """Zero where it is not `used`, whatever the source says there."""
-    spectrum = np.zeros(grid.half)
+    cure = f"give that value with {named('--cr0')}" if flag == "--cr" else CURE_AT_ZERO
     if isinstance(source, str | Number | sympy.Expr):
-        spectrum[used] = at_lengths(_formula_in_f(source, flag), grid.squared_lengths[used])
-        label = f'{named(flag)} "{str(source).strip()[:60]}"'
-    else:
-        spectrum[used], label = _even_array(source, flag, grid)[used], named(flag)
-    faults = {"undefined": np.isnan(spectrum), "infinite": np.isinf(spectrum), "negative": spectrum < 0}
-    for fault, where in faults.items():
-        if where.any():
-            mode = grid.lowest(where)
-            cure = "it is a variance, so it must be finite and at least 0"
-            if mode == 0 and fault != "negative":
-                cure = f"give that value with {named('--cr0')}" if flag == "--cr" else 'write "… if f > 0 else 0"'
-            raise InputError("bad-spectrum", f"{label} is {fault} at {grid.name(mode)}; {cure}")
-    return spectrum
-
-
-def _formula_in_f(source: object, flag: str) -> sympy.Expr:
-    try:
-        return read_formula(source if isinstance(source, sympy.Expr) else str(source), variable="f").expression
-    except InputError as error:
-        detail = "It can hold no other name." if error.cause == "missing-value" else error.message
-        raise InputError(
-            error.cause, f"{named(flag)} is a formula in f, the length of the wavenumber. {detail}"
-        ) from None
+        return formula_spectrum(source, named(flag), grid, used, cure)
+    return checked_spectrum(np.where(used, _even_array(source, flag, grid), 0.0), named(flag), grid, cure)
 
 
 def _even_array(source: ArrayLike, flag: str, grid: Grid) -> Array:

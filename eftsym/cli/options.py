@@ -11,6 +11,16 @@ OptionalAct = Annotated[str | None, Argument(metavar="ACT", help=_ACTIVATION_HEL
 Set = Annotated[list[str] | None, Option("--set", metavar="NAME=VALUE", help="A value for a parameter; repeatable.")]
 Bias = Annotated[str, Option(metavar="NUMBER", help="Γb, the bias's share of the unit variance.")]
 Depth = Annotated[int, Option(metavar="L", help="The number of activation layers.")]
+OptionalDepth = Annotated[
+    int | None, Option(metavar="L", help="The number of activation layers, or the value of depth in --network.")
+]
+Network = Annotated[
+    str | None, Option(metavar="TEXT|NAME|FILE", help="The architecture, if not a plain stack; see eftsym networks.")
+]
+Channels = Annotated[
+    str | None, Option(metavar="last|first|none", help="The axis of the channels in arrays of images; last by default.")
+]
+Shape = Annotated[str | None, Option(metavar="N,N,…", help="Fold each row of a table into this shape, as 28,28,1.")]
 Digits = Annotated[int, Option(metavar="N", help="Significant digits, up to 1000.")]
 AtWidth = Annotated[int | None, Option(metavar="N", help="Add the correction in 1/N for networks of this width.")]
 Seed = Annotated[int, Option(metavar="N", help="The same seed gives the same bits.")]

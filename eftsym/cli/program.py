@@ -12,28 +12,28 @@ from typing import Annotated, NoReturn
 import typer
 
 import eftsym
-from eftsym.cli import dense, fno, formulas, initialization, pages, sphere
+from eftsym.cli import catalogues, checks, fno, formulas, gram, initialization, pages, regimes, sphere
 from eftsym.cli.output import progress_line, warn
 from eftsym.core.errors import EftsymError, InputError, UndecidedError
 from eftsym.core.naming import naming_flags
 
 COMMANDS = (
-    dense.classify,
-    dense.phases,
-    dense.kernel,
+    regimes.classify,
+    regimes.phases,
+    sphere.kernel,
     sphere.spectrum,
     sphere.moments,
     initialization.propagate,
     initialization.init,
-    dense.verify,
-    initialization.gram,
+    checks.verify,
+    gram.gram,
     sphere.field,
     fno.fno,
     formulas.derive,
     formulas.generate,
     pages.report,
     pages.reproduce,
-    dense.activations,
+    catalogues.activations,
 )
 
 _OBJECTS_BETWEEN_COLLECTIONS = 600_000  # More than SymPy and Numba make as they load, of which few are garbage.

@@ -13,6 +13,24 @@ Depths = Annotated[str, Option(metavar="L[,L,…]", help="The number of activati
 Dim = Annotated[int, Option(metavar="D", help="The sphere S^D, whose points have D + 1 coordinates.")]
 
 
+def kernel(
+    activation: Act,
+    depth: Depth,
+    at: Annotated[str, Option(metavar="U,U,…", help="Input correlations.")] = "-1,-0.5,0,0.5,0.9,0.99,1",
+    set: Set = None,
+    bias: Bias = "0",
+    ntk: Annotated[bool, Option("--ntk", help="Add the neural tangent kernel.")] = False,
+    width: AtWidth = None,
+    digits: Digits = 17,
+    plot: Plot = None,
+    threads: Threads = None,
+    backend: Backend = "auto",
+    json: Json = False,
+) -> None:
+    """The correlation of two inputs after L layers."""
+    show(answered(eftsym.kernel, locals()), json)
+
+
 def spectrum(
     activation: Act,
     depth: Depths,

@@ -38,6 +38,15 @@ def read_array(source: object, label: str, choices: Choices = _UNSAID) -> NDArra
     return _tables({label: source}, choices)[0].values
 
 
+def read_arrays(sources: dict[str, object], choices: Choices) -> list[tuple[str, NDArray[np.float64]]]:
+    """Of any shape, each with its name. The columns of a second table are put in the order of the first."""
+    first, *others = _tables(sources, choices)
+    ordered = (
+        in_order_of(first, each) if first.values.ndim == each.values.ndim == 2 else each.values for each in others
+    )
+    return list(zip((each.columns.name for each in (first, *others)), (first.values, *ordered), strict=True))
+
+
 def source_file(source: object) -> Path | None:
     """The file that `source` names, if it is not an array."""
     return Path(_file_and_member(os.fsdecode(source))[0]) if isinstance(source, str | os.PathLike) else None

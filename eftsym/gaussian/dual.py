@@ -63,6 +63,8 @@ __all__ = [
     "scaled",
 ]
 
+_ALL_BUT_ZERO = 2.0**-200
+
 
 class Dual:
     """It chooses each method from the formula's structure and the size of the job, and never from a clock.
@@ -149,6 +151,13 @@ class Dual:
 
         scales = np.sqrt(np.ravel(variances))
         return np.column_stack([self.mean(MEAN, np.ravel(variances)), higher_coefficients(self.profile, scales, count)])
+
+    def mean_slope(self, variances: "Array") -> "Array":
+        """E σ′. At the variance 0 it is the mean of the slopes on the two sides."""
+        import numpy as np
+
+        distinct, places = np.unique(variances.clip(_ALL_BUT_ZERO), return_inverse=True)
+        return (self.hermite(distinct, 2)[:, 1] / np.sqrt(distinct))[places].reshape(variances.shape)
 
     def samples(self, centre: float, deviation: float, panels: int) -> "tuple[Array, Array, Array]":
         """Nodes z, Gaussian weights, and σ, σ′ and σ″ at centre + deviation·z. It has no error estimate."""

@@ -1,25 +1,69 @@
 """A whole network, checked when it is built."""
 
 from collections.abc import Sequence
+from dataclasses import fields
 from itertools import groupby
-from typing import SupportsFloat
+from typing import Any
 
-from eftsym.network.layers import Layer, act, dense, repeat, serial
+from eftsym.core.errors import InputError
+from eftsym.core.naming import arg
+from eftsym.network import arguments
+from eftsym.network.arguments import Number, is_symbolic
+from eftsym.network.graph import unrolled
+from eftsym.network.layers import Layer, act, conv, dense, repeat, serial
 
 
 class Network(serial):
-    """Steps from the inputs, which are not Gaussian, to the output."""
+    """Steps from the inputs to the output. Its text is theirs, with commas between.
+
+    >>> print(Network(dense(), repeat(arguments.depth, act(), dense(cw=2))))
+    dense(), repeat(depth, act(), dense(cw=2))
+    """
 
     def __init__(self, *steps: Layer) -> None:
         super().__init__(*steps)
-        self.gives_gaussian(False)
+        unrolled(self, None)
 
     @property
     def depth(self) -> int:
+        """The number of activations."""
         return self.count(act)
+
+    @property
+    def needs_depth(self) -> bool:
+        return any(_in_depth(layer) for layer in self.parts())
+
+    def at_depth(self, depth: int | None) -> "Network":
+        if not self.needs_depth:
+            return self
+        if depth is None:
+            raise InputError("usage", f"the network's text holds depth; give its value with {arg.depth}")
+        return self.changed(lambda layer: _at_depth(layer, depth))
+
+    def with_scales(self, cw: Number, cb: Number) -> "Network":
+        """With these for every layer that has no cw or cb of its own."""
+
+        def missing(layer: Layer) -> dict[str, Any]:
+            given = {"cw": cw, "cb": cb} if isinstance(layer, dense | conv) else {}
+            return {name: value for name, value in given.items() if getattr(layer, name) is None}
+
+        return self.changed(missing)
 
     def __str__(self) -> str:
         return ", ".join(map(str, self.steps))
+
+
+def _in_depth(layer: Layer) -> dict[str, Any]:
+    values = ((each.name, getattr(layer, each.name)) for each in fields(layer))
+    return {name: value for name, value in values if is_symbolic(value) and value.has(arguments.depth)}
+
+
+def _at_depth(layer: Layer, depth: int) -> dict[str, Any]:
+    found = {name: value.subs(arguments.depth, depth) for name, value in _in_depth(layer).items()}
+    for name, value in found.items():
+        if value.is_number and not (value.is_extended_real and value.is_finite):
+            raise InputError("bad-layer", f"{name} of {type(layer).__name__}() has no value at the depth {depth}")
+    return found
 
 
 def plain_stack(depth: int, hidden: dense | None = None, first: dense | None = None) -> Network:
@@ -32,7 +76,7 @@ def plain_stack(depth: int, hidden: dense | None = None, first: dense | None = N
     return Network(first or hidden, repeat(depth, act(), hidden))
 
 
-def stack_by_layer(cw: Sequence[SupportsFloat], cb: Sequence[SupportsFloat]) -> Network:
+def stack_by_layer(cw: Sequence[Number], cb: Sequence[Number]) -> Network:
     """The plain stack with a value for each dense layer, the input's first.
 
     >>> print(stack_by_layer([1, 2, 2], [0, 0.5, 0.5]))

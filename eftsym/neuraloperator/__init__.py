@@ -23,7 +23,7 @@ from eftsym.neuraloperator._results import Measurement, Prediction, Rescaling, d
 from eftsym.numerics.arithmetic import Array
 from eftsym.theory.operator.block_fields import sample_run
 from eftsym.theory.operator.block_scales import critical_factors
-from eftsym.theory.operator.grid import Grid
+from eftsym.theory.signal.grid import Grid
 
 __all__ = ["measure", "predict", "rescale"]
 

@@ -17,7 +17,7 @@ from eftsym.numerics.arithmetic import Array
 from eftsym.theory.operator.block_fields import mean_spectrum, power, renormalized
 from eftsym.theory.operator.block_scales import neutral_factor
 from eftsym.theory.operator.blocks import Block
-from eftsym.theory.operator.grid import Grid
+from eftsym.theory.signal.grid import Grid
 
 _CALIBRATION_POINTS = 1024
 

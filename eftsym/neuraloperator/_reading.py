@@ -18,7 +18,7 @@ from eftsym.api.inputs import read_activation
 from eftsym.core.errors import InputError
 from eftsym.numerics.arithmetic import Array
 from eftsym.theory.operator.blocks import Block, ChannelMLP, Pointwise
-from eftsym.theory.operator.grid import Grid
+from eftsym.theory.signal.grid import Grid
 
 _CENTRED_WITHIN = 7.0
 """Standard errors."""

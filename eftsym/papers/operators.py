@@ -12,7 +12,7 @@ from eftsym.ensemble.operator_layers import Architecture
 from eftsym.papers.exhibit import Run
 from eftsym.render.results.fno import OperatorLayer
 from eftsym.runtime.activations import compiled_activation
-from eftsym.theory.operator.grid import Grid
+from eftsym.theory.signal.grid import Grid
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,8 +8,8 @@ import numpy as np
 from eftsym.numerics.arithmetic import Array
 from eftsym.render.figures import Figure, new_figure
 from eftsym.render.operator_words import spaced
-from eftsym.theory.operator.grid import Grid
 from eftsym.theory.operator.recursion import Layer
+from eftsym.theory.signal.grid import Grid
 
 _FAINTEST = 1e-16
 

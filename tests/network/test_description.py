@@ -12,7 +12,7 @@ from eftsym.network.layers import act, dense, repeat, serial
 
 NAMES = {each.__name__: each for each in (Network, act, dense, repeat, serial)}
 LAYERS = st.recursive(
-    st.just(act()) | st.builds(dense, st.none() | st.floats(0, 4), bias_rate=st.none() | st.integers(0, 2)),
+    st.just(act()) | st.builds(dense, st.none() | st.floats(1e-9, 4), bias_rate=st.none() | st.integers(0, 2)),
     lambda inner: st.builds(
         lambda times, steps: serial(*steps) if times is None else repeat(times, *steps),
         st.none() | st.integers(0, 4),

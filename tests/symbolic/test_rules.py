@@ -1,4 +1,3 @@
-from dataclasses import dataclass
 from decimal import Decimal
 
 import numpy as np
@@ -7,11 +6,11 @@ import sympy
 from flint import arb
 from sympy import sqrt
 
-from eftsym.network.layers import Layer, act, dense, serial
+from eftsym.network.layers import act, add, conv, dense, layer_norm, residual, serial
 from eftsym.symbolic import normalised as n
 from eftsym.symbolic import rules
 from eftsym.symbolic.evaluation import evaluator
-from eftsym.symbolic.rules import BLOCK, C_B, C_W, INPUT, A, B, State, rule, unknown
+from eftsym.symbolic.rules import C_B, C_W, INPUT, A, B, State, rule, unknown
 
 
 def coordinates(state):
@@ -78,55 +77,13 @@ def test_the_rules_give_the_kernels_of_explicit_weights():
     assert float(output.covariance(A, B).xreplace(wick)) == pytest.approx(last.cb + last.cw * products, rel=0.02)
 
 
-@dataclass(frozen=True)
-class add(Layer):
-    pass
-
-
-@dataclass(frozen=True)
-class layer_norm(Layer):
-    pass
-
-
-@dataclass(frozen=True)
-class neighbours(Layer):
-    """The part of a convolution with two taps that comes before its weights."""
-
-
-@rule.register
-def _add(layer: add, y: State, z: State):
-    def covariance(a, b):
-        return y.covariance(a, b) + z.covariance(a, b) + y.mean(a) * z.mean(b) + z.mean(a) * y.mean(b)
-
-    return State(covariance, lambda a, b: y.ntk(a, b) + z.ntk(a, b), lambda a: y.mean(a) + z.mean(a), None)
-
-
-@rule.register
-def _layer_norm(layer: layer_norm, z: State):
-    def centred(a, b):
-        return z.covariance(a, b) - z.mean(a) * z.mean(b)
-
-    def scaled(entry):
-        return lambda a, b: entry(a, b) / sqrt(centred(a, a) * centred(b, b))
-
-    return State(scaled(centred), scaled(z.ntk), lambda a: 0, None)
-
-
-@rule.register
-def _neighbours(layer: neighbours, z: State):
-    def over_taps(entry):
-        return lambda *points: sum(entry(*((number, at + tap) for number, at in points)) for tap in (0, 1)) / 2
-
-    return State(over_taps(z.covariance), over_taps(z.ntk), over_taps(z.mean), None)
-
-
 def test_the_state_carries_means_branches_and_positions():
     normed = rule(serial(act(), layer_norm()), INPUT)
-    assert normed.ntk(A, A).diff(INPUT.ntk(A, A)) ** 2 == (rules.SLOPE / (rules.SECOND - rules.average(A) ** 2)) ** 2
+    assert normed.ntk(A, A).diff(INPUT.ntk(A, A)) == rules.SLOPE / (rules.SECOND - rules.average(A) ** 2)
 
-    residual = rule(add(), INPUT, BLOCK)
-    assert residual.covariance(A, A) == n.Q1 + C_B + C_W * rules.SECOND
-    assert rule(add(), INPUT, unknown("b")).covariance(A, A).has(2 * INPUT.mean(A) * unknown("b").mean(A))
+    assert rule(residual(act(), dense()), INPUT).covariance(A, A) == n.Q1 + C_B + C_W * rules.SECOND
+    joined = rule(add(dense(), dense()), INPUT, unknown("b"))
+    assert joined.covariance(A, A).has(2 * INPUT.mean(A) * unknown("b").mean(A))
 
-    convolved = rule(serial(neighbours(), dense(2, 0)), INPUT).covariance((1, 0), (2, 5))
-    assert convolved == INPUT.covariance((1, 0), (2, 5)) + INPUT.covariance((2, 6), (1, 1))
+    convolved = rule(conv(3, cw=2, cb=0), INPUT).covariance(A, B)
+    assert convolved == 2 * rules.mixed(sympy.Symbol("conv"), INPUT.covariance(A, B))

@@ -20,7 +20,7 @@ from eftsym.core.errors import UndecidedError
 from eftsym.gaussian.dual import dual_of
 from eftsym.numerics.arithmetic import Array
 from eftsym.theory.operator.blocks import Block, Pointwise
-from eftsym.theory.operator.grid import Grid
+from eftsym.theory.signal.grid import Grid
 
 _CHANNELS = 2
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from eftsym.activation.activation import Activation
 from eftsym.numerics.arithmetic import Array
-from eftsym.theory.operator.grid import Grid
+from eftsym.theory.signal.grid import Grid
 
 
 @dataclass(frozen=True)

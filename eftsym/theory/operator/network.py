@@ -5,7 +5,7 @@ from functools import cached_property
 
 from eftsym.activation.activation import Activation
 from eftsym.numerics.arithmetic import Array
-from eftsym.theory.operator.grid import Grid
+from eftsym.theory.signal.grid import Grid
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,9 +8,9 @@ import numpy as np
 from eftsym.core import progress
 from eftsym.gaussian.dual import PairAverages, dual_of
 from eftsym.numerics.arithmetic import Array
-from eftsym.theory.operator.grid import Grid
 from eftsym.theory.operator.network import Operator
 from eftsym.theory.operator.response import ROUNDING, Response, Spectrum, from_lags
+from eftsym.theory.signal.grid import Grid
 
 _PAIRS_IN_A_BLOCK = 1 << 20
 

@@ -9,8 +9,8 @@ from eftsym.activation.activation import Activation
 from eftsym.gaussian.dual import PairAverages, dual_of
 from eftsym.numerics.arithmetic import Array
 from eftsym.runtime.operator_series import operator_series
-from eftsym.theory.operator.grid import Grid
 from eftsym.theory.operator.taylor import derivatives_at_zero, polynomial_degree
+from eftsym.theory.signal.grid import Grid
 
 EPSILON = float(np.finfo(float).eps)
 ROUNDING = 4 * EPSILON

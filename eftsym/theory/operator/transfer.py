@@ -11,9 +11,9 @@ from scipy.sparse.linalg import ArpackNoConvergence, LinearOperator, eigsh
 from eftsym.core.errors import UndecidedError
 from eftsym.numerics.arithmetic import Array
 from eftsym.runtime.blas import one_blas_thread
-from eftsym.theory.operator.grid import Grid
 from eftsym.theory.operator.network import Operator
 from eftsym.theory.operator.response import ROUNDING
+from eftsym.theory.signal.grid import Grid
 
 _LARGEST_DENSE = 100
 _TOLERANCES = (1e-11, 1e-7, 1e-4)

@@ -15,9 +15,9 @@ import sympy
 from eftsym.core import progress
 from eftsym.numerics.arithmetic import Array
 from eftsym.symbolic import series
-from eftsym.theory.operator.grid import Grid
 from eftsym.theory.operator.linearisation import Linearisation
 from eftsym.theory.operator.recursion import Layer
+from eftsym.theory.signal.grid import Grid
 
 _MOST_MODES = 2_200
 _MOST_PRODUCTS = 5e9

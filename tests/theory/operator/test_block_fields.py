@@ -7,9 +7,9 @@ from eftsym.api.inputs import read_activation
 from eftsym.theory.operator.block_fields import sample_run
 from eftsym.theory.operator.block_scales import critical_factors
 from eftsym.theory.operator.blocks import Block, Pointwise
-from eftsym.theory.operator.grid import Grid
 from eftsym.theory.operator.network import Operator
 from eftsym.theory.operator.recursion import layers_of
+from eftsym.theory.signal.grid import Grid
 
 GRID = Grid((12,))
 STORED = np.array([2.0, 3, 2, 1, 0, 0, 0])

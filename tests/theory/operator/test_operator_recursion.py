@@ -9,12 +9,12 @@ from hypothesis import strategies as st
 from eftsym.api.inputs import read_activation
 from eftsym.api.operator_inputs import read_input_spectrum, read_operator
 from eftsym.theory.operator import path_vertex, transfer
-from eftsym.theory.operator.grid import Grid
 from eftsym.theory.operator.linearisation import Linearisation
 from eftsym.theory.operator.real_inputs import Functions
 from eftsym.theory.operator.recursion import layers_of
 from eftsym.theory.operator.response import Spectrum, pair_response, respond
 from eftsym.theory.operator.vertex import vertices
+from eftsym.theory.signal.grid import Grid
 
 shapes = st.lists(st.integers(1, 7), min_size=1, max_size=3).map(tuple)
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from eftsym.theory.operator.grid import Grid
+from eftsym.theory.signal.grid import Grid
 
 
 @pytest.mark.parametrize("shape", [(6,), (4, 6), (5, 7), (1, 4), (4, 1), (3, 4, 5), (2, 2, 2)])

@@ -5,13 +5,16 @@ import math
 import numpy as np
 import sympy
 
+from eftsym.activation.reading import read_formula
 from eftsym.certify.balls import ball, sharpened
 from eftsym.core.budget import within
-from eftsym.core.errors import UndecidedError
+from eftsym.core.errors import InputError, UndecidedError
 from eftsym.core.vocabulary import SWITCHES, x
 from eftsym.numerics.arithmetic import Array
 from eftsym.runtime.activations import compiled
-from eftsym.theory.operator.grid import Grid
+from eftsym.theory.signal.grid import Grid
+
+CURE_AT_ZERO = 'write "… if f > 0 else 0"'
 
 _NUDGE = 2.0**-44
 _STEADY = 1e-9
@@ -23,6 +26,28 @@ def default_spectrum(grid: Grid, kmax: int) -> Array:
     """exp(−(2f/kmax)²), scaled to variance 1; a constant field if kmax is 0."""
     spectrum = np.exp(-4 * grid.squared_lengths / kmax**2) if kmax else grid.at_origin(1)
     return spectrum / grid.total(spectrum)
+
+
+def formula_spectrum(source: object, name: str, grid: Grid, used: Array, cure_at_zero: str = CURE_AT_ZERO) -> Array:
+    """Zero where it is not `used`, whatever the formula says there. Messages call it `name`."""
+    try:
+        formula = read_formula(source if isinstance(source, sympy.Expr) else str(source), variable="f").expression
+    except InputError as error:
+        detail = "It can hold no other name." if error.cause == "missing-value" else error.message
+        raise InputError(error.cause, f"{name} is a formula in f, the length of the wavenumber. {detail}") from None
+    spectrum = np.zeros(grid.half)
+    spectrum[used] = at_lengths(formula, grid.squared_lengths[used])
+    return checked_spectrum(spectrum, f'{name} "{str(source).strip()[:60]}"', grid, cure_at_zero)
+
+
+def checked_spectrum(spectrum: Array, label: str, grid: Grid, cure_at_zero: str) -> Array:
+    faults = {"undefined": np.isnan(spectrum), "infinite": np.isinf(spectrum), "negative": spectrum < 0}
+    for fault, where in faults.items():
+        if where.any():
+            mode, cure = grid.lowest(where), "it is a variance, so it must be finite and at least 0"
+            cure = cure_at_zero if mode == 0 and fault != "negative" else cure
+            raise InputError("bad-spectrum", f"{label} is {fault} at {grid.name(mode)}; {cure}")
+    return spectrum
 
 
 def at_lengths(expression: sympy.Expr, squares: Array) -> Array:

@@ -1,0 +1,90 @@
+"""The argument `network`, and what fills in its blanks: the activation, the depth, C_W and C_b."""
+
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import TypeAlias
+
+from eftsym.activation.activation import Activation
+from eftsym.activation.reading import read_numbers
+from eftsym.api.inputs import read_activation, read_depth
+from eftsym.api.layer_inputs import PerLayer, read_variance
+from eftsym.core import limits
+from eftsym.core.caution import warn
+from eftsym.core.errors import InputError
+from eftsym.core.naming import arg, named
+from eftsym.files.outputs import PathLike
+from eftsym.files.text import read_text as read_file
+from eftsym.network.description import Network
+from eftsym.network.layers import Layer, act, serial
+from eftsym.network.model import Model
+from eftsym.network.names import NAMES
+from eftsym.network.text import read_text
+
+NetworkSource: TypeAlias = str | Layer | Sequence[Layer] | PathLike
+"""Text, a name, a file that holds the text, or layers from `eftsym.layers`."""
+
+_BYTES_OF_A_CHARACTER = 4
+
+
+def read_network(source: NetworkSource) -> Network:
+    """As it was written: `depth` and the missing cw and cb are still open."""
+    if isinstance(source, Layer):
+        return Network(*source.steps) if isinstance(source, serial) else Network(source)
+    if isinstance(source, list | tuple):
+        return Network(*source)
+    if not isinstance(source, str | os.PathLike):
+        raise InputError("usage", f"{arg.network} takes text, a name, a file or layers; got {type(source).__name__}")
+    text = os.fsdecode(source)
+    is_name = isinstance(source, str) and text.strip().lower().replace("-", "_") in NAMES
+    if is_name or not (isinstance(source, os.PathLike) or _names_a_file(text)):
+        if not is_name and text.strip().replace("-", "_").isidentifier():
+            raise InputError("unknown-network", f"{text[:40]!r} is no file, and the names are {', '.join(NAMES)}")
+        return read_text(text)
+    return read_text(read_file(text, _BYTES_OF_A_CHARACTER * limits.NETWORK_LENGTH))
+
+
+def _names_a_file(text: str) -> bool:
+    with suppress(OSError, ValueError, RuntimeError):  # A network's text may be too long for a file's name.
+        if text.strip() and Path(text).expanduser().exists():
+            return True
+    return "(" not in text and ("." in text or "/" in text)
+
+
+def read_model(source: NetworkSource, activation: Activation, cw: PerLayer | None, cb: PerLayer | None) -> Model:
+    """With `depth` still open. C_W and C_b default to 1 and 0."""
+    written, scales = read_network(source), []
+    for flag, given, default in (("--cw", cw, 1), ("--cb", cb, 0)):
+        values = read_numbers(default if given is None else given, flag)
+        if len(values) > 1:
+            cure = f"give a layer its own, as in dense({flag[2:]}=2)"
+            raise InputError("layer-count", f"with {arg.network}, {named(flag)} takes one value; {cure}")
+        scales.append(read_variance(values[0], flag))
+    formulas = {layer.formula for layer in written.parts() if isinstance(layer, act)}
+    others = {formula: _other_activation(formula) for formula in sorted(filter(None, formulas))}
+    if "" in formulas:
+        raise InputError("empty", "act('') has an empty formula; act() is the command's activation")
+    return Model(written, written.with_scales(*scales), ((None, activation), *others.items()))
+
+
+def model_at_depth(model: Model, depth: int | None) -> Model:
+    """For a command that needs a finite network."""
+    depth = None if depth is None else read_depth(depth)
+    if depth is not None and not model.network.needs_depth:
+        warn(f"{arg.depth} has no effect, since the network's text does not hold depth")
+    return model.at_depth(depth)
+
+
+def required_depth(depth: int | None) -> int:
+    """For a command without a network."""
+    if depth is None:
+        raise InputError("usage", f"{arg.depth} is required: the number of activation layers")
+    return depth
+
+
+def _other_activation(formula: str) -> Activation:
+    try:
+        return read_activation(formula)[1]
+    except InputError as error:
+        raise InputError(error.cause, f"in act({formula[:40]!r}): {error.message}") from None

@@ -1,0 +1,175 @@
+"""A description unrolled into single operations, each with its shape. All that can be wrong with it is found here."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+from eftsym.core import limits
+from eftsym.core.errors import InputError
+from eftsym.network import layers
+from eftsym.network.arguments import is_symbolic
+from eftsym.network.layers import Layer
+from eftsym.network.windows import Shape, shape_after, sized
+
+_NAME_LENGTH = 60
+
+
+@dataclass(frozen=True)
+class Node:
+    """One operation on the outputs of earlier nodes. Node 0 is the input.
+
+    A `Mixing` layer stands for its map of the positions alone; its weights are the next node. A `Join` stands for the
+    joining alone, and has an input for each branch.
+    """
+
+    layer: Layer
+    inputs: tuple[int, ...]
+    shape: Shape
+    name: str
+    """What the user wrote: conv(3) for both of its nodes, and residual for the sum."""
+    is_gaussian: bool = False
+    is_centred: bool = False
+    """Whether its mean over the channels is 0 whatever the input."""
+    is_uniform: bool = True
+    """Whether all its channels have the same law."""
+    source: int = 0
+    """The earliest weights, or the input, whose channels reach it without passing other weights."""
+    starts_block: bool = False
+    """Whether it is the first of a repetition."""
+
+
+Graph = tuple[Node, ...]
+"""Each node comes after its inputs, and the last is the output."""
+
+
+def unrolled(network: Layer, shape: Shape | None) -> Graph:
+    """For inputs with these positions. With None, shapes are not checked, and no block is repeated more than twice.
+
+    >>> from eftsym.network.layers import act, conv, global_pool, serial
+    >>> [(node.name, node.shape) for node in unrolled(serial(conv(3, 2), act(), global_pool()), (8, 6))]
+    [('input', (8, 6)), ('conv(3, stride=2)', (4, 3)), ('conv(3, stride=2)', (4, 3)), ('act()', (4, 3)), \
+('global_pool()', ())]
+    """
+    builder = _Builder(shape)
+    builder.through(network, 0)
+    return tuple(builder.nodes)
+
+
+class _Builder:
+    def __init__(self, shape: Shape | None) -> None:
+        self.nodes = [Node(layers.identity(), (), shape or (), "input", is_uniform=False)]
+        self._has_shapes, self._path, self._visits = shape is not None, list[str](), 0
+
+    def through(self, layer: Layer, at: int) -> int:
+        """The node that holds the layer's output."""
+        self._visits += 1
+        if self._visits > limits.NETWORK_LAYERS:
+            raise InputError(
+                "too-large", f"with its repeats unrolled, a network may have {limits.NETWORK_LAYERS:,} layers"
+            )
+        if isinstance(layer, layers.identity):
+            return at
+        if isinstance(layer, layers.serial):
+            return self._in_order(layer, at)
+        if isinstance(layer, layers.repeat):
+            return self._repeated(layer, at)
+        if isinstance(layer, layers.residual):
+            with self._inside("residual"):
+                end = self._in_order(layer, at)
+            ends = [
+                each if factor == 1 else self.through(layers.scale(factor), each)
+                for each, factor in ((at, layer.skip), (end, layer.branch))
+            ]
+            return self._joined(layers.add(layers.identity(), layers.identity()), at, ends, layer)
+        if isinstance(layer, layers.Join):
+            ends = []
+            for number, branch in enumerate(layer.steps, 1):
+                with self._inside(f"branch {number} of {type(layer).__name__}"):
+                    ends.append(self.through(branch, at))
+            return self._joined(type(layer)(*[layers.identity()] * len(ends)), at, ends, layer)
+        return self._single(layer, at, str(layer))
+
+    def _in_order(self, layer: layers.Compound, at: int) -> int:
+        for number, step in enumerate(layer.steps, 1):
+            with self._inside(f"step {number}"):
+                at = self.through(step, at)
+        return at
+
+    def _repeated(self, layer: layers.repeat, at: int) -> int:
+        # A third repetition takes the kind of signal that the second took.
+        times = layer.times if self._has_shapes else 2 if is_symbolic(layer.times) else min(layer.times, 2)
+        for number in range(1, 1 + times * bool(layer.steps)):
+            first = len(self.nodes)
+            with self._inside(f"repetition {number:,}"):
+                at = self._in_order(layer, at)
+            if first < len(self.nodes):
+                self.nodes[first] = replace(self.nodes[first], starts_block=True)
+        return at
+
+    def _single(self, layer: Layer, at: int, name: str) -> int:
+        node = replace(self.nodes[at], layer=layer, inputs=(at,), name=name, starts_block=False)
+        if isinstance(layer, layers.dense):
+            node = replace(node, is_gaussian=True, is_centred=True, is_uniform=True, source=len(self.nodes))
+        elif isinstance(layer, layers.act):
+            if not node.is_gaussian:
+                before = "the input" if not at else f"the output of {self.nodes[at].name}"
+                fault = f"it needs a Gaussian, which {before} is not; put dense() before act()"
+                raise self._refusal("not-gaussian", layer, fault)
+            node = replace(node, is_gaussian=False, is_centred=False)
+        elif isinstance(layer, layers.layer_norm):
+            node = replace(node, is_centred=True)
+        elif isinstance(layer, layers.dropout):
+            node = replace(node, is_gaussian=node.is_gaussian and layer.p == 0)
+        elif isinstance(layer, layers.Mixing):
+            node = self._mixed(layer, node)
+        self.nodes.append(node)
+        weights = layer.weights if isinstance(layer, layers.Mixing) else None
+        return self._single(weights, len(self.nodes) - 1, name) if weights else len(self.nodes) - 1
+
+    def _mixed(self, layer: layers.Mixing, node: Node) -> Node:
+        if isinstance(layer, layers.attention) and layer.scaling != "tied":
+            cure = "attention(scaling='tied') has one"
+            raise self._refusal("no-rule", layer, f"attention with logits over √d has no Gaussian rule; {cure}")
+        if isinstance(layer, layers.flatten):  # Each position brings a variance of its own.
+            node = replace(node, is_gaussian=False, is_uniform=False)
+        try:
+            return replace(node, shape=shape_after(layer, node.shape)) if self._has_shapes else node
+        except InputError as error:
+            raise self._refusal(error.cause, layer, error.message) from None
+
+    def _joined(self, layer: layers.Join, start: int, ends: list[int], written: Layer) -> int:
+        branches, is_sum = [self.nodes[end] for end in ends], isinstance(layer, layers.add)
+        if len(shapes := dict.fromkeys(each.shape for each in branches)) > 1:
+            fault = f"its branches end with {' and '.join(map(sized, shapes))} positions"
+            raise self._refusal("shape", written, f"{fault}; give them the same strides and pools, as in add(…, …)")
+        if not isinstance(layer, layers.concat):
+            if sum(each.source <= start for each in branches) > 1:
+                fault = "its branches are not independent, since they share their last weights"
+                raise self._refusal("not-independent", written, f"{fault}; put dense() in a branch")
+            if sum(not each.is_uniform for each in branches) > 1:
+                fault = "two of its branches have channels that are not all alike, as after concat() or flatten()"
+                raise self._refusal("not-independent", written, f"{fault}; end a branch with dense()")
+        is_centred = (any if isinstance(layer, layers.multiply) else all)(each.is_centred for each in branches)
+        node = Node(
+            layer,
+            tuple(ends),
+            branches[0].shape,
+            type(written).__name__,
+            is_gaussian=is_sum and all(each.is_gaussian for each in branches),
+            is_centred=is_centred,
+            is_uniform=not isinstance(layer, layers.concat) and all(each.is_uniform for each in branches),
+            source=min(each.source for each in branches),
+        )
+        self.nodes.append(node)
+        return len(self.nodes) - 1
+
+    @contextmanager
+    def _inside(self, place: str) -> Iterator[None]:
+        self._path.append(place)
+        yield
+        self._path.pop()
+
+    def _refusal(self, cause: str, layer: Layer, fault: str) -> InputError:
+        text = str(layer)
+        shown = text if len(text) <= _NAME_LENGTH else f"{text[:_NAME_LENGTH]}…"
+        return InputError(cause, f"{shown}, at {' > '.join(self._path) or 'the start'}: {fault}")

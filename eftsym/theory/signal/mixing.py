@@ -1,0 +1,55 @@
+"""The linear maps of the positions that convolutions, pools, Fourier layers and attention make, on arrays."""
+
+import math
+from functools import lru_cache
+
+import numpy as np
+
+from eftsym.network.layers import attention, fourier
+from eftsym.network.windows import PADDED, Shape, Windowed, taps
+from eftsym.numerics.arithmetic import Array
+from eftsym.theory.signal.formula_spectra import formula_spectrum
+from eftsym.theory.signal.grid import Grid
+
+
+def window_means(layer: Windowed, shape: Shape, values: Array) -> Array:
+    """Of values with one last axis for all positions."""
+    found = values.reshape(*values.shape[:-1], *shape)
+    for axis, places in enumerate(taps(layer, shape), values.ndim - 1):
+        along = np.moveaxis(found, axis, -1)
+        total = sum(np.where(tap == PADDED, 0.0, along[..., tap]) for tap in places.T)
+        found = np.moveaxis(total / places.shape[1], -1, axis)
+    return found.reshape(*values.shape[:-1], -1)
+
+
+def attention_weights(layer: attention, own: Array) -> Array:
+    """G, from the covariance between the positions of one input, which has the last two axes."""
+    logits = math.sqrt(layer.cqk) * own
+    if layer.causal:
+        logits = np.where(np.tri(own.shape[-1], dtype=bool), logits, -np.inf)
+    weights = np.exp(logits - logits.max(axis=-1, keepdims=True))
+    return weights / weights.sum(axis=-1, keepdims=True)
+
+
+@lru_cache(maxsize=64)
+def kept_modes(layer: fourier, shape: Shape) -> Array:
+    """C_R(f), as `fno` has it."""
+    grid = Grid(shape)
+    return formula_spectrum(layer.cr, "cr of fourier()", grid, grid.largest_components <= layer.kmax)
+
+
+def through_modes(layer: fourier, shape: Shape, pairs: Array) -> Array:
+    """C_R times the cross-spectrum, as a function of the pairs of positions, which have the last two axes."""
+    grid, (partners, lags) = Grid(shape), _lags(shape)
+    rows = np.arange(grid.size)[:, None]
+    by_lag = pairs[..., rows, partners].mean(axis=-2).reshape(*pairs.shape[:-2], *shape)
+    filtered = grid.fields(kept_modes(layer, shape) * grid.modes(by_lag))
+    return filtered.reshape(*pairs.shape[:-2], -1)[..., lags]
+
+
+@lru_cache(maxsize=4)
+def _lags(shape: Shape) -> tuple[Array, Array]:
+    """The flat indices of p + r and of p′ − p, with a row for each p."""
+    places = np.indices(shape).reshape(len(shape), -1)
+    sums, differences = (tuple(places[:, None] + sign * places[:, :, None]) for sign in (1, -1))
+    return np.ravel_multi_index(sums, shape, mode="wrap"), np.ravel_multi_index(differences, shape, mode="wrap")

@@ -150,7 +150,7 @@ def _power(base: sympy.Expr, exponent: sympy.Expr) -> sympy.Expr:
 
 
 def straight_line(expression: sympy.Expr) -> tuple[list[Statement], sympy.Expr]:
-    """Short assignments that compute each common part once, and the expression that is left."""
+    """Short assignments that compute each common part once, and the expression, or the tuple of them, that is left."""
     shared, (result,) = sympy.cse([expression], symbols=sympy.numbered_symbols("shared"), order="none")
     steps: list[Statement] = []
 

@@ -25,7 +25,7 @@ class Separated:
     features: tuple[tuple[sympy.Expr, ...], ...]
 
 
-def _feature(side: int, index: int) -> sympy.Symbol:
+def feature_symbol(side: int, index: int) -> sympy.Symbol:
     return reals(f"{('row', 'column')[side]}{index}")[0]
 
 
@@ -37,7 +37,7 @@ def separated(*parts: sympy.Expr) -> Separated:
         for side, variance in enumerate((q1, q2)):
             if node.free_symbols == {variance}:
                 index = found[side].setdefault(node.xreplace({variance: x}), len(found[side]))
-                return _feature(side, OWN_FEATURES + index)
+                return feature_symbol(side, OWN_FEATURES + index)
         if not node.has(q1, q2):
             return node.xreplace({u: reals("u")[0]})
         if not (node.is_Add or node.is_Mul):
@@ -53,7 +53,9 @@ def separated(*parts: sympy.Expr) -> Separated:
 def closed_form_kernel(form: Separated, sequel: Sequel, wary: bool) -> Kernel:
     """A `wary` kernel makes a gap NaN once it comes nearer than `close` to either end."""
     correlation, close = reals("u close")
-    features = [[_feature(side, at) for at in range(OWN_FEATURES + len(own))] for side, own in enumerate(form.features)]
+    features = [
+        [feature_symbol(side, at) for at in range(OWN_FEATURES + len(own))] for side, own in enumerate(form.features)
+    ]
     body: list[Statement] = [Assign(correlation, 1.0 - g)]
     for target, part, row, column in zip((GAP, PAIR_SLOPE), form.parts, *features, strict=False):
         steps, value = straight_line(lower(part))

@@ -43,14 +43,14 @@ def _beside_minus_one(target: sympy.Symbol, order: int, reach: float) -> list[St
     return polynomial(target, t, lambda t: function(t - 1) / t ** (1.5 - order), (0, reach), max(terms, 4))
 
 
-def two_slope_kernel(reach: float, sequel: Sequel) -> Kernel:
-    either_sign, span, ntk = reach > 1, min(reach, 1.0), sequel.tangent is not None
+def two_slope_steps(reach: float, ntk: bool, is_obtuse: sympy.Expr = is_obtuse) -> list[Statement]:
+    """From t and the constant `bend`, they set GAP and PAIR_SLOPE."""
+    either_sign, span = reach > 1, min(reach, 1.0)
     gap, slope = t * (1.0 - root * excess), 1.0 - root * turn
     if either_sign:
-        gap = within_ends(op.select(is_obtuse, 2.0 - t - bend * (1.0 - t), t) - t * root * excess)
+        gap = op.select(is_obtuse, 2.0 - t - bend * (1.0 - t), t) - t * root * excess
         slope = op.select(is_obtuse, 1.0 - bend + root * turn, slope)
-    body: list[Statement] = [
-        Assign(t, op.no_less_than(distance_from_end, 0.0) if either_sign else g),
+    return [
         Assign(root, op.sqrt(t)),
         *_beside_minus_one(excess, 0, span),
         *(_beside_minus_one(turn, 1, span) if ntk else []),
@@ -58,4 +58,10 @@ def two_slope_kernel(reach: float, sequel: Sequel) -> Kernel:
         Assign(GAP, gap),
         *([Assign(PAIR_SLOPE, slope)] if ntk else []),
     ]
+
+
+def two_slope_kernel(reach: float, sequel: Sequel) -> Kernel:
+    body = [Assign(t, g), *two_slope_steps(reach, sequel.tangent is not None)]
+    if reach > 1:
+        body = [Assign(t, op.no_less_than(distance_from_end, 0.0)), *body[1:], Assign(GAP, within_ends(GAP))]
     return fused_kernel("two_slope_layers", bend, body, sequel)

@@ -31,7 +31,7 @@ from eftsym.gaussian.symbolic_means import Enclosed, Hermite, Means, closed_mean
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
-    from eftsym.gaussian.job import Job, Lowered
+    from eftsym.gaussian.job import Cell, Job, Lowered, Points, Span
     from eftsym.gaussian.pairs.choice import Pair
     from eftsym.gaussian.pairs.closed import ClosedPairs
     from eftsym.gaussian.pairs.correlation_map import CorrelationMap
@@ -185,6 +185,18 @@ class Dual:
         from eftsym.gaussian.lowering.choice import lowered
 
         return lowered(self, job)
+
+    def points(self, variances: "Array") -> "Points":
+        """With E σ² and E σ at each. Where σ jumps at 0, the variance 0 gives σ(0), which is no limit."""
+        from eftsym.gaussian.lowering.cells import points
+
+        return points(self, variances)
+
+    def cell(self, span: "Span", slope: bool) -> "Cell | None":
+        """The pair averages as statements inside another's kernel. None if only `lowered` serves these variances."""
+        from eftsym.gaussian.lowering.cells import cell
+
+        return cell(self, span, slope)
 
     @cached_property
     def two_slopes(self) -> tuple[float, float] | None:

@@ -1,17 +1,21 @@
 """What a caller tells the Dual about a matrix of pairs, and what it gets back."""
 
+import math
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from eftsym.codegen.gram_layers import Sequel
+from eftsym.codegen.network_cells import CellCode
 from eftsym.numerics.arithmetic import Array
 
 LAYERS_AT_ONCE = 32
 """A fused kernel takes this many, so that their data stay in the processor's cache."""
+
+_OCTAVES = 540  # Of a deviation, on either side of 1.
 
 SET_UP = threading.RLock()
 """Guards the work that fills shared caches, some of it at a precision that Arb keeps for the whole process."""
@@ -65,6 +69,62 @@ class Lowered(Protocol):
         A pair whose gap is NaN is not wanted. The result depends on the block and the job, and never on a cache.
         If `rows` is `columns`, the state is symmetric but for NaN.
         """
+
+
+class Span(NamedTuple):
+    """The variances that enter one activation: the least positive one, the largest, and the octaves of their roots."""
+
+    lowest: float
+    highest: float
+    octaves: frozenset[int]
+    has_zero: bool
+
+    @classmethod
+    def of(cls, variances: Array) -> "Span":
+        positive = variances[variances > 0] if (has_zero := not variances.all()) else variances.ravel()
+        if not positive.size:
+            return cls(math.inf, 0.0, frozenset(), True)
+        counts = np.bincount(octaves_of(positive) + _OCTAVES)
+        octaves = frozenset((np.flatnonzero(counts) - _OCTAVES).tolist())
+        return cls(float(positive.min()), float(positive.max()), octaves, has_zero)
+
+    def joined(self, other: "Span") -> "Span":
+        ends = min(self.lowest, other.lowest), max(self.highest, other.highest)
+        return Span(*ends, self.octaves | other.octaves, self.has_zero or other.has_zero)
+
+
+def octaves_of(variances: Array) -> Array:
+    """The n for which a deviation is in [2ⁿ, 2ⁿ⁺¹)."""
+    return (np.frexp(variances)[1] - 1) >> 1
+
+
+class Points(NamedTuple):
+    """Single points about to cross an activation: their variances, E σ² and E σ."""
+
+    variances: Array
+    squares: Array
+    means: Array
+
+
+class Cell(Protocol):
+    """An activation as statements for one pair of points, which a generated kernel puts among its own."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def code(self) -> CellCode: ...
+
+    @property
+    def constants(self) -> Sequence[float]:
+        """Those that `code` reads."""
+
+    @property
+    def size(self) -> int:
+        """The features of a point, at most."""
+
+    def features(self, points: Points, side: int) -> Array:
+        """Along a new first axis, for the first (0) or the second (1) point of a pair."""
 
 
 def nearer_end(gaps: Any) -> tuple[Any, Any]:

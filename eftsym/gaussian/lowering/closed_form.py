@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 _LARGEST_GAIN, _CLOSE = 100, 2.0**-10
 _TOLERANCE = 1e-14
 
-_evaluator = lru_cache(maxsize=256)(DOUBLES.evaluator)
+feature_function = lru_cache(maxsize=256)(DOUBLES.evaluator)
 
 
 class ClosedForm:
@@ -68,7 +68,7 @@ class ClosedForm:
         if (key := (self._form, number)) not in side.derived:
             own = [side.squares**-0.5, np.sqrt(side.variances / side.squares)]
             with SET_UP:
-                own += [_evaluator(feature)(side.variances) for feature in self._form.features[number]]
+                own += [feature_function(feature)(side.variances) for feature in self._form.features[number]]
             side.derived[key] = np.stack(own, axis=1)
         return side.derived[key]
 
@@ -82,12 +82,12 @@ def closed_form(dual: "Dual", job: Job) -> ClosedForm | None:
         if (gain := 1 + slope * gain) > _LARGEST_GAIN:
             close = _CLOSE
     extremes = 2.0 ** math.floor(math.log2(job.variances.min())), 2.0 ** math.ceil(math.log2(job.variances.max()))
-    form = _sound_form(dual, job.sequel.tangent is not None, extremes, close)
+    form = sound_form(dual, job.sequel.tangent is not None, extremes, close)
     return ClosedForm(dual, job, form, close) if form else None
 
 
 @lru_cache(maxsize=256)
-def _sound_form(dual: "Dual", slope: bool, extremes: tuple[float, float], close: float) -> Separated | None:
+def sound_form(dual: "Dual", slope: bool, extremes: tuple[float, float], close: float) -> Separated | None:
     """As it was derived; or else with cosh and sinh as exponentials, which do not overflow at a large variance."""
     assert dual.closed
     derived = [dual.closed.form.pair, dual.closed.form.derivative_pair][: 1 + slope]

@@ -12,13 +12,16 @@ from eftsym.runtime.gram import compiled_kernel
 _LAYERS_WORTH_A_KERNEL = 8
 
 
+def bend_of(left: float, right: float) -> float:
+    return (right - left) ** 2 / (left**2 + right**2)
+
+
 class TwoSlopes:
     name = "the closed form for two slopes"
     keeps_equal_pairs = True
 
     def __init__(self, slopes: tuple[float, float], job: Job) -> None:
-        left, right = slopes
-        self._sequel, self._bend = job.sequel, (right - left) ** 2 / (left**2 + right**2)
+        self._sequel, self._bend = job.sequel, bend_of(*slopes)
         self._stages = list(_stages(self._reaches(job)))
 
     def through(self, rows: Side, columns: Side, state: list[Array]) -> Iterator[None]:

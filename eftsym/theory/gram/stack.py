@@ -47,9 +47,8 @@ class Stack:
     calibrated: bool = False
 
     def __post_init__(self) -> None:
-        if self.ntk and self.depth and self.activation.roughness <= sympy.S.Half:
-            fault = "jumps" if self.activation.roughness == 0 else "has a cusp as sharp as √|x|"
-            raise InputError("infinite-ntk", f"the activation {fault}, so E σ′² and the NTK's diagonal are infinite")
+        if self.ntk and self.depth:
+            check_finite_ntk(self.activation)
 
     @classmethod
     def at_unit_variance(cls, activation: Activation, bias: float, depth: int, ntk: bool) -> "Stack":
@@ -138,6 +137,12 @@ class Stack:
         if self.activation.roughness == 0 and not variances.all():
             squares[variances == 0] = self.dual.profile.values(np.zeros(1))[0] ** 2
         return squares, steepness
+
+
+def check_finite_ntk(activation: Activation) -> None:
+    if activation.roughness <= sympy.S.Half:
+        fault = "jumps" if activation.roughness == 0 else "has a cusp as sharp as √|x|"
+        raise InputError("infinite-ntk", f"the activation {fault}, so E σ′² and the NTK's diagonal are infinite")
 
 
 def shares(cw: Any, cb: Any, squares: Any) -> tuple[Any, Any]:

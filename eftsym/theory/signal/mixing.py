@@ -8,6 +8,7 @@ import numpy as np
 from eftsym.network.layers import attention, fourier
 from eftsym.network.windows import PADDED, Shape, Windowed, taps
 from eftsym.numerics.arithmetic import Array
+from eftsym.runtime.backends import arrays_like, on_host
 from eftsym.theory.signal.formula_spectra import formula_spectrum
 from eftsym.theory.signal.grid import Grid
 
@@ -40,10 +41,10 @@ def kept_modes(layer: fourier, shape: Shape) -> Array:
 
 def through_modes(layer: fourier, shape: Shape, pairs: Array) -> Array:
     """C_R times the cross-spectrum, as a function of the pairs of positions, which have the last two axes."""
-    grid, (partners, lags) = Grid(shape), _lags(shape)
-    rows = np.arange(grid.size)[:, None]
+    xp, grid = arrays_like(pairs), Grid(shape)
+    rows, partners, lags = map(xp.asarray, (np.arange(grid.size)[:, None], *_lags(shape)))
     by_lag = pairs[..., rows, partners].mean(axis=-2).reshape(*pairs.shape[:-2], *shape)
-    filtered = grid.fields(kept_modes(layer, shape) * grid.modes(by_lag))
+    filtered = xp.asarray(grid.fields(kept_modes(layer, shape) * grid.modes(on_host(by_lag))))
     return filtered.reshape(*pairs.shape[:-2], -1)[..., lags]
 
 

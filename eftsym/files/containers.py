@@ -37,16 +37,21 @@ class _Frame(io.BytesIO):
 
 @dataclass(frozen=True)
 class Container:
-    """The matrices of one output. All but its names, shape and type concern .npy and .npz alone."""
+    """The matrices of one output. All but its names, shape, type and entry concern .npy and .npz alone."""
 
     names: tuple[str, ...]
     shape: tuple[int, int]
     dtype: np.dtype[Any]
     zipped: bool
+    entry: tuple[int, ...] = ()
+
+    @property
+    def entry_bytes(self) -> int:
+        return math.prod(self.entry) * self.dtype.itemsize
 
     @property
     def matrix_bytes(self) -> int:
-        return math.prod(self.shape) * self.dtype.itemsize
+        return math.prod(self.shape) * self.entry_bytes
 
     @property
     def offsets(self) -> list[int]:
@@ -78,6 +83,6 @@ class Container:
         return frame.pieces, frame.tell()
 
     def _array_header(self) -> bytes:
-        header = io.BytesIO()
-        npy.write_array_header_1_0(header, {"descr": self.dtype.str, "fortran_order": False, "shape": self.shape})
+        header, shape = io.BytesIO(), (*self.shape, *self.entry)
+        npy.write_array_header_1_0(header, {"descr": self.dtype.str, "fortran_order": False, "shape": shape})
         return header.getvalue()

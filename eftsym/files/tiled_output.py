@@ -22,7 +22,7 @@ from eftsym.files.drafts import RECORD_BYTES, Draft, companion, drafting, occupi
 from eftsym.files.fingerprints import fingerprint
 from eftsym.files.matrices import source_file
 from eftsym.files.outputs import PathLike, destination
-from eftsym.files.tiles import SIDE_IN_MEMORY, Compute, Tile, tiles_of
+from eftsym.files.tiles import SIDE_IN_MEMORY, Compute, Tile, Tiles, checked, mirrored
 from eftsym.runtime.cluster.jobs import has_cluster, mapped
 
 TILE_SIDE = 2048
@@ -39,12 +39,19 @@ def check_output(
     shape: tuple[int, int] | None = None,
     dtype: DTypeLike = np.float64,
     inputs: Iterable[object] = (),
+    *,
+    side: int | None = None,
+    entry: tuple[int, ...] = (),
 ) -> Path:
     """Refuse an output that cannot be written. `inputs` are as the user gave them; without `shape`, any size fits."""
     target = destination(path, _SUFFIXES, folder=_is_store(path))
     if _is_store(target):
         with _explained(target, target):
             zarr_store.check_replaceable(target)
+    elif entry and target.suffix.lower() in _DELIMITERS:
+        fault = f"each entry is an array of shape {entry}, which a table cannot hold"
+        cure = f"use {'.npz' if len(names) > 1 else '.npy'}, or end the network with flatten() or global_avg_pool()"
+        raise InputError("output", f"cannot write {target}: {fault}; {cure}")
     elif len(names) > 1 and target.suffix.lower() != ".npz":
         raise InputError("output", f"cannot write {target}: it holds one matrix; for {' and '.join(names)}, use .npz")
     for source in filter(None, map(source_file, inputs)):
@@ -53,15 +60,18 @@ def check_output(
     if not os.access(target.resolve().parent, os.W_OK | os.X_OK):
         raise InputError("output", f"cannot write {target}: its folder does not allow writing")
     if shape is not None:
-        _check_space(target, _container(target, names, shape, dtype))
+        _check_space(target, _container(target, names, shape, dtype, entry), side)
     return target
 
 
-def tile_side(path: PathLike | None) -> int | None:
-    """That of the tiles in which this output is computed. A matrix kept in memory has none, except on a cluster."""
+def tile_side(path: PathLike | None, *, side: int | None = None, entry: tuple[int, ...] = ()) -> int | None:
+    """That of the tiles in which this output is computed. A matrix kept in memory has none, except on a cluster.
+
+    It does not depend on `entry`: the caller chooses a `side` at which a tile of such entries fits in memory.
+    """
     if path is None:
-        return SIDE_IN_MEMORY if has_cluster() else None
-    return zarr_store.CHUNK_SIDE if _is_store(path) else TILE_SIDE
+        return (side or SIDE_IN_MEMORY) if has_cluster() else None
+    return side or (zarr_store.CHUNK_SIDE if _is_store(path) else TILE_SIDE)
 
 
 def write_matrices(
@@ -72,27 +82,32 @@ def write_matrices(
     fingerprints: Iterable[str],
     compute: Compute,
     symmetric: bool,
+    *,
+    side: int | None = None,
+    entry: tuple[int, ...] = (),
 ) -> int:
     """Write the matrices whose tiles `compute(rows, columns)` gives, one for each name.
 
     If they are `symmetric`, no tile below the diagonal is asked for, and one on it has `rows == columns`.
+    A tile has at most `side` rows and columns, and then the axes of `entry`.
     With a cluster, `compute` is pickled and sent to the workers.
     Each of the `fingerprints` must cover all that the values depend on. A draft that has any of them is resumed, and
-    a new draft takes the first. Returns how many tiles an earlier run had done.
+    a new draft takes the first. Returns how many tiles (of a store, chunks) an earlier run had done.
     """
-    named = check_output(path, names, shape, dtype)
-    target, container = named.resolve(), _container(named, names, shape, dtype)
+    named = check_output(path, names, shape, dtype, side=side, entry=entry)
+    target, container = named.resolve(), _container(named, names, shape, dtype, entry)
     delimiter = _DELIMITERS.get(named.suffix.lower())
     unfinished = companion(target, "partial")
     with _explained(named, unfinished), sole_writer(target):
-        settings = container.names, container.shape, container.dtype.str, symmetric, tile_side(named)
+        whole_shape = (*container.shape, *container.entry)
+        settings = container.names, whole_shape, container.dtype.str, symmetric, tile_side(named, side=side)
         begun = zarr_store.jobs_in(unfinished) if _is_store(named) else recorded_jobs(unfinished)
         job = _job((fingerprint(each, *settings) for each in fingerprints), begun, named)
         if _is_store(named):
-            return zarr_store.write_store(target, container, job, compute, symmetric)
+            return zarr_store.write_store(target, container, job, compute, symmetric, side)
         with drafting(unfinished, container.size, job) as draft:
             resumed = draft.done
-            _fill(draft, container, compute, symmetric)
+            _fill(draft, container, compute, symmetric, side or TILE_SIDE)
             if delimiter:
                 _write_text(draft, container, delimiter, companion(target, "text"))
             else:
@@ -124,8 +139,11 @@ def _is_same_file(source: Path, target: Path) -> bool:
         return False
 
 
-def _container(target: Path, names: Sequence[str], shape: tuple[int, int], dtype: DTypeLike) -> Container:
-    return Container(tuple(names), (int(shape[0]), int(shape[1])), np.dtype(dtype), target.suffix.lower() == ".npz")
+def _container(
+    target: Path, names: Sequence[str], shape: tuple[int, int], dtype: DTypeLike, entry: tuple[int, ...]
+) -> Container:
+    zipped = target.suffix.lower() == ".npz"
+    return Container(tuple(names), (int(shape[0]), int(shape[1])), np.dtype(dtype), zipped, tuple(map(int, entry)))
 
 
 def _job(names: Iterator[str], begun: set[str], target: Path) -> str:
@@ -138,8 +156,8 @@ def _job(names: Iterator[str], begun: set[str], target: Path) -> str:
     return first
 
 
-def _check_space(target: Path, container: Container) -> None:
-    needed = zarr_store.store_size(container) if _is_store(target) else container.size + 2 * RECORD_BYTES
+def _check_space(target: Path, container: Container, side: int | None) -> None:
+    needed = zarr_store.store_size(container, side) if _is_store(target) else container.size + 2 * RECORD_BYTES
     if target.suffix.lower() in _DELIMITERS:
         needed += math.prod(container.shape) * _TEXT_BYTES[container.dtype.itemsize]
     real = target.resolve()
@@ -152,12 +170,12 @@ def _check_space(target: Path, container: Container) -> None:
         )
 
 
-def _fill(draft: Draft, container: Container, compute: Compute, symmetric: bool) -> None:
-    tiles = tiles_of(container.shape, symmetric, TILE_SIDE)
+def _fill(draft: Draft, container: Container, compute: Compute, symmetric: bool, side: int) -> None:
+    tiles = Tiles(container.shape, symmetric, side)
     task = "tiles (resumed)" if draft.done else "tiles"
     done, due = draft.done, 0.0
     try:
-        for matrices in mapped(task, compute, tiles[done:], done=done, bulky=True):
+        for matrices in mapped(task, compute, Tiles(container.shape, symmetric, side, done), done=done, bulky=True):
             _store(draft, container, tiles[done], matrices, symmetric)
             del matrices  # Before the next tile is computed.
             done += 1
@@ -171,21 +189,19 @@ def _fill(draft: Draft, container: Container, compute: Compute, symmetric: bool)
 def _store(draft: Draft, container: Container, tile: Tile, matrices: Sequence[NDArray[Any]], symmetric: bool) -> None:
     rows, columns = tile
     for offset, values in zip(container.offsets, matrices, strict=True):
-        if values.shape != (rows.stop - rows.start, columns.stop - columns.start):
-            raise ValueError(f"the tile at {rows}, {columns} has shape {values.shape}")
-        _put(draft, container, offset, rows.start, columns.start, values)
+        _put(draft, container, offset, rows.start, columns.start, checked(tile, container.entry, values))
         if symmetric and rows != columns:
-            _put(draft, container, offset, columns.start, rows.start, values.T)
+            _put(draft, container, offset, columns.start, rows.start, mirrored(values))
 
 
 def _put(draft: Draft, container: Container, offset: int, top: int, left: int, values: NDArray[Any]) -> None:
     """By plain writes: the pages of a mapped file would count as the process's memory."""
-    width, itemsize = container.shape[1], container.dtype.itemsize
+    width, entry_bytes = container.shape[1], container.entry_bytes
     for start in range(0, len(values), _BAND_ROWS):
         band = _converted(values[start : start + _BAND_ROWS], container.dtype)
-        runs = band.reshape(1, -1) if band.shape[1] == width else band
+        runs = band.reshape(1 if band.shape[1] == width else len(band), -1)
         for row, run in enumerate(runs.view(np.uint8), top + start):
-            draft.write(offset + (row * width + left) * itemsize, run.data)
+            draft.write(offset + (row * width + left) * entry_bytes, run.data)
 
 
 def _converted(values: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:

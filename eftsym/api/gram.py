@@ -1,8 +1,9 @@
 """`gram`: the NNGP and NTK matrices between the rows of two arrays."""
 
 import math
-import os
+from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -10,25 +11,33 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from eftsym.activation.activation import Activation
+from eftsym.api.image_inputs import ShapeSource, read_examples
 from eftsym.api.inputs import Constant, Settings, Source, read_activation, read_bias, read_depth
 from eftsym.api.layer_inputs import PerLayer, read_layer_variances
+from eftsym.api.network_inputs import NetworkSource, model_at_depth, read_model, required_depth
 from eftsym.core.caution import warn
 from eftsym.core.errors import InputError
+from eftsym.core.machine import physical_memory
 from eftsym.core.naming import arg
+from eftsym.core.progress import notice
 from eftsym.files.columns import Choices, Drop
-from eftsym.files.fingerprints import gram_fingerprints
+from eftsym.files.fingerprints import gram_fingerprints, network_fingerprints
 from eftsym.files.matrices import read_matrix, read_pair
 from eftsym.files.outputs import PathLike
 from eftsym.files.tiled_output import check_output, tile_side, write_matrices
 from eftsym.files.tiles import assembled
 from eftsym.network.description import stack_by_layer
+from eftsym.network.model import Model
 from eftsym.numerics.arithmetic import Array
-from eftsym.render.results.gram import Gram, collapse_in_words
+from eftsym.render.results.gram import Gram, collapse_in_words, forecast_in_words
 from eftsym.runtime.backends import arrays_like, on_host, with_backend
 from eftsym.runtime.cluster.connection import Scheduler
 from eftsym.runtime.cluster.jobs import has_cluster, with_scheduler
 from eftsym.runtime.threads import thread_count
 from eftsym.theory.gram.collapse import collapsed
+from eftsym.theory.gram.networks import accuracy
+from eftsym.theory.gram.networks.forecast import seconds_for
+from eftsym.theory.gram.networks.plan import NetworkPlan
 from eftsym.theory.gram.plan import Plan
 from eftsym.theory.gram.spot_check import spots
 from eftsym.theory.gram.stack import Stack
@@ -41,13 +50,16 @@ def gram(
     x: ArrayLike | PathLike,
     y: ArrayLike | PathLike | None = None,
     *,
-    depth: int,
+    depth: int | None = None,
+    network: NetworkSource | None = None,
     set: Settings = None,
     cw: PerLayer | None = None,
     cb: PerLayer | None = None,
     ntk: bool = False,
     calibrate: bool = False,
     bias: Constant | None = None,
+    channels: str | None = None,
+    shape: ShapeSource = None,
     drop: Drop = None,
     header: bool | None = None,
     dtype: DTypeLike = "float64",
@@ -56,7 +68,11 @@ def gram(
     backend: str = "auto",
     scheduler: Scheduler = None,
 ) -> Gram:
-    """The kernels of an infinitely wide dense network, between the rows of `x` and those of `y` (by default, `x`).
+    """The kernels of an infinitely wide network, between the rows of `x` and those of `y` (by default, `x`).
+
+    Without a `network` it is the plain stack of `depth` layers. With one, inputs have the shape (examples, positions…,
+    channels), unless `channels` is "first" or "none"; `shape` folds the rows of a table. Where P positions remain at
+    the output, each entry is a P × P matrix.
 
     `cw` and `cb` default to 1 and 0. `calibrate` replaces them by the unit-variance network with the bias `bias`.
     `drop` leaves columns out, by name or by number from 1. `header` says whether a text file's first row names them.
@@ -67,28 +83,99 @@ def gram(
     [[2.0, 0.63662, 0.0], [0.63662, 2.0, 0.0], [0.0, 0.0, 0.0]]
     >>> result.ntk.diagonal().round(6).tolist()
     [4.0, 4.0, 0.0]
+    >>> images = np.random.default_rng(0).standard_normal((3, 8, 8, 1))
+    >>> gram("relu", images, network="myrtle5", cw=2, ntk=True).ntk.shape
+    (3, 3)
     """
     text, analysed = read_activation(activation, set)
-    stack = read_stack(analysed, read_depth(depth), cw, cb, ntk, calibrate, bias)
-    stored, workers = _read_dtype(dtype), thread_count(threads)
-    if output is not None:
-        check_output(output, stack.names, inputs=(x, y))
+    request = _Request(text, bool(ntk), _read_dtype(dtype), thread_count(threads), output, arrays_like(x, y))
     choices = Choices.read(drop, header)
-    first, second = (read_matrix(x, "X", choices), None) if y is None else read_pair(x, y, choices)
-    plan = Plan(stack, first, second, tile_side(output))
-    if plan.largest > float(np.finfo(stored).max):
-        raise InputError("overflow", f"the matrix reaches {plan.largest:.3g}, too large for {stored.name}; use float64")
-    matrices = _in_memory(plan, stored, workers, arrays_like(x, y)) if output is None else None
-    if output is not None:
-        job = gram_fingerprints(analysed.expression, stack.cw, stack.cb, calibrate, first, second)
-        compute = partial(plan.tile, dtype=stored, threads=workers)
-        write_matrices(output, stack.names, plan.shape, stored, job, compute, plan.symmetric)
-    nngp, tangent = (*(matrices or ()), None, None)[:2]
-    written = None if output is None else str(output)
-    sample = spots(plan, matrices if stored == np.float64 else None)
-    for name, with_diagonal in collapsed(plan, sample, partial(_entries, plan, matrices, workers)).items():
+    if network is None:
+        if channels is not None or shape is not None:
+            raise InputError("usage", f"{arg.channels} and {arg.shape} belong to {arg.network}")
+        stack = read_stack(analysed, read_depth(required_depth(depth)), cw, cb, ntk, calibrate, bias)
+        request.check_output(x, y)
+        return _of_stack(
+            request, stack, *((read_matrix(x, "X", choices), None) if y is None else read_pair(x, y, choices))
+        )
+    if calibrate or bias is not None:
+        cure = f"the weights are as written, or as {arg.cw} and {arg.cb} say"
+        raise InputError("conflict", f"{arg.calibrate} and {arg.bias} have no meaning with {arg.network}: {cure}")
+    model = model_at_depth(read_model(network, analysed, cw, cb), depth)
+    request.check_output(x, y)
+    first, *others = read_examples({"X": x} if y is None else {"X": x, "Y": y}, model.network, channels, shape, choices)
+    second, plain = next(iter(others), None), model.graph(first.shape[1:-1])[0].shape == () and model.network.as_stack()
+    found = (
+        _of_stack(request, Stack(analysed, plain, request.ntk), first, second)
+        if plain
+        else _of_network(request, model, first, second)
+    )
+    return replace(found, network=str(model.written), depth=found.depth if depth is None else depth)
+
+
+@dataclass(frozen=True)
+class _Request:
+    activation: str
+    ntk: bool
+    dtype: np.dtype[Any]
+    threads: int
+    output: PathLike | None
+    xp: Any
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return ("nngp", "ntk")[: 1 + self.ntk]
+
+    def check_output(self, *inputs: object) -> None:
+        if self.output is not None:
+            check_output(self.output, self.names, inputs=inputs)
+
+    def matrices(self, plan: Plan | NetworkPlan, job: Iterable[str], **tiling: Any) -> tuple[Array, ...] | None:
+        """None if they are written to the output. `job` is read only then."""
+        compute = partial(plan.tile, dtype=self.dtype, threads=self.threads)
+        if self.output is not None:
+            write_matrices(self.output, self.names, plan.shape, self.dtype, job, compute, plan.symmetric, **tiling)
+            return None
+        needed = math.prod((*plan.shape, *tiling.get("entry", ()))) * self.dtype.itemsize * len(self.names)
+        with suppress(MemoryError):
+            if needed <= physical_memory():
+                if has_cluster():
+                    found = assembled(len(self.names), plan.shape, self.dtype, compute, plan.symmetric, **tiling)
+                else:
+                    found = compute(slice(None), slice(None), xp=self.xp if plan.target == "cupy" else np)
+                return tuple(map(self.xp.asarray, found))
+        raise InputError(
+            "too-large", f"the result needs {needed / 1e9:,.1f} GB of memory; write it to a file with {arg.output}"
+        )
+
+    def result(
+        self, depth: int, shape: tuple[int, ...], method: str, matrices: tuple[Array, ...] | None, **check: Any
+    ) -> Gram:
+        (nngp, ntk), written = (*(matrices or ()), None, None)[:2], None if self.output is None else str(self.output)
+        return Gram(self.activation, depth, shape, self.dtype.name, method, nngp, ntk, written, **check)
+
+
+def _of_stack(request: _Request, stack: Stack, first: Array, second: Array | None) -> Gram:
+    plan, dtype = Plan(stack, first, second, tile_side(request.output)), request.dtype
+    if plan.largest > float(np.finfo(dtype).max):
+        raise InputError("overflow", f"the matrix reaches {plan.largest:.3g}, too large for {dtype.name}; use float64")
+    job = gram_fingerprints(stack.activation.expression, stack.cw, stack.cb, stack.calibrated, first, second)
+    matrices = request.matrices(plan, job)
+    sample = spots(plan, matrices if dtype == np.float64 else None)
+    for name, with_diagonal in collapsed(plan, sample, partial(_entries, plan, matrices, request.threads)).items():
         warn(collapse_in_words(name, with_diagonal))
-    return Gram(text, stack.depth, plan.shape, stored.name, plan.method_name, nngp, tangent, written, stack, sample)
+    return request.result(stack.depth, plan.shape, plan.method_name, matrices, _stack=stack, _spots=sample)
+
+
+def _of_network(request: _Request, model: Model, first: Array, second: Array | None) -> Gram:
+    if seconds := seconds_for(model, request.ntk, first, second, request.threads):
+        notice(forecast_in_words(seconds, request.threads, request.output is not None, has_cluster()))
+    plan = NetworkPlan(model, request.ntk, first, second, request.threads)
+    job = network_fingerprints(str(model.network), [each.expression for _, each in model.activations], first, second)
+    matrices = request.matrices(plan, job, side=plan.tile_side, entry=plan.entry)
+    sample = accuracy.spots(plan)
+    known = {"_spots": sample, "_errors": accuracy.errors(plan, sample)}
+    return request.result(model.network.depth, (*plan.shape, *plan.entry), plan.method_name, matrices, **known)
 
 
 def read_stack(
@@ -121,26 +208,7 @@ def _read_dtype(dtype: DTypeLike) -> np.dtype[Any]:
     raise InputError("bad-choice", f"{arg.dtype} must be float64 or float32; got {str(dtype)[:40]}")
 
 
-def _in_memory(plan: Plan, dtype: np.dtype[Any], threads: int, xp: Any) -> tuple[Array, ...]:
-    needed = plan.shape[0] * plan.shape[1] * dtype.itemsize * len(plan.stack.names)
-    with suppress(MemoryError):
-        if needed <= _physical_memory():
-            compute = partial(plan.tile, dtype=dtype, threads=threads)
-            if has_cluster():
-                matrices = assembled(len(plan.stack.names), plan.shape, dtype, compute, plan.symmetric)
-            else:
-                matrices = compute(slice(None), slice(None), xp=xp if plan.target == "cupy" else np)
-            return tuple(map(xp.asarray, matrices))
-    raise InputError(
-        "too-large", f"the result needs {needed / 1e9:,.1f} GB of memory; write it to a file with {arg.output}"
-    )
-
-
 def _entries(plan: Plan, matrices: tuple[Array, ...] | None, threads: int, rows: slice, columns: slice) -> list[Array]:
     if matrices is None:
         return list(plan.tile(rows, columns, threads=threads))
     return [on_host(matrix[rows, columns]) for matrix in matrices]
-
-
-def _physical_memory() -> float:
-    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else math.inf

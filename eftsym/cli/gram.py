@@ -5,7 +5,21 @@ from typing import Annotated
 from typer import Argument, Option
 
 import eftsym
-from eftsym.cli.options import Act, Backend, Depth, Drop, Header, Json, Output, Scheduler, Set, Threads
+from eftsym.cli.options import (
+    Act,
+    Backend,
+    Channels,
+    Drop,
+    Header,
+    Json,
+    Network,
+    OptionalDepth,
+    Output,
+    Scheduler,
+    Set,
+    Shape,
+    Threads,
+)
 from eftsym.cli.output import answered, show
 
 _PER_LAYER = "One number, or L + 1 of them, the input layer first."
@@ -13,9 +27,10 @@ _PER_LAYER = "One number, or L + 1 of them, the input layer first."
 
 def gram(
     activation: Act,
-    x: Annotated[str, Argument(metavar="X", help="Inputs, one in each row: .npy, .npz or CSV.")],
-    depth: Depth,
+    x: Annotated[str, Argument(metavar="X", help="Inputs, one in each row, or images: .npy, .npz or CSV.")],
     y: Annotated[str | None, Argument(metavar="[Y]", help="A second set of inputs; X by default.")] = None,
+    depth: OptionalDepth = None,
+    network: Network = None,
     set: Set = None,
     cw: Annotated[
         str | None, Option(metavar="W", help=f"The weights' variance C_W, 1 by default. {_PER_LAYER}")
@@ -26,6 +41,8 @@ def gram(
         bool, Option("--calibrate", help="Scale the rows to the sphere, and use unit variance.")
     ] = False,
     bias: Annotated[str | None, Option(metavar="NUMBER", help="Γb, with --calibrate.")] = None,
+    channels: Channels = None,
+    shape: Shape = None,
     drop: Drop = None,
     header: Header = None,
     dtype: Annotated[str, Option(metavar="float64|float32", help="How the result is stored.")] = "float64",

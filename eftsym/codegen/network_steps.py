@@ -21,7 +21,8 @@ from eftsym.codegen import operations as op
 from eftsym.codegen.description import PACK, Array, Assign, Kernel, Loop, Schedule, Statement, integers, reals
 from eftsym.codegen.gram_series import in_packs
 from eftsym.codegen.network_cells import ClosedCode, TwoSlopeCode, rounding
-from eftsym.codegen.targets import module_source
+from eftsym.codegen.targets import kernels_source
+from eftsym.codegen.templates import render
 from eftsym.core.targets import Target
 from eftsym.network.layers import act
 from eftsym.symbolic.nodes import PRODUCT, SLOPES, NodeRule, node_rule, numbered
@@ -31,6 +32,8 @@ RUN = 2 * PACK
 """The length of a run is a multiple of this, so that no vector is ragged."""
 LENGTH_LEVELS = 64
 """A series has a length for each of so many ranges of u²."""
+
+_NAME = "network_step"
 
 table, left, right, reading, writing = map(Array, ("table", "left", "right", "reading", "writing"))
 rows, lanes, listed, given = integers("rows lanes listed given")
@@ -93,7 +96,7 @@ def _over_runs(*body: Statement) -> Loop:
     return Loop(row, rows, Schedule.PARALLEL, [*starts, Loop(x, length, Schedule.SEQUENTIAL, each_run)])
 
 
-def fused_kernel(name: str, fused: Fused, ntk: bool) -> Kernel:
+def fused_kernel(fused: Fused, ntk: bool) -> Kernel:
     sources, targets = integers(f"source0:{fused.inputs}"), integers(f"target0:{len(fused.outputs)}")
     values = [reals(f"cov{at} ntk{at}")[: 1 + ntk] for at in range(fused.inputs + len(fused.operations))]
     constants, firsts, seconds = [rounding], list[sympy.Symbol](), list[sympy.Symbol]()
@@ -124,7 +127,7 @@ def fused_kernel(name: str, fused: Fused, ntk: bool) -> Kernel:
         Loop(lane, lanes, Schedule.LANES, [*loads, *body]),
     )
     given_constants = (Assign(symbol, left[constants_at + at]) for at, symbol in enumerate(constants))
-    return Kernel(name, "Fused layers.", PARAMETERS, [*_arguments((*sources, *targets)), *given_constants, runs])
+    return Kernel(_NAME, "Fused layers.", PARAMETERS, [*_arguments((*sources, *targets)), *given_constants, runs])
 
 
 def _mean_over(window: tuple[int, ...], first: sympy.Expr, total: sympy.Symbol) -> list[Statement]:
@@ -164,11 +167,11 @@ def _by_part(inputs: list[tuple[sympy.Symbol, ...]]) -> tuple[tuple[sympy.Symbol
     return (*zip(*inputs, strict=True), ())[:2]
 
 
-def _in_strips(name: str, summary: str, places: tuple[sympy.Symbol, ...], *body: Statement) -> Kernel:
+def _in_strips(summary: str, places: tuple[sympy.Symbol, ...], *body: Statement) -> Kernel:
     """For a loop inside a pair, whose sums stay in registers. Lanes past the edge have the features 0, and stay 0."""
     shifted = (Assign(each, each + RUN * strip) for each in (run, right_at))
     strips = Loop(strip, op.shift_right(lanes, RUN.bit_length() - 1), Schedule.PARALLEL, [_over_runs(*shifted, *body)])
-    return Kernel(name, summary, PARAMETERS, [*_arguments(places), strips])
+    return Kernel(_NAME, summary, PARAMETERS, [*_arguments(places), strips])
 
 
 def _both(at: sympy.Expr, pack: int) -> tuple[sympy.Expr, sympy.Expr]:
@@ -176,7 +179,7 @@ def _both(at: sympy.Expr, pack: int) -> tuple[sympy.Expr, sympy.Expr]:
     return op.spread(left[left_at + at]), right.pack(right_at + at * width + PACK * pack)
 
 
-def products_kernel(name: str, ntk: bool) -> Kernel:
+def products_kernel(ntk: bool) -> Kernel:
     (target,), totals, (part,) = integers("target"), reals(f"total0:{RUN // PACK}"), reals("part")
     each_channel: list[Statement] = []
     ending: list[Statement] = []
@@ -194,10 +197,10 @@ def products_kernel(name: str, ntk: bool) -> Kernel:
         "The inputs' K, from their deviations and the distance of their unit vectors, which is 0 if they are equal."
     )
     channels = Loop(term, left_size - 1, Schedule.SEQUENTIAL, each_channel)
-    return _in_strips(name, summary, (target,), *(Assign(each, op.spread(0.0)) for each in totals), channels, *ending)
+    return _in_strips(summary, (target,), *(Assign(each, op.spread(0.0)) for each in totals), channels, *ending)
 
 
-def series_kernel(name: str, ntk: bool) -> Kernel:
+def series_kernel(ntk: bool) -> Kernel:
     """E σσ = m m′ + K (g₁g₁′ + uᵃ Σ g g′ (uᵇ)ⁿ), with g_k = h_k/√q. A parity of σ, or of σ′ − ½, leaves terms out.
 
     The features are the two of every cell, m, g₁ and the other g. The constants are `rounding`, a, b and the lengths.
@@ -245,10 +248,10 @@ def series_kernel(name: str, ntk: bool) -> Kernel:
         LENGTH_LEVELS * op.select(op.less(op.pack_largest(largest), 1.0), op.pack_largest(largest), 1.0)
     )
     terms = Assign(count_, _whole(left, constants_at + 3 + level)), Loop(lane, count_, Schedule.SEQUENTIAL, horner)
-    return _in_strips(name, "An activation, by Mehler's series.", (source, target), *start, *terms, *ending)
+    return _in_strips("An activation, by Mehler's series.", (source, target), *start, *terms, *ending)
 
 
-def sum_kernel(name: str, ntk: bool) -> Kernel:
+def sum_kernel(ntk: bool) -> Kernel:
     """An entry of the list has the target, whether it is kept, and where and how many its (source, weight) are."""
     (target, start, terms, source), (kept, weight) = integers("target start terms source"), reals("kept weight")
     before = op.select(op.less(0.0, kept), writing[target + lane], 0.0)
@@ -263,17 +266,17 @@ def sum_kernel(name: str, ntk: bool) -> Kernel:
         *(Assign(each, _whole(table, listed + 4 * row + at)) for each, at in ((target, 0), (start, 2), (terms, 3))),
         Loop(term, terms, Schedule.SEQUENTIAL, each_source),
     ]
-    return Kernel(name, "Weighted sums of whole planes.", PARAMETERS, [Loop(row, rows, Schedule.PARALLEL, body)])
+    return Kernel(_NAME, "Weighted sums of whole planes.", PARAMETERS, [Loop(row, rows, Schedule.PARALLEL, body)])
 
 
-def clear_kernel(name: str, ntk: bool) -> Kernel:
+def clear_kernel(ntk: bool) -> Kernel:
     (target,) = integers("target")
     zeros = Loop(lane, lanes, Schedule.LANES, [Assign(writing[target + lane], 0.0)])
     planes = Loop(row, rows, Schedule.PARALLEL, [Assign(target, _whole(table, listed + row)), zeros])
-    return Kernel(name, "Sets planes to 0.", PARAMETERS, [planes])
+    return Kernel(_NAME, "Sets planes to 0.", PARAMETERS, [planes])
 
 
-def map_kernel(name: str, ntk: bool) -> Kernel:
+def map_kernel(ntk: bool) -> Kernel:
     """The list has a target and a source for each plane. Each tap has a place for every lane, and then a weight."""
     taps, source_half, target_half, start = arguments = integers("taps source_half target_half start")
     (target, source, tap_at, place), (weight,) = integers("target source tap_at place"), reals("weight")
@@ -291,7 +294,7 @@ def map_kernel(name: str, ntk: bool) -> Kernel:
     ]
     loads = (Assign(each, _whole(table, given + at)) for at, each in enumerate(arguments))
     summary = "Adds a sparse linear map of one plane to another."
-    return Kernel(name, summary, PARAMETERS, [*loads, Loop(row, rows, Schedule.PARALLEL, body)])
+    return Kernel(_NAME, summary, PARAMETERS, [*loads, Loop(row, rows, Schedule.PARALLEL, body)])
 
 
 FIXED = {
@@ -305,10 +308,15 @@ Kind = Fused | str
 """What an instruction does: fused layers, or one of the `FIXED` kernels."""
 
 
-def program_module(target: Target, kinds: tuple[Kind, ...], ntk: bool) -> str:
-    """It defines `run(program, table, left, right, work)`. A row of the program is a kind's number and its scalars."""
-    kernels = [
-        fused_kernel(f"layers_{at}", kind, ntk) if isinstance(kind, Fused) else FIXED[kind](f"{kind}_step", ntk)
-        for at, kind in enumerate(kinds)
-    ]
-    return module_source("network_program.py.jinja", target, kernels, names=[each.name for each in kernels])
+def step_kernel(kind: Kind, ntk: bool) -> Kernel:
+    return fused_kernel(kind, ntk) if isinstance(kind, Fused) else FIXED[kind](ntk)
+
+
+def step_module(target: Target, kind: Kind, ntk: bool) -> str:
+    kernel = step_kernel(kind, ntk)
+    return kernels_source(target, kernel.summary, kernel)
+
+
+def program_module() -> str:
+    """The loop over instructions, for the processor."""
+    return render("network_program.py.jinja", cupy=False, used=())

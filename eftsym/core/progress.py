@@ -1,5 +1,6 @@
 """Long work says how far it has come. Nothing is shown unless a listener is installed, as the command line does."""
 
+import sys
 from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
@@ -15,6 +16,11 @@ def report(task: str, done: int, total: int) -> None:
     """A `total` of 0 is an unknown one."""
     if listener := _listener.get():
         listener(task, done, total)
+
+
+def notice(sentence: str) -> None:
+    """What a person wants to know before a long wait. It is no warning, since nothing is wrong."""
+    print(sentence, file=sys.stderr, flush=True)
 
 
 def tracked(task: str, items: Collection[Item]) -> Iterator[Item]:

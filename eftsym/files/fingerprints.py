@@ -26,6 +26,13 @@ def fingerprint(*parts: object) -> str:
     return digest.hexdigest()
 
 
+def network_fingerprints(
+    network: str, expressions: Sequence[object], *inputs: NDArray[np.float64] | None
+) -> Iterator[str]:
+    """`network` is the text with every number filled in, and `expressions` are its activations."""
+    yield fingerprint(_VALUES_SINCE, "network", network, list(expressions), *inputs)
+
+
 def gram_fingerprints(
     expression: object, cw: Sequence[float], cb: Sequence[float], calibrated: bool, *inputs: NDArray[np.float64] | None
 ) -> Iterator[str]:

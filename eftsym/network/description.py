@@ -49,6 +49,16 @@ class Network(serial):
 
         return self.changed(missing)
 
+    def as_stack(self) -> "Network | None":
+        """The same as `stack_by_layer` gives, if it is the plain stack with the default rates."""
+        if not all(type(each) in (Network, serial, repeat, dense, act) for each in self.parts()):
+            return None
+        steps = list(self.walk())
+        weights = [each for each in steps[::2] if isinstance(each, dense) and each == dense(each.cw, each.cb)]
+        if len(steps) != 2 * len(weights) - 1 or any(each != act() for each in steps[1::2]):
+            return None
+        return stack_by_layer(*zip(*(each.scales for each in weights), strict=True))
+
     def __str__(self) -> str:
         return ", ".join(map(str, self.steps))
 

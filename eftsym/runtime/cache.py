@@ -9,6 +9,7 @@ module uses its private names, and pyproject.toml bounds its version. tests/runt
 import pickle
 import sys
 import threading
+from collections.abc import Sequence
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -34,6 +35,14 @@ def load(source: str) -> ModuleType:
         if name not in sys.modules:
             sys.modules[name] = _module(name, source, cache_folder() / key)
         return sys.modules[name]
+
+
+def address_of(kernel: Dispatcher, arguments: Sequence[object]) -> int:
+    """Of its machine code for arguments like these, which other compiled code can call."""
+    signature = tuple(map(numba.typeof, arguments))
+    kernel.compile(signature)
+    compiled = kernel.overloads[signature]
+    return int(compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name))
 
 
 def _toolchain() -> tuple[object, ...]:

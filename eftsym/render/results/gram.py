@@ -13,10 +13,11 @@ from eftsym.render.phrases import layer_variances
 from eftsym.render.report import Block, Heading, Table
 from eftsym.render.results.result import OPTIONAL, Computed, jsonable
 from eftsym.runtime.backends import on_host
-from eftsym.theory.gram.spot_check import Spot, errors
+from eftsym.theory.gram.spot_check import errors
 from eftsym.theory.gram.stack import Stack
 
 _SHOWN = 6
+_WORTH_A_FILE = 600  # Seconds.
 
 
 @dataclass(frozen=True)
@@ -35,37 +36,42 @@ class Gram(Computed):
 
     activation: str
     depth: int
-    shape: tuple[int, int]
+    shape: tuple[int, ...]
     dtype: str
     method: str
     nngp: Array | None = field(metadata=OPTIONAL)
     ntk: Array | None = field(metadata=OPTIONAL)
     output: str | None = field(metadata=OPTIONAL)
-    _stack: Stack = field(repr=False)
-    _spots: list[Spot] = field(repr=False)
+    _stack: Stack | None = field(default=None, repr=False)
+    _spots: list[Any] = field(default_factory=list, repr=False)
+    _errors: list[float] = field(default_factory=list, repr=False)
+    network: str | None = field(default=None, metadata=OPTIONAL)
 
     @cached_property
     def accuracy(self) -> GramAccuracy:
-        """A few entries are computed again by quadrature, when this is first asked for."""
+        """A few entries are computed again; for a plain stack by quadrature, when this is first asked for."""
         rounding = float(np.finfo(self.dtype).eps)
-        found = [max(error, float(f"{rounding:.1e}")) for error in errors(self._stack, self._spots)]
+        estimates = errors(self._stack, self._spots) if self._stack else self._errors
+        found = [max(error, float(f"{rounding:.1e}")) for error in estimates]
         return GramAccuracy("estimated", len(self._spots), *found)
 
     def to_dict(self) -> dict[str, Any]:
         return {**super().to_dict(), "accuracy": jsonable(self.accuracy)}
 
     def _report(self) -> list[Block]:
-        blocks: list[Block] = [Heading(f"σ(x) = {self.activation}, depth {self.depth}, {_setting(self._stack)}")]
-        size = f"{self.shape[0]:,} × {self.shape[1]:,}"
+        setting = f", {_setting(self._stack)}" if self._stack else ""
+        blocks: list[Block] = [Heading(f"σ(x) = {self.activation}, depth {self.depth}{setting}")]
+        blocks += [f"Network: {self.network}"] * (self.network is not None)
+        size, has_positions = " × ".join(f"{each:,}" for each in self.shape), len(self.shape) > 2
+        part = ", between the first positions" if has_positions else ", its first corner" * (max(self.shape) > _SHOWN)
         for name, matrix in (("NNGP", self.nngp), ("NTK", self.ntk)):
             if matrix is not None:
-                corner = [[f"{value:.7g}" for value in row] for row in on_host(matrix[:_SHOWN, :_SHOWN])]
-                blocks += [
-                    f"{name}, {size}" + (", its first corner:" if max(self.shape) > _SHOWN else ":"),
-                    Table(corner),
-                ]
+                corner = on_host((matrix[..., 0, 0] if has_positions else matrix)[:_SHOWN, :_SHOWN])
+                blocks += [f"{name}, {size}{part}:", Table([[f"{value:.7g}" for value in row] for row in corner])]
         if self.output:
-            blocks.append(f"Wrote the {size} NNGP{' and NTK' * self._stack.ntk} to {self.output}, as {self.dtype}.")
+            blocks.append(
+                f"Wrote the {size} NNGP{' and NTK' * bool(self.accuracy.ntk)} to {self.output}, as {self.dtype}."
+            )
         error, count = max(self.accuracy.nngp, self.accuracy.ntk or 0), self.accuracy.entries_checked
         return [
             *blocks,
@@ -79,6 +85,15 @@ def _setting(stack: Stack) -> str:
         return f"unit variance with the bias Γb = {stack.cb[0]:g}"
     cw, cb = (values[0] if min(values) == max(values) else values for values in (stack.cw, stack.cb))
     return layer_variances(cw, cb, 6)
+
+
+def forecast_in_words(seconds: float, threads: int, is_written: bool, on_cluster: bool) -> str:
+    units = (("days", 86400), ("hours", 3600), ("minutes", 60), ("seconds", 1))
+    unit, count = next((unit, seconds / size) for unit, size in units if seconds >= 1.5 * size)
+    where = f"{threads} thread{'s' * (threads > 1)} of this machine's processor"
+    advice = f" With {arg.output}, a run that is stopped can be resumed." * (seconds > _WORTH_A_FILE and not is_written)
+    rounded = float(f"{count:.2g}") if count >= 10 else round(count)
+    return f"This {'would' if on_cluster else 'will'} take about {rounded:,.0f} {unit} on {where}.{advice}"
 
 
 def collapse_in_words(name: str, with_diagonal: bool) -> str:

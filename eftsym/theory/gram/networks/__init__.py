@@ -1,6 +1,6 @@
 """A compiler from any network's graph to a program that gives its NNGP and NTK between blocks of inputs.
 
 `segments` cuts the graph wherever pairs of positions change their offset, and finds the offsets that each part needs.
-`steps` fuses the nodes of a segment, `layout` and `transfers` place them in memory, and `program` lists the instructions.
-`points` follows each input by itself, which gives the features that the kernels read. `plan` runs the blocks.
+`steps` fuses the nodes of a segment, `layout` and `transfers` place them in memory, and `program` lists the
+instructions. `points` follows each input by itself, for the features that the kernels read. `plan` runs the blocks.
 """

@@ -11,7 +11,7 @@ from eftsym.gaussian.job import Cell
 from eftsym.network import layers
 from eftsym.network.graph import Graph
 from eftsym.numerics.arithmetic import Array
-from eftsym.runtime.backends import arrays_like, holder
+from eftsym.runtime.backends import arrays_like
 from eftsym.symbolic.nodes import constants_of
 from eftsym.theory.gram.networks import stored
 from eftsym.theory.gram.networks.layout import rounded_up
@@ -30,10 +30,10 @@ def rounding_of(graph: Graph) -> float:
 
 
 class Side(NamedTuple):
-    """Some inputs, of which the first `count` are wanted, and their features for each stage."""
+    """Some inputs, of which the first so many are `wanted`, and their features for each stage."""
 
     facts: Facts
-    count: int
+    wanted: int
     packs: list[Array]
 
 
@@ -42,7 +42,6 @@ class Compiled:
 
     def __init__(self, graph: Graph, program: Program, methods: Methods, rounding: float, nudge: float = 0.0) -> None:
         self.graph, self.program, self._methods, self._rounding, self._nudge = graph, program, methods, rounding, nudge
-        self._runners: dict[str, Any] = {}
 
     def side(self, facts: Facts, count: int, side: int) -> Side:
         """For the rows (0) or the columns (1) of a block."""
@@ -61,8 +60,8 @@ class Compiled:
             parts.append((size, start, number, constants, features))
             size = start + number * planes * (layout.width if side else count * length)
         pack = aligned(size)
-        for step, (at, start, number, constants, features) in enumerate(parts):
-            pack[3 * step : 3 * step + 3], pack[at : at + len(constants)] = (at, start, number), constants
+        for place, (at, start, number, constants, features) in enumerate(parts):
+            pack[3 * place : 3 * place + 3], pack[at : at + len(constants)] = (at, start, number), constants
             if number and side:
                 lanes = pack[start : start + number * planes * layout.width].reshape(planes, number, -1)
                 lanes[:, :, : layout.margin] = lanes[:, :, layout.margin + length * count :] = 0
@@ -71,8 +70,8 @@ class Compiled:
                     [each.reshape(-1, count, planes, length) for each in features], out=own.transpose(1, 3, 0, 2)
                 )
             elif number:
-                own = pack[start : start + number * planes * count * length].reshape(count, -1, number)
-                np.concatenate(features, out=own.transpose(2, 0, 1))
+                scalars = pack[start : start + number * planes * count * length].reshape(count, -1, number)
+                np.concatenate(features, out=scalars.transpose(2, 0, 1))
         return pack
 
     def _constants(self, node: int) -> list[float]:
@@ -95,20 +94,16 @@ class Compiled:
         elif isinstance(layer, layers.fourier):
             stored.keep_modes(store, stage.layout, layer)
         elif isinstance(method, stored.TiledActivation):
-            yield from method.move(store, stage.layout, left.facts[node], right.facts[node], (left.count, right.count))
-
-    def run(self, stage: Stage, left: Array, right: Array, work: Array) -> None:
-        if (target := holder(work)) not in self._runners:
-            self._runners[target] = self.program.runner(target)
-        if len(stage.instructions):
-            self._runners[target](stage, *map(arrays_like(work).asarray, (left, right)), work)
+            yield from method.move(
+                store, stage.layout, left.facts[node], right.facts[node], (left.wanted, right.wanted)
+            )
 
     def through(self, left: Side, right: Side, work: Array, found: list[Array]) -> Iterator[None]:
         """Appends K, and Θ if it is carried, each of the shape (rows, columns, positions, positions)."""
         for stage, *packs in zip(self.program.stages, left.packs, right.packs, strict=True):
             for node in stage.stores:
                 yield from self.on_store(stage, node, work, left, right)
-            self.run(stage, packs[0], packs[1], work)
+            self.program.run(stage, packs[0], packs[1], work)
             yield
         (start,) = stage.stores.values()
         found += [*work[start:][arrays_like(work).asarray(stage.layout.everything)]]

@@ -5,6 +5,7 @@ import threading
 from collections import deque
 from collections.abc import Iterator
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -65,7 +66,7 @@ class NetworkPlan:
     @one_blas_thread()
     def __init__(self, model: Model, ntk: bool, first: Array, second: Array | None, threads: int | None = None) -> None:
         self.model, self.ntk, self.symmetric = model, ntk, second is None
-        self.inputs, self.names = (first, first if second is None else second), ("nngp", "ntk")[: 1 + ntk]
+        self.inputs = first, first if second is None else second
         self.shape = len(first), len(self.inputs[1])
         pairs = math.prod(self.shape) // (1 + self.symmetric) + 1
         self.follower = first_follower(model, first, ntk, pairs)
@@ -99,9 +100,9 @@ class NetworkPlan:
 
     @property
     def tile_side(self) -> int:
-        """For a file or a cluster. Little is lost with a tile, and no block lies in two."""
+        """For a file or a cluster: little is lost with a tile, and there are enough to share out."""
         pairs = min(_TILE_NANOSECONDS / self.nanoseconds, _VALUES_OF_A_TILE / math.prod(self.entry))
-        return min(blocks.power_of_two(math.sqrt(pairs)), _LARGEST_TILE)
+        return min(blocks.power_of_two(min(math.sqrt(pairs), max(*self.shape, 256) / 4)), _LARGEST_TILE)
 
     def _next_codes(self, node: int, code: object) -> dict[int, object]:
         """From a closed form to a series, and from a series to tiles, for every layer that has the formula."""
@@ -171,15 +172,15 @@ class NetworkPlan:
 
     @one_blas_thread()
     def tile(
-        self, rows: slice, columns: slice, dtype: DTypeLike = np.float64, threads: int | None = None
+        self, rows: slice, columns: slice, dtype: DTypeLike = np.float64, threads: int | None = None, xp: Any = np
     ) -> tuple[Array, ...]:
-        """The matrices `names`. In a symmetric plan, a tile is on the diagonal or wholly above it.
+        """K, and Θ if it is carried. In a symmetric plan, a tile is on the diagonal or wholly above it.
 
         An entry has the same bits in every tile, on any threads.
         """
         rows, columns = (slice(*part.indices(size)[:2]) for part, size in zip((rows, columns), self.shape, strict=True))
         shape = rows.stop - rows.start, columns.stop - columns.start
-        outputs = tuple(np.empty((*shape, *(self.entry or (1, 1))), dtype) for _ in self.names)
+        outputs = tuple(np.empty((*shape, *(self.entry or (1, 1))), dtype) for _ in range(1 + self.ntk))
         (height, width), is_mirrored = self.block, self.symmetric and rows == columns
         down, across = (
             range(part.start // size, -(-part.stop // size))
@@ -210,7 +211,7 @@ class NetworkPlan:
             if not (np.isfinite(output.min()) and np.isfinite(output.max())):
                 cure = f"lower {arg.cw} or {arg.depth}" if output.dtype == np.float64 else "use float64"
                 raise InputError("overflow", f"an entry is too large for {output.dtype.name}; {cure}")
-        return tuple(output.reshape(*shape, *self.entry) for output in outputs)
+        return tuple(xp.asarray(output.reshape(*shape, *self.entry)) for output in outputs)
 
 
 def _paste(output: Array, top: int, left: int, values: Array, transfers: gpu.Transfers | None) -> None:

@@ -36,7 +36,7 @@ _Moments = dict[int, tuple[Array, Array]]
 """By node, the variances and the means, of the shape (inputs, positions)."""
 
 
-class MethodChanged(Exception):  # noqa: N818 (it is no error)
+class MethodChanged(Exception):
     """The variances at this node need another method than the program was made for."""
 
 
@@ -127,7 +127,7 @@ class Follower:
                 if waiting and node in loads:
                     deque(compiled.on_store(stage, node, work, own, own), 0)
             if waiting:
-                compiled.run(stage, compiled.packed(stage, facts, 0), compiled.packed(stage, facts, 1), work)
+                self.single.run(stage, compiled.packed(stage, facts, 0), compiled.packed(stage, facts, 1), work)
         return facts
 
     def _cross_pairs(

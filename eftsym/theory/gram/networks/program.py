@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from eftsym.codegen.network_cells import CellCode
-from eftsym.codegen.network_steps import Kind, program_module
+from eftsym.codegen.network_steps import Kind
 from eftsym.core.targets import Target
 from eftsym.network.graph import Graph
 from eftsym.numerics.arithmetic import Array
-from eftsym.runtime import backends
-from eftsym.runtime.kernels import generated_module
+from eftsym.runtime.backends import arrays_like, holder
+from eftsym.runtime.programs import program_runner
 from eftsym.theory.gram.networks.layout import Block, Layout, Memory, Table
 from eftsym.theory.gram.networks.segments import Segment, Transfer
 from eftsym.theory.gram.networks.steps import Step, steps_of
@@ -47,16 +47,16 @@ class Program:
         self._memory, self._table, self._stores = Memory(), Table(), dict[Transfer, int]()
         self._kinds: dict[Kind, int] = {}
         self.stages = [self._stage(segment, steps_of(graph, segment, codes)) for segment in segments]
-        self.size, self._tables = self._memory.size, {"numba": self._table.whole()}
+        self.size, self._whole_table, self._runners = self._memory.size, self._table.whole(), dict[Target, Any]()
         del self._table
 
-    def runner(self, target: Target) -> Any:
-        """`run(stage, left, right, work)`, which is compiled on its first call."""
-        run = generated_module(program_module, target, tuple(self._kinds), self._ntk).run
-        if target not in self._tables:
-            self._tables[target] = backends.arrays(target).asarray(self._tables["numba"])
-        table = self._tables[target]
-        return lambda stage, left, right, work: run(stage.instructions, table, left, right, work)
+    def run(self, stage: Stage, left: Array, right: Array, work: Array) -> None:
+        """Wherever `work` is. The first call compiles."""
+        xp, target = arrays_like(work), holder(work)
+        if target not in self._runners:
+            self._runners[target] = program_runner(target, list(self._kinds), self._ntk), xp.asarray(self._whole_table)
+        run, table = self._runners[target]
+        run(stage.instructions, table, xp.asarray(left), xp.asarray(right), work)
 
     def _stage(self, segment: Segment, steps: list[Step]) -> Stage:
         layout, memory, table = self._layouts[segment], self._memory, self._table

@@ -36,8 +36,8 @@ def _check_size(count: int, shape: Shape) -> None:
     if count > limits.AXIS_PAIRS:
         raise InputError(
             "too-large",
-            f"with {sized(shape)} positions, this network needs {count:,} pairs of them along one axis, and the limit is "
-            f"{limits.AXIS_PAIRS:,}; end it with flatten(), or make the inputs smaller",
+            f"with {sized(shape)} positions, this network needs {count:,} pairs of them along one axis, and the "
+            f"limit is {limits.AXIS_PAIRS:,}; end it with flatten(), or make the inputs smaller",
         )
 
 

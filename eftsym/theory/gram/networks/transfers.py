@@ -66,7 +66,7 @@ class Sink:
         segment = self._target.segment
         outer, inner = map(_Terms, self.transfer.maps[:2], segment.pairs)
         free: list[int] = []
-        held = defaultdict[int, int](lambda: free.pop() if free else len(held))
+        held: dict[int, int] = defaultdict(lambda: free.pop() if free else len(held))
         for z_offset, (z_pairs, z) in outer.by_offset.items():
             for y_offset, (y_pairs, y) in inner.by_offset.items():
                 numbers = (z_pairs[:, None] * segment.counts[1] + y_pairs).ravel()

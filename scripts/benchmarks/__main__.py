@@ -15,6 +15,7 @@ GROUPS = (
     "startup",
     "first",
     "gram",
+    "networks",
     "dense",
     "sphere",
     "fields",

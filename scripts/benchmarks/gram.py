@@ -9,6 +9,7 @@ import sys
 import tempfile
 import tracemalloc
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
@@ -60,15 +61,30 @@ class Peer:
 
     def run(self, activation: str, x: Array, depth: int, ntk: bool = False) -> tuple[float, dict[str, Array]]:
         """Its cost, and its matrices."""
-        files = {"inputs": str(self.folder / "peer-inputs.npy"), "output": str(self.folder / "peer.npz")}
-        np.save(files["inputs"], x)
-        job = {"activation": activation, "depth": depth, "cw": CW, "cb": CB, "ntk": ntk, "repeats": 2, **files}
+        network = f"dense(), repeat({depth}, act(), dense())"
+        seconds, matrices = self.ask({"activation": activation, "network": network, "cw": CW, "cb": CB, "ntk": ntk}, x)
+        return seconds * 1e9 / len(x) ** 2, matrices
+
+    def ask(self, job: dict[str, Any], *sets: Array) -> tuple[float, dict[str, Array]]:
+        """Its seconds, and its matrices."""
+        files = {"inputs": str(self.folder / "peer-inputs.npz"), "output": str(self.folder / "peer.npz")}
+        np.savez(files["inputs"], *sets)
         assert self.process.stdin and self.process.stdout
-        print(json.dumps(job), file=self.process.stdin, flush=True)
+        print(json.dumps(job | files), file=self.process.stdin, flush=True)
         if not (answer := self.process.stdout.readline()):
             raise RuntimeError(f"Neural Tangents stopped:\n{(self.folder / 'peer.log').read_text()[-2000:]}")
         with np.load(files["output"]) as saved:
-            return float(answer) * 1e9 / len(x) ** 2, dict(saved)
+            return float(answer), dict(saved)
+
+
+@contextmanager
+def running_peer(folder: Path) -> Iterator[Peer]:
+    command, pipe = [peer_python(), "-I", Path(__file__).with_name("neural_tangents_peer.py")], subprocess.PIPE
+    with (
+        (folder / "peer.log").open("w") as log,
+        subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=log, text=True) as process,
+    ):
+        yield Peer(process, folder)
 
 
 def difference(found: Array, expected: Array) -> float:
@@ -179,12 +195,10 @@ def to_a_file(folder: Path) -> Row:
 
 
 def rows() -> Iterator[Row]:
-    x, script = inputs(ROWS), Path(__file__).with_name("neural_tangents_peer.py")
-    with tempfile.TemporaryDirectory() as name, (Path(name) / "peer.log").open("w") as log:
+    with tempfile.TemporaryDirectory() as name:
         yield to_a_file(Path(name))
-        pipe = subprocess.PIPE
-        with subprocess.Popen([peer_python(), "-I", script], stdin=pipe, stdout=pipe, stderr=log, text=True) as process:
+        with running_peer(Path(name)) as peer:
             for comparison in (beside_closed_forms, with_equal_norms, beside_numerical_layers):
-                yield from comparison(Peer(process, Path(name)), x)
+                yield from comparison(peer, inputs(ROWS))
     yield from with_threads()
     yield from as_rows_grow()

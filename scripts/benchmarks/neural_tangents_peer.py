@@ -6,6 +6,7 @@ A job is a line of JSON. Its matrices are saved for comparison, and compilation 
 import json
 import sys
 import time
+from typing import Any
 
 import jax
 import numpy as np
@@ -23,15 +24,33 @@ LAYERS = {
 }
 
 
-def run(activation: str, depth: int, cw: float, cb: float, ntk: bool, inputs: str, output: str, repeats: int) -> float:
-    dense = stax.Dense(1, W_std=cw**0.5, b_std=cb**0.5)
-    _, _, kernel = stax.serial(dense, *[LAYERS[activation](), dense] * depth)
-    compiled = jax.jit(lambda x: kernel(x, None, ("nngp", "ntk") if ntk else ("nngp",)))
-    rows, times = jax.numpy.asarray(np.load(inputs)), []
-    ready = compiled.lower(rows).compile()
-    for _ in range(repeats):
+def built(network: str, activation: str, cw: float, cb: float) -> Any:
+    """From eftsym's text, which the benchmarks write themselves."""
+    scales = {"W_std": cw**0.5, "b_std": cb**0.5}
+    words = {
+        "dense": lambda: stax.Dense(1, **scales),
+        "conv": lambda size: stax.Conv(1, (size, size), padding="SAME", **scales),
+        "act": LAYERS[activation],
+        "layer_norm": lambda: stax.LayerNorm(eps=0),
+        "avg_pool": lambda size: stax.AvgPool((size, size), (size, size)),
+        "global_pool": stax.GlobalAvgPool,
+        "flatten": stax.Flatten,
+        "repeat": lambda times, *steps: stax.serial(*steps * times),
+        "residual": lambda *steps: stax.serial(
+            stax.FanOut(2), stax.parallel(stax.Identity(), stax.serial(*steps)), stax.FanInSum()
+        ),
+    }
+    return stax.serial(*eval(f"[{network}]", words))
+
+
+def run(activation: str, network: str, cw: float, cb: float, ntk: bool, inputs: str, output: str) -> float:
+    _, _, kernel = built(network, activation, cw, cb)
+    compiled = jax.jit(lambda x, y=None: kernel(x, y, ("nngp", "ntk") if ntk else ("nngp",)))
+    sets, times = [*map(jax.numpy.asarray, np.load(inputs).values())], []
+    ready = compiled.lower(*sets).compile()
+    for _ in range(2):
         start = time.perf_counter()
-        matrices = jax.block_until_ready(ready(rows))
+        matrices = jax.block_until_ready(ready(*sets))
         times.append(time.perf_counter() - start)
     np.savez(output, **matrices._asdict())
     return min(times)

@@ -3,12 +3,14 @@
 import re
 from functools import partial
 
+import numpy as np
 import pytest
 
 import eftsym
 from eftsym.activation.reading import read_formula
 from eftsym.api.inputs import read_activation
-from eftsym.codegen import gram_tiles, gram_two_slopes, harmonics, lookup, pair_layers
+from eftsym.api.network_inputs import read_model
+from eftsym.codegen import gram_tiles, gram_two_slopes, harmonics, lookup, network_steps, pair_layers
 from eftsym.codegen.corners import corner_kernel
 from eftsym.codegen.cuda_printer import cuda_text
 from eftsym.codegen.formulas import activation_functions
@@ -21,6 +23,7 @@ from eftsym.ensemble.operator_draws import _normals_kernel
 from eftsym.network.description import plain_stack
 from eftsym.network.layers import dense
 from eftsym.symbolic.pair_kernels import pair_kernel
+from eftsym.theory.gram.networks.plan import NetworkPlan
 from eftsym.theory.gram.stack import Stack
 
 nvrtc = pytest.importorskip("cuda.bindings.nvrtc")
@@ -60,7 +63,18 @@ def two_slopes(reach, ntk):
     return cuda_text(gram_two_slopes.two_slope_kernel(reach, sequel(ntk)))
 
 
+def fused_block(formula):
+    model = read_model("repeat(2, conv(3), act(), layer_norm()), global_pool()", read_activation(formula)[1], 2, 0)
+    program = NetworkPlan(model, True, np.ones((1, 4, 4, 1)), None).compiled.program
+    return cuda_text(network_steps.step_kernel(program.stages[0].steps[-1].kind, True))
+
+
 SOURCES = {
+    **{
+        f"network, {kind}": lambda kind=kind: cuda_text(network_steps.step_kernel(kind, True))
+        for kind in network_steps.FIXED
+    },
+    **{f"network, {name}": partial(fused_block, name) for name in ("relu", "gelu")},
     "activation": lambda: source_of(eftsym.generate("x*tanh(x) + sin(x)/3", target="cupy").source),
     "every function": lambda: cuda_text(*activation_functions(read_formula(EVERY_FUNCTION).expression, (), "cupy")),
     "gegenbauer": lambda: source_of(eftsym.generate(what="gegenbauer", target="cupy").source),

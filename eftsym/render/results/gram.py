@@ -88,8 +88,8 @@ def _setting(stack: Stack) -> str:
 
 
 def forecast_in_words(seconds: float, threads: int, is_written: bool, on_cluster: bool) -> str:
-    units = (("days", 86400), ("hours", 3600), ("minutes", 60), ("seconds", 1))
-    unit, count = next((unit, seconds / size) for unit, size in units if seconds >= 1.5 * size)
+    units = (("days", 86400), ("hours", 3600), ("minutes", 60))
+    unit, count = next(((unit, seconds / size) for unit, size in units if seconds >= 2 * size), ("seconds", seconds))
     where = f"{threads} thread{'s' * (threads > 1)} of this machine's processor"
     advice = f" With {arg.output}, a run that is stopped can be resumed." * (seconds > _WORTH_A_FILE and not is_written)
     rounded = float(f"{count:.2g}") if count >= 10 else round(count)

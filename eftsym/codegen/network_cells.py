@@ -13,9 +13,9 @@ from eftsym.codegen.description import Assign, Statement, reals
 from eftsym.codegen.formulas import lower, straight_line
 from eftsym.codegen.gram_closed_form import OWN_FEATURES, Separated, feature_symbol
 from eftsym.codegen.gram_tiles import t
-from eftsym.codegen.gram_two_slopes import bend, two_slope_steps
+from eftsym.codegen.gram_two_slopes import bend, value_and_slope
 from eftsym.symbolic.nodes import PRODUCT, SLOPES
-from eftsym.symbolic.normalised import GAP, PAIR_SLOPE
+from eftsym.symbolic.normalised import PAIR_SLOPE, VALUE
 
 Symbols = Sequence[sympy.Symbol]
 
@@ -33,9 +33,9 @@ class TwoSlopeCode:
             Assign(u, covariance * first[0] * second[0]),
             Assign(t, 1.0 - op.absolute(u)),
             Assign(t, op.select(op.less(t, rounding), 0.0, t)),
-            *two_slope_steps(2.0, ntk, op.less(u, 0.0)),
-            Assign(PRODUCT, first[1] * second[1] * (1.0 - GAP)),
-            *([Assign(SLOPES, mean_square * PAIR_SLOPE)] if ntk else []),
+            *value_and_slope(u),
+            Assign(PRODUCT, first[1] * second[1] * VALUE),
+            Assign(SLOPES, mean_square * PAIR_SLOPE),
         ]
 
 

@@ -11,7 +11,28 @@ from cupy.cuda import card, get_current_stream
 
 _PLAIN = {"shape", "dtype", "ndim", "size", "nbytes", "flags", "item", "tolist"}
 _VIEWS = {"T", "real", "imag"}
-_METHODS = "all any argmax astype clip conj copy flatten max mean min ravel reshape sum swapaxes take transpose view".split()  # noqa: SIM905
+_METHODS = """
+all any argmax astype clip conj copy flatten max mean min ravel reshape sum swapaxes take transpose view
+""".split()  # noqa: SIM905
+    "all",
+    "any",
+    "argmax",
+    "astype",
+    "clip",
+    "conj",
+    "copy",
+    "flatten",
+    "max",
+    "mean",
+    "min",
+    "ravel",
+    "reshape",
+    "sum",
+    "swapaxes",
+    "take",
+    "transpose",
+    "view",
+]
 
 
 class ndarray(NDArrayOperatorsMixin):

@@ -1,7 +1,7 @@
 """Theory of wide random neural networks, for any activation function.
 
-Each command is one function of the same name, with a type for its result. The names exported here are the whole
-public interface; they load on first use, so that importing eftsym costs nothing.
+Each command is one function of the same name, with a type for its result. The names exported here, and `layers`,
+are the whole public interface; they load on first use, so that importing eftsym costs nothing.
 """
 
 from importlib import import_module
@@ -11,6 +11,7 @@ from eftsym.core.errors import EftsymError, InputError, InputWarning, UndecidedE
 from eftsym.core.scalar import Scalar
 
 if TYPE_CHECKING:
+    from eftsym import layers as layers
     from eftsym.api.activations import activations as activations
     from eftsym.api.classify import classify as classify
     from eftsym.api.derive import derive as derive
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from eftsym.api.init import init as init
     from eftsym.api.kernel import kernel as kernel
     from eftsym.api.moments import moments as moments
+    from eftsym.api.networks import networks as networks
     from eftsym.api.phases import phases as phases
     from eftsym.api.propagate import propagate as propagate
     from eftsym.api.report import report as report
@@ -43,6 +45,7 @@ if TYPE_CHECKING:
     from eftsym.render.results.kernel import Kernel as Kernel
     from eftsym.render.results.moments import Moments as Moments
     from eftsym.render.results.moments import MomentsByDepth as MomentsByDepth
+    from eftsym.render.results.networks import NetworkCatalogue as NetworkCatalogue
     from eftsym.render.results.phases import Phases as Phases
     from eftsym.render.results.propagate import Propagation as Propagation
     from eftsym.render.results.report import Report as Report
@@ -65,6 +68,7 @@ _RESULTS_OF_COMMANDS = {
     "init": ("Choice", "CriticalPoints", "EdgeOfChaos", "ShapedActivation"),
     "kernel": ("Kernel",),
     "moments": ("Moments", "MomentsByDepth"),
+    "networks": ("NetworkCatalogue",),
     "phases": ("Phases",),
     "propagate": ("Propagation",),
     "report": ("Report",),
@@ -82,10 +86,12 @@ __all__ += _MODULES
 
 
 def __getattr__(name: str) -> Any:
+    if name == "layers":
+        return import_module("eftsym.layers")
     if name not in _MODULES:
         raise AttributeError(f"module 'eftsym' has no attribute {name!r}")
     return getattr(import_module(f"eftsym.{_MODULES[name]}"), name)
 
 
 def __dir__() -> list[str]:
-    return sorted(__all__)
+    return sorted([*__all__, "layers"])

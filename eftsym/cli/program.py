@@ -34,6 +34,7 @@ COMMANDS = (
     pages.report,
     pages.reproduce,
     catalogues.activations,
+    catalogues.networks,
 )
 
 _OBJECTS_BETWEEN_COLLECTIONS = 600_000  # More than SymPy and Numba make as they load, of which few are garbage.

@@ -50,7 +50,7 @@ def check_output(
             zarr_store.check_replaceable(target)
     elif entry and target.suffix.lower() in _DELIMITERS:
         fault = f"each entry is an array of shape {entry}, which a table cannot hold"
-        cure = f"use {'.npz' if len(names) > 1 else '.npy'}, or end the network with flatten() or global_avg_pool()"
+        cure = f"use {'.npz' if len(names) > 1 else '.npy'}, or end the network with flatten() or global_pool()"
         raise InputError("output", f"cannot write {target}: {fault}; {cure}")
     elif len(names) > 1 and target.suffix.lower() != ".npz":
         raise InputError("output", f"cannot write {target}: it holds one matrix; for {' and '.join(names)}, use .npz")

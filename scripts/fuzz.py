@@ -1,11 +1,13 @@
-"""Feed the formula reader generated and mutated text. Exit 1 on a traceback, a slow input, or text run as code."""
+"""Feed a reader generated and mutated text. Exit 1 on a traceback, a slow input, or text run as code."""
 
 import argparse
+import inspect
 import random
 import signal
 import sys
 import warnings
 from collections import Counter
+from collections.abc import Callable
 from types import CodeType
 
 import sympy
@@ -15,8 +17,13 @@ from eftsym.activation.notation import functions
 from eftsym.activation.notation.spellings import TOKENS
 from eftsym.activation.python import names, storage_calls
 from eftsym.activation.reading import read_formula
-from eftsym.core import vocabulary
+from eftsym.api.network_inputs import read_network
+from eftsym.core import limits, vocabulary
 from eftsym.core.errors import InputError, InputWarning
+from eftsym.network.graph import unrolled
+from eftsym.network.layers import KINDS, Compound
+from eftsym.network.names import NAMES
+from eftsym.network.text import read_text
 
 SLOW_SECONDS = 3.0
 CANARY = "canary"
@@ -74,6 +81,32 @@ ALLOWED = (
     *(sympy.Add, sympy.Mul, sympy.Pow, sympy.Rational, sympy.NumberSymbol, sympy.Symbol, sympy.Tuple),
     *(sympy.Lt, sympy.Le, sympy.Gt, sympy.Ge, sympy.And, sympy.Or, sympy.Not, type(sympy.true)),
 )
+SOUND_LAYERS = [
+    "dense()",
+    "conv(3)",
+    "dense(), act()",
+    "conv(2), act('tanh')",
+    "layer_norm()",
+    "attention(scaling='tied')",
+]
+LAYER_NUMBERS = [*"0112233", "0.5", "1/3", "depth", "depth//2", "1/sqrt(depth)", "(2, 3)", "None", "True", "'valid'"]
+LAYER_ODDITIES = [
+    *("-1", "512", "1e999", "1e-999", "10**18", "2**20", "9**9**9", "9**9**depth", "1/(depth-3)", "1j", "9" * 400),
+    *("()", "[1, [2]]", "''", "b'a'", "'\\tanh x'", "...", "*[1]", "dense", "dense()", "(lambda: 1)()", "(y := 1)"),
+    *(f"{CANARY}()", f"__import__('{CANARY}')", f"f'{{{CANARY}()}}'", f"[{CANARY} for y in (1,)]", f"eval('{CANARY}')"),
+]
+NETWORK_FRAMES = ["@"] * 8 + [
+    "[@]",
+    "net = Network(@)",
+    "from eftsym.layers import *\n@",
+    "```python\n@\n```",
+    "# a\n@,",
+]
+NETWORK_DEBRIS = [
+    *"()[],=#'\"\\\n\r\t\0‘’“”−√²（\u00a0\u200b\u2028\u202e\udc80",
+    *(*KINDS, *NAMES, *LAYER_ODDITIES, "layers.", "stax.", "import ", "repeat(2, ", "serial(", "cw="),
+]
+POSITIONS = [(), (5,), (4, 6), (2, 3, 2)]
 
 
 def grown(shape: str, depth: int, chance: random.Random, is_python: bool) -> str:
@@ -96,33 +129,81 @@ def grown(shape: str, depth: int, chance: random.Random, is_python: bool) -> str
     return "".join(map(filled, shape))
 
 
-def mutated(text: str, chance: random.Random) -> str:
+def mutated(text: str, chance: random.Random, debris: list[str]) -> str:
     start = chance.randint(0, len(text))
     end = min(start + chance.randint(0, 4), len(text))
     repeated = text[start:end] * chance.choice([2, 3, 60])
-    middle = chance.choice(["", repeated, chance.choice(DEBRIS), chance.choice(DEBRIS), chr(chance.randrange(0x2300))])
+    middle = chance.choice(["", repeated, chance.choice(debris), chance.choice(debris), chr(chance.randrange(0x2300))])
     return text[:start] + middle + text[end:]
 
 
-def next_input(chance: random.Random) -> str:
+def next_formula(chance: random.Random) -> str:
     is_python = chance.random() < 0.4
     text = grown(chance.choice(PROGRAMS if is_python else FRAMES), chance.randint(1, 3 - is_python), chance, is_python)
     if chance.random() < 0.05:
         text = chance.choice(catalogue.entries()).formula
     for _ in range(chance.choice([0, 0, 0, 1] if is_python else [0, 0, 1, 1, 2, 4])):
-        text = mutated(text, chance)
+        text = mutated(text, chance, DEBRIS)
     return text
 
 
-def outcome(text: str) -> str:
+def grown_layer(nesting: int, chance: random.Random) -> str:
+    def argument() -> str:
+        if chance.random() < 0.1:
+            return grown("@", 2, chance, chance.random() < 0.3).replace("x", "depth", chance.randint(0, 3))
+        return chance.choice(LAYER_ODDITIES if chance.random() < 0.1 else LAYER_NUMBERS)
+
+    if not nesting or chance.random() < 0.3:
+        return chance.choice(SOUND_LAYERS)
+    name, kind = chance.choice(list(KINDS.items()))
+    parameters = [each for each in inspect.signature(kind).parameters.values() if each.kind != each.VAR_POSITIONAL]
+    given = [argument() for each in parameters if each.default is each.empty]
+    if issubclass(kind, Compound):
+        given += [grown_layer(nesting - 1, chance) for _ in range(chance.randint(1, 3))]
+    given += [
+        f"{each.name}={argument()}" for each in parameters if each.default is not each.empty and chance.random() < 0.2
+    ]
+    return f"{name}({', '.join(given)})"
+
+
+def next_network(chance: random.Random) -> str:
+    steps = [grown_layer(3, chance) for _ in range(chance.randint(1, 3))]
+    text = chance.choice(NETWORK_FRAMES).replace("@", chance.choice([", ", ", ", ",\n", "\n"]).join(steps))
+    if chance.random() < 0.05:
+        text = chance.choice(list(NAMES.values())).text
+    for _ in range(chance.choice([0, 0, 0, 1, 1, 3])):
+        text = mutated(text, chance, NETWORK_DEBRIS)
+    return text
+
+
+def check_formula(text: str) -> str:
+    formula = read_formula(text, free=True)
+    if not all(isinstance(node, ALLOWED) for node in sympy.preorder_traversal(formula.expression)):
+        return "OUTSIDE THE VOCABULARY"
+    if "\n" in formula.text:
+        return "SEVERAL LINES"
+    formula.with_values({parameter.name: 2 for parameter in formula.parameters})
+    return "read"
+
+
+def check_network(text: str) -> str:
+    network = read_text(text)
+    try:
+        if len(str(network)) <= limits.NETWORK_LENGTH and read_text(str(network)) != network:
+            return "READS BACK AS ANOTHER"
+    except InputError:
+        return "DOES NOT READ BACK"
+    unrolled(read_network(network).at_depth(3), POSITIONS[len(text) % len(POSITIONS)])
+    return "read"
+
+
+READERS = {"formula": (next_formula, check_formula), "network": (next_network, check_network)}
+
+
+def outcome(check: Callable[[str], str], text: str) -> str:
     """'read', the cause of the refusal, or a failure in capitals."""
     try:
-        formula = read_formula(text, free=True)
-        if not all(isinstance(node, ALLOWED) for node in sympy.preorder_traversal(formula.expression)):
-            return "OUTSIDE THE VOCABULARY"
-        if "\n" in formula.text:
-            return "SEVERAL LINES"
-        formula.with_values({parameter.name: 2 for parameter in formula.parameters})
+        return check(text)
     except InputError as error:
         return error.cause
     except KeyboardInterrupt:
@@ -131,7 +212,6 @@ def outcome(text: str) -> str:
         return "SLOW"
     except Exception as error:
         return f"TRACEBACK {type(error).__name__.upper()}"
-    return "read"
 
 
 def _mentions_canary(code: object) -> bool:
@@ -151,7 +231,9 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--count", type=int, default=100_000)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--reader", choices=READERS, default="formula")
     options = parser.parse_args()
+    next_input, check = READERS[options.reader]
     chance, tally = random.Random(options.seed), Counter[str]()
     watch_for_code(tally)
     warnings.simplefilter("ignore", InputWarning)
@@ -159,7 +241,7 @@ def main() -> int:
     for _ in range(options.count):
         text = next_input(chance)
         signal.setitimer(signal.ITIMER_PROF, SLOW_SECONDS)
-        result = outcome(text)
+        result = outcome(check, text)
         signal.setitimer(signal.ITIMER_PROF, 0)
         tally[result] += 1
         if result.isupper():

@@ -16,7 +16,7 @@ from eftsym.core.naming import arg, named
 from eftsym.files.columns import Choices
 from eftsym.files.matrices import read_arrays
 from eftsym.network.description import Network
-from eftsym.network.layers import avg_pool, conv, fourier
+from eftsym.network.layers import avg_pool, conv, flatten, fourier
 from eftsym.numerics.arithmetic import Array
 
 ShapeSource: TypeAlias = str | Iterable[int] | None
@@ -51,10 +51,17 @@ def _arranged(name: str, values: Array, network: Network, order: str | None, sha
     if shape is not None:
         if (size := math.prod(values.shape[1:])) != math.prod(shape):
             cure = f"; leave a column of labels out with {arg.drop}" * (size == math.prod(shape) + 1)
+            cure = cure or "; leave the number of examples out of it" * (math.prod(shape) == values.size)
             fault = f"{arg.shape} has {math.prod(shape):,} values, and each example of {name} has {size:,}"
             raise InputError("shape", fault + cure)
+        had, wanted = ([length for length in each if length > 1] for each in (values.shape[1:], shape))
+        if had != wanted and sorted(had) == sorted(wanted):
+            fault = f"{arg.shape} would scramble the examples of {name}, which have the shape {values.shape[1:]}"
+            raise InputError("shape", f"{fault}; leave it out, and say with {arg.channels} where the channels are")
         values = values.reshape(len(values), *shape)
-    if any(isinstance(layer, conv | avg_pool | fourier) for layer in network.parts()):
+    # Without a window, a square of positions and channels is no sign of an image.
+    has_windows = any(isinstance(layer, conv | avg_pool | fourier) for layer in network.parts())
+    if has_windows or (values.ndim > 3 and not isinstance(network.steps[0], flatten)):
         _warn_of_order(name, values.shape, order)
     values = values[..., None] if order == "none" else np.moveaxis(values, 1, -1) if order == "first" else values
     if len(positions := values.shape[1:-1]) > limits.POSITION_AXES:
@@ -65,18 +72,15 @@ def _arranged(name: str, values: Array, network: Network, order: str | None, sha
 
 
 def _warn_of_order(name: str, shape: tuple[int, ...], order: str | None) -> None:
-    first, last = shape[1], shape[-1]
-    if len(shape) < 3:
+    first, last, likely = shape[1], shape[-1], None
+    is_short = [length <= _MOST_COLOURS for length in shape[1:]]
+    if len(shape) == 3 and not order and first == last > _MOST_COLOURS:
+        likely = "none"
+    elif len(shape) > 2 and sum(is_short) == 1 and (len(shape) > 3 or order != "none"):
+        likely = "first" if is_short[0] else "last" if is_short[-1] else None
+    # A few positions with many channels are a short sequence, for one who says so.
+    if likely == (order or "last") or (len(shape) == 3 and order == "last"):
         return
-    if order == "none":
-        likely = None if len(shape) < 4 else "last" if last <= _MOST_COLOURS < first else None
-        likely = "first" if len(shape) > 3 and first <= _MOST_COLOURS < last else likely
-    elif len(shape) == 3 and first == last > _MOST_COLOURS:
-        likely = None if order else "none"
-    elif order == "first":
-        likely = "last" if last <= _MOST_COLOURS < first else None
-    else:
-        likely = "first" if first <= _MOST_COLOURS < last and (len(shape) > 3 or not order) else None
     if likely:
         count = {"none": 1, "first": first}.get(order or "last", last)
         looks = "grey images" if likely == "none" else f"it has its channels {likely}"

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import fields
 from pathlib import Path
 from typing import TypeAlias
 
@@ -16,10 +17,12 @@ from eftsym.core.errors import InputError
 from eftsym.core.naming import arg, named
 from eftsym.files.outputs import PathLike
 from eftsym.files.text import read_text as read_file
+from eftsym.network import arguments, hints
 from eftsym.network.description import Network
-from eftsym.network.layers import Layer, act, serial
+from eftsym.network.graph import unrolled
+from eftsym.network.layers import Join, Layer, act, dropout, serial
 from eftsym.network.model import Model
-from eftsym.network.names import NAMES
+from eftsym.network.names import NAMES, known_by_name
 from eftsym.network.text import read_text
 
 NetworkSource: TypeAlias = str | Layer | Sequence[Layer] | PathLike
@@ -31,25 +34,62 @@ _BYTES_OF_A_CHARACTER = 4
 def read_network(source: NetworkSource) -> Network:
     """As it was written: `depth` and the missing cw and cb are still open."""
     if isinstance(source, Layer):
-        return Network(*source.steps) if isinstance(source, serial) else Network(source)
-    if isinstance(source, list | tuple):
-        return Network(*source)
-    if not isinstance(source, str | os.PathLike):
+        network = _of_layers(source.steps if isinstance(source, serial) else [source])
+    elif isinstance(source, list | tuple):
+        network = _of_layers(source)
+    elif isinstance(source, str | os.PathLike):
+        network = _of_words(source)
+    else:
         raise InputError("usage", f"{arg.network} takes text, a name, a file or layers; got {type(source).__name__}")
+    _warn_of_input_channels(network)
+    return network
+
+
+def _of_layers(steps: Sequence[Layer]) -> Network:
+    if not steps:
+        raise InputError("empty", "the network has no layers")
+    network = Network(*steps)
+    for layer in network.parts():
+        for value in filter(arguments.is_symbolic, (getattr(layer, each.name) for each in fields(layer))):
+            if others := sorted(map(str, value.free_symbols - {arguments.depth})):
+                fault = f"{type(layer).__name__}() holds the symbol {others[0]}"
+                raise InputError("bad-layer", f"{fault}; the only one that gets a value is eftsym.layers.depth")
+    if doubt := next(filter(None, map(hints.doubt, network.parts())), None):
+        warn(doubt)
+    return network
+
+
+def _of_words(source: PathLike) -> Network:
     text = os.fsdecode(source)
-    is_name = isinstance(source, str) and text.strip().lower().replace("-", "_") in NAMES
-    if is_name or not (isinstance(source, os.PathLike) or _names_a_file(text)):
-        if not is_name and text.strip().replace("-", "_").isidentifier():
+    if isinstance(source, str) and known_by_name(text):
+        return read_text(text)
+    if isinstance(source, str) and not _names_a_file(text):
+        if text.strip().replace("-", "_").isidentifier():
             raise InputError("unknown-network", f"{text[:40]!r} is no file, and the names are {', '.join(NAMES)}")
         return read_text(text)
-    return read_text(read_file(text, _BYTES_OF_A_CHARACTER * limits.NETWORK_LENGTH))
+    content = read_file(text, _BYTES_OF_A_CHARACTER * limits.NETWORK_LENGTH)
+    try:
+        return read_text(content.rstrip("\n"))
+    except InputError as error:
+        raise InputError(error.cause, f"in {text}: {error.message}") from None
+
+
+def _warn_of_input_channels(network: Network) -> None:
+    """The rules average over infinitely many channels. Chance does not average out over the inputs' own."""
+    graph = unrolled(network, None)
+    for node in graph:
+        is_random = isinstance(node.layer, Join) and any(graph[each].source for each in node.inputs)
+        if not node.source and (is_random or (isinstance(node.layer, dropout) and node.layer.p != 0)):
+            fault = f"{node.name} acts on the inputs' own channels, so its rule holds only if they are many"
+            warn(f"{fault}; with dense() before it, the rule is exact")
+            return
 
 
 def _names_a_file(text: str) -> bool:
     with suppress(OSError, ValueError, RuntimeError):  # A network's text may be too long for a file's name.
         if text.strip() and Path(text).expanduser().exists():
             return True
-    return "(" not in text and ("." in text or "/" in text)
+    return "(" not in text and "\n" not in text and ("." in text or "/" in text)
 
 
 def read_model(source: NetworkSource, activation: Activation, cw: PerLayer | None, cb: PerLayer | None) -> Model:
@@ -63,8 +103,6 @@ def read_model(source: NetworkSource, activation: Activation, cw: PerLayer | Non
         scales.append(read_variance(values[0], flag))
     formulas = {layer.formula for layer in written.parts() if isinstance(layer, act)}
     others = {formula: _other_activation(formula) for formula in sorted(filter(None, formulas))}
-    if "" in formulas:
-        raise InputError("empty", "act('') has an empty formula; act() is the command's activation")
     return Model(written, written.with_scales(*scales), ((None, activation), *others.items()))
 
 

@@ -1,5 +1,6 @@
 """The arguments of layers: checked, in one form for each value, and as text that reads back."""
 
+import re
 from collections.abc import Callable, Collection
 from numbers import Integral
 from typing import Any, TypeAlias
@@ -21,7 +22,10 @@ Sizes: TypeAlias = int | tuple[int, ...]
 Reader = Callable[[str, Any], Any]
 """From an argument's name and what was given, to what is stored."""
 
+_SHOWN = 40
 _SMALLEST, _LARGEST = 1e-300, 1e300
+_SWALLOWED = re.compile(r"[\a\b\f\v]|\r(?!\n)|(?<![\n\t])\t[a-z]")
+"""What Python makes of LaTeX's \\alpha, \\beta, \\frac, \\varepsilon, \\right and \\tanh."""
 
 
 def exact(value: Number) -> sympy.Expr:
@@ -33,14 +37,16 @@ def text_of(value: object) -> str:
 
 
 def _refusal(name: str, wanted: str, value: object) -> InputError:
-    return InputError("bad-layer", f"{name} must be {wanted}; got {text_of(value)[:40]}")
+    if isinstance(value, Integral | sympy.Rational) and max(abs(value.numerator), value.denominator) > 10**_SHOWN:
+        value = sympy.Float(value, 3)
+    return InputError("bad-layer", f"{name} must be {wanted}; got {text_of(value)[:_SHOWN]}")
 
 
 def number(name: str, value: Any) -> Number:
     if isinstance(value, sympy.Expr) and value.free_symbols:
         return value.replace(lambda part: part.is_Float, lambda part: exact(float(part)))
     if type(value) not in (int, float):
-        if isinstance(value, str):
+        if isinstance(value, str | bool | tuple | list | None):
             raise _refusal(name, "a number", value)
         value = read_number(float(value) if isinstance(value, sympy.Float) else value, name)
     if not (value == 0 or _SMALLEST <= abs(value) <= _LARGEST):
@@ -75,7 +81,7 @@ def _whole(name: str, value: Any, lowest: int, highest: int) -> int:
 
 
 def count(name: str, value: Any) -> Any:
-    return value if is_symbolic(value) else _whole(name, value, 0, 10**18)
+    return number(name, value) if is_symbolic(value) else _whole(name, value, 0, 10**18)
 
 
 def wavenumber(name: str, value: Any) -> int:
@@ -112,6 +118,10 @@ def _listed(choices: Collection[object]) -> str:
 def formula(name: str, value: Any) -> str:
     """Text is kept as it was typed, and is read when the network is used."""
     if isinstance(value, str):
+        if not value.strip():
+            raise InputError("empty", f"{name} is empty; leave it out, or give a name or a formula")
+        if _SWALLOWED.search(value):
+            raise InputError("syntax", f"{name}: a backslash in {value[:_SHOWN]!r} needs doubling, as in Python")
         return value
     if not callable(value) and not isinstance(value, sympy.Expr):
         raise _refusal(name, "a name or a formula in quotes", value)
@@ -119,4 +129,4 @@ def formula(name: str, value: Any) -> str:
 
 
 def spectrum(name: str, value: Any) -> Number:
-    return value if isinstance(value, str) else variance(name, value)
+    return formula(name, value) if isinstance(value, str) else variance(name, value)

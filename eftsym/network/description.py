@@ -2,9 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import fields
+from functools import lru_cache
 from itertools import groupby
 from typing import Any
 
+import sympy
+
+from eftsym.activation.notation import algebra
 from eftsym.core.errors import InputError
 from eftsym.core.naming import arg
 from eftsym.network import arguments
@@ -38,7 +42,10 @@ class Network(serial):
             return self
         if depth is None:
             raise InputError("usage", f"the network's text holds depth; give its value with {arg.depth}")
-        return self.changed(lambda layer: _at_depth(layer, depth))
+        try:
+            return self.changed(lambda layer: _at_depth(layer, depth))
+        except InputError as error:
+            raise InputError(error.cause, f"at the depth {depth}, {error.message}") from None
 
     def with_scales(self, cw: Number, cb: Number) -> "Network":
         """With these for every layer that has no cw or cb of its own."""
@@ -69,11 +76,19 @@ def _in_depth(layer: Layer) -> dict[str, Any]:
 
 
 def _at_depth(layer: Layer, depth: int) -> dict[str, Any]:
-    found = {name: value.subs(arguments.depth, depth) for name, value in _in_depth(layer).items()}
-    for name, value in found.items():
-        if value.is_number and not (value.is_extended_real and value.is_finite):
-            raise InputError("bad-layer", f"{name} of {type(layer).__name__}() has no value at the depth {depth}")
+    found = {}
+    for name, formula in _in_depth(layer).items():
+        try:
+            found[name] = _value_at(formula, depth)
+        except InputError as error:
+            raise InputError("bad-layer", f"{name} of {type(layer).__name__}() has no value. {error.message}") from None
     return found
+
+
+@lru_cache(maxsize=256)
+def _value_at(formula: sympy.Expr, depth: int) -> sympy.Expr:
+    """Behind the limits of a formula, since SymPy would set out to compute 9**9**depth."""
+    return algebra.bounded(lambda: algebra.rebuild(formula, {arguments.depth: sympy.S(depth)}.get))
 
 
 def plain_stack(depth: int, hidden: dense | None = None, first: dense | None = None) -> Network:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import cache
 
 from eftsym.core import limits
 from eftsym.core.errors import InputError
@@ -12,6 +13,12 @@ from eftsym.network.layers import Layer
 from eftsym.network.windows import Shape, shape_after, sized
 
 _NAME_LENGTH = 60
+_PLACES_SHOWN = 4
+_OTHER_CURES: dict[type[Layer], str] = {
+    layers.dropout: ", or move dropout() after act()",
+    layers.flatten: ", or move flatten() after act()",
+    layers.concat: ", or move act() into each branch",
+}
 
 
 @dataclass(frozen=True)
@@ -36,6 +43,10 @@ class Node:
     """The earliest weights, or the input, whose channels reach it without passing other weights."""
     starts_block: bool = False
     """Whether it is the first of a repetition."""
+    has_even_means: bool = True
+    """Whether all its channels have the same expectation, if not the same law."""
+    is_flat: bool = False
+    """Whether it has no positions left, whatever the input."""
 
 
 Graph = tuple[Node, ...]
@@ -50,23 +61,36 @@ def unrolled(network: Layer, shape: Shape | None) -> Graph:
     [('input', (8, 6)), ('conv(3, stride=2)', (4, 3)), ('conv(3, stride=2)', (4, 3)), ('act()', (4, 3)), \
 ('global_pool()', ())]
     """
+    if _unrolled_count(network, shape is not None) > limits.NETWORK_LAYERS:
+        fault = f"with its repeats unrolled, a network may have {limits.NETWORK_LAYERS:,} layers at most"
+        raise InputError("too-large", f"{fault}; repeat fewer times")
     builder = _Builder(shape)
     builder.through(network, 0)
     return tuple(builder.nodes)
 
 
+def _repetitions(layer: layers.repeat, has_shapes: bool) -> int:
+    # A third repetition takes the kind of signal that the second took.
+    times = layer.times if has_shapes else 2 if is_symbolic(layer.times) else min(layer.times, 2)
+    return times * bool(layer.steps)
+
+
+def _unrolled_count(layer: Layer, has_shapes: bool) -> int:
+    if not isinstance(layer, layers.Compound):
+        return 1
+    inside = sum(_unrolled_count(step, has_shapes) for step in layer.steps)
+    return 1 + inside * (_repetitions(layer, has_shapes) if isinstance(layer, layers.repeat) else 1)
+
+
 class _Builder:
     def __init__(self, shape: Shape | None) -> None:
-        self.nodes = [Node(layers.identity(), (), shape or (), "input", is_uniform=False)]
-        self._has_shapes, self._path, self._visits = shape is not None, list[str](), 0
+        self.nodes = [Node(layers.identity(), (), shape or (), "input", is_uniform=False, has_even_means=False)]
+        self._has_shapes, self._path = shape is not None, list[str]()
+        # Exact numbers are slow to check and to print, and a repeat brings the same ones many times.
+        self._name, self._scale, self._weights = cache(str), cache(layers.scale), cache(lambda layer: layer.weights)
 
     def through(self, layer: Layer, at: int) -> int:
         """The node that holds the layer's output."""
-        self._visits += 1
-        if self._visits > limits.NETWORK_LAYERS:
-            raise InputError(
-                "too-large", f"with its repeats unrolled, a network may have {limits.NETWORK_LAYERS:,} layers"
-            )
         if isinstance(layer, layers.identity):
             return at
         if isinstance(layer, layers.serial):
@@ -77,7 +101,7 @@ class _Builder:
             with self._inside("residual"):
                 end = self._in_order(layer, at)
             ends = [
-                each if factor == 1 else self.through(layers.scale(factor), each)
+                each if factor == 1 else self.through(self._scale(factor), each)
                 for each, factor in ((at, layer.skip), (end, layer.branch))
             ]
             return self._joined(layers.add(layers.identity(), layers.identity()), at, ends, layer)
@@ -87,7 +111,7 @@ class _Builder:
                 with self._inside(f"branch {number} of {type(layer).__name__}"):
                     ends.append(self.through(branch, at))
             return self._joined(type(layer)(*[layers.identity()] * len(ends)), at, ends, layer)
-        return self._single(layer, at, str(layer))
+        return self._single(layer, at, self._name(layer))
 
     def _in_order(self, layer: layers.Compound, at: int) -> int:
         for number, step in enumerate(layer.steps, 1):
@@ -96,9 +120,7 @@ class _Builder:
         return at
 
     def _repeated(self, layer: layers.repeat, at: int) -> int:
-        # A third repetition takes the kind of signal that the second took.
-        times = layer.times if self._has_shapes else 2 if is_symbolic(layer.times) else min(layer.times, 2)
-        for number in range(1, 1 + times * bool(layer.steps)):
+        for number in range(1, 1 + _repetitions(layer, self._has_shapes)):
             first = len(self.nodes)
             with self._inside(f"repetition {number:,}"):
                 at = self._in_order(layer, at)
@@ -108,13 +130,14 @@ class _Builder:
 
     def _single(self, layer: Layer, at: int, name: str) -> int:
         node = replace(self.nodes[at], layer=layer, inputs=(at,), name=name, starts_block=False)
-        if isinstance(layer, layers.dense):
-            node = replace(node, is_gaussian=True, is_centred=True, is_uniform=True, source=len(self.nodes))
+        if isinstance(layer, layers.dense) or (isinstance(layer, layers.scale) and layer.c == 0):
+            fresh = len(self.nodes)
+            node = replace(node, is_gaussian=True, is_centred=True, is_uniform=True, has_even_means=True, source=fresh)
         elif isinstance(layer, layers.act):
             if not node.is_gaussian:
                 before = "the input" if not at else f"the output of {self.nodes[at].name}"
                 fault = f"it needs a Gaussian, which {before} is not; put dense() before act()"
-                raise self._refusal("not-gaussian", layer, fault)
+                raise self._refusal("not-gaussian", layer, fault + _OTHER_CURES.get(type(self.nodes[at].layer), ""))
             node = replace(node, is_gaussian=False, is_centred=False)
         elif isinstance(layer, layers.layer_norm):
             node = replace(node, is_centred=True)
@@ -123,15 +146,16 @@ class _Builder:
         elif isinstance(layer, layers.Mixing):
             node = self._mixed(layer, node)
         self.nodes.append(node)
-        weights = layer.weights if isinstance(layer, layers.Mixing) else None
+        weights = self._weights(layer) if isinstance(layer, layers.Mixing) else None
         return self._single(weights, len(self.nodes) - 1, name) if weights else len(self.nodes) - 1
 
     def _mixed(self, layer: layers.Mixing, node: Node) -> Node:
         if isinstance(layer, layers.attention) and layer.scaling != "tied":
             cure = "attention(scaling='tied') has one"
             raise self._refusal("no-rule", layer, f"attention with logits over √d has no Gaussian rule; {cure}")
-        if isinstance(layer, layers.flatten):  # Each position brings a variance of its own.
-            node = replace(node, is_gaussian=False, is_uniform=False)
+        if isinstance(layer, layers.flatten) and not node.is_flat:  # Each position brings a law of its own.
+            node = replace(node, is_gaussian=False, is_uniform=False, has_even_means=_all_average_zero([node]))
+        node = replace(node, is_flat=node.is_flat or isinstance(layer, layers.flatten | layers.global_pool))
         try:
             return replace(node, shape=shape_after(layer, node.shape)) if self._has_shapes else node
         except InputError as error:
@@ -141,15 +165,18 @@ class _Builder:
         branches, is_sum = [self.nodes[end] for end in ends], isinstance(layer, layers.add)
         if len(shapes := dict.fromkeys(each.shape for each in branches)) > 1:
             fault = f"its branches end with {' and '.join(map(sized, shapes))} positions"
-            raise self._refusal("shape", written, f"{fault}; give them the same strides and pools, as in add(…, …)")
+            cure = "give them the same strides and pools, as in add(conv(1, stride=2), conv(3, stride=2))"
+            raise self._refusal("shape", written, f"{fault}; {cure}")
         if not isinstance(layer, layers.concat):
             if sum(each.source <= start for each in branches) > 1:
                 fault = "its branches are not independent, since they share their last weights"
                 raise self._refusal("not-independent", written, f"{fault}; put dense() in a branch")
-            if sum(not each.is_uniform for each in branches) > 1:
+            # The mean of a product over the channels is the product of the means, unless both vary with the channel.
+            if sum(not (each.has_even_means if is_sum else each.is_uniform) for each in branches) > 1:
                 fault = "two of its branches have channels that are not all alike, as after concat() or flatten()"
                 raise self._refusal("not-independent", written, f"{fault}; end a branch with dense()")
         is_centred = (any if isinstance(layer, layers.multiply) else all)(each.is_centred for each in branches)
+        has_even_means = all(each.has_even_means for each in branches)
         node = Node(
             layer,
             tuple(ends),
@@ -159,6 +186,8 @@ class _Builder:
             is_centred=is_centred,
             is_uniform=not isinstance(layer, layers.concat) and all(each.is_uniform for each in branches),
             source=min(each.source for each in branches),
+            has_even_means=_all_average_zero(branches) if isinstance(layer, layers.concat) else has_even_means,
+            is_flat=any(each.is_flat for each in branches),
         )
         self.nodes.append(node)
         return len(self.nodes) - 1
@@ -172,4 +201,12 @@ class _Builder:
     def _refusal(self, cause: str, layer: Layer, fault: str) -> InputError:
         text = str(layer)
         shown = text if len(text) <= _NAME_LENGTH else f"{text[:_NAME_LENGTH]}…"
-        return InputError(cause, f"{shown}, at {' > '.join(self._path) or 'the start'}: {fault}")
+        path = self._path
+        if len(path) > 2 * _PLACES_SHOWN + 1:
+            path = [*path[:_PLACES_SHOWN], "…", *path[-_PLACES_SHOWN:]]
+        return InputError(cause, f"{shown}, at {' > '.join(path) or 'the start'}: {fault}")
+
+
+def _all_average_zero(nodes: list[Node]) -> bool:
+    """Whether each single channel has the expectation 0. A centred signal's may only cancel one another."""
+    return all(each.is_centred and each.has_even_means for each in nodes)

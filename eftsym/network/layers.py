@@ -13,6 +13,10 @@ from eftsym.network.arguments import Number, Reader, Sizes, text_of
 _Layer = TypeVar("_Layer", bound="Layer")
 
 
+def too_deep() -> InputError:
+    return InputError("too-deep", f"a network's layers may be nested {limits.NETWORK_NESTING} deep at most")
+
+
 def _argument(read: Reader, default: Any = MISSING) -> Any:
     return field(default=default, metadata={"read": read})
 
@@ -202,13 +206,22 @@ class Compound(Layer):
     def __init__(self, *steps: Layer) -> None:
         for step in steps:
             if not isinstance(step, Layer):
-                cure = f"; write {step.__name__}()" if isinstance(step, type) else ""
-                raise InputError("bad-layer", f"{type(self).__name__}() takes layers; got {str(step)[:40]}{cure}")
+                raise InputError("bad-layer", f"{type(self).__name__}() takes layers; got {_not_a_step(step)}")
+        # A whole network prints without brackets, which would spill its steps among these.
+        steps = tuple(
+            serial(*step.steps) if isinstance(step, serial) and type(step) is not serial else step for step in steps
+        )
         object.__setattr__(self, "steps", steps)
         nesting = 1 + max((vars(step).get("_nesting", 0) for step in steps), default=0)
         if nesting > limits.NETWORK_NESTING + 2:  # A network is a level itself, and a residual's sum is another.
-            raise InputError("too-deep", f"a network's layers may be nested {limits.NETWORK_NESTING} deep at most")
+            raise too_deep()
+        # In Python one layer may stand in many places, so that a few lines describe more than could ever be printed.
+        written = 1 + sum(vars(step).get("_written", 1) for step in steps)
+        if written > limits.NETWORK_LAYERS:
+            fault = f"a network may be written with {limits.NETWORK_LAYERS:,} layers at most"
+            raise InputError("too-large", f"{fault}, and a layer counts each time that it is used")
         object.__setattr__(self, "_nesting", nesting)
+        object.__setattr__(self, "_written", written)
         self.__post_init__()
 
     def count(self, kind: type[Layer]) -> int:
@@ -228,6 +241,14 @@ class Compound(Layer):
         return [*map(str, self.steps), *super()._arguments()]
 
 
+def _not_a_step(value: object) -> str:
+    if isinstance(value, type) and issubclass(value, Layer):
+        return f"{value.__name__} without its brackets: write {value.__name__}()"
+    if isinstance(value, list | tuple):
+        return f"a {type(value).__name__}: put * before it"
+    return f"{type(value).__name__}, which is not from eftsym.layers"
+
+
 class serial(Compound):
     """Its steps, one after the other."""
 
@@ -243,6 +264,8 @@ class repeat(Compound):
     times: Any = _argument(arguments.count)
 
     def __init__(self, times: Any, *steps: Layer) -> None:
+        if isinstance(times, Layer):
+            raise InputError("bad-layer", "repeat() takes its count first, as in repeat(depth, act(), dense())")
         object.__setattr__(self, "times", times)
         super().__init__(*steps)
 

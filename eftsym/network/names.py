@@ -32,3 +32,9 @@ NAMES = {
     "myrtle5": Named(_myrtle(2, 1, 1), "Four convolutions at three resolutions"),
     "myrtle10": Named(_myrtle(3, 3, 3), "Nine convolutions at three resolutions"),
 }
+
+
+def known_by_name(text: str) -> Named | None:
+    """Capitals, hyphens and underscores do not count: Myrtle-5 is myrtle5."""
+    key = text.strip().lower().replace("-", "").replace("_", "")
+    return next((named for name, named in NAMES.items() if name.replace("_", "") == key), None)

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from eftsym.core import limits
 from eftsym.core.errors import InputError
+from eftsym.core.naming import arg
 from eftsym.network.layers import Mixing, avg_pool, conv, flatten, global_pool
 
 Shape = tuple[int, ...]
@@ -23,14 +24,15 @@ def shape_after(layer: Mixing, shape: Shape) -> Shape:
     if not shape:
         raise InputError(
             "shape",
-            "there are no positions here; it needs inputs of the shape (examples, positions…, channels), and must come "
-            "before any flatten() or global_pool()",
+            "there are no positions here; it must come before any flatten() or global_pool(), and needs inputs of the "
+            f"shape (examples, positions…, channels), into which {arg.shape} folds the rows of a table",
         )
     if not isinstance(layer, conv | avg_pool):
         return shape
     found = tuple(outputs for *_, outputs in _geometry(layer, shape))
     if min(found) < 1:
-        raise InputError("shape", f"its window is larger than the {sized(shape)} positions that are left")
+        fault = f"its window is larger than the {sized(shape)} positions that are left"
+        raise InputError("shape", f"{fault}; give it padding='same', or use fewer strides and pools before it")
     if math.prod(found) > limits.POSITIONS:
         raise InputError("too-large", f"it gives {math.prod(found):,} positions, and the limit is {limits.POSITIONS:,}")
     return found

@@ -31,7 +31,8 @@ def read_examples(
     """`sources` are arrays or files, by what messages call them. All must have the same positions and channels."""
     order = None if channels is None else read_choice("--channels", channels, ("last", "first", "none"))
     folded = None if shape is None else _read_shape(shape)
-    found = [_arranged(name, values, network, order, folded) for name, values in read_arrays(sources, choices)]
+    arrays = read_arrays(sources, choices, folded is not None)
+    found = [_arranged(name, values, network, order, folded) for name, values in arrays]
     if len(shapes := dict.fromkeys(each.shape[1:] for each in found)) > 1:
         listed = " and ".join(map(str, shapes))
         raise InputError("shape", f"the examples of {' and '.join(sources)} differ in shape: {listed}")

@@ -18,6 +18,7 @@ Drop: TypeAlias = str | int | Iterable[str | int] | None
 """Columns by name or by number from 1: "id,label", 4 or ["id", 4]."""
 
 _TITLES_SHOWN = 8
+_DIGITS = re.compile(r"[0-9]{1,18}")
 _LEADING_MARK = re.compile(r"^(#|%|//)(?=\s*\w)")
 
 
@@ -94,6 +95,17 @@ class Table:
 
     values: NDArray[np.float64]
     columns: Columns
+
+
+def warn_of_shuffled_pixels(columns: Columns) -> None:
+    """Titles such as p1, p10, p2 show that the columns were sorted or moved, which scrambles an image."""
+    titles = columns.kept_titles
+    if len({_DIGITS.sub("0", title) for title in titles}) != 1:
+        return
+    numbers = [[int(each) for each in _DIGITS.findall(title)] for title in titles]
+    if at := next((at for at in range(1, len(titles)) if numbers[at] < numbers[at - 1]), None):
+        fault = f"{columns.name} has the column {titles[at]!r:.40} after {titles[at - 1]!r:.40}"
+        warn(f"{fault}; {arg.shape} folds the columns in the order in which they stand, so sort them if that is wrong")
 
 
 def _plain(title: str) -> str:

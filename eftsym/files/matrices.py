@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from eftsym.core.caution import warn
 from eftsym.core.errors import InputError
 from eftsym.core.naming import arg
-from eftsym.files.columns import Choices, Columns, Table, check_dropped, in_order_of
+from eftsym.files.columns import Choices, Columns, Table, check_dropped, in_order_of, warn_of_shuffled_pixels
 from eftsym.files.in_memory import as_array, as_doubles, is_frame, read_frame
 from eftsym.files.inputs import known_size, reading
 from eftsym.files.numpy_files import NPY_MARK, ZIP_MARK, read_npy, read_npz
@@ -38,9 +38,16 @@ def read_array(source: object, label: str, choices: Choices = _UNSAID) -> NDArra
     return _tables({label: source}, choices)[0].values
 
 
-def read_arrays(sources: dict[str, object], choices: Choices) -> list[tuple[str, NDArray[np.float64]]]:
-    """Of any shape, each with its name. The columns of a second table are put in the order of the first."""
+def read_arrays(
+    sources: dict[str, object], choices: Choices, folded: bool = False
+) -> list[tuple[str, NDArray[np.float64]]]:
+    """Of any shape, each with its name. The columns of a second table are put in the order of the first.
+
+    That order matters if the rows are to be `folded` into images.
+    """
     first, *others = _tables(sources, choices)
+    if folded:
+        warn_of_shuffled_pixels(first.columns)
     ordered = (
         in_order_of(first, each) if first.values.ndim == each.values.ndim == 2 else each.values for each in others
     )

@@ -49,7 +49,7 @@ def number(name: str, value: Any) -> Number:
         if isinstance(value, str | bool | tuple | list | None):
             raise _refusal(name, "a number", value)
         value = read_number(float(value) if isinstance(value, sympy.Float) else value, name)
-    if not (value == 0 or _SMALLEST <= abs(value) <= _LARGEST):
+    if not (value == 0 or (abs(value) <= _LARGEST and float(abs(value)) >= _SMALLEST)):
         raise _refusal(name, "0, or from 1e-300 to 1e300 in size", value)
     if isinstance(value, sympy.Expr) and exact(float(value)) != value:
         return value

@@ -37,7 +37,7 @@ def text_of(value: object) -> str:
 
 
 def _refusal(name: str, wanted: str, value: object) -> InputError:
-    if isinstance(value, Integral | sympy.Rational) and max(abs(value.numerator), value.denominator) > 10**_SHOWN:
+    if isinstance(value, int | sympy.Rational) and max(abs(value.numerator), value.denominator) > 10**_SHOWN:
         value = sympy.Float(value, 3)
     return InputError("bad-layer", f"{name} must be {wanted}; got {text_of(value)[:_SHOWN]}")
 
@@ -123,7 +123,8 @@ def formula(name: str, value: Any) -> str:
         if _SWALLOWED.search(value):
             raise InputError("syntax", f"{name}: a backslash in {value[:_SHOWN]!r} needs doubling, as in Python")
         return value
-    if not callable(value) and not isinstance(value, sympy.Expr):
+    is_formula = not value.has(depth) if isinstance(value, sympy.Expr) else callable(value)
+    if not is_formula:
         raise _refusal(name, "a name or a formula in quotes", value)
     return read_formula(value).text
 

@@ -4,7 +4,6 @@ import ast
 import inspect
 import re
 import warnings
-from functools import cache
 from typing import Any
 
 from eftsym.activation.reading import read_formula, read_number
@@ -23,7 +22,7 @@ _SECONDS = 5.0
 _SHOWN = 40
 _COMMAS = "a network is a list of layers with commas between them, as in dense(), act()"
 _KINDS = {**KINDS, Network.__name__: serial}
-_signature = cache(inspect.signature)
+_SIGNATURES = {kind: inspect.signature(kind) for kind in KINDS.values()}
 
 
 def read_text(text: str) -> Network:
@@ -110,7 +109,7 @@ class _Reader:
             raise InputError("syntax", f"a layer needs its brackets: write {kind.__name__}()")
         self._check_call(kind, node)
         # Of a layer that holds others, only the count of a repeat stands before them.
-        first_step = {"steps": 0, "branches": 0, "times": 1}.get(next(iter(_signature(kind).parameters), ""))
+        first_step = {"steps": 0, "branches": 0, "times": 1}.get(next(iter(_SIGNATURES[kind].parameters), ""))
         given = [
             (self._argument if first_step is None or at < first_step else self.layer)(each, nesting + 1)
             for at, each in enumerate(node.args)
@@ -138,7 +137,7 @@ class _Reader:
         raise InputError("unknown-layer", f"{name[:_SHOWN]!r} is not a layer; {cure}")
 
     def _check_call(self, kind: type[Layer], node: ast.Call) -> None:
-        signature, names = _signature(kind), [each.arg or "**" for each in node.keywords]
+        signature, names = _SIGNATURES[kind], [each.arg or "**" for each in node.keywords]
         try:
             if len(set(names)) < len(names):
                 raise TypeError("an argument is given twice")

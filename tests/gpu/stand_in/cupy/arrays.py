@@ -11,28 +11,8 @@ from cupy.cuda import card, get_current_stream
 
 _PLAIN = {"shape", "dtype", "ndim", "size", "nbytes", "flags", "item", "tolist"}
 _VIEWS = {"T", "real", "imag"}
-_METHODS = """
-all any argmax astype clip conj copy flatten max mean min ravel reshape sum swapaxes take transpose view
-""".split()  # noqa: SIM905
-    "all",
-    "any",
-    "argmax",
-    "astype",
-    "clip",
-    "conj",
-    "copy",
-    "flatten",
-    "max",
-    "mean",
-    "min",
-    "ravel",
-    "reshape",
-    "sum",
-    "swapaxes",
-    "take",
-    "transpose",
-    "view",
-]
+_NAMES = "all any argmax astype clip conj copy flatten max mean min ravel reshape sum swapaxes take transpose view"
+_METHODS = _NAMES.split()
 
 
 class ndarray(NDArrayOperatorsMixin):

@@ -14,12 +14,12 @@ from eftsym.core import limits
 from eftsym.core.errors import InputError
 from eftsym.core.naming import arg
 from eftsym.core.progress import tracked
-from eftsym.core.scalar import INFINITE, Scalar
+from eftsym.core.scalar import INFINITE, Kind, Scalar
 from eftsym.core.sphere_grid import SphereField
 from eftsym.numerics.ball_arrays import number_array, relative_error
 from eftsym.render.results.excursions import Geometry, GeometryAccuracy, MeansAtDepth, Measures, geometry_notes
-from eftsym.theory.sphere.geometry import gradient_variance, mean_geometry
-from eftsym.theory.sphere.network import CalibratedStack
+from eftsym.theory.sphere.geometry import mean_geometry
+from eftsym.theory.sphere.network import CalibratedStack, SphereNetwork
 
 Levels = Constant | Sequence[Constant] | None
 
@@ -42,14 +42,15 @@ def read_levels(geometry: bool, levels: Levels) -> list[sympy.Expr] | None:
 
 
 def excursion_geometry(
-    network: CalibratedStack, levels: list[sympy.Expr], drawn: SphereField, is_limit: bool
+    network: SphereNetwork, levels: list[sympy.Expr], drawn: SphereField, is_limit: bool
 ) -> Geometry:
     by_depth, balls = [], []
-    for depth in sorted({network.depth * step // _DEPTH_STEPS for step in range(_DEPTH_STEPS + 1)}):
-        slope = gradient_variance(network, depth)
+    kind: Kind = "certified" if isinstance(network, CalibratedStack) else "estimated"
+    for each in network.at_depths(sorted({network.depth * step // _DEPTH_STEPS for step in range(_DEPTH_STEPS + 1)})):
+        slope = each.gradient_variance()
         means = [mean_geometry(slope, level) for level in levels]
         area, length, euler = map(number_array, zip(*means, strict=True))
-        by_depth.append(MeansAtDepth(area, length, euler, depth, _slope_scalar(slope)))
+        by_depth.append(MeansAtDepth(area, length, euler, each.depth, _slope_scalar(slope, kind)))
         balls += [value for mean in means for value in mean]
     measured = [measure_excursion(drawn, float(level)) for level in tracked("Measuring excursion sets", levels)]
     return Geometry(
@@ -57,10 +58,10 @@ def excursion_geometry(
         mean=by_depth[-1],
         measured=Measures(*map(np.array, zip(*measured, strict=True))),
         by_depth=tuple(by_depth),
-        accuracy=GeometryAccuracy("certified", relative_error(balls, limits.DOUBLE_DIGITS)),
+        accuracy=GeometryAccuracy(kind, relative_error(balls, limits.DOUBLE_DIGITS)),
         notes=tuple(geometry_notes(network, len(drawn.variation), is_limit)),
     )
 
 
-def _slope_scalar(slope: arb) -> Scalar:
-    return ball_scalar(slope, limits.DOUBLE_DIGITS) if slope.is_finite() else INFINITE
+def _slope_scalar(slope: arb, kind: Kind) -> Scalar:
+    return ball_scalar(slope, limits.DOUBLE_DIGITS, kind) if slope.is_finite() else INFINITE

@@ -4,7 +4,9 @@ import numpy as np
 import sympy
 
 from eftsym.api.excursions import Levels, excursion_geometry, read_levels
-from eftsym.api.inputs import Constant, Settings, Source, read_activation, read_bias, read_depth
+from eftsym.api.inputs import Constant, Settings, Source, read_bias, read_depth
+from eftsym.api.network_inputs import NetworkSource, required_depth
+from eftsym.api.sphere_inputs import read_subject
 from eftsym.certify.balls import ball_scalar, exact_scalar
 from eftsym.core import limits
 from eftsym.core.errors import InputError
@@ -20,7 +22,6 @@ from eftsym.runtime.backends import with_backend
 from eftsym.runtime.threads import thread_count
 from eftsym.theory.signal.classification import calibration
 from eftsym.theory.sphere.fields import gaussian_field
-from eftsym.theory.sphere.network import CalibratedStack
 
 _LIMIT_ROWS, _NETWORK_ROWS = 512, 128
 
@@ -29,7 +30,7 @@ _LIMIT_ROWS, _NETWORK_ROWS = 512, 128
 def field(
     activation: Source,
     *,
-    depth: int,
+    depth: int | None = None,
     width: int | None = None,
     rows: int | None = None,
     seed: int = 0,
@@ -38,6 +39,9 @@ def field(
     levels: Levels = None,
     set: Settings = None,
     bias: Constant = 0,
+    network: NetworkSource | None = None,
+    cw: Constant | None = None,
+    cb: Constant | None = None,
     threads: int | None = None,
     backend: str = "auto",
 ) -> Field:
@@ -49,30 +53,36 @@ def field(
     >>> drawn = field("tanh", depth=20, rows=16)
     >>> drawn.values.shape, round(float(drawn.variance_unresolved), 2)
     ((16, 32), 0.04)
+
+    `network`, `cw` and `cb` are as in `kernel`. The draw is then the Gaussian field that a last dense layer reads out.
+
+    >>> field("relu", network="pre_norm", depth=4, rows=16).values.shape
+    (16, 32)
     """
-    depth, exact_bias, threads = read_depth(depth), read_bias(bias), thread_count(threads)
+    depth, exact_bias, threads = None if depth is None else read_depth(depth), read_bias(bias), thread_count(threads)
     seed = limits.checked_seed(seed)
     usual_rows = _LIMIT_ROWS if width is None else _NETWORK_ROWS
     rows = usual_rows if rows is None else limits.whole_number("--rows", rows, 2, limits.FIELD_ROWS)
-    width = None if width is None else _affordable_width(width, depth, rows)
+    if width is not None and network is None:
+        width = _affordable_width(width, required_depth(depth), rows)
     path = None if output is None else destination(output, (*PICTURE_SUFFIXES, ".npy"))
     heights = read_levels(geometry, levels)
-    text, analysed = read_activation(activation, set)
-    limit = CalibratedStack(analysed, exact_bias, depth)
+    subject = read_subject(activation, set, exact_bias, network, cw, cb, width)
+    limit, analysed = subject.at_depth(depth), subject.activation
+    depth = limit.depth
     if width is None:
         drawn, tail = gaussian_field(limit, rows, seed, threads)
         unresolved, notes = ball_scalar(tail, limits.DOUBLE_DIGITS, "estimated"), []
     else:
-        cw, chi = calibration(analysed, exact_bias)
+        weight, chi = calibration(analysed, exact_bias)
         sigma = compiled_activation(analysed)
-        stack = plain_stack(depth, dense(cw, exact_bias), first=dense(1 - exact_bias, exact_bias))
-        network = random_network(sigma, stack, width=width, seed=seed)
-        drawn, unresolved = network_field(network, rows, threads), exact_scalar(sympy.S.Zero, 1)
+        stack = plain_stack(depth, dense(weight, exact_bias), first=dense(1 - exact_bias, exact_bias))
+        draw = random_network(sigma, stack, width=width, seed=seed)
+        drawn, unresolved = network_field(draw, rows, threads), exact_scalar(sympy.S.Zero, 1)
         notes = drift_notes(chi, depth)
     low, high = float(drawn.variation.min()), float(drawn.variation.max())
     result = Field(
-        activation=text,
-        bias=str(exact_bias),
+        **subject.echo,
         depth=depth,
         width=width,
         rows=rows,

@@ -9,7 +9,9 @@ from numpy.typing import ArrayLike
 
 from eftsym.activation.reading import read_numbers
 from eftsym.api.finite_width import kernel_at_width, read_width
-from eftsym.api.inputs import Constant, Settings, Source, read_activation, read_bias, read_depth, read_digits
+from eftsym.api.inputs import Constant, Settings, Source, read_bias, read_depth, read_digits
+from eftsym.api.network_inputs import NetworkSource
+from eftsym.api.sphere_inputs import read_subject
 from eftsym.certify.balls import exact_scalar
 from eftsym.core import limits
 from eftsym.core.errors import InputError
@@ -19,7 +21,8 @@ from eftsym.render.figures import with_plot
 from eftsym.render.results.kernel import LISTED_ROWS, Kernel, KernelAccuracy, label
 from eftsym.runtime import backends
 from eftsym.runtime.threads import thread_count
-from eftsym.theory.signal.kernel_values import at_exact_points, on_array
+from eftsym.theory.signal.kernel_values import at_exact_points, of_model, on_array
+from eftsym.theory.sphere.graph_network import GraphNetwork
 
 _LONGEST_EXACT_LIST = 1_000
 
@@ -29,10 +32,13 @@ _LONGEST_EXACT_LIST = 1_000
 def kernel(
     activation: Source,
     *,
-    depth: int,
+    depth: int | None = None,
     at: ArrayLike | Sequence[Constant] = "-1,-0.5,0,0.5,0.9,0.99,1",
     set: Settings = None,
     bias: Constant = 0,
+    network: NetworkSource | None = None,
+    cw: Constant | None = None,
+    cb: Constant | None = None,
     ntk: bool = False,
     width: int | None = None,
     digits: int = 17,
@@ -48,13 +54,23 @@ def kernel(
     Text and short lists are read as exact decimals. A NumPy array is read as the doubles that it holds and gives
     doubles, so 1 − κ keeps its digits down to 1e-290 only; a large one runs on a compiled table. A CuPy array
     gives CuPy arrays. `width` adds `finite_width`: the mean kernel of such networks, to first order in 1/width.
+
+    `network` replaces the calibrated stack by any network without positions, with its weights as written and `cw` and
+    `cb` where they are not. The inputs have the mean square 1, and the output is normalised to the variance 1.
+
+    >>> kernel("relu", network="resnet", cw=2, depth=1, at=[0]).kappa.round(12)  # 1/2π
+    array([0.15915494])
     """
-    depth, digits, exact_bias = read_depth(depth), read_digits(digits), read_bias(bias)
+    depth, digits, exact_bias = None if depth is None else read_depth(depth), read_digits(digits), read_bias(bias)
     if isinstance(at, list | tuple) and at and isinstance(at[0], list | tuple):
         at = np.array(at, dtype=object)
     points, width, threads = _read_correlations(at, digits), read_width(width), thread_count(threads)
-    text, analysed = read_activation(activation, set)
-    if isinstance(points, list):
+    subject = read_subject(activation, set, exact_bias, network, cw, cb, width)
+    chosen, analysed = subject.at_depth(depth), subject.activation
+    depth = chosen.depth
+    if isinstance(chosen, GraphNetwork):
+        values = of_model(chosen.finite_model, points, ntk, digits, threads)
+    elif isinstance(points, list):
         values = at_exact_points(analysed, exact_bias, depth, points, ntk, digits)
     else:
         values = on_array(analysed, exact_bias, depth, points, ntk, threads)
@@ -62,8 +78,7 @@ def kernel(
     listed = points if isinstance(points, list) else backends.on_host(points.reshape(-1)[:LISTED_ROWS])
     kappa = values.kappa.reshape(shape)
     return Kernel(
-        activation=text,
-        bias=str(exact_bias),
+        **subject.echo,
         depth=depth,
         at=_echo(points, digits).reshape(shape),
         kappa=xp.asarray(kappa),
@@ -72,8 +87,7 @@ def kernel(
         method=values.method,
         accuracy=KernelAccuracy(values.kind, *values.errors),
         finite_width=kernel_at_width(analysed, exact_bias, depth, width, points, kappa) if width else None,
-        _activation=analysed,
-        _bias=exact_bias,
+        _network=chosen,
         _labels=[label(u) for u in listed[:LISTED_ROWS]],
     )
 

@@ -2,8 +2,9 @@
 
 from typing import TypedDict, Unpack, overload
 
-from eftsym.api.inputs import Constant, Settings, Source, read_activation, read_bias, read_digits
-from eftsym.api.sphere_inputs import Depths, read_depths, read_dim
+from eftsym.api.inputs import Constant, Settings, Source, read_bias, read_digits
+from eftsym.api.network_inputs import NetworkSource
+from eftsym.api.sphere_inputs import Depths, read_depths, read_dim, read_subject
 from eftsym.core import limits
 from eftsym.core.progress import tracked
 from eftsym.files.outputs import PathLike
@@ -12,7 +13,6 @@ from eftsym.render.figures import with_plot
 from eftsym.render.results.moments import Moments, MomentsAccuracy, MomentsByDepth, why_infinite
 from eftsym.runtime.backends import with_backend
 from eftsym.theory.sphere.moments import moment_values
-from eftsym.theory.sphere.network import CalibratedStack
 
 
 class _Options(TypedDict, total=False):
@@ -22,13 +22,16 @@ class _Options(TypedDict, total=False):
     order: int
     set: Settings
     bias: Constant
+    network: NetworkSource | None
+    cw: Constant | None
+    cb: Constant | None
     digits: int
     plot: PathLike | None
     backend: str
 
 
 @overload
-def moments(activation: Source, *, depth: int, **options: Unpack[_Options]) -> Moments: ...
+def moments(activation: Source, *, depth: int | None = None, **options: Unpack[_Options]) -> Moments: ...
 @overload
 def moments(activation: Source, *, depth: Depths, **options: Unpack[_Options]) -> Moments | MomentsByDepth: ...
 @with_backend
@@ -36,11 +39,14 @@ def moments(activation: Source, *, depth: Depths, **options: Unpack[_Options]) -
 def moments(
     activation: Source,
     *,
-    depth: Depths,
+    depth: Depths | None = None,
     dim: int = 2,
     order: int = 2,
     set: Settings = None,
     bias: Constant = 0,
+    network: NetworkSource | None = None,
+    cw: Constant | None = None,
+    cb: Constant | None = None,
     digits: int = 17,
     plot: PathLike | None = None,
     backend: str = "auto",
@@ -51,17 +57,20 @@ def moments(
     [0.7732395447, 1.2267604553, inf, inf]
 
     A list of depths gives a table, with one such result for each in `results`.
+    `network`, `cw` and `cb` are as in `kernel`:
+
+    >>> moments("relu", network="glu", depth=3, order=1).derivatives.round(10).tolist()  # Each gate doubles the slope.
+    [8.0]
     """
     depths, dim, digits, exact_bias = read_depths(depth), read_dim(dim), read_digits(digits), read_bias(bias)
     order = limits.whole_number("--order", order, 1, limits.MOMENT_ORDER)
-    text, analysed = read_activation(activation, set)
+    subject = read_subject(activation, set, exact_bias, network, cw, cb)
 
-    def at_depth(layers: int) -> Moments:
-        network = CalibratedStack(analysed, exact_bias, layers)
+    def at_depth(layers: int | None) -> Moments:
+        network = subject.at_depth(layers)
         values = moment_values(network, dim, order, digits)
         return Moments(
-            activation=text,
-            bias=str(network.bias),
+            **subject.echo,
             depth=network.depth,
             dim=dim,
             order=order,
@@ -77,5 +86,6 @@ def moments(
         )
 
     if isinstance(depths, list):
-        return MomentsByDepth(text, tuple(map(at_depth, tracked("Depths", depths))))
+        results = tuple(map(at_depth, tracked("Depths", depths)))
+        return MomentsByDepth(results[0].activation, results, network=results[0].network)
     return at_depth(depths)

@@ -9,8 +9,9 @@ from flint import fmpz
 
 from eftsym.activation.reading import read_numbers
 from eftsym.api.finite_width import read_spectrum_width, spectrum_at_width
-from eftsym.api.inputs import Constant, Settings, Source, read_activation, read_bias, read_digits
-from eftsym.api.sphere_inputs import Depths, read_depths, read_dim_or_limit
+from eftsym.api.inputs import Constant, Settings, Source, read_bias, read_digits
+from eftsym.api.network_inputs import NetworkSource
+from eftsym.api.sphere_inputs import Depths, read_depths, read_dim_or_limit, read_subject
 from eftsym.certify.balls import ball_scalar
 from eftsym.core import limits
 from eftsym.core.errors import InputError
@@ -40,13 +41,16 @@ class _Options(TypedDict, total=False):
     width: int | None
     set: Settings
     bias: Constant
+    network: NetworkSource | None
+    cw: Constant | None
+    cb: Constant | None
     digits: int
     plot: PathLike | None
     backend: str
 
 
 @overload
-def spectrum(activation: Source, *, depth: int, **options: Unpack[_Options]) -> Spectrum: ...
+def spectrum(activation: Source, *, depth: int | None = None, **options: Unpack[_Options]) -> Spectrum: ...
 @overload
 def spectrum(activation: Source, *, depth: Depths, **options: Unpack[_Options]) -> Spectrum | Spectra: ...
 @with_backend
@@ -54,13 +58,16 @@ def spectrum(activation: Source, *, depth: Depths, **options: Unpack[_Options]) 
 def spectrum(
     activation: Source,
     *,
-    depth: Depths,
+    depth: Depths | None = None,
     dim: float | str = 2,
     lmax: int = 32,
     alpha: Constant | Sequence[Constant] | None = None,
     width: int | None = None,
     set: Settings = None,
     bias: Constant = 0,
+    network: NetworkSource | None = None,
+    cw: Constant | None = None,
+    cb: Constant | None = None,
     digits: int = 17,
     plot: PathLike | None = None,
     backend: str = "auto",
@@ -73,23 +80,26 @@ def spectrum(
 
     A list of depths gives a table, with one such result for each in `results`. `dim` may be "inf", for the limit law.
     `width` adds `finite_width`: the masses for networks of that width, to first order in 1/width.
+    `network`, `cw` and `cb` are as in `kernel`:
+
+    >>> spectrum("x", network="multiply(dense(), dense())", dim=1, lmax=2).mass.round(12).tolist()  # cos²θ
+    [0.5, 0.0, 0.5]
     """
     depths, sphere, digits = read_depths(depth), read_dim_or_limit(dim), read_digits(digits)
     exact_bias = read_bias(bias)
     highest = limits.LMAX if digits <= limits.DOUBLE_DIGITS else limits.LMAX_IN_DIGITS
     lmax, alphas = limits.whole_number("--lmax", lmax, 0, highest), _read_alphas(alpha)
     width = read_spectrum_width(width, sphere, lmax)
-    text, analysed = read_activation(activation, set)
+    subject = read_subject(activation, set, exact_bias, network, cw, cb, width)
 
-    def at_depth(layers: int) -> Spectrum:
-        network = CalibratedStack(analysed, exact_bias, layers)
+    def at_depth(layers: int | None) -> Spectrum:
+        network = subject.at_depth(layers)
         brackets = [support(network, sphere, a, digits) if sphere else limit_support(network, a) for a in alphas]
         law = spectral_law(network, sphere, lmax, digits) if sphere else limit_law(network, lmax, digits)
-        kind: Kind = "certified" if network.is_affine else "estimated"
+        kind: Kind = "certified" if network.is_affine and not subject.model else "estimated"
         absolute = largest_error((mass.rad() for mass in law.masses), digits)
         return Spectrum(
-            activation=text,
-            bias=str(network.bias),
+            **subject.echo,
             depth=network.depth,
             dim=sphere or math.inf,
             lmax=lmax,
@@ -101,12 +111,15 @@ def spectrum(
             dimension=tuple(_dimension(bracket.low, sphere) for bracket in brackets),
             method=law.method,
             accuracy=SpectrumAccuracy(kind, absolute, relative_error(law.masses, digits)),
-            finite_width=spectrum_at_width(network, sphere, width, law) if width and sphere else None,
+            finite_width=spectrum_at_width(network, sphere, width, law)
+            if width and sphere and isinstance(network, CalibratedStack)
+            else None,
             _law=law,
         )
 
     if isinstance(depths, list):
-        return Spectra(text, tuple(map(at_depth, tracked("Depths", depths))))
+        results = tuple(map(at_depth, tracked("Depths", depths)))
+        return Spectra(results[0].activation, results, network=results[0].network)
     return at_depth(depths)
 
 

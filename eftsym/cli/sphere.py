@@ -5,20 +5,41 @@ from typing import Annotated
 from typer import Option
 
 import eftsym
-from eftsym.cli.options import Act, AtWidth, Backend, Bias, Depth, Digits, Json, Plot, Seed, Set, Threads
+from eftsym.cli.options import (
+    Act,
+    AtWidth,
+    Backend,
+    Bias,
+    Digits,
+    Json,
+    Network,
+    OptionalDepth,
+    Plot,
+    Seed,
+    Set,
+    Threads,
+)
 from eftsym.cli.output import answered, show
 from eftsym.core.errors import InputError
 
-Depths = Annotated[str, Option(metavar="L[,L,…]", help="The number of activation layers; several give a table.")]
+Depths = Annotated[
+    str | None,
+    Option(metavar="L[,L,…]", help="The number of activation layers, or depth in --network; several give a table."),
+]
+Cw = Annotated[str | None, Option(metavar="W", help="With --network: C_W where a layer has none; 1 by default.")]
+Cb = Annotated[str | None, Option(metavar="B", help="With --network: C_b where a layer has none; 0 by default.")]
 Dim = Annotated[int, Option(metavar="D", help="The sphere S^D, whose points have D + 1 coordinates.")]
 
 
 def kernel(
     activation: Act,
-    depth: Depth,
+    depth: OptionalDepth = None,
     at: Annotated[str, Option(metavar="U,U,…", help="Input correlations.")] = "-1,-0.5,0,0.5,0.9,0.99,1",
     set: Set = None,
     bias: Bias = "0",
+    network: Network = None,
+    cw: Cw = None,
+    cb: Cb = None,
     ntk: Annotated[bool, Option("--ntk", help="Add the neural tangent kernel.")] = False,
     width: AtWidth = None,
     digits: Digits = 17,
@@ -33,13 +54,16 @@ def kernel(
 
 def spectrum(
     activation: Act,
-    depth: Depths,
+    depth: Depths = None,
     dim: Annotated[str, Option(metavar="D", help="The sphere S^D, in D + 1 coordinates; inf for the limit.")] = "2",
     lmax: Annotated[int, Option(metavar="N", help="The highest degree whose mass is listed.")] = 32,
     alpha: Annotated[str | None, Option(metavar="A,A,…", help="Give the supports that leave out these shares.")] = None,
     width: AtWidth = None,
     set: Set = None,
     bias: Bias = "0",
+    network: Network = None,
+    cw: Cw = None,
+    cb: Cb = None,
     digits: Digits = 17,
     plot: Plot = None,
     backend: Backend = "auto",
@@ -51,11 +75,14 @@ def spectrum(
 
 def moments(
     activation: Act,
-    depth: Depths,
+    depth: Depths = None,
     dim: Dim = 2,
     order: Annotated[int, Option(metavar="N", help="Derivatives up to this order, and moments up to twice it.")] = 2,
     set: Set = None,
     bias: Bias = "0",
+    network: Network = None,
+    cw: Cw = None,
+    cb: Cb = None,
     digits: Digits = 17,
     plot: Plot = None,
     backend: Backend = "auto",
@@ -67,7 +94,7 @@ def moments(
 
 def field(
     activation: Act,
-    depth: Depth,
+    depth: OptionalDepth = None,
     output: Annotated[
         str | None, Option("-o", "--output", metavar="FILE", help="A picture (.png, .pdf, .svg) or a .npy.")
     ] = None,
@@ -80,6 +107,9 @@ def field(
     seed: Seed = 0,
     set: Set = None,
     bias: Bias = "0",
+    network: Network = None,
+    cw: Cw = None,
+    cb: Cb = None,
     threads: Threads = None,
     backend: Backend = "auto",
     json: Json = False,

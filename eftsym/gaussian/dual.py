@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
     from eftsym.gaussian.job import Cell, Job, Lowered, Points, Span
+    from eftsym.gaussian.pairs.at_variance import AtVariance
     from eftsym.gaussian.pairs.choice import Pair
     from eftsym.gaussian.pairs.closed import ClosedPairs
     from eftsym.gaussian.pairs.correlation_map import CorrelationMap
@@ -50,6 +51,7 @@ __all__ = [
     "SQUARED_SLOPE",
     "UNDERFLOW",
     "VARIANCE_RATE",
+    "AtVariance",
     "CorrelationMap",
     "Dual",
     "Enclosed",
@@ -241,9 +243,16 @@ class Dual:
 
         If `terms` is given, from about that many, and enough to meet the table near 1, unless fewer hold the series.
         """
+        from eftsym.gaussian.pairs.correlation_map import correlation_map
         from eftsym.gaussian.pairs.disc import disc_map
 
-        return disc_map(self.activation, terms)
+        return disc_map(correlation_map(self.activation), terms)
+
+    def at_variance(self, variance: arb, arithmetic: "Arithmetic", is_enclosed: bool) -> "AtVariance":
+        """The means, `correlation_map` and `disc` at a positive variance. Means in doubles are the quicker."""
+        from eftsym.gaussian.pairs.at_variance import at_variance
+
+        return at_variance(self, variance, arithmetic, is_enclosed)
 
     def fourth_power_rule(
         self, gap: float, negative: bool, margin: float, finest: float

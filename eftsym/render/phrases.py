@@ -9,8 +9,8 @@ def network_title(activation: str, bias: str) -> str:
     return f"σ(x) = {activation}" + ("" if bias == "0" else f", bias Γb = {bias}")
 
 
-def sphere_title(activation: str, bias: str, dim: float) -> str:
-    return f"{network_title(activation, bias)}, on S^{'∞' if dim == math.inf else dim}"
+def sphere_title(title: str, dim: float) -> str:
+    return f"{title}, on S^{'∞' if dim == math.inf else dim}"
 
 
 def layers_title(activation: str, cw: float | Sequence[float], cb: float | Sequence[float]) -> str:

@@ -5,10 +5,9 @@ from functools import lru_cache
 
 import numpy as np
 
-from eftsym.activation.activation import Activation
 from eftsym.certify.balls import precision
 from eftsym.gaussian.pairs.close_pairs import WIDEST_GAP
-from eftsym.gaussian.pairs.correlation_map import correlation_map
+from eftsym.gaussian.pairs.correlation_map import CorrelationMap
 from eftsym.numerics.arithmetic import DOUBLES, Array
 from eftsym.numerics.chebyshev import clenshaw
 from eftsym.numerics.power_series import power_sums
@@ -21,8 +20,8 @@ _LONG_SERIES, _LONGEST_SERIES = 1 << 14, 1 << 16
 class DiscMap:
     """Mehler's series to `terms` terms, and near z = 1, where that may converge slowly, the real table continued."""
 
-    def __init__(self, activation: Activation, terms: int) -> None:
-        self._layer = correlation_map(activation)
+    def __init__(self, layer: CorrelationMap, terms: int) -> None:
+        self._layer = layer
         with precision(_BITS):
             self.squares = self._layer.mehler_squares(terms).astype(float)
         self.gap_at_zero = float(self._layer.gap_at_zero)
@@ -80,14 +79,14 @@ class DiscMap:
         return values * r ** (float(end.power) - 2), errors
 
 
-_disc_map = lru_cache(maxsize=32)(DiscMap)
+_disc_map = lru_cache(maxsize=1024)(DiscMap)
 
 
-def disc_map(activation: Activation, terms: int | None) -> DiscMap:
+def disc_map(layer: CorrelationMap, terms: int | None) -> DiscMap:
     count = _FEWEST_TERMS
-    if terms is None or not correlation_map(activation).arithmetic.is_double:
-        return _disc_map(activation, count)
+    if terms is None or not layer.arithmetic.is_double:
+        return _disc_map(layer, count)
     most = min(max(terms, _LONG_SERIES), _LONGEST_SERIES)
-    while not (found := _disc_map(activation, count)).is_complete and count < most:
+    while not (found := _disc_map(layer, count)).is_complete and count < most:
         count *= 4
     return found

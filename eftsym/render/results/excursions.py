@@ -9,8 +9,8 @@ from eftsym.core.scalar import Kind, Scalar
 from eftsym.numerics.arithmetic import Array
 from eftsym.render.phrases import brief
 from eftsym.render.report import Block, Heading, Table
-from eftsym.theory.sphere.geometry import gradient_variance, resolved_share
-from eftsym.theory.sphere.network import CalibratedStack
+from eftsym.theory.sphere.geometry import resolved_share
+from eftsym.theory.sphere.network import SphereNetwork
 
 _WELL_RESOLVED = 0.95
 
@@ -52,8 +52,8 @@ class Geometry:
     notes: tuple[str, ...]
 
 
-def geometry_notes(network: CalibratedStack, rows: int, is_limit: bool) -> list[str]:
-    if not gradient_variance(network, network.depth).is_finite():
+def geometry_notes(network: SphereNetwork, rows: int, is_limit: bool) -> list[str]:
+    if not network.gradient_variance().is_finite():
         return [
             "κ′(1) is infinite, so the limit field has no gradient: its level curves have infinite mean length, and "
             "the Euler characteristic is undefined. What is measured of those two depends on the grid."

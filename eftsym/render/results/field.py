@@ -12,25 +12,23 @@ from eftsym.files.outputs import PathLike
 from eftsym.numerics.arithmetic import Array
 from eftsym.render.figures import Figure, new_figure, saved
 from eftsym.render.mollweide import draw_mollweide
-from eftsym.render.phrases import network_title
 from eftsym.render.report import Block, Heading, Table
 from eftsym.render.results.excursions import Geometry, geometry_blocks
-from eftsym.render.results.result import OPTIONAL, Computed
+from eftsym.render.results.on_sphere import OfNetwork, title_of
+from eftsym.render.results.result import OPTIONAL
 
 _NOTABLE_SHARE = 0.01
 _FEWEST_STEPS = 1e4  # Of a double, across the field's range.
 
 
 @dataclass(frozen=True, eq=False)
-class Field(Computed):
+class Field(OfNetwork):
     """`values` has the shape (rows, 2·rows), at the colatitudes π(i + ½)/rows and the longitudes πj/rows.
 
     It is `level` + `variation`, and the variation keeps its digits however small it is. `width` is None for the
     Gaussian limit. `variance_unresolved` is the variance that the draw leaves out, of a total of 1.
     """
 
-    activation: str
-    bias: str
     depth: int
     width: int | None
     rows: int
@@ -55,7 +53,7 @@ class Field(Computed):
 
     def plot(self, output: PathLike | None = None) -> Figure:
         """The field in Mollweide's projection."""
-        figure, (panel,) = new_figure(network_title(self.activation, self.bias))
+        figure, (panel,) = new_figure(title_of(self))
         draw_mollweide(panel, self._caption(), SphereField(self.level, self._variation))
         return saved(figure, output)
 
@@ -74,7 +72,7 @@ class Field(Computed):
             ("Variance left out", "none: the network is run at every grid point" if self.width else left_out),
         ]
         written = [f"Wrote {self.output}."] if self.output else []
-        title = f"{network_title(self.activation, self.bias)}: {self._caption()}"
+        title = f"{title_of(self)}: {self._caption()}"
         geometry = geometry_blocks(self.geometry) if self.geometry else []
         return [Heading(title), Table(facts), *self.notes, *geometry, *written]
 

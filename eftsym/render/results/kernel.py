@@ -6,20 +6,23 @@ from dataclasses import dataclass, field
 import numpy as np
 import sympy
 
-from eftsym.activation.activation import Activation
 from eftsym.certify.balls import exact_scalar
 from eftsym.core.scalar import Kind
 from eftsym.files.outputs import PathLike
 from eftsym.numerics.arithmetic import Array
 from eftsym.render.dense_plots import kernel_figure
 from eftsym.render.figures import Figure, correlation_grid, saved
-from eftsym.render.phrases import network_title, shown
+from eftsym.render.phrases import shown
 from eftsym.render.report import Block, Heading, Table
 from eftsym.render.results.finite_width import KernelAtWidth, kernel_width_blocks
-from eftsym.render.results.result import OPTIONAL, Computed
+from eftsym.render.results.on_sphere import OfNetwork, title_of
+from eftsym.render.results.result import OPTIONAL
 from eftsym.runtime import backends
 from eftsym.theory.signal.depth_kernel import DepthKernel, binary_correlation
+from eftsym.theory.signal.graph_kernel import gaps_on_array
 from eftsym.theory.signal.kernel_values import on_array
+from eftsym.theory.sphere.graph_network import GraphNetwork
+from eftsym.theory.sphere.network import CalibratedStack
 
 LISTED_ROWS = 40
 _PLOTTED_INPUTS = (-0.5, 0.0, 0.9, 0.999)
@@ -36,11 +39,9 @@ class KernelAccuracy:
 
 
 @dataclass(frozen=True, eq=False)
-class Kernel(Computed):
+class Kernel(OfNetwork):
     """κ_L at the correlations `at`. The arrays have the shape of `at`."""
 
-    activation: str
-    bias: str
     depth: int
     at: Array
     kappa: Array
@@ -49,21 +50,25 @@ class Kernel(Computed):
     method: str
     accuracy: KernelAccuracy
     finite_width: KernelAtWidth | None = field(metadata=OPTIONAL)
-    _activation: Activation = field(repr=False)
-    _bias: sympy.Expr = field(repr=False)
+    _network: CalibratedStack | GraphNetwork = field(repr=False)
     _labels: list[str] = field(repr=False)
 
     def plot(self, output: PathLike | None = None) -> Figure:
         """κ at several depths up to this one, and how 1 − κ moves from layer to layer."""
-        bias, grid = self._bias, correlation_grid()
+        network, grid = self._network, correlation_grid()
         depths = sorted({round(self.depth ** (step / 4)) for step in range(5)} if self.depth else {0})
-        curves = {depth: on_array(self._activation, bias, depth, grid, False, None).kappa for depth in depths}
-        network = DepthKernel(self._activation, bias)
+        starts = map(binary_correlation, _PLOTTED_INPUTS)
+        if isinstance(network, GraphNetwork):
+            curves = {each.depth: 1 - gaps_on_array(each.steps, 1 - grid, False) for each in network.at_depths(depths)}
+            gaps = [network.kernel.gaps_by_block(start) for start in starts]
+        else:
+            activation, bias = network.activation, network.bias
+            curves = {depth: on_array(activation, bias, depth, grid, False, None).kappa for depth in depths}
+            gaps = [[each.gap for each in DepthKernel(activation, bias).orbit(start, self.depth)] for start in starts]
         log_gaps = {
-            u: np.array([float(value.gap.log_base(10)) for value in network.orbit(binary_correlation(u), self.depth)])
-            for u in _PLOTTED_INPUTS
+            u: np.array([float(gap.log_base(10)) for gap in row]) for u, row in zip(_PLOTTED_INPUTS, gaps, strict=True)
         }
-        return saved(kernel_figure(network_title(self.activation, self.bias), grid, curves, log_gaps), output)
+        return saved(kernel_figure(title_of(self), grid, curves, log_gaps), output)
 
     def _report(self) -> list[Block]:
         columns = [self.kappa, self.one_minus_kappa, *([] if self.ntk is None else [self.ntk])]
@@ -72,7 +77,7 @@ class Kernel(Computed):
         listed = (backends.on_host(part.reshape(-1)[:LISTED_ROWS]) for part in columns)
         rows = [(u, *(shown(each, digits) for each in row)) for u, *row in zip(self._labels, *listed, strict=True)]
         return [
-            Heading(f"{network_title(self.activation, self.bias)}, depth {self.depth}"),
+            Heading(f"{title_of(self)}, depth {self.depth}"),
             Table(rows, ("u", "κ_L(u)", "1 − κ_L(u)", "NTK")[: 1 + len(columns)]),
             *([f"… and {self.at.size - len(rows):,} more rows."] if self.at.size > len(rows) else []),
             f"By {self.method}. The {self.accuracy.kind} error is {self.accuracy.kappa} in κ, and "

@@ -13,10 +13,12 @@ from eftsym.numerics.arithmetic import Array
 from eftsym.render.figures import Figure, saved
 from eftsym.render.phrases import sphere_title
 from eftsym.render.report import Block, Heading, Table
-from eftsym.render.results.result import Computed
+from eftsym.render.results.on_sphere import OfNetwork, title_of
+from eftsym.render.results.result import OPTIONAL, Computed
 from eftsym.render.sphere_plots import growth_figure
+from eftsym.theory.sphere.graph_network import GraphNetwork
 from eftsym.theory.sphere.moments import MomentValues, variances_by_depth
-from eftsym.theory.sphere.network import CalibratedStack
+from eftsym.theory.sphere.network import CalibratedStack, SphereNetwork
 
 _FEWEST_PLOTTED_LAYERS = 10
 _TABULATED_DIGITS = 8
@@ -24,7 +26,7 @@ _TABULATED_DIGITS = 8
 
 @dataclass(frozen=True)
 class MomentsAccuracy:
-    """The largest relative error in each array. The first two are certified, and the last is estimated."""
+    """The largest relative error in each array. The last is estimated; so are all with a `network`."""
 
     derivatives: float | str
     field_variances: float | str
@@ -32,14 +34,12 @@ class MomentsAccuracy:
 
 
 @dataclass(frozen=True, eq=False)
-class Moments(Computed):
+class Moments(OfNetwork):
     """κ_L^(s)(1) and E (X(X + dim − 1))^s for s = 1…order, and E X^p for p = 1…2·order.
 
     E X^p is finite exactly for p < `moments_finite_below`. `infinite_because` is None where every entry is finite.
     """
 
-    activation: str
-    bias: str
     depth: int
     dim: int
     order: int
@@ -49,19 +49,21 @@ class Moments(Computed):
     moments_finite_below: float
     infinite_because: str | None
     accuracy: MomentsAccuracy
-    _network: CalibratedStack = field(repr=False)
+    _network: SphereNetwork = field(repr=False)
     _values: MomentValues = field(repr=False)
     _digits: int = field(repr=False)
 
     def plot(self, output: PathLike | None = None) -> Figure:
         """The variances of the field's derivatives, layer by layer."""
         depths = np.arange(1, max(self.depth, _FEWEST_PLOTTED_LAYERS) + 1)
-        variances = variances_by_depth(self._network, self.dim, self.order, depths)
+        depths, variances = variances_by_depth(self._network, self.dim, self.order, depths)
         return saved(growth_figure(_title(self), depths, variances), output)
 
     def _report(self) -> list[Block]:
         derivatives, variances, moments = (_texts(part, self._digits) for part in vars(self._values).values())
-        orders = range(1, 2 * self.order + 1)
+        orders, first = range(1, 2 * self.order + 1), "The first table is certified."
+        if self.network:
+            first = f"The first table has an estimated relative error of {self.accuracy.field_variances}."
         return [
             Heading(f"{_title(self)}, depth {self.depth}"),
             Table(
@@ -70,7 +72,7 @@ class Moments(Computed):
             ),
             Table(list(zip(orders, moments, strict=True)), ("p", "E X^p")),
             *([self.infinite_because] if self.infinite_because else []),
-            f"The first table is certified. The estimated relative error of E X^p is {self.accuracy.moments}.",
+            f"{first} The estimated relative error of E X^p is {self.accuracy.moments}.",
         ]
 
 
@@ -80,6 +82,7 @@ class MomentsByDepth(Computed):
 
     activation: str
     results: tuple[Moments, ...]
+    network: str | None = field(default=None, metadata=OPTIONAL, kw_only=True)
 
     def plot(self, output: PathLike | None = None) -> Figure:
         """The variances of the field's derivatives, up to the largest depth."""
@@ -102,16 +105,27 @@ class MomentsByDepth(Computed):
         return blocks + ([deepest.infinite_because] if deepest.infinite_because else [])
 
 
-def why_infinite(network: CalibratedStack) -> str:
-    roughness = network.activation.roughness
-    point = next(each.point for each in network.activation.breakpoints if each.roughness == roughness)
+def why_infinite(network: CalibratedStack | GraphNetwork) -> str:
+    is_stack = isinstance(network, CalibratedStack)
+    every = (
+        [network.activation]
+        if isinstance(network, CalibratedStack)
+        else [each.dual.activation for each in network.activations]
+    )
+    activation = min(every, key=lambda each: each.roughness)
+    roughness = activation.roughness
+    point = next(each.point for each in activation.breakpoints if each.roughness == roughness)
     if roughness.is_Integer:
         subject = "σ" + "′" * int(roughness) if roughness < 4 else f"σ^({roughness})"
         cause = f"{subject} is not continuous at x = {point}"
     else:
         cause = f"σ has a term of power {roughness} at x = {point}"
-    bound = f"{float(network.finite_below):.6g}"
-    if roughness < sympy.S.Half:
+    if len(set(every)) > 1:
+        cause = f"For σ(x) = {activation.expression}, {cause}"
+    bound = (
+        f"{float(network.finite_below):.6g}" if network.finite_below > 1e-300 else str(network.finite_below.evalf(6))
+    )
+    if is_stack and roughness < sympy.S.Half:
         bound = f"2·({roughness + sympy.S.Half})^{network.depth}"
     return (
         f"{cause}, so the tail P(X > ℓ) falls like ℓ^(−p) with p = {bound}. The moments of X from that order on are "
@@ -120,7 +134,7 @@ def why_infinite(network: CalibratedStack) -> str:
 
 
 def _title(result: Moments) -> str:
-    return sphere_title(result.activation, result.bias, result.dim)
+    return sphere_title(title_of(result), result.dim)
 
 
 def _texts(values: Sequence[arb], digits: int) -> list[str]:

@@ -15,6 +15,7 @@ from eftsym.render.figures import Figure, saved
 from eftsym.render.phrases import shown, sphere_title
 from eftsym.render.report import Block, Heading, Table
 from eftsym.render.results.finite_width import SpectrumAtWidth, depths_width_blocks, spectrum_width_blocks
+from eftsym.render.results.on_sphere import OfNetwork, title_of
 from eftsym.render.results.result import OPTIONAL, Computed
 from eftsym.render.sphere_plots import spectrum_figure
 from eftsym.theory.sphere.law import Law
@@ -34,14 +35,12 @@ class SpectrumAccuracy:
 
 
 @dataclass(frozen=True, eq=False)
-class Spectrum(Computed):
+class Spectrum(OfNetwork):
     """`mass` is P(X_L = l) for l = 0…lmax, and `tail` is P(X_L > lmax). The lists have one entry for each α.
 
     `support_at_most` exceeds `support` only where α cannot be told from a tail value; they are then taken as equal.
     """
 
-    activation: str
-    bias: str
     depth: int
     dim: float
     lmax: int
@@ -90,6 +89,7 @@ class Spectra(Computed):
 
     activation: str
     results: tuple[Spectrum, ...]
+    network: str | None = field(default=None, metadata=OPTIONAL, kw_only=True)
 
     def plot(self, output: PathLike | None = None) -> Figure:
         """The masses and tails of all the depths."""
@@ -116,7 +116,7 @@ class Spectra(Computed):
 
 
 def _title(result: Spectrum) -> str:
-    return sphere_title(result.activation, result.bias, result.dim)
+    return sphere_title(title_of(result), result.dim)
 
 
 def _earned(entry: object, value: arb) -> str:

@@ -111,12 +111,13 @@ class DepthKernel:
             yield u.value + spread, u.gap + spread, slope
             u, slope, fresh = self.step(u)
             if slope.is_finite():
-                drift = 0 if self.is_flat else 4 * self.layer.error + self._slope_drift(error, distance)
+                drift = 0 if self.is_flat else 4 * self.layer.error + slope_drift(self._activation, error, distance)
                 error, slope = (abs(slope) * error + fresh).upper(), slope * arb(1, arb(drift).upper())
             else:
                 error = fresh
 
-    def _slope_drift(self, error: arb, distance: arb) -> arb:
-        """How much an error in u changes κ′(u). Past a kink κ′ goes like √(1 − |u|) at worst."""
-        relative = error / distance if distance > 0 else error.sqrt()
-        return relative.min(error.sqrt()) if self._activation.roughness >= 1 else relative
+
+def slope_drift(activation: Activation, error: arb, distance: arb) -> arb:
+    """How much an error in u changes κ′(u). Past a kink κ′ goes like √(1 − |u|) at worst."""
+    relative = error / distance if distance > 0 else error.sqrt()
+    return relative.min(error.sqrt()) if activation.roughness >= 1 else relative

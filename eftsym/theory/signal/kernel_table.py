@@ -1,7 +1,8 @@
 """κ_L on large arrays: the one-layer map as data, iterated by a compiled kernel into one table."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 
 import numpy as np
 import sympy
@@ -11,12 +12,14 @@ from numpy.typing import ArrayLike
 from eftsym.activation.activation import Activation
 from eftsym.certify.balls import precision
 from eftsym.codegen.layer_map import LayerMapData
+from eftsym.network.model import Model
 from eftsym.numerics.arithmetic import DOUBLES, Array
 from eftsym.numerics.interpolation import Interpolant, fit
 from eftsym.numerics.wide import Correlation
 from eftsym.runtime.layer_maps import iterate
 from eftsym.runtime.tables import CorrelationTable
 from eftsym.theory.signal.depth_kernel import DepthKernel, KernelValue, binary_correlation
+from eftsym.theory.signal.graph_kernel import gaps_on_array, graph_kernel
 
 SMALLEST_GAP = 1e-290
 """A table holds doubles: below this, 1 − κ is accurate absolutely and not relative to itself."""
@@ -59,23 +62,23 @@ def layer_map_data(activation: Activation, bias: sympy.Expr) -> LayerMapData:
 
 @dataclass(frozen=True)
 class KernelTable:
-    activation: Activation
-    bias: sympy.Expr
-    depth: int
+    """From 1 − κ on arrays at u = ±(1 − distance), and from the uncompiled map at one correlation."""
+
+    gaps: Callable[[Array, bool], Array]
+    value: Callable[[Correlation], KernelValue]
 
     @cached_property
     def kappa(self) -> CorrelationTable:
-        data = layer_map_data(self.activation, self.bias)
-        return CorrelationTable.fit(lambda t, negative: iterate(data, t, negative, self.depth))
+        return CorrelationTable.fit(self.gaps)
 
     @cached_property
     def _largest_ntk(self) -> float:
-        return float(DepthKernel(self.activation, self.bias).value(binary_correlation(1.0), self.depth).ntk)
+        return float(self.value(binary_correlation(1.0)).ntk)
 
     @property
     def holds_ntk(self) -> bool:
         """The NTK is largest at u = 1, where it may pass the range of a double."""
-        return self._largest_ntk < 1e100
+        return 1e-100 < self._largest_ntk < 1e100
 
     def ntk(self, u: ArrayLike, threads: int | None = None) -> Array:
         values = self._scaled_ntk(u, threads)[1]
@@ -85,25 +88,34 @@ class KernelTable:
     @cached_property
     def _scaled_ntk(self) -> CorrelationTable:
         """A table holds nothing above 2."""
-        kernel = DepthKernel(self.activation, self.bias)
 
         def values(distances: Array, negative: bool) -> Array:
             with precision(_BITS):
                 starts = [_correlation(arb(distance), -1 if negative else 1) for distance in distances.ravel()]
-            return np.reshape([float(kernel.value(start, self.depth).ntk) for start in starts], distances.shape)
+            return np.reshape([float(self.value(start).ntk) for start in starts], distances.shape)
 
         return CorrelationTable.fit(lambda t, negative: values(t, negative) / self._largest_ntk)
 
     def probes(self, ntk: bool) -> list[KernelValue]:
         """The table at a few points, as balls that also hold what the uncompiled map gives there."""
-        kernel = DepthKernel(self.activation, self.bias)
         found = []
         for u, gap in zip(_PROBES, self.kappa(np.array(_PROBES))[1], strict=True):
-            value = kernel.value(binary_correlation(u), self.depth)
+            value = self.value(binary_correlation(u))
             both = value.gap.union(arb(gap, gap * self.kappa.error)) if gap > SMALLEST_GAP else arb(0)
             tangent = value.ntk.union(arb(float(self.ntk(u)))) if ntk else value.ntk
             found.append(KernelValue(1 - both, both, tangent))
         return found
 
 
-kernel_table = lru_cache(maxsize=32)(KernelTable)
+@lru_cache(maxsize=32)
+def kernel_table(activation: Activation, bias: sympy.Expr, depth: int) -> KernelTable:
+    def gaps(distances: Array, negative: bool) -> Array:
+        return iterate(layer_map_data(activation, bias), distances, negative, depth)
+
+    return KernelTable(gaps, partial(DepthKernel(activation, bias).value, depth=depth))
+
+
+@lru_cache(maxsize=32)
+def graph_table(model: Model) -> KernelTable:
+    kernel = graph_kernel(model)
+    return KernelTable(partial(gaps_on_array, kernel.steps), kernel.value)

@@ -1,6 +1,8 @@
 """κ_L and the NTK at many correlations: the choice among a closed form, quadrature and a table, and its error."""
 
+from collections.abc import Callable
 from functools import lru_cache, partial
+from types import ModuleType
 from typing import TYPE_CHECKING, NamedTuple
 
 import sympy
@@ -12,8 +14,10 @@ from eftsym.core import limits
 from eftsym.core.errors import UndecidedError
 from eftsym.core.progress import tracked
 from eftsym.core.scalar import Kind
-from eftsym.numerics.arithmetic import Array
+from eftsym.network.model import Model
+from eftsym.numerics.arithmetic import Arithmetic, Array
 from eftsym.numerics.ball_arrays import largest_error, number_array
+from eftsym.numerics.wide import Correlation
 from eftsym.runtime import backends
 from eftsym.theory.signal.closed_kernel import closed_kernel
 from eftsym.theory.signal.depth_kernel import (
@@ -23,6 +27,7 @@ from eftsym.theory.signal.depth_kernel import (
     binary_correlation,
     exact_correlation,
 )
+from eftsym.theory.signal.graph_kernel import graph_kernel
 
 if TYPE_CHECKING:
     from eftsym.theory.signal.kernel_table import KernelTable
@@ -45,35 +50,67 @@ class KernelValues(NamedTuple):
 def at_exact_points(
     activation: Activation, bias: sympy.Expr, depth: int, points: list[sympy.Expr], ntk: bool, digits: int
 ) -> KernelValues:
-    if digits > limits.DOUBLE_DIGITS:
-        if closed := closed_kernel(activation, bias):
-            values = [closed.value(u, depth, bits_for(digits), ntk) for u in tracked("Iterating", points)]
-            return _gathered(values, ntk, digits, "a closed form in ball arithmetic", "certified")
-        if digits > limits.QUADRATURE_DIGITS:
-            raise UndecidedError(
-                "digits",
-                f"no rule gives this kernel in closed form, and quadrature stops at {limits.QUADRATURE_DIGITS} digits",
-            )
-    network = DepthKernel(activation, bias, arithmetic_for(digits, depth))
+    if digits > limits.DOUBLE_DIGITS and (closed := closed_kernel(activation, bias)):
+        values = [closed.value(u, depth, bits_for(digits), ntk) for u in tracked("Iterating", points)]
+        return _gathered(values, ntk, digits, "a closed form in ball arithmetic", "certified")
+    network = DepthKernel(activation, bias, _quadrature_in(digits, depth))
     values = [network.value(exact_correlation(u, network.bits), depth) for u in tracked("Iterating", points)]
     return _gathered(values, ntk, digits, "quadrature", "estimated")
+
+
+def of_model(
+    model: Model, points: list[sympy.Expr] | Array, ntk: bool, digits: int, threads: int | None
+) -> KernelValues:
+    """For a network without positions, whose depth is known."""
+    depth = model.network.depth
+    kernel = graph_kernel(model, _quadrature_in(digits, depth))
+    if isinstance(points, list):
+        values = [kernel.value(exact_correlation(u, kernel.bits), ntk) for u in tracked("Iterating", points)]
+        return _gathered(values, ntk, digits, "quadrature", "estimated")
+    return _on_array(
+        lambda: _tables().graph_table(model), partial(kernel.value, ntk=ntk), len(kernel.steps), points, ntk, threads
+    )
+
+
+def _quadrature_in(digits: int, depth: int) -> Arithmetic:
+    if digits > limits.QUADRATURE_DIGITS:
+        raise UndecidedError(
+            "digits",
+            f"no rule gives this kernel in closed form, and quadrature stops at {limits.QUADRATURE_DIGITS} digits",
+        )
+    return arithmetic_for(digits, depth)
 
 
 def on_array(
     activation: Activation, bias: sympy.Expr, depth: int, points: Array, ntk: bool, threads: int | None
 ) -> KernelValues:
+    value = partial(DepthKernel(activation, bias).value, depth=depth)
+    return _on_array(lambda: _tables().kernel_table(activation, bias, depth), value, depth, points, ntk, threads)
+
+
+def _tables() -> ModuleType:
+    from eftsym.theory.signal import kernel_table  # Loads the code generator.
+
+    return kernel_table
+
+
+def _on_array(
+    tabulate: Callable[[], "KernelTable"],
+    value: Callable[[Correlation], KernelValue],
+    depth: int,
+    points: Array,
+    ntk: bool,
+    threads: int | None,
+) -> KernelValues:
     worth_a_table = points.size * max(depth, 20) > _STEPS_WORTH_A_TABLE and points.size > 100
     if worth_a_table or backends.wanted() == "cupy":
-        from eftsym.theory.signal.kernel_table import kernel_table  # Loads the code generator.
-
-        table = kernel_table(activation, bias, depth)
+        table = tabulate()
         if not ntk or table.holds_ntk:
             kappa, gap = table.kappa(points, threads)
             tangents = table.ntk(points, threads) if ntk else None
             return KernelValues(kappa, gap, tangents, "a compiled table", "estimated", _table_errors(table, ntk))
-    network = DepthKernel(activation, bias)
     starts = [binary_correlation(limits.correlation(u)) for u in backends.on_host(points).flat]
-    values = [network.value(start, depth) for start in tracked("Iterating", starts)]
+    values = [value(start) for start in tracked("Iterating", starts)]
     found = _gathered(values, ntk, limits.DOUBLE_DIGITS, "quadrature", "estimated")
     return found._replace(kappa=found.kappa.astype(float), gap=found.gap.astype(float))
 

@@ -7,12 +7,10 @@ from eftsym.certify.balls import precision
 from eftsym.core.sphere_grid import SphereField
 from eftsym.runtime.harmonics import synthesise
 from eftsym.theory.sphere.law import spectral_law
-from eftsym.theory.sphere.network import BITS, CalibratedStack
+from eftsym.theory.sphere.network import BITS, SphereNetwork
 
 
-def gaussian_field(
-    network: CalibratedStack, rows: int, seed: int, threads: int | None = None
-) -> tuple[SphereField, arb]:
+def gaussian_field(network: SphereNetwork, rows: int, seed: int, threads: int | None = None) -> tuple[SphereField, arb]:
     """The degrees below `rows`, and the variance of the others. More rows add detail to the same draw."""
     law = spectral_law(network, 2, rows - 1, tiny_masses=False)
     with precision(BITS):

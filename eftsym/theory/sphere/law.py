@@ -7,14 +7,13 @@ from itertools import accumulate
 import numpy as np
 from flint import arb
 
-from eftsym.certify.balls import ball, bits_for, precision, sharpened
+from eftsym.certify.balls import bits_for, precision
 from eftsym.core import limits
 from eftsym.core.errors import UndecidedError
 from eftsym.core.naming import arg
 from eftsym.numerics.arithmetic import Array
-from eftsym.theory.signal.closed_kernel import closed_kernel
 from eftsym.theory.sphere.estimate import Estimate
-from eftsym.theory.sphere.network import BITS, CalibratedStack
+from eftsym.theory.sphere.network import BITS, SphereNetwork
 from eftsym.theory.sphere.powers import COMPOSED_POWERS, composed_law, power_counts, power_law
 from eftsym.theory.sphere.projection import HIGHEST_PROJECTED_DIM, projected_law
 from eftsym.theory.sphere.wide_law import wide_masses
@@ -45,13 +44,14 @@ class Law:
 
 
 def spectral_law(
-    network: CalibratedStack, dim: int, lmax: int, digits: int = limits.DOUBLE_DIGITS, *, tiny_masses: bool = True
+    network: SphereNetwork, dim: int, lmax: int, digits: int = limits.DOUBLE_DIGITS, *, tiny_masses: bool = True
 ) -> Law:
     """The masses up to `lmax` and their tails, on S^dim. `tiny_masses` spends time on those below the rounding.
 
     >>> import sympy
     >>> from eftsym.activation.activation import analyse
     >>> from eftsym.core.vocabulary import x
+    >>> from eftsym.theory.sphere.network import CalibratedStack
     >>> law = spectral_law(CalibratedStack(analyse(x**2), sympy.S.Zero, 1), dim=1, lmax=2)
     >>> [round(float(mass), 12) for mass in law.masses]
     [0.666666666667, 0.0, 0.333333333333]
@@ -75,14 +75,14 @@ def spectral_law(
     return scaled_law(network, found, "quadrature and power series in doubles")
 
 
-def _is_worth_more_digits(network: CalibratedStack, found: Estimate) -> bool:
+def _is_worth_more_digits(network: SphereNetwork, found: Estimate) -> bool:
     """Whether rounding hides a visible share of the law, and a closed form makes more digits cheap."""
-    if abs(found.shortfall) <= _VISIBLE_SHARE or network.depth > _MOST_CHEAP_LAYERS:
+    if abs(found.shortfall) <= _VISIBLE_SHARE or network.layers > _MOST_CHEAP_LAYERS:
         return False
-    return closed_kernel(network.activation, network.bias) is not None
+    return network.has_closed_form
 
 
-def scaled_law(network: CalibratedStack, found: Estimate, method: str) -> Law:
+def scaled_law(network: SphereNetwork, found: Estimate, method: str) -> Law:
     found = with_drift(network, found)
     with precision(BITS):
         masses, tails = (
@@ -102,7 +102,7 @@ def _recentred(mass: arb, centre: arb) -> arb:
 
 
 @lru_cache(maxsize=32)
-def estimate(network: CalibratedStack, dim: int, lmax: int, error: float = _GOOD_ERROR) -> Estimate:
+def estimate(network: SphereNetwork, dim: int, lmax: int, error: float = _GOOD_ERROR) -> Estimate:
     """Refined until it has this `error`, or no affordable route would improve it."""
     unknown = np.zeros(lmax + 1), np.full(lmax + 1, 2.0)
     found = Estimate(*unknown, *unknown)
@@ -112,12 +112,12 @@ def estimate(network: CalibratedStack, dim: int, lmax: int, error: float = _GOOD
         return found
     for count in power_counts(network, lmax):
         found = found.merged(power_law(network, dim, lmax, count))
-        if found.error <= (error if count * network.shape.depth < _CHEAP_WORK else max(error, _FAIR_ERROR)):
+        if found.error <= (error if count * network.shape.layers < _CHEAP_WORK else max(error, _FAIR_ERROR)):
             break
     return found
 
 
-def with_drift(network: CalibratedStack, found: Estimate) -> Estimate:
+def with_drift(network: SphereNetwork, found: Estimate) -> Estimate:
     """The kernel's smooth error is that of a slightly different network, so it is relative to each number."""
     drift = 4 * network.drift
     return replace(
@@ -127,14 +127,14 @@ def with_drift(network: CalibratedStack, found: Estimate) -> Estimate:
     )
 
 
-def wide_law(network: CalibratedStack, dim: int, lmax: int, digits: int) -> Law:
+def wide_law(network: SphereNetwork, dim: int, lmax: int, digits: int) -> Law:
     """To `digits` digits of the network's scale."""
     masses = wide_masses(network, dim, lmax, digits)
     with precision(bits_for(2 * digits)):
         return _cleaned(network, masses, [-total for total in accumulate(masses)], "quadrature in many digits")
 
 
-def _law_in_digits(network: CalibratedStack, dim: int, lmax: int, digits: int) -> Law:
+def _law_in_digits(network: SphereNetwork, dim: int, lmax: int, digits: int) -> Law:
     """Small masses need more digits of the scale. The law in doubles says how many."""
     rough = estimate(network, dim, lmax, _WORST_ERROR).merged(composed_law(network, dim, lmax))
     sizes = np.abs(np.append(rough.masses, rough.tails[-1]))
@@ -142,20 +142,18 @@ def _law_in_digits(network: CalibratedStack, dim: int, lmax: int, digits: int) -
     return wide_law(network, dim, lmax, digits + _SPARE_DIGITS - int(np.log10(smallest)))
 
 
-def _affine_law(network: CalibratedStack, lmax: int, digits: int) -> Law:
-    bits = bits_for(digits)
-    first = sharpened(lambda: ball(network.dense_slope) ** (network.depth + 1), bits)
-    constant = sharpened(lambda: 1 - ball(network.dense_slope) ** (network.depth + 1), bits)
+def _affine_law(network: SphereNetwork, lmax: int, digits: int) -> Law:
+    constant, first = network.affine_masses(digits)
     zeros = [arb(0)] * lmax
     return Law([constant, first, *zeros][: lmax + 1], [first, *zeros], "a closed form")
 
 
-def _allowed(network: CalibratedStack, lmax: int) -> Array:
+def _allowed(network: SphereNetwork, lmax: int) -> Array:
     """The degrees that parity does not rule out."""
     return (-1) ** np.arange(lmax + 1) != -network.parity
 
 
-def _cleaned(network: CalibratedStack, masses: list[arb], tails: list[arb], method: str) -> Law:
+def _cleaned(network: SphereNetwork, masses: list[arb], tails: list[arb], method: str) -> Law:
     def resolved(value: arb) -> arb:
         return value if value > 0 else arb(0, value.abs_upper())
 

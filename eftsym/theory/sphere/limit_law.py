@@ -8,7 +8,7 @@ from eftsym.core import limits
 from eftsym.core.errors import UndecidedError
 from eftsym.core.naming import arg, named
 from eftsym.theory.sphere.law import USELESS_ERROR, Law, scaled_law, spectral_law
-from eftsym.theory.sphere.network import CalibratedStack
+from eftsym.theory.sphere.network import SphereNetwork
 from eftsym.theory.sphere.powers import COMPOSED_POWERS, composed_law, power_counts, power_law
 from eftsym.theory.sphere.support import TIE, Bracket, bracket_at, level_of, support
 
@@ -16,7 +16,7 @@ _COMPOSED_COUNTS = COMPOSED_POWERS, 4 * COMPOSED_POWERS
 _ANY_DIM = 1  # An affine kernel has the same law on every sphere.
 
 
-def limit_law(network: CalibratedStack, lmax: int, digits: int = limits.DOUBLE_DIGITS) -> Law:
+def limit_law(network: SphereNetwork, lmax: int, digits: int = limits.DOUBLE_DIGITS) -> Law:
     if network.is_affine:
         return spectral_law(network, _ANY_DIM, lmax, digits)
     if digits > limits.DOUBLE_DIGITS:
@@ -34,7 +34,7 @@ def limit_law(network: CalibratedStack, lmax: int, digits: int = limits.DOUBLE_D
     return scaled_law(network, found, "the Taylor series of κ_L in doubles")
 
 
-def limit_support(network: CalibratedStack, alpha: sympy.Expr) -> Bracket:
+def limit_support(network: SphereNetwork, alpha: sympy.Expr) -> Bracket:
     if network.is_affine:
         return support(network, _ANY_DIM, alpha)
     found = Bracket(low=int(network.parity < 0))
@@ -47,7 +47,7 @@ def limit_support(network: CalibratedStack, alpha: sympy.Expr) -> Bracket:
     raise UndecidedError("support", f"{subject}: the Taylor series of κ_L resolves no more within the limits of work")
 
 
-def _brackets(network: CalibratedStack, level: float) -> Iterator[Bracket]:
+def _brackets(network: SphereNetwork, level: float) -> Iterator[Bracket]:
     for count in power_counts(network, 0):
         composed = composed_law(network, None, count - 1, count) if count in _COMPOSED_COUNTS else None
         yield bracket_at(network, power_law(network, None, count - 1, count).merged(composed), level)

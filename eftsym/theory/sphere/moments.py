@@ -1,10 +1,11 @@
 """Derivatives of κ_L at 1, variances of the field's derivatives, and moments of X_L, as balls."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 
+import numpy as np
 import sympy
 from flint import arb, arb_poly
 
@@ -15,8 +16,10 @@ from eftsym.core.errors import UndecidedError
 from eftsym.gaussian.dual import Means, kernel_derivatives
 from eftsym.numerics.arithmetic import Array
 from eftsym.symbolic import sphere
+from eftsym.theory.sphere.graph_derivatives import graph_derivatives, graph_excess_means
+from eftsym.theory.sphere.graph_network import GraphNetwork
 from eftsym.theory.sphere.law import with_drift
-from eftsym.theory.sphere.network import CalibratedStack
+from eftsym.theory.sphere.network import CalibratedStack, SphereNetwork
 from eftsym.theory.sphere.odd_moments import excess_means
 from eftsym.theory.sphere.powers import COMPOSED_POWERS, composed_law
 
@@ -24,40 +27,68 @@ _SPARE_DIGITS = 7
 _RESCUED_DIGITS = 13
 _GOOD_BITS, _FAIR_BITS, _FEWEST_BITS = 33, 27, 24
 _COMPOSED_FACTORS = (1, 4, 8, 16)
+_GRAPH_DEPTHS = 16
+
+_Excesses = Callable[[int, int | None], list[arb]]
+"""`excess_means` up to an order, in doubles or in so many digits."""
 
 
 @dataclass(frozen=True)
 class MomentValues:
-    """The first two are enclosures. The radii of the `moments` are estimates."""
+    """The first two are enclosures for the calibrated stack. The radii of the `moments` are estimates."""
 
     derivatives: list[arb]
     field_variances: list[arb]
     moments: list[arb]
 
 
-def moment_values(network: CalibratedStack, dim: int, order: int, digits: int = limits.DOUBLE_DIGITS) -> MomentValues:
+def moment_values(network: SphereNetwork, dim: int, order: int, digits: int = limits.DOUBLE_DIGITS) -> MomentValues:
     # The powers of X are sums of the means that are known, with terms up to dim^order times as large.
     exact_digits = digits + _SPARE_DIGITS + math.ceil(order * math.log10(dim + order))
-    one_layer = one_layer_derivatives(network, order, exact_digits)
     with precision(bits_for(exact_digits)):
-        derivatives = _depth_derivatives(network, one_layer)
-        rows = _variance_weights(order, dim)[: len(derivatives)]
-        variances = [sum(weight * value for weight, value in zip(row, derivatives, strict=False)) for row in rows]
+        derivatives, excesses = _derivatives(network, dim, order, digits, exact_digits)
+        variances = _variances(derivatives, dim, order)
         if network.is_affine:
             moments = [derivatives[0]] * (2 * order)
         else:
-            moments = _moments(network, dim, order, one_layer, derivatives, digits)
+            moments = _moments(network, dim, order, excesses, derivatives, digits)
     lists = ((derivatives, order), (variances, order), (moments, 2 * order))
     return MomentValues(*([*values, *[arb.pos_inf()] * (length - len(values))] for values, length in lists))
 
 
-def variances_by_depth(network: CalibratedStack, dim: int, order: int, depths: Array) -> Array:
-    """In doubles, at these depths in place of the network's own; a column for each order."""
+def _derivatives(
+    network: SphereNetwork, dim: int, order: int, digits: int, exact_digits: int
+) -> tuple[list[arb], _Excesses]:
+    """The κ_L^(s)(1) that are finite, and the way to the odd moments."""
+    if isinstance(network, GraphNetwork):
+        found = graph_derivatives(network, order, digits if digits <= limits.DOUBLE_DIGITS else exact_digits)
+        return found, partial(graph_excess_means, network, dim)
+    assert isinstance(network, CalibratedStack)
+    one_layer = one_layer_derivatives(network, order, exact_digits)
+    return _depth_derivatives(network, one_layer), lambda m, wide: excess_means(network, dim, one_layer[:m], wide)
+
+
+def _variances(derivatives: Sequence[arb], dim: int, order: int) -> list[arb]:
+    rows = _variance_weights(order, dim)[: len(derivatives)]
+    return [sum((weight * value for weight, value in zip(row, derivatives, strict=False)), arb(0)) for row in rows]
+
+
+def variances_by_depth(network: SphereNetwork, dim: int, order: int, depths: Array) -> tuple[Array, Array]:
+    """Some or all of these depths, and the variances there in doubles, with a column for each order."""
     from eftsym.runtime.moments import depth_moments  # Loads the code generator.
 
+    if isinstance(network, GraphNetwork):
+        # Its numbers may depend on the depth, so each depth is a network of its own.
+        others = network.at_depths(
+            np.unique(np.geomspace(depths[0], depths[-1], _GRAPH_DEPTHS).round()).astype(int).tolist()
+        )
+        rows = [_variances(graph_derivatives(each, order, limits.DOUBLE_DIGITS), dim, order) for each in others]
+        padded = [[*map(float, row), *[math.inf] * (order - len(row))] for row in rows]
+        return np.array([each.depth for each in others]), np.array(padded)
+    assert isinstance(network, CalibratedStack)
     finite = [float(value) for value in one_layer_derivatives(replace(network, depth=1), order, limits.DOUBLE_DIGITS)]
     input_slope = float(replace(network, depth=0).dense_slope)
-    return depth_moments(finite + [math.inf] * (order - len(finite)), depths, dim, input_slope)[1]
+    return depths, depth_moments(finite + [math.inf] * (order - len(finite)), depths, dim, input_slope)[1]
 
 
 def one_layer_derivatives(network: CalibratedStack, order: int, digits: int) -> list[arb]:
@@ -99,7 +130,7 @@ def _whole(formula: sympy.Expr, dim: int) -> int:
 
 
 def _moments(
-    network: CalibratedStack, dim: int, order: int, one_layer: Sequence[arb], derivatives: Sequence[arb], digits: int
+    network: SphereNetwork, dim: int, order: int, excesses: _Excesses, derivatives: Sequence[arb], digits: int
 ) -> list[arb]:
     """The finite ones: in doubles where they are accurate enough, and otherwise in more digits."""
     count = sum(1 for power in range(1, 2 * order + 1) if power < network.finite_below)
@@ -107,8 +138,7 @@ def _moments(
         return []
 
     def attempt(wide_digits: int | None) -> list[arb]:
-        excesses = excess_means(network, dim, one_layer[: (count - 1) // 2], wide_digits)
-        return _powers(dim, count, [arb(1), *derivatives], excesses)
+        return _powers(dim, count, [arb(1), *derivatives], excesses((count - 1) // 2, wide_digits))
 
     def accuracy(values: Sequence[arb]) -> int:
         return min(value.rel_accuracy_bits() for value in values)
@@ -150,7 +180,7 @@ def _powers(dim: int, count: int, derivatives: Sequence[arb], excesses: Sequence
     return moments
 
 
-def _summed_over_the_law(network: CalibratedStack, dim: int, count: int, powers: int) -> list[arb] | None:
+def _summed_over_the_law(network: SphereNetwork, dim: int, count: int, powers: int) -> list[arb] | None:
     law = composed_law(network, dim, powers + 1, powers)
     if law is None:
         return None

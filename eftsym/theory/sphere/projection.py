@@ -12,7 +12,7 @@ from eftsym.numerics.arithmetic import DOUBLES, Array
 from eftsym.runtime.gegenbauer import project
 from eftsym.theory.sphere.estimate import Estimate
 from eftsym.theory.sphere.harmonics import angle_density, dimension, multiplicities
-from eftsym.theory.sphere.network import EPSILON, CalibratedStack
+from eftsym.theory.sphere.network import EPSILON, SphereNetwork
 
 HIGHEST_PROJECTED_DIM = 64
 HIGHEST_FAR_DIM = 30
@@ -48,7 +48,7 @@ class _Poles(NamedTuple):
         return self.south - self.south[0]
 
 
-def _poles(network: CalibratedStack, dim: int, lowest: int, highest: int) -> _Poles:
+def _poles(network: SphereNetwork, dim: int, lowest: int, highest: int) -> _Poles:
     """All that counts for the degrees from `lowest` to `highest`.
 
     κ_L is analytic in the unit disc, so only angles within about 160/lowest of a pole have such high degrees.
@@ -63,7 +63,7 @@ def _poles(network: CalibratedStack, dim: int, lowest: int, highest: int) -> _Po
 
 
 @lru_cache(maxsize=8)
-def projected_law(network: CalibratedStack, dim: int, lmax: int) -> Estimate:
+def projected_law(network: SphereNetwork, dim: int, lmax: int) -> Estimate:
     """Past the first degrees, each band has its own window, so that the cost is linear in `lmax`."""
     if lmax <= 2 * LOWEST_FAR_DEGREE or dim > HIGHEST_FAR_DIM:
         return whole_sphere_law(network, dim, lmax)
@@ -80,7 +80,7 @@ def projected_law(network: CalibratedStack, dim: int, lmax: int) -> Estimate:
     return Estimate(masses, errors, tails, tail_errors)
 
 
-def whole_sphere_law(network: CalibratedStack, dim: int, lmax: int) -> Estimate:
+def whole_sphere_law(network: SphereNetwork, dim: int, lmax: int) -> Estimate:
     _, distances, weights = angle_rule(math.pi / 2, lmax, dim)
     # Less its value 1 at the equator, where the two halves of the rule meet only to rounding.
     near, far = (weights * (network.gaps(distances, negative) - 1) for negative in (False, True))
@@ -92,7 +92,7 @@ def whole_sphere_law(network: CalibratedStack, dim: int, lmax: int) -> Estimate:
     return Estimate.from_masses(masses, noise * np.sqrt(counts), noise * np.sqrt(np.cumsum(counts)))
 
 
-def _band(network: CalibratedStack, dim: int, lowest: int, highest: int) -> tuple[Array, Array]:
+def _band(network: SphereNetwork, dim: int, lowest: int, highest: int) -> tuple[Array, Array]:
     """The masses of these degrees, and their errors."""
     poles, counts = _poles(network, dim, lowest, highest), multiplicities(highest, dim)[lowest:]
     sums = project(highest, dim, poles.distances, poles.weights * poles.north, poles.weights * poles.southern_change)
@@ -104,7 +104,7 @@ def _band(network: CalibratedStack, dim: int, lowest: int, highest: int) -> tupl
 
 
 @lru_cache(maxsize=1024)
-def far_tail(network: CalibratedStack, dim: int, degree: int) -> tuple[float, float]:
+def far_tail(network: SphereNetwork, dim: int, degree: int) -> tuple[float, float]:
     """P(X > degree) in units of the scale, and its error, at a cost that does not depend on the degree.
 
     The tail is the mean of 1 − κ_L against the Christoffel–Darboux kernel.

@@ -20,7 +20,7 @@ from eftsym.numerics.wide import Correlation
 from eftsym.theory.signal.depth_kernel import DepthKernel
 from eftsym.theory.sphere.estimate import Estimate
 from eftsym.theory.sphere.law import HIGHEST_WIDE_DEGREE, Law, spectral_law, wide_law, with_drift
-from eftsym.theory.sphere.network import BITS, CalibratedStack
+from eftsym.theory.sphere.network import BITS, CalibratedStack, SphereNetwork
 from eftsym.theory.sphere.powers import COMPOSED_POWERS, composed_law, power_counts, power_law
 from eftsym.theory.sphere.projection import (
     HIGHEST_FAR_DIM,
@@ -48,9 +48,9 @@ class Bracket:
         return Bracket(max(self.low, other.low), min(self.high, other.high))
 
 
-def support(network: CalibratedStack, dim: int, alpha: sympy.Expr, digits: int = limits.DOUBLE_DIGITS) -> Bracket:
+def support(network: SphereNetwork, dim: int, alpha: sympy.Expr, digits: int = limits.DOUBLE_DIGITS) -> Bracket:
     if network.is_affine:
-        return Bracket(0, 0) if network.dense_slope ** (network.depth + 1) <= alpha else Bracket(1, 1)
+        return Bracket(degree := network.affine_support(alpha), degree)
     level = level_of(network, alpha)
     found = _in_doubles(network, dim, level)
     is_tie = found.high - found.low <= TIE
@@ -61,12 +61,12 @@ def support(network: CalibratedStack, dim: int, alpha: sympy.Expr, digits: int =
     return found
 
 
-def level_of(network: CalibratedStack, alpha: sympy.Expr) -> float:
+def level_of(network: SphereNetwork, alpha: sympy.Expr) -> float:
     with precision(BITS):
         return min(max(float(ball(alpha) / network.scale), 1e-300), 4.0)
 
 
-def _in_doubles(network: CalibratedStack, dim: int, level: float) -> Bracket:
+def _in_doubles(network: SphereNetwork, dim: int, level: float) -> Bracket:
     found = Bracket(low=int(network.parity < 0))
     for bracket in _brackets(network, dim, level):
         found &= bracket
@@ -75,13 +75,13 @@ def _in_doubles(network: CalibratedStack, dim: int, level: float) -> Bracket:
     return found
 
 
-def bracket_at(network: CalibratedStack, found: Estimate, level: float) -> Bracket:
+def bracket_at(network: SphereNetwork, found: Estimate, level: float) -> Bracket:
     errors = with_drift(network, found).tail_errors
     above, within = np.flatnonzero(found.tails - errors > level), np.flatnonzero(found.tails + errors <= level)
     return Bracket(int(above[-1]) + 1 if len(above) else 0, int(within[0]) if len(within) else math.inf)
 
 
-def _brackets(network: CalibratedStack, dim: int, level: float) -> Iterator[Bracket]:
+def _brackets(network: SphereNetwork, dim: int, level: float) -> Iterator[Bracket]:
     """From each route that applies, the cheapest first."""
     bracket = partial(bracket_at, network, level=level)
     if dim <= HIGHEST_PROJECTED_DIM:
@@ -100,7 +100,7 @@ def _brackets(network: CalibratedStack, dim: int, level: float) -> Iterator[Brac
             yield bracket(composed)
 
 
-def _far_bracket(network: CalibratedStack, dim: int, level: float) -> Bracket:
+def _far_bracket(network: SphereNetwork, dim: int, level: float) -> Bracket:
     crossing = _crossing(network, dim, level)
 
     def first_sure(direction: int) -> int | None:
@@ -117,7 +117,7 @@ def _far_bracket(network: CalibratedStack, dim: int, level: float) -> Bracket:
     return Bracket(0 if below is None else below + 1, math.inf if above is None else above)
 
 
-def _crossing(network: CalibratedStack, dim: int, level: float) -> int:
+def _crossing(network: SphereNetwork, dim: int, level: float) -> int:
     """Where the computed tail falls to `level` or into its own error."""
 
     def excess(place: float) -> Probe:
@@ -133,7 +133,7 @@ def _crossing(network: CalibratedStack, dim: int, level: float) -> int:
     return narrowed(excess, (low, high), relative=0, absolute=0.75)[1].place
 
 
-def _in_many_digits(network: CalibratedStack, dim: int, alpha: sympy.Expr, found: Bracket, digits: int) -> Bracket:
+def _in_many_digits(network: SphereNetwork, dim: int, alpha: sympy.Expr, found: Bracket, digits: int) -> Bracket:
     with precision(BITS):
         digits = max(digits, _TIE_DIGITS + math.ceil(float((network.scale / ball(alpha)).log_base(10))))
     lmax = found.low
@@ -153,7 +153,7 @@ def _bracket_of(law: Law, alpha: sympy.Expr, digits: int) -> Bracket:
     return Bracket(low, min((degree for degree, tail in enumerate(law.tails) if tail <= level), default=math.inf))
 
 
-def _undecided(network: CalibratedStack, dim: int, alpha: sympy.Expr, found: Bracket) -> UndecidedError:
+def _undecided(network: SphereNetwork, dim: int, alpha: sympy.Expr, found: Bracket) -> UndecidedError:
     subject = f"at depth {network.depth}, the support for α = {_alpha_text(alpha)}"
     if found.high < math.inf:
         message = f"{subject} is from {found.low:,} to {found.high:,}: the tails there are within their error of α"
@@ -161,7 +161,10 @@ def _undecided(network: CalibratedStack, dim: int, alpha: sympy.Expr, found: Bra
     beyond = found.low > limits.SUPPORT
     reason = f"beyond the limit of {limits.SUPPORT:,}" if beyond else f"past what can be resolved on S^{dim}"
     message = f"{subject} is at least {found.low:,}, {reason}"
-    if (logarithm := _asymptotic_log(network, dim, alpha, found.low)) is not None:
+    if (
+        isinstance(network, CalibratedStack)
+        and (logarithm := _asymptotic_log(network, dim, alpha, found.low)) is not None
+    ):
         message += f"; the asymptotic estimate is {_power_of_ten(logarithm)}"
     return UndecidedError("support", message)
 

@@ -12,7 +12,7 @@ from eftsym.core.progress import tracked
 from eftsym.symbolic.evaluation import evaluator
 from eftsym.symbolic.sphere import d, recursion_step
 from eftsym.theory.sphere.harmonics import angle_constant, dimension, multiplicity
-from eftsym.theory.sphere.network import CalibratedStack
+from eftsym.theory.sphere.network import SphereNetwork
 
 _MOST_HALVINGS = 14
 _MOST_WORK = 3e7
@@ -23,7 +23,7 @@ def lost_digits(dim: int, lmax: int) -> int:
     return math.ceil(math.log10(dimension(lmax, dim)) / 2)
 
 
-def wide_masses(network: CalibratedStack, dim: int, lmax: int, digits: int) -> list[arb]:
+def wide_masses(network: SphereNetwork, dim: int, lmax: int, digits: int) -> list[arb]:
     """P(X = 0) − 1 and P(X = l) for l = 1…lmax, to `digits` digits of the network's scale. Radii are estimates."""
     needed = digits + lost_digits(dim, lmax)
     gap = network.wide_gap(needed)
@@ -39,7 +39,7 @@ def wide_masses(network: CalibratedStack, dim: int, lmax: int, digits: int) -> l
         previous: list[arb] = []
         for level in range(1, _MOST_HALVINGS):
             indices = range(level > 1, math.ceil(reach * 2**level) + 1, 1 + (level > 1))
-            if len(indices) * (lmax + 30 * network.depth) > _MOST_WORK:
+            if len(indices) * (lmax + 30 * network.layers) > _MOST_WORK:
                 break
             for index in tracked("Integrating in many digits", indices):
                 terms = _terms(gap, arb(index) / 2**level, dim, steps)

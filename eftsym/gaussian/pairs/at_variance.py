@@ -60,7 +60,7 @@ class AtVariance:
 
     @cached_property
     def moments(self) -> Moments:
-        """It raises OverflowError where they leave the range of a double."""
+        """It raises OverflowError above the range of a double, and FloatingPointError below."""
         dual, bits = self.dual, self.arithmetic.working_bits + _SPARE_BITS
         structure, variance = dual.activation.structure, sympy.Rational(self.deviation) ** 2
         wanted = [MEAN, SECOND_MOMENT, VARIANCE_RATE, *[SQUARED_SLOPE] * dual.has_finite_slope]
@@ -77,8 +77,10 @@ class AtVariance:
     def _scaled_means(self, wanted: list[sympy.Symbol], variance: sympy.Expr, bits: int) -> list[arb]:
         dual = self.dual
         rough = dict(zip(INTEGRANDS, dual.means(float(variance)).tolist(), strict=True))
-        if not (rough[SECOND_MOMENT] > UNDERFLOW and all(math.isfinite(rough[each]) for each in wanted)):
+        if not all(math.isfinite(rough[each]) for each in wanted):
             raise OverflowError
+        if rough[SECOND_MOMENT] < UNDERFLOW:
+            raise FloatingPointError
         # Where the mean of σ dwarfs its spread, the variance of σ cancels in doubles.
         if self._is_enclosed or rough[MEAN] ** 2 > 0.75 * rough[SECOND_MOMENT]:
             steepness = max(float(variance) * rough[SQUARED_SLOPE] / rough[SECOND_MOMENT], 2.0**-_MOST_CANCELLED_BITS)
@@ -165,11 +167,11 @@ class _ScaledMap(CorrelationMap):
 
 
 def at_variance(dual: "Dual", variance: arb, arithmetic: Arithmetic, is_enclosed: bool) -> AtVariance:
-    """It raises OverflowError where the variance is too large or too small."""
+    """It raises OverflowError where the variance is too large, and FloatingPointError where it is too small."""
     if dual.activation.structure.homogeneous:
         return _at_deviation(dual, 1.0, arithmetic, True, arb(1).man_exp())
     if not 1 / _WIDEST_VARIANCE < variance < _WIDEST_VARIANCE:
-        raise OverflowError
+        raise OverflowError if variance > 1 else FloatingPointError
     deviation = sympy.Rational(sympy.Float(rational(variance.sqrt()), precision=arithmetic.bits))
     rounded = ball(deviation**2).mid().man_exp()
     if arithmetic.is_double or deviation == 1:

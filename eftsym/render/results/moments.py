@@ -106,13 +106,11 @@ class MomentsByDepth(Computed):
 
 
 def why_infinite(network: CalibratedStack | GraphNetwork) -> str:
-    is_stack = isinstance(network, CalibratedStack)
-    every = (
-        [network.activation]
-        if isinstance(network, CalibratedStack)
-        else [each.dual.activation for each in network.activations]
-    )
-    activation = min(every, key=lambda each: each.roughness)
+    if isinstance(network, CalibratedStack):
+        activation, formula = network.activation, None
+    else:
+        activation = min((each.dual.activation for each in network.activations), key=lambda each: each.roughness)
+        formula = next(text for text, each in network.model.activations if each is activation)
     roughness = activation.roughness
     point = next(each.point for each in activation.breakpoints if each.roughness == roughness)
     if roughness.is_Integer:
@@ -120,12 +118,9 @@ def why_infinite(network: CalibratedStack | GraphNetwork) -> str:
         cause = f"{subject} is not continuous at x = {point}"
     else:
         cause = f"σ has a term of power {roughness} at x = {point}"
-    if len(set(every)) > 1:
-        cause = f"For σ(x) = {activation.expression}, {cause}"
-    bound = (
-        f"{float(network.finite_below):.6g}" if network.finite_below > 1e-300 else str(network.finite_below.evalf(6))
-    )
-    if is_stack and roughness < sympy.S.Half:
+    cause = f"In act({formula!r}), {cause}" if formula else cause
+    bound = f"{float(network.finite_below) or network.finite_below.evalf(6):.6g}"
+    if isinstance(network, CalibratedStack) and roughness < sympy.S.Half:
         bound = f"2·({roughness + sympy.S.Half})^{network.depth}"
     return (
         f"{cause}, so the tail P(X > ℓ) falls like ℓ^(−p) with p = {bound}. The moments of X from that order on are "

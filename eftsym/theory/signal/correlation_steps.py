@@ -14,7 +14,7 @@ from eftsym.certify.balls import ball, precision
 from eftsym.core.errors import InputError, UndecidedError
 from eftsym.core.naming import arg
 from eftsym.core.progress import tracked
-from eftsym.gaussian.dual import dual_of
+from eftsym.gaussian.dual import Dual, dual_of
 from eftsym.network import layers
 from eftsym.network.arguments import exact
 from eftsym.network.graph import Graph
@@ -31,8 +31,7 @@ Term = tuple[arb, tuple[int, ...]]
 """A weight, and the nodes whose correlations it multiplies."""
 
 _SPARE_BITS = 256  # A norm takes the mean away, which may be nearly all there is.
-_ENCLOSED_VARIANCES = 32
-_MOST_WIDE_VARIANCES = 16
+_ENCLOSED_VARIANCES = 16
 _WORST_ERROR = 1e-6
 _WIDEST_LOG_VARIANCE = 1e7
 _CONSTANT: tuple[Term, ...] = ((arb(1), ()),)
@@ -67,18 +66,16 @@ class _Builder:
     def __init__(self, model: Model, graph: Graph, arithmetic: Arithmetic) -> None:
         self._model, self._graph, self._arithmetic = model, graph, arithmetic
         self.steps, self._signals = [Step((), arb(1))], [_Signal(arb(1), arb(0), arb(1), arb(0))]
-        self._scaled: set[AtVariance] = set()
+        self._enclosed: set[AtVariance] = set()
 
     def append(self, index: int) -> None:
-        node = self._graph[index]
+        layer, inputs = self._graph[index].layer, self._graph[index].inputs
         try:
-            step, signal = (
-                self._activated(node.layer, *node.inputs) if isinstance(node.layer, layers.act) else self._mixed(index)
-            )
-        except OverflowError:
-            raise self._out_of_range(index, self._signals[node.inputs[0]].variance) from None
+            step, signal = self._activated(layer, *inputs) if isinstance(layer, layers.act) else self._mixed(index)
+        except (OverflowError, FloatingPointError) as error:
+            raise self._out_of_range(index, isinstance(error, OverflowError)) from None
         if not (signal.variance.is_zero() or abs(signal.variance.log()) < _WIDEST_LOG_VARIANCE):
-            raise self._out_of_range(index, self._signals[node.inputs[0]].variance)
+            raise self._out_of_range(index, signal.variance > 1)
         if not step.error < _WORST_ERROR:
             fault = f"the variance is unstable: by {self._place(index)}, its rounding has grown to {step.error:.0e}"
             raise UndecidedError("resolution", f"{fault}; lower {arg.depth}, or add a norm")
@@ -87,12 +84,10 @@ class _Builder:
 
     def _mixed(self, index: int) -> tuple[Step, _Signal]:
         node, rule = self._graph[index], equal_rule(rule_at(self._graph, index))
-        constants, inputs = (
-            _constants(node.layer, ctx.prec),
-            [*zip(*(self._signals[each] for each in node.inputs), strict=True)],
-        )
+        inputs = [*zip(*(self._signals[each] for each in node.inputs), strict=True)]
+        constants = _constants(node.layer, ctx.prec)
         point, shadow = rule.at(constants, *inputs[:2]), rule.at(constants, *inputs[2:])
-        if not point.variance > sum(map(abs, point.parts)) * arb(2) ** (32 - ctx.prec):
+        if not point.variance > sum(map(abs, point.parts)) * _rounding():
             return Step(_CONSTANT, arb(0), own=point.own), _Signal(*[arb(0)] * 4)
         terms, error = [], 0.0
         for numbers, part, other in zip(rule.terms, point.parts, shadow.parts, strict=True):
@@ -109,31 +104,30 @@ class _Builder:
         dual, before = dual_of(self._model.activation_of(written)), self._signals[source]
         if before.variance.is_zero():
             mean, second = (arb(each) for each in dual.means(0.0).tolist()[:2])
-            return Step(_CONSTANT, second), _Signal(second, mean, second * (1 + dual.error), mean)
-        layer = dual.at_variance(before.variance, self._arithmetic, True)
-        if layer not in self._scaled and len(self._scaled) >= _ENCLOSED_VARIANCES:
-            layer = dual.at_variance(before.variance, self._arithmetic, False)
-        elif layer not in self._scaled:
-            self._scaled.add(layer)
-        if len(self._scaled) > _MOST_WIDE_VARIANCES and not self._arithmetic.is_double:
-            message = f"more than 17 digits are found where activations meet {_MOST_WIDE_VARIANCES} variances at most"
-            raise UndecidedError("digits", f"{message}; leave out {arg.digits}, or lower {arg.depth}")
+            return Step(_CONSTANT, second, error=dual.error), _Signal(second, mean, second * (1 + dual.error), mean)
+        layer = self._at_variance(dual, before.variance)
         (mean, second), (other_mean, other_second) = map(layer.means, (before.variance, before.shadow_variance))
-        signal = _Signal(
-            second.mid(),
-            mean.mid(),
-            other_second.upper(),
-            (other_mean.mid() - other_mean.rad() * mean.mid().sgn()).mid(),
-        )
+        lesser_mean = other_mean.mid() - other_mean.rad() * mean.mid().sgn()
+        signal = _Signal(second.mid(), mean.mid(), (other_second * (1 + _rounding())).upper(), lesser_mean.mid())
         if dual.activation.structure.is_constant:
             return Step(_CONSTANT, signal.variance), signal
         # The map is that of a rounded variance, and is normalised by means that have an error.
         moved = abs(before.shadow_variance / before.variance - 1) + self._arithmetic.epsilon
-        error = (0 if dual.activation.structure.homogeneous else 2 * moved) + second.rad() / (
-            second - mean * mean
-        ).mid()
+        error = second.rad() / (second - mean * mean).mid()
+        error += 0 if dual.activation.structure.homogeneous else 2 * moved
         terms = _CONSTANT if self._is_flat(source) else ((arb(1), (source,)),)
         return Step(terms, signal.variance, layer, abs(float(error))), signal
+
+    def _at_variance(self, dual: Dual, variance: arb) -> "AtVariance":
+        """The first variances have their means enclosed. Later ones take them in doubles, which is far quicker."""
+        layer = dual.at_variance(variance, self._arithmetic, True)
+        if layer in self._enclosed or len(self._enclosed) < _ENCLOSED_VARIANCES:
+            self._enclosed.add(layer)
+            return layer
+        if not self._arithmetic.is_double:
+            fault = "this needs the kernel in more digits than a double has, and then activations may meet"
+            raise UndecidedError("digits", f"{fault} {_ENCLOSED_VARIANCES} variances at most; lower {arg.depth}")
+        return dual.at_variance(variance, self._arithmetic, False)
 
     def _is_flat(self, index: int) -> bool:
         return bool(index) and not self.steps[index].reads
@@ -142,14 +136,17 @@ class _Builder:
         count = sum(isinstance(node.layer, layers.act) for node in self._graph[:index])
         return f"{self._graph[index].name}, after {count:,} activation{'s' * (count != 1)}"
 
-    def _out_of_range(self, index: int, variance: arb) -> UndecidedError:
-        power = float(variance.log_base(10))
-        fault, cure = ("overflows", "lower") if power > 0 else ("dies", "raise")
-        return UndecidedError(
-            "range",
-            f"the variance {fault}: it is {f'{10**power:.3g}' if abs(power) < 300 else f'10^{power:.0f}'} before "
-            f"{self._place(index)}; {cure} {arg.cw}, lower {arg.depth}, or add a norm",
-        )
+    def _out_of_range(self, index: int, is_large: bool) -> UndecidedError:
+        power = float(self._signals[self._graph[index].inputs[0]].variance.log_base(10))
+        size = f"{10**power:.3g}" if abs(power) < 300 else f"10^{power:.0f}"
+        fault, cure = ("overflows", "lower") if is_large else ("dies", "raise")
+        message = f"the variance {fault} at {self._place(index)}, where it comes in as {size}"
+        return UndecidedError("range", f"{message}; {cure} {arg.cw}, lower {arg.depth}, or add a norm")
+
+
+def _rounding() -> arb:
+    """Of the working precision, with room to spare."""
+    return arb(2) ** (32 - ctx.prec)
 
 
 @lru_cache(maxsize=4096)
@@ -159,7 +156,7 @@ def _constants(layer: layers.Layer, bits: int) -> list[arb]:
 
 
 def graph_without_positions(model: Model) -> Graph:
-    for layer in model.network.parts():
+    for layer in model.written.parts():
         if isinstance(layer, layers.Mixing):
             raise InputError("positions", f"{layer} needs positions, which these inputs do not have; gram takes it")
         if isinstance(layer, layers.dropout):

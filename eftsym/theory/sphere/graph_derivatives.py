@@ -49,7 +49,7 @@ def _factors(step: Step, order: int) -> list[tuple[arb, "AtVariance"]]:
         other = layer.of(dual_of(activation))
         try:
             mean = other.moments.second * arb(layer.deviation) ** (2 * n) if n > 1 else layer.moments.slope
-        except OverflowError:
+        except (OverflowError, FloatingPointError):
             message = f"at the variance {layer.deviation**2:.3g}, derivative {n} of σ is past the range of a double"
             raise UndecidedError("range", f"{message}; lower {arg.order} or {arg.depth}") from None
         found.append((mean / layer.moments.second / math.factorial(n) * arb(1, n * step.error), other))

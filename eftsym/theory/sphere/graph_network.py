@@ -70,6 +70,9 @@ class GraphNetwork(SphereNetwork):
     is_lifted: bool = False
     """Whether gaps that would underflow are multiplied up, where each layer only rescales them."""
 
+    def __reduce__(self) -> tuple[object, ...]:
+        return GraphNetwork, (self.model, self.depth, self.is_lifted)
+
     @cached_property
     def finite_model(self) -> Model:
         return self.model.at_depth(self.depth)

@@ -17,6 +17,7 @@ from eftsym.theory.sphere.graph_network import GraphNetwork
 from eftsym.theory.sphere.network import CalibratedStack, SphereNetwork
 
 _NEGLIGIBLE = 1e-100  # Subnormal products are a hundred times slower.
+_GOOD_ERROR = 2e-14
 
 Squares = Callable[[Array], Array]
 """What is done to Mehler's squares before they are composed."""
@@ -80,7 +81,9 @@ def _graph_in_disc(network: GraphNetwork, t: Array, count: int) -> tuple[Array, 
 
     def activated(step: Step, gaps: Array) -> Array:
         assert step.layer
-        image, fresh = step.layer.disc(2 * count)(gaps)
+        image, fresh = step.layer.disc()(gaps)
+        if fresh.mean() > _GOOD_ERROR:  # A long series is slow, and each variance needs its own.
+            image, fresh = step.layer.disc(2 * count)(gaps)
         errors[:] += fresh
         return image
 

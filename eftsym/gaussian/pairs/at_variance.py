@@ -24,8 +24,9 @@ if TYPE_CHECKING:
     from eftsym.gaussian.dual import Dual
 
 _WIDEST_VARIANCE = 1e200
-_SPARE_BITS, _MOST_CANCELLED_BITS = 16, 400
+_SPARE_BITS, _MOST_CANCELLED_BITS = 16, 220
 _SPARE_RADIUS = 0.75
+_NEGLIGIBLE_SLOPE = 1e-20
 
 
 class Moments(NamedTuple):
@@ -44,14 +45,20 @@ class AtVariance:
     """
 
     def __init__(
-        self, dual: "Dual", deviation: float, arithmetic: Arithmetic, is_enclosed: bool, variance: arb
+        self,
+        dual: "Dual",
+        deviation: float,
+        arithmetic: Arithmetic,
+        is_enclosed: bool,
+        variance: arb,
+        is_derivative: bool,
     ) -> None:
         self.dual, self.deviation, self.arithmetic = dual, deviation, arithmetic
-        self._is_enclosed, self._variance = is_enclosed, variance
+        self._is_enclosed, self._variance, self._is_derivative = is_enclosed, variance, is_derivative
 
     def of(self, other: "Dual") -> "AtVariance":
-        """Another formula at the same deviation, such as a derivative of this one."""
-        return _at_deviation(other, self.deviation, self.arithmetic, self._is_enclosed, self._variance.man_exp())
+        """A derivative of this formula, at the same deviation."""
+        return _at_deviation(other, self.deviation, self.arithmetic, self._is_enclosed, self._variance.man_exp(), True)
 
     def means(self, variance: arb) -> tuple[arb, arb]:
         """E σ and E σ², at a variance for which this stands."""
@@ -74,19 +81,36 @@ class AtVariance:
             elasticity = ball(power.degree) if power else (rate * ball(variance) / second).mid()
             return Moments(arb(0) if structure.parity < 0 else mean, second, slope, elasticity)
 
+    @cached_property
+    def _in_doubles(self) -> dict[sympy.Symbol, float]:
+        return dict(zip(INTEGRANDS, self.dual.means(self.deviation**2).tolist(), strict=True))
+
+    @property
+    def _steepness(self) -> float:
+        """κ′(1), roughly."""
+        return self.deviation**2 * self._in_doubles[SQUARED_SLOPE] / self._in_doubles[SECOND_MOMENT]
+
+    @cached_property
+    def _is_flat(self) -> bool:
+        """A derivative's gap is only added to others, so it needs no digits of its own where it is tiny."""
+        if self.dual.activation.structure.is_constant:
+            return True
+        return self._is_derivative and self.deviation != 1 and self._steepness < _NEGLIGIBLE_SLOPE
+
     def _scaled_means(self, wanted: list[sympy.Symbol], variance: sympy.Expr, bits: int) -> list[arb]:
-        dual = self.dual
-        rough = dict(zip(INTEGRANDS, dual.means(float(variance)).tolist(), strict=True))
+        rough = self._in_doubles
         if not all(math.isfinite(rough[each]) for each in wanted):
             raise OverflowError
         if rough[SECOND_MOMENT] < UNDERFLOW:
             raise FloatingPointError
         # Where the mean of σ dwarfs its spread, the variance of σ cancels in doubles.
-        if self._is_enclosed or rough[MEAN] ** 2 > 0.75 * rough[SECOND_MOMENT]:
-            steepness = max(float(variance) * rough[SQUARED_SLOPE] / rough[SECOND_MOMENT], 2.0**-_MOST_CANCELLED_BITS)
-            if found := dual.enclosed(wanted, variance, bits - math.floor(math.log2(min(steepness, 1)))):
+        if self._is_enclosed or (rough[MEAN] ** 2 > 0.75 * rough[SECOND_MOMENT] and not self._is_flat):
+            cancelled = 0 if self._is_flat else -math.log2(min(self._steepness, 1) or UNDERFLOW)
+            if cancelled > _MOST_CANCELLED_BITS:
+                raise FloatingPointError
+            if found := self.dual.enclosed(wanted, variance, bits + math.ceil(cancelled)):
                 return found
-        return [arb(rough[each], dual.error * abs(rough[each])) for each in wanted]
+        return [arb(rough[each], self.dual.error * abs(rough[each])) for each in wanted]
 
     @cached_property
     def layer(self) -> CorrelationMap:
@@ -101,7 +125,7 @@ class AtVariance:
     @property
     def error(self) -> float:
         """That of the `layer`, in the parts built so far."""
-        return 0.0 if self.dual.activation.structure.is_constant else self.layer.error
+        return 0.0 if self._is_flat else self.layer.error
 
     def disc(self, terms: int | None = None) -> DiscMap:
         """As `Dual.disc`."""
@@ -109,7 +133,7 @@ class AtVariance:
 
     def on_arrays(self, gaps: Array, rises: Array) -> Array:
         """1 − κ and 1 + κ as two rows, from 1 − u and 1 + u: doubles, or else wide floats."""
-        if self.dual.activation.structure.is_constant:
+        if self._is_flat:
             return np.array([0 * gaps, 0 * gaps + 2])
         layer = self.layer
         with precision(layer.arithmetic.working_bits):
@@ -186,7 +210,12 @@ def _scaled(dual: "Dual", deviation: sympy.Expr) -> "Dual":
 
 @lru_cache(maxsize=4096)
 def _at_deviation(
-    dual: "Dual", deviation: float, arithmetic: Arithmetic, is_enclosed: bool, variance: tuple[int, int]
+    dual: "Dual",
+    deviation: float,
+    arithmetic: Arithmetic,
+    is_enclosed: bool,
+    variance: tuple[int, int],
+    is_derivative: bool = False,
 ) -> AtVariance:
     """A ball is no key, so the variance is its mantissa and exponent."""
-    return AtVariance(dual, deviation, arithmetic, is_enclosed, arb(variance))
+    return AtVariance(dual, deviation, arithmetic, is_enclosed, arb(variance), is_derivative)

@@ -129,3 +129,9 @@ def test_results_name_their_network(command):
 def test_refusals_name_the_cause(command, activation, options, words):
     with pytest.raises((eftsym.InputError, eftsym.UndecidedError), match=words):
         command(activation, **{"depth": 5, **options})
+
+
+def test_moments_where_the_variance_has_all_but_died():
+    found = eftsym.moments("sin(x)", network="dense(cw=1e-80), act()", order=3)  # κ = sinh(qu)/sinh q
+    assert found.derivatives == pytest.approx([1, 1e-160, 1e-160], rel=1e-12, abs=0)
+    assert found.moments == pytest.approx([1] * 6, rel=1e-12)

@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from eftsym.render.results.activations import Catalogue as Catalogue
     from eftsym.render.results.classify import Classification as Classification
     from eftsym.render.results.classify import ClassificationList as ClassificationList
+    from eftsym.render.results.classify import NetworkClassification as NetworkClassification
     from eftsym.render.results.classify import RowError as RowError
     from eftsym.render.results.derive import Derivation as Derivation
     from eftsym.render.results.field import Field as Field
@@ -59,7 +60,7 @@ __version__ = "0.1.0"
 
 _RESULTS_OF_COMMANDS = {
     "activations": ("Catalogue",),
-    "classify": ("Classification", "ClassificationList", "RowError"),
+    "classify": ("Classification", "ClassificationList", "NetworkClassification", "RowError"),
     "derive": ("Derivation",),
     "field": ("Field",),
     "fno": ("OperatorTheory",),

@@ -7,6 +7,9 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+GATED = {"swiglu": "silu", "geglu": "gelu", "reglu": "relu"}
+"""Gated units are blocks of a network, each around one of the activations."""
+
 
 @dataclass(frozen=True)
 class Entry:

@@ -8,15 +8,19 @@ import sympy
 
 from eftsym.activation.reading import read_formula, read_number, read_numbers
 from eftsym.api.inputs import Constant, Settings, Source, read_bias, read_settings
+from eftsym.api.layer_inputs import read_variance
+from eftsym.api.network_inputs import NetworkSource, read_network
 from eftsym.core import limits
 from eftsym.core.budget import in_time
 from eftsym.core.errors import InputError
 from eftsym.core.naming import arg, named
 from eftsym.files.outputs import PathLike, destination, write_text
+from eftsym.network.description import Network
+from eftsym.network.layers import act
 from eftsym.render import derivation
 from eftsym.render.derivation import Page
 from eftsym.render.results.derive import Derivation
-from eftsym.render.topics import compositions, fluctuations, harmonics, layer, operators
+from eftsym.render.topics import blocks, compositions, fluctuations, harmonics, layer, operators
 from eftsym.render.topics.request import Request
 
 _ORDER = 4
@@ -44,6 +48,7 @@ _TOPICS = {
     "fno-series": _Topic(operators.fno_series, ("order", "activation", "as-published", "variance"), (0, 30)),
     "wick": _Topic(fluctuations.wick, ("powers",), needs="powers"),
     "vertex": _Topic(fluctuations.vertex, ("activation", "variance")),
+    "network": _Topic(blocks.network, ("activation", "network", "cw", "cb"), needs="network"),
 }
 
 
@@ -57,6 +62,9 @@ def derive(
     powers: str | Sequence[int] | None = None,
     bias: Constant | None = None,
     variance: Constant | None = None,
+    network: NetworkSource | None = None,
+    cw: Constant | None = None,
+    cb: Constant | None = None,
     set: Settings = None,
     digits: int = limits.DOUBLE_DIGITS,
     steps: bool = False,
@@ -75,9 +83,12 @@ def derive(
     a**4/(2*a**2 + 1)
     >>> list(derive("faa-di-bruno", order=2))
     ['composition_1', 'composition_2']
+    >>> derive("network", "relu", network="glu", cw=1, cb=0)["mu"]
+    2**L
     """
     chosen = _topic(topic)
     given = {"activation": activation, "order": order, "powers": powers, "bias": bias, "variance": variance}
+    given |= {"network": network, "cw": cw, "cb": cb}
     _check_options(topic, {**given, "sparse": sparse or None, "as-published": as_published or None})
     if set and activation is None:
         raise InputError("option", f"{arg.set} gives values to the parameters of an activation, and none was given")
@@ -93,14 +104,26 @@ def derive(
         sparse=sparse,
         as_published=as_published,
     )
-    too_long = f"the derivation did not end in {_SECONDS} s, the limit; try a lower {arg.order}"
+    if network is not None:
+        request = _with_network(request, read_network(network), cw, cb)
+    cure = f"a lower {arg.order}" if network is None else "a shorter block"
+    too_long = f"the derivation did not end in {_SECONDS} s, the limit; try {cure}"
     page = in_time(_SECONDS, lambda: chosen.build(request), too_long)
     echo = [derivation.activation_section(request.formula.expression)] if request.formula else []
     page = replace(page, sections=echo + page.sections, steps=page.steps if steps else [])
-    result = Derivation(topic, request.formula.text if request.formula else None, page, style, standalone)
+    text = None if request.written is None else str(request.written)
+    result = Derivation(topic, request.formula.text if request.formula else None, page, style, standalone, text)
     if target:
         write_text(target, f"{result}\n")
     return result
+
+
+def _with_network(request: Request, written: Network, cw: Constant | None, cb: Constant | None) -> Request:
+    """C_W and C_b stay symbols unless they are given."""
+    scales = (None if value is None else read_variance(value, flag) for flag, value in (("--cw", cw), ("--cb", cb)))
+    texts = (layer.formula for layer in written.parts() if isinstance(layer, act))
+    others = {text: read_formula(text) for text in texts if text is not None}
+    return replace(request, written=written, network=written.with_scales(*scales), others=others)
 
 
 def _topic(name: object) -> _Topic:
@@ -118,7 +141,9 @@ def _check_options(topic: str, options: dict[str, object]) -> None:
             takes = ", ".join(named(f"--{option}") for option in chosen.takes)
             raise InputError("option", f"{topic} takes no {named(f'--{name}')}; it takes {takes}")
     if chosen.needs and options[chosen.needs] is None:
-        example = named("--powers", "4,2") if chosen.needs == "powers" else "relu"
+        example = {"powers": named("--powers", "4,2"), "network": named("--network", "pre_norm")}.get(
+            chosen.needs, "relu"
+        )
         raise InputError("option", f"{topic} needs the {chosen.needs}, such as {example}")
 
 

@@ -5,12 +5,14 @@ from typing import Annotated
 from typer import Argument, Option
 
 import eftsym
-from eftsym.cli.options import Bias, Json, OptionalAct, Output, Set
+from eftsym.cli.options import Bias, Json, Network, OptionalAct, Output, Set
 from eftsym.cli.output import answered, show, warn
 from eftsym.core.errors import InputError
 from eftsym.core.limits import DOUBLE_DIGITS
 
-_TOPICS = "faa-di-bruno, depth, field-variance, moment-coefficients, gegenbauer, kernel, fno-series, wick or vertex."
+_TOPICS = (
+    "faa-di-bruno, depth, field-variance, moment-coefficients, gegenbauer, kernel, fno-series, wick, vertex or network."
+)
 
 
 def derive(
@@ -23,6 +25,9 @@ def derive(
     powers: Annotated[str | None, Option(metavar="P,P,…", help="The powers in a Wick moment.")] = None,
     bias: Annotated[str | None, Option(metavar="NUMBER", help="Γb, for depth, field-variance and kernel.")] = None,
     variance: Annotated[str | None, Option(metavar="NUMBER", help="For fno-series and vertex.")] = None,
+    network: Network = None,
+    cw: Annotated[str | None, Option(metavar="NUMBER", help="For network; the symbol C_W by default.")] = None,
+    cb: Annotated[str | None, Option(metavar="NUMBER", help="For network; the symbol C_b by default.")] = None,
     set: Set = None,
     digits: Annotated[int, Option(metavar="N", help="Digits of certified numbers, up to 100.")] = DOUBLE_DIGITS,
     steps: Annotated[bool, Option("--steps", help="Show the rules used.")] = False,

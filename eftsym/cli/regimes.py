@@ -10,6 +10,7 @@ from eftsym.cli.options import (
     Bias,
     Digits,
     Json,
+    Network,
     OptionalAct,
     Plot,
     Scheduler,
@@ -17,12 +18,18 @@ from eftsym.cli.options import (
 )
 from eftsym.cli.output import answered, show, warn
 
+Cw = Annotated[str | None, Option(metavar="NUMBER", help="C_W, for the layers of --network that have none.")]
+Cb = Annotated[str | None, Option(metavar="NUMBER", help="C_b, for the layers of --network that have none.")]
+
 
 def classify(
     activation: OptionalAct = None,
     from_: Annotated[str | None, Option("--from", metavar="FILE", help="Classify every formula of a list.")] = None,
     set: Set = None,
     bias: Bias = "0",
+    network: Network = None,
+    cw: Cw = None,
+    cb: Cb = None,
     digits: Digits = 17,
     scheduler: Scheduler = None,
     json: Json = False,
@@ -37,9 +44,12 @@ def classify(
 
 def phases(
     activation: Act,
-    over: Annotated[str, Option(metavar="NAME=LOW:HIGH", help="A parameter of the formula, or bias, and its range.")],
+    over: Annotated[str, Option(metavar="NAME=LOW:HIGH", help="A parameter, bias, cw or cb, and its range.")],
     set: Set = None,
     bias: Bias = "0",
+    network: Network = None,
+    cw: Cw = None,
+    cb: Cb = None,
     digits: Digits = 17,
     plot: Plot = None,
     json: Json = False,

@@ -56,7 +56,8 @@ class Equation:
 class Section:
     """A sentence of markup, then equations. `identities` are markup too, and `conditions` are on the parameters.
 
-    `details` are formulas for programs, which the equations already show to people.
+    `details` are formulas for programs, which the equations already show to people. `code` follows the sentence, and
+    may be a user's text.
     """
 
     sentence: str
@@ -64,6 +65,7 @@ class Section:
     identities: tuple[str, ...] = ()
     conditions: tuple[Boolean, ...] = ()
     details: list[Equation] = field(default_factory=list)
+    code: str = ""
 
     @property
     def formulas(self) -> list[Equation]:
@@ -105,7 +107,7 @@ def activation_section(expression: Expr) -> Section:
 def as_text(page: Page) -> str:
     printer, paragraphs = TextPrinter(), [page.title]
     for section in page.sections:
-        lines = [markup.math_text(identity) for identity in section.identities]
+        lines = [*filter(None, [section.code]), *map(markup.math_text, section.identities)]
         lines += [printer.doprint(condition) for condition in section.conditions]
         lines += [equation.text(printer) for equation in section.equations]
         sentence = textwrap.fill(markup.sentence_text(section.sentence), _COLUMNS, break_on_hyphens=False)
@@ -126,17 +128,29 @@ def as_latex(page: Page, printer: Printer, standalone: bool) -> str:
     blocks = [_PREAMBLE, rf"\section*{{{markup.sentence_latex(page.title)}}}"] if standalone else []
     for section in page.sections:
         displays = (f"\\begin{{align*}}\n{rows}\n\\end{{align*}}" for rows in _displays(section, printer))
-        blocks.append("\n".join([markup.sentence_latex(section.sentence), *displays]))
+        code = [rf"\texttt{{{_as_latex_text(section.code)}}}"] if section.code else []
+        blocks.append("\n".join([markup.sentence_latex(section.sentence), *code, *displays]))
     if page.steps:
         items = (rf"\item {markup.sentence_latex(step.sentence)}" for step in page.steps)
         blocks.append("\n".join([r"\paragraph{Derivation}", r"\begin{enumerate}", *items, r"\end{enumerate}"]))
     return "\n\n".join([*blocks, r"\end{document}"] if standalone else blocks)
 
 
+def _as_latex_text(code: str) -> str:
+    """Nothing in it can act as a command."""
+
+    def escaped(match: re.Match[str]) -> str:
+        number = ord(match[0])
+        return rf"\symbol{{{number}}}" if 32 < number < 127 else f"U+{number:04X}"
+
+    return re.sub(r"[^A-Za-z0-9 (),.=+*/-]", escaped, code)
+
+
 def as_markdown(page: Page, printer: Printer) -> str:
     blocks = [f"**{page.title}**"]
     for section in page.sections:
         blocks.append(markup.sentence_markdown(section.sentence))
+        blocks += [textwrap.indent(section.code, "    ")] if section.code else []
         blocks += [f"$$\\begin{{aligned}}\n{rows}\n\\end{{aligned}}$$" for rows in _displays(section, printer)]
     blocks += [f"1. {markup.sentence_markdown(step.sentence)}" for step in page.steps]
     return "\n\n".join(blocks)
@@ -175,7 +189,7 @@ def as_python(page: Page) -> str:
     printer = PythonPrinter()
     blocks = [f'"""{page.title}, derived by eftsym."""\n\nimport math']
     for section in page.sections:
-        remarks = [markup.sentence_text(section.sentence), *map(markup.math_text, section.identities)]
+        remarks = [markup.sentence_text(section.sentence), section.code, *map(markup.math_text, section.identities)]
         remarks += map(TextPrinter().doprint, section.conditions)
         remarks += [equation.text(TextPrinter()) for equation in section.equations if not equation.name]
         blocks.append("\n".join(f"# {line}" for remark in remarks for line in textwrap.wrap(remark, _COLUMNS)))

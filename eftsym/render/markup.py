@@ -17,6 +17,10 @@ _COMMANDS = {
     "π": "pi",
     "ρ": "rho",
     "ℓ": "ell",
+    "μ": "mu",
+    "Θ": "Theta",
+    "⟨": "langle",
+    "⟩": "rangle",
     "Γ": "Gamma",
     "Σ": "sum",
     "Π": "prod",
@@ -36,7 +40,7 @@ _COMMANDS = {
     "√": "sqrt",
 }
 _TO_LATEX = str.maketrans(
-    {"′": "'", "″": "''", "−": "-", "²": "^2", "⁴": "^4", "𝔼": r"\mathbb{E}\,"}
+    {"′": "'", "″": "''", "−": "-", "²": "^2", "⁴": "^4", "𝔼": r"\mathbb{E}\,", "𝒜": r"\mathcal{A}"}
     | {character: rf"\{command} " for character, command in _COMMANDS.items()}
 )
 _OPERATORS = re.compile(r"\b(Var|Cov|FT|He|erf|sign|arcsin|exp|cos|sin)(?![a-z])")

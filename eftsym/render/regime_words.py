@@ -16,7 +16,7 @@ _LONGEST_CLOSED_FORM = 70
 def regime_meaning(regime: Regime, slope: Scalar, limit: Scalar | None) -> str:
     if regime == "low-disorder":
         return (
-            f"Each layer multiplies the squared distance between close inputs by {_beside_one(slope, 'under')}, so a "
+            f"Each layer multiplies the squared distance between close inputs by {beside_one(slope, 'under')}, so a "
             "deep network forgets its input exponentially fast and tends to a constant." + _slowness(slope)
         )
     if regime == "sparse":
@@ -24,15 +24,15 @@ def regime_meaning(regime: Regime, slope: Scalar, limit: Scalar | None) -> str:
             "Close inputs neither merge nor part exponentially: the edge of chaos. A deep network keeps its power "
             "in low frequencies, while its derivatives do not die."
         )
-    rate = "without bound" if math.isinf(float(slope)) else f"by {_beside_one(slope, 'over')}"
-    ending = "" if limit is None else f" Unaligned inputs end at the correlation {_beside_one(limit, 'under')}."
+    rate = "without bound" if math.isinf(float(slope)) else f"by {beside_one(slope, 'over')}"
+    ending = "" if limit is None else f" Unaligned inputs end at the correlation {beside_one(limit, 'under')}."
     return (
         f"Each layer multiplies the squared distance between close inputs {rate}, so a deep network is a rough "
         f"function whose frequencies grow exponentially.{ending}{_slowness(slope)}"
     )
 
 
-def _beside_one(value: Scalar, side: str) -> str:
+def beside_one(value: Scalar, side: str) -> str:
     excess = float(value) - 1
     if abs(excess) > 1e-3:
         return f"{value:.4g}"
@@ -90,13 +90,13 @@ def kink_name(order: float) -> str:
 def provenance(value: Scalar) -> str:
     if value.kind != "exact":
         return f"{value.kind} ± {value.error}"
-    is_worth_showing = value.exact is not None and len(value.exact) <= _LONGEST_CLOSED_FORM and value.text != "inf"
+    is_worth_showing = value.exact is not None and len(value.exact) <= _LONGEST_CLOSED_FORM and "inf" not in value.text
     return f"exact: {value.exact}" if is_worth_showing else "exact"
 
 
 def latex_value(value: Scalar) -> str:
-    if value.text == "inf":
-        return r"= \infty"
+    if value.text in ("inf", "-inf"):
+        return "= " + value.text.replace("inf", r"\infty")
     mantissa, _, exponent = value.text.partition("e")
     relation = "=" if value.exact is not None and value.exact.lstrip("-").isdigit() else r"\approx"
     number = value.exact if relation == "=" else mantissa + (rf" \times 10^{{{int(exponent)}}}" if exponent else "")

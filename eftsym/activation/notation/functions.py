@@ -14,6 +14,7 @@ from eftsym.activation.notation import algebra, regions
 from eftsym.activation.notation.faults import quoted, suggestion
 from eftsym.core import limits, vocabulary
 from eftsym.core.errors import InputError
+from eftsym.core.naming import named
 
 INVERSES = {name: f"a{name}" for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")}
 
@@ -188,7 +189,17 @@ def find(name: str) -> Operation | catalogue.Entry | None:
 def refuse_if_not_elementwise(name: str) -> None:
     if catalogue.key(name) in _NOT_ELEMENTWISE:
         message = f"{name} is not elementwise: it mixes several numbers, and an activation is a function of one number."
-        raise InputError("not-elementwise", message)
+        raise InputError("not-elementwise", message + gate_advice(name))
+
+
+def gate_advice(name: str) -> str:
+    """For the name of a gated unit, how to ask about it; and else nothing."""
+    network = named("--network", "glu")
+    if (key := catalogue.key(name)) in catalogue.GATED:
+        return f" It is a gated block: give the activation {catalogue.GATED[key]} with {network}."
+    if key == "glu":
+        return f" For a gated block, classify swiglu, geglu or reglu, or give the activation sigmoid with {network}."
+    return ""
 
 
 def refuse_unknown(name: str) -> NoReturn:

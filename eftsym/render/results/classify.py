@@ -7,7 +7,7 @@ import sympy
 
 from eftsym.activation.activation import analyse
 from eftsym.core.scalar import Scalar
-from eftsym.render import regime_words
+from eftsym.render import network_words, regime_words
 from eftsym.render.phrases import initialization_calls, network_title
 from eftsym.render.report import Block, Code, Heading, Table
 from eftsym.render.results.result import OPTIONAL, Result
@@ -52,8 +52,7 @@ class Classification(Result):
 
     def latex(self) -> str:
         """The numbers, as an `aligned` environment."""
-        rows = (rf"{symbol} &{regime_words.latex_value(value)}" for _, symbol, value in self._scalars())
-        return "\\begin{aligned}\n" + " \\\\\n".join(rows) + "\n\\end{aligned}"
+        return _aligned(self._scalars())
 
     def _report(self) -> list[Block]:
         kinks = [f"{kink.at:.6g} ({regime_words.kink_name(kink.order)})" for kink in self.kinks[:_LISTED_KINKS]]
@@ -75,6 +74,65 @@ class Classification(Result):
         ]
 
 
+@dataclass(frozen=True, eq=False)
+class NetworkClassification(Result):
+    """How μ_L, the slope at 1 of the output's correlation in the input's, grows with the depth L.
+
+    `slope` is lim μ_{L+1}/μ_L. Where that is 1, `exponent` is lim ln μ_L / ln L. `decided_by` is `exact`, `enclosure`
+    or `estimate`. A network without `depth` has none of these and no regime, but its own `mu`.
+    """
+
+    activation: str
+    network: str
+    cw: str
+    cb: str
+    regime: theory.Regime | None
+    decided_by: str | None
+    slope: Scalar | None
+    exponent: Scalar | None
+    notes: tuple[str, ...]
+    mu: Scalar | None = field(default=None, metadata=OPTIONAL)
+    name: str | None = field(default=None, metadata=OPTIONAL)
+
+    @property
+    def verdict(self) -> str:
+        """The regime and the law of μ, in one short line."""
+        if self.slope is None:
+            return f"no regime at one depth: μ = {self.mu:.4g}"
+        doubt = " (estimated)" if self.decided_by == "estimate" else ""
+        return f"{self.regime}: μ {network_words.law(self.regime, self.slope, self.exponent)}{doubt}"
+
+    def _scalars(self) -> list[tuple[str, str, Scalar]]:
+        rows = [
+            ("slope lim μ_{L+1}/μ_L", r"\lim_{L\to\infty}\mu_{L+1}/\mu_L", self.slope),
+            ("exponent lim ln μ_L/ln L", r"\lim_{L\to\infty}\ln\mu_L/\ln L", self.exponent),
+            ("μ", r"\mu", self.mu),
+        ]
+        return [(label, symbol, value) for label, symbol, value in rows if value is not None]
+
+    def latex(self) -> str:
+        """The numbers, as an `aligned` environment."""
+        return _aligned(self._scalars())
+
+    def _report(self) -> list[Block]:
+        proof = {"exact": "proven exactly", "enclosure": "proven by an enclosure"}.get(
+            self.decided_by or "", "estimated"
+        )
+        finding = f"is {self.regime} in this network ({proof})" if self.regime else "in a network of one depth"
+        return [
+            Heading(f"σ(x) = {self.activation} {finding}"),
+            Code(self.network),
+            network_words.meaning(self.regime, self.slope, self.exponent, self.cw, self.cb),
+            Table([(label, value, regime_words.provenance(value)) for label, _, value in self._scalars()]),
+            *self.notes,
+        ]
+
+
+def _aligned(scalars: list[tuple[str, str, Scalar]]) -> str:
+    rows = (rf"{symbol} &{regime_words.latex_value(value)}" for _, symbol, value in scalars)
+    return "\\begin{aligned}\n" + " \\\\\n".join(rows) + "\n\\end{aligned}"
+
+
 @dataclass(frozen=True)
 class RowError:
     """A row of a list that could not be classified. `error` holds a `cause` and a `message`."""
@@ -89,15 +147,22 @@ class RowError:
 class ClassificationList(Result):
     """One entry for each row of the file, in order."""
 
-    results: tuple[Classification | RowError, ...]
+    results: tuple[Classification | NetworkClassification | RowError, ...]
 
     def _report(self) -> list[Block]:
+        kinds = {type(result) for result in self.results}
+        if NetworkClassification in kinds and Classification not in kinds:
+            notes = (note for result in self.results for note in getattr(result, "notes", ()))
+            rows = [_summary(result)[:2] for result in self.results]
+            return [Table(rows, ("activation", "in the network")), *dict.fromkeys(notes)]
         header = ("activation", "regime", "κ′(1)", "χ∥", "gain")
         return [Table([_summary(result) for result in self.results], header)]
 
 
-def _summary(result: Classification | RowError) -> tuple[str, ...]:
+def _summary(result: Classification | NetworkClassification | RowError) -> tuple[str, ...]:
     if isinstance(result, RowError):
         return (result.name or result.formula)[:60], f"error on line {result.line}", "", "", ""
+    if isinstance(result, NetworkClassification):
+        return (result.name or result.activation)[:60], result.verdict, "", "", ""
     numbers = (f"{value:.10g}" for value in (result.slope, result.variance_slope, result.gain))
     return (result.name or result.activation)[:60], result.regime, *numbers

@@ -46,6 +46,7 @@ class Derivation:
     _page: Page = field(repr=False)
     _format: str = field(repr=False)
     _standalone: bool = field(repr=False)
+    network: str | None = None
 
     @cached_property
     def _printer(self) -> Printer:
@@ -64,7 +65,7 @@ class Derivation:
     @property
     def notes(self) -> list[str]:
         """The sentences that go with the formulas."""
-        return [markup.sentence_text(section.sentence) for section in self._page.sections]
+        return [f"{markup.sentence_text(each.sentence)} {each.code}".rstrip() for each in self._page.sections]
 
     @property
     def assumptions(self) -> list[str]:
@@ -84,7 +85,7 @@ class Derivation:
         return expression.xreplace({symbol: sympy.Symbol(symbol.name) for symbol in expression.free_symbols})
 
     def to_dict(self) -> dict[str, Any]:
-        keys = ("topic", "activation", "assumptions", "notes", "steps")
+        keys = ("topic", "activation", *["network"] * (self.network is not None), "assumptions", "notes", "steps")
         return {**{key: getattr(self, key) for key in keys}, "formulas": [each.to_dict() for each in self.formulas]}
 
     def latex(self, standalone: bool | None = None) -> str:

@@ -1,7 +1,7 @@
 """What was asked of `derive`, and how topics with an activation show their constants."""
 
-from collections.abc import Collection
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
 
 import sympy
 from sympy import Expr
@@ -10,6 +10,7 @@ from eftsym.activation.reading import Formula
 from eftsym.core.errors import InputError
 from eftsym.core.naming import arg
 from eftsym.gaussian.dual import Enclosed, Means
+from eftsym.network.description import Network
 from eftsym.render.derivation import Equation
 
 _READABLE_OPERATIONS = 45
@@ -26,6 +27,11 @@ class Request:
     powers: tuple[int, ...]
     sparse: bool
     as_published: bool
+    written: Network | None = None
+    network: Network | None = None
+    """With the cw and cb that were given."""
+    others: Mapping[str, Formula] = field(default_factory=dict)
+    """By the text inside act()."""
 
 
 def refuse_reserved(formula: Formula, names: Collection[str]) -> None:

@@ -3,7 +3,8 @@
 import math
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 from itertools import count, groupby, pairwise
 
 import sympy
@@ -25,22 +26,54 @@ from eftsym.core.naming import arg
 from eftsym.core.progress import report
 from eftsym.core.scalar import Scalar
 from eftsym.gaussian.dual import dual_of
+from eftsym.network.model import Model
 from eftsym.numerics.roots import Probe, narrowed
+from eftsym.theory.signal.depth_law import Doubt
+from eftsym.theory.signal.network_regime import growth_of
 from eftsym.theory.signal.regime import Regime, decide, slope, slope_is_infinite
-
-Family = Callable[[sympy.Expr], tuple[Activation, sympy.Expr]]
-"""From the parameter's value to the activation and the bias."""
 
 _FIRST_INTERVALS = 32
 _MOST_SAMPLES = 600
+_HALVINGS = 24
 _FINEST = 2.0**-24
 _SCAN_BITS = bits_for(8)
 _FAINTEST_LEVELS = {"low-disorder": -1e-300, "high-disorder": 1e-300}
 
 
 @dataclass(frozen=True)
+class Stacks:
+    """Plain stacks at unit variance. `member` is from the parameter's value to the activation and the bias."""
+
+    member: Callable[[sympy.Expr], tuple[Activation, sympy.Expr]]
+
+    def level(self, at: sympy.Expr, bits: int) -> arb:
+        activation, bias = self.member(at)
+        if slope_is_infinite(activation, bias):
+            return arb(1)
+        return dual_of(activation).certified.quick_enclosure(1 - 2 / (slope(bias) + 1), bits)
+
+    def regime(self, at: sympy.Expr) -> Regime:
+        return decide(*self.member(at)).regime
+
+
+class Networks:
+    """`doubts` gathers what was only estimated at any value so far."""
+
+    def __init__(self, member: Callable[[sympy.Expr], Model]) -> None:
+        self.doubts: dict[Doubt, None] = {}
+        self.growth = cache(lambda at: growth_of(member(at), proves=False))
+
+    def level(self, at: sympy.Expr, bits: int) -> arb:
+        self.doubts |= dict.fromkeys(self.growth(at).doubts)
+        return self.growth(at).level(bits)
+
+    def regime(self, at: sympy.Expr) -> Regime:
+        return self.growth(at).regime
+
+
+@dataclass(frozen=True)
 class Sample:
-    """`level` is (κ′(1) − 1)/(κ′(1) + 1), which is bounded and has the sign of the regime."""
+    """`level` is (κ′(1) − 1)/(κ′(1) + 1), or a network's like, which is bounded and has the sign of the regime."""
 
     at: sympy.Expr
     regime: Regime
@@ -61,23 +94,17 @@ class PhaseDiagram:
 class PhaseScan:
     """Every regime at a sample and every boundary is proven. That none hides between samples is an estimate."""
 
-    def __init__(self, family: Family, name: str, low: sympy.Expr, high: sympy.Expr) -> None:
+    def __init__(self, family: Stacks | Networks, name: str, low: sympy.Expr, high: sympy.Expr) -> None:
         self.family, self.name, self.low, self.high = family, name, low, high
         self.width = float(high - low)
-
-    def _level(self, at: sympy.Expr, bits: int) -> arb:
-        activation, bias = self.family(at)
-        if slope_is_infinite(activation, bias):
-            return arb(1)
-        return dual_of(activation).certified.quick_enclosure(1 - 2 / (slope(bias) + 1), bits)
 
     def _sample(self, at: sympy.Expr) -> Sample | None:
         """None where the formula degenerates, as sin(a·x) does at a = 0."""
         try:
-            level = self._level(at, _SCAN_BITS)
+            level = self.family.level(at, _SCAN_BITS)
             if not level.contains(0):
                 return Sample(at, "high-disorder" if level > 0 else "low-disorder", float(level))
-            return Sample(at, decide(*self.family(at)).regime, 0.0)
+            return Sample(at, self.family.regime(at), 0.0)
         except EftsymError as error:
             self._failure = type(error)(error.cause, f"at {self.name} = {float(at):.6g}: {error.message}")
             return None
@@ -132,14 +159,32 @@ class PhaseScan:
     def _boundary(self, left: Sample, right: Sample, digits: int) -> Scalar:
         bits = bits_for(digits)
         with precision(2 * bits):
+            if isinstance(self.family, Networks):
+                return self._between_networks(self.family, left, right, digits)
             if "sparse" in (left.regime, right.regime):
                 return self._edge_of_sparse(left, right, digits)
-            bracket = self._bracket(left, right, bits)
-            simple = simple_rational(float(bracket))
-            sample = self._sample(simple) if bracket.overlaps(ball(simple)) else None
-            return (
-                exact_scalar(simple, digits) if sample and sample.regime == "sparse" else ball_scalar(bracket, digits)
-            )
+            return self._crossing(left, right, digits)
+
+    def _crossing(self, left: Sample, right: Sample, digits: int) -> Scalar:
+        bracket = self._bracket(left, right, bits_for(digits))
+        simple = simple_rational(float(bracket))
+        sample = self._sample(simple) if bracket.overlaps(ball(simple)) else None
+        return exact_scalar(simple, digits) if sample and sample.regime == "sparse" else ball_scalar(bracket, digits)
+
+    def _between_networks(self, family: Networks, left: Sample, right: Sample, digits: int) -> Scalar:
+        """Their level may jump, and very near a boundary their variance may move too slowly to be followed."""
+        found = None
+        if min(abs(left.level), abs(right.level)) > 0 and max(abs(left.level), abs(right.level)) < 1:
+            with suppress(UndecidedError):
+                found = self._crossing(left, right, digits)
+        if found is None:
+            for done in range(_HALVINGS):
+                report("Locating a boundary", done, _HALVINGS)
+                if (middle := self._sample((left.at + right.at) / 2)) is None:
+                    break
+                left, right = (middle, right) if middle.regime == left.regime else (left, middle)
+            found = ball_scalar(ball(left.at).union(ball(right.at)), digits)
+        return replace(found, kind="estimated", exact=None) if family.doubts else found
 
     def _bracket(self, left: Sample, right: Sample, bits: int) -> arb:
         """Its ends have proven, opposite signs."""
@@ -152,7 +197,7 @@ class PhaseScan:
                 with precision(bits + GUARD_BITS):
                     at = (guess + shift * (absolute + relative * abs(guess))).mid()
                 with suppress(InputError):
-                    if not (level := self._level(rational(at), factor * bits)).contains(0):
+                    if not (level := self.family.level(rational(at), factor * bits)).contains(0):
                         return Probe(at, level.mid())
             raise UndecidedError("regime", f"κ′(1) cannot be told from 1 near {self.name} = {float(guess):.12g}")
 

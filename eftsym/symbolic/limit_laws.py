@@ -1,0 +1,87 @@
+"""How a Gaussian average behaves as the variance v tends to 0 (side −1) or to ∞ (side 1), from the ends of σ."""
+
+from collections.abc import Callable
+from functools import lru_cache
+
+import sympy
+from sympy import Expr, S
+
+from eftsym.activation.activation import Activation
+from eftsym.activation.pieces import Piece, find_pieces
+from eftsym.certify.signs import recorded_assumptions
+from eftsym.core.budget import within
+from eftsym.core.errors import EftsymError
+from eftsym.core.vocabulary import x
+from eftsym.symbolic.expansions import Expander, Expansion, NoLawError, monomial
+
+Integrand = Callable[[Expr, Expr], Expr]
+"""From σ and σ′."""
+
+_JUST_BELOW = sympy.Rational(1, 16)
+"""What a logarithm takes from the order of a remainder."""
+_SECONDS = 2.0
+
+
+def mean_law(
+    activation: Activation, integrand: Integrand, side: int, span: int, area: Callable[[Expansion], Expr]
+) -> Expansion:
+    """In t = √v near 0, and in t = 1/√v far out.
+
+    There, what σ does near the origin adds a term in t, whose factor `area` gives from the terms before it.
+
+    >>> from eftsym.activation.activation import analyse
+    >>> mean_law(analyse(sympy.tanh(x)), lambda value, slope: value**2, -1, 3, lambda _: S.NaN)
+    Expansion(terms={2: 1, 4: -2}, order=5)
+    """
+    expander = Expander(span)
+    ends = (
+        expander.of(integrand(piece.stable, piece.derivative), {x: monomial(-side, sign)})
+        for sign, piece in zip((-1, 1), _ends(activation, side), strict=True)
+    )
+    total = expander.plus(*ends)
+    terms = {p: c * _half_moment(-side * p) for p, c in total.terms.items() if side < 0 or p < 1}
+    if side < 0:
+        return Expansion(terms, total.order)
+    decay = min([*(p for p in total.terms if p >= 1), total.order])
+    if decay <= 1:
+        return Expansion(terms, min(decay, 1 - _JUST_BELOW))
+    order = min(decay, 3 - _JUST_BELOW)
+    return Expansion({**terms, S.One: area(Expansion(terms, order))}, order)
+
+
+def _ends(activation: Activation, side: int) -> tuple[Piece, Piece]:
+    pieces = activation.pieces
+    if side < 0:
+        return next(p for p in pieces if float(p.high) >= 0), next(p for p in pieces if float(p.high) > 0)
+    if not activation.is_complete:
+        raise NoLawError("the kinks of the activation never end")
+    return pieces[0], pieces[-1]
+
+
+def _half_moment(power: Expr) -> Expr:
+    """E[Z^power; Z > 0]"""
+    return 2 ** (power / 2 - 1) * sympy.gamma((power + 1) / 2) / sympy.sqrt(sympy.pi)
+
+
+@lru_cache(maxsize=256)
+def stays_beside(activation: Activation, factor: Expr, side: int) -> bool:
+    """Whether E σ² is proven to lie above (1) or below (−1) factor·v at every variance v.
+
+    >>> from eftsym.activation.activation import analyse
+    >>> stays_beside(analyse(sympy.tanh(x)), S.One, -1), stays_beside(analyse(sympy.tanh(x)), S.Half, -1)
+    (True, False)
+    """
+    sigma = activation.expression
+    mirrored = sigma.xreplace({x: -x})
+    excess = side * (sigma**2 + mirrored**2 - 2 * factor * x**2)
+
+    def is_positive() -> bool:
+        with recorded_assumptions() as assumed:
+            signs = find_pieces(sympy.sign(sympy.factor(excess)), activation.window)
+        values = {piece.expression for piece in signs}
+        return not assumed and S.One in values and values <= {S.Zero, S.One}
+
+    try:
+        return within(_SECONDS, is_positive, False)
+    except EftsymError:
+        return False

@@ -22,8 +22,10 @@ def classified_in(
 ) -> NetworkClassification:
     """`gate` is the name of a gated unit, if the user gave that for the activation and the network."""
     model = read_model(network, activation, cw, cb)
-    scales = (str(read_numbers(default if given is None else given, "")[0]) for given, default in ((cw, 1), (cb, 0)))
-    result = partial(NetworkClassification, text, str(model.written), *scales)
+    weights, biases = (
+        str(read_numbers(default if given is None else given, "")[0]) for given, default in ((cw, 1), (cb, 0))
+    )
+    result = partial(NetworkClassification, text, str(model.written), weights, biases)
     notes = [*([network_words.gate_note(gate)] if gate else []), *network_words.network_notes(model.written)]
     if not model.network.needs_depth:
         return result(None, None, None, None, (*notes, network_words.ONE_DEPTH), finite_slope(model, digits))

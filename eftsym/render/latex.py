@@ -93,7 +93,7 @@ class Printer(LatexPrinter):
     def _rank(self, factor: Expr) -> tuple[Any, ...]:
         base = factor.base if factor.is_Pow else factor
         is_root = factor.is_Pow and factor.exp.is_Rational and factor.exp.q == 2
-        kind = 4 if base.is_Function or isinstance(base, Marked) else 3 if base.is_Add else 1 if base.is_Symbol else 0
+        kind = 4 if base.is_Function or type(base) is Marked else 3 if base.is_Add else 1 if base.is_Symbol else 0
         kind = 5 if factor.is_Pow and not factor.exp.is_number else kind
         text = self.flat(base)
         return kind + is_root / 2, text in ("x", "u"), len(text), text
@@ -102,7 +102,7 @@ class Printer(LatexPrinter):
         return r"\frac" not in self.flat(node)
 
     def _stands_alone(self, factor: Expr) -> bool:
-        if factor.is_Function or isinstance(factor, Marked) or (factor.is_Pow and not factor.exp.is_number):
+        if factor.is_Function or type(factor) is Marked or (factor.is_Pow and not factor.exp.is_number):
             return True
         return bool(factor.is_Add and not (self._is_flat(factor) and fits(self.flat(factor), _WIDEST_NUMERATOR)))
 

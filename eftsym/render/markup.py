@@ -51,6 +51,10 @@ class Marked(sympy.Symbol):
     """A symbol whose name is markup."""
 
 
+class Letter(Marked):
+    """One that is short enough to stand in a fraction."""
+
+
 def math_latex(markup: str) -> str:
     r"""
     >>> print(math_latex("κ_L^{(2)}(1)"))

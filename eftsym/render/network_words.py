@@ -52,7 +52,7 @@ def _digits(value: Scalar) -> int:
 
 def meaning(regime: Regime | None, slope: Scalar | None, exponent: Scalar | None, cw: str, cb: str) -> str:
     opening = (
-        f"Inputs have the mean square 1, and layers with no scales of their own have C_W = {cw} and C_b = {cb}. The "
+        f"Inputs have the mean 0 and the mean square 1. Where a layer gives none, C_W = {cw} and C_b = {cb}. The "
         "network multiplies the squared angle between close inputs by μ"
     )
     if regime is None or slope is None:

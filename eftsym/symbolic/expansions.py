@@ -13,9 +13,10 @@ import sympy
 from sympy import Expr, S
 
 from eftsym.certify.signs import sign_of_constant
+from eftsym.core.errors import UndecidedError
 
 _Y = sympy.Dummy("y", real=True)
-_BEYOND_ALL = sympy.Integer(100)
+BEYOND_ALL = sympy.Integer(100)
 """The order that stands for an exponentially small remainder."""
 _MOST_TERMS = 40
 _LIMITS: dict[str, tuple[Expr | int | None, Expr | int | None]] = {
@@ -31,8 +32,12 @@ _LIMITS: dict[str, tuple[Expr | int | None, Expr | int | None]] = {
 """What a function is as y → −∞ and as y → ∞, but for an exponentially small remainder."""
 
 
-class NoLawError(ArithmeticError):
-    """No rule gives the limit. The argument says why."""
+class NoLawError(UndecidedError):
+    """No rule gives the limit. The reason is a clause, which can follow "since"."""
+
+    def __init__(self, reason: str, cause: str = "regime") -> None:
+        super().__init__(cause, reason)
+        self.args = reason, cause
 
 
 class TooShortError(NoLawError):
@@ -109,7 +114,7 @@ class Expander:
         """p, c and r, where the series is c t^p (1 + r)."""
         series = self.pruned(series)
         if not series.terms:
-            raise TooShortError("the leading terms cancel")
+            raise TooShortError("its variance follows no power law")
         (power, factor), *others = series.terms.items()
         return power, factor, self.gathered(((p - power, c / factor) for p, c in others), series.order - power)
 
@@ -127,7 +132,7 @@ class Expander:
         limit = _LIMITS.get(function.__name__, (None, None))[self.sign(self.split(series)[1]) > 0]
         if limit is None:
             raise NoLawError(f"{function.__name__} follows no power law far from 0")
-        return self.plus(self.of(S(limit), {_Y: series}), Expansion({}, _BEYOND_ALL))
+        return self.plus(self.of(S(limit), {_Y: series}), Expansion({}, BEYOND_ALL))
 
     def _taylor(self, function: Expr, centre: Expr | int, offset: Expansion) -> Expansion:
         count = min(int(sympy.ceiling(self.span / offset.lowest)), _MOST_TERMS)

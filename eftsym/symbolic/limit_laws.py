@@ -12,7 +12,7 @@ from eftsym.certify.signs import recorded_assumptions
 from eftsym.core.budget import within
 from eftsym.core.errors import EftsymError
 from eftsym.core.vocabulary import x
-from eftsym.symbolic.expansions import Expander, Expansion, NoLawError, monomial
+from eftsym.symbolic.expansions import BEYOND_ALL, Expander, Expansion, NoLawError, monomial
 
 Integrand = Callable[[Expr, Expr], Expr]
 """From σ and σ′."""
@@ -34,6 +34,8 @@ def mean_law(
     Expansion(terms={2: 1, 4: -2}, order=5)
     """
     expander = Expander(span)
+    if side > 0 and len(activation.pieces) == 1 and (drift := activation.structure.drift):
+        return _without_waves(activation.expression, drift.slope, integrand, expander)
     ends = (
         expander.of(integrand(piece.stable, piece.derivative), {x: monomial(-side, sign)})
         for sign, piece in zip((-1, 1), _ends(activation, side), strict=True)
@@ -47,6 +49,19 @@ def mean_law(
         return Expansion(terms, min(decay, 1 - _JUST_BELOW))
     order = min(decay, 3 - _JUST_BELOW)
     return Expansion({**terms, S.One: area(Expansion(terms, order))}, order)
+
+
+def _without_waves(sigma: Expr, slope: Expr, integrand: Integrand, expander: Expander) -> Expansion:
+    """For a straight line plus waves, whose share of a mean is exponentially small."""
+    line = sympy.Dummy("line", real=True)
+    whole = integrand(sympy.expand_mul(sigma - slope * x) + slope * line, sigma.diff(x))
+    still, moving = sympy.expand(whole.rewrite((sympy.sin, sympy.cos), sympy.exp)).as_independent(x, as_Add=True)
+    waves = (factor for term in sympy.Add.make_args(moving) for factor in sympy.Mul.make_args(term) if factor.has(x))
+    if not all(isinstance(wave, sympy.exp) and wave.args[0].diff(x).is_imaginary for wave in waves):
+        raise NoLawError("the waves of the activation are no finite sum of sines")
+    terms = sympy.Poly(still, line).terms()
+    moments = ((-S(power), 2 * factor * _half_moment(S(power))) for (power,), factor in terms if power % 2 == 0)
+    return expander.gathered(((power, sympy.re(factor)) for power, factor in moments), BEYOND_ALL)
 
 
 def _ends(activation: Activation, side: int) -> tuple[Piece, Piece]:
@@ -78,7 +93,7 @@ def stays_beside(activation: Activation, factor: Expr, side: int) -> bool:
     def is_positive() -> bool:
         with recorded_assumptions() as assumed:
             signs = find_pieces(sympy.sign(sympy.factor(excess)), activation.window)
-        values = {piece.expression for piece in signs}
+        values = {None if piece.tail_only else piece.expression for piece in signs}
         return not assumed and S.One in values and values <= {S.Zero, S.One}
 
     try:

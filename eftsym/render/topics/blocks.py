@@ -8,7 +8,7 @@ from sympy import Expr
 from eftsym.network import layers
 from eftsym.network.arguments import depth
 from eftsym.render.derivation import Equation, Page, Section, Step
-from eftsym.render.markup import Marked
+from eftsym.render.markup import Letter
 from eftsym.render.topics.depth_slope import L, sigma, slope_section
 from eftsym.render.topics.request import Request, refuse_reserved
 from eftsym.symbolic.rules import SAME
@@ -52,7 +52,7 @@ _STEPS = [
 
 def network(request: Request) -> Page:
     assert request.network is not None
-    formulas = {**({None: request.formula} if request.formula else {}), **request.others}
+    formulas = {text: each for text, each in ((None, request.formula), *request.others.items()) if each}
     order = [None, *request.others]
     if request.formula:
         names = (parameter.name for parameter in request.formula.parameters)
@@ -73,13 +73,13 @@ def network(request: Request) -> Page:
 class _Recursions:
     def __init__(self, recursion: Recursion, order: list[str | None]) -> None:
         self._recursion, self._order = recursion, order
-        self._shown: dict[Expr, Expr] = {depth: L, SAME: Marked("δ_{yy′}")}
+        self._shown: dict[Expr, Expr] = {depth: L, SAME: Letter("δ_{yy′}")}
         self._expanded: dict[Expr, Expr] = {depth: L}
         for each in recursion.start:
-            self._shown[each.symbol] = Marked(_SYMBOLS[each.role])
+            self._shown[each.symbol] = Letter(_SYMBOLS[each.role])
         for station in recursion.stations:
             for each in station.quantities:
-                self._shown[each.symbol] = Marked(self._label(each, station.layer))
+                self._shown[each.symbol] = Letter(self._label(each, station.layer))
                 if each.value is not None and size_of(whole := each.value.xreplace(self._expanded)) < _LONGEST_EXPANDED:
                     self._expanded[each.symbol] = whole
         self._outputs = {role: getattr(recursion.output, role) for role in _OUTPUTS}
@@ -114,8 +114,8 @@ class _Recursions:
     def sections(self) -> list[Section]:
         recursion, used = self._recursion, self._used(self._outputs.values())
         opening = (
-            "Take two points $y$ and $y′$, each an input at a position. At the start, $K$ is their covariance, $Θ$ their"
-            " NTK, and $q$ and $m$ the mean square and the mean at $y$ over the channels. A prime on those means $y′$."
+            "Take two points $y$ and $y′$, each an input at a position. At the start, $K$ is their covariance and $Θ$"
+            " their NTK. Over the channels, the mean squares are $q$ and $q′$, and the means are $m$ and $m′$."
         )
         opening += " $δ_{yy′}$ is 1 where the points are the same, and else 0." * (SAME in used)
         block = "The first of its blocks is" if recursion.blocks > 1 else "Its block, which is repeated, is"
@@ -130,7 +130,7 @@ class _Recursions:
         ]
 
     def _station(self, station: Station, used: set[Expr]) -> Section | None:
-        layer, number, equations, details = station.layer, station.number, [], []
+        layer, number, equations, details = station.layer, station.number, list[Equation](), list[Equation]()
         for each in station.quantities:
             if each.symbol in used and each.value is not None:
                 equation = self._equation(each.symbol.name, self._shown[each.symbol].name, each.value)

@@ -7,7 +7,7 @@ from eftsym.gaussian.dual import MEAN, SECOND_MOMENT, SQUARED_SLOPE
 from eftsym.network import layers
 from eftsym.network.arguments import depth
 from eftsym.render.derivation import Equation, Section
-from eftsym.render.markup import Marked
+from eftsym.render.markup import Letter
 from eftsym.symbolic.expansions import NoLawError
 from eftsym.theory.signal.average_terms import Q, closed_average
 from eftsym.theory.signal.block_formulas import Formulas
@@ -17,7 +17,8 @@ L = sympy.Symbol("L", positive=True)
 
 _KINDS = {MEAN: "⟨σ⟩", SECOND_MOMENT: "⟨σ²⟩", SQUARED_SLOPE: "⟨σ′σ′⟩"}
 _OPENING = (
-    "At depth $L$, $μ_L$ is the slope at 1 of the output's correlation in the input's, for inputs of mean square 1"
+    "At depth $L$, $μ_L$ is the slope at 1 of the output's correlation in the input's, for inputs of mean 0 and mean"
+    " square 1"
 )
 _UNIFORM = " that are the same at every position, away from padded borders"
 _PRODUCT = "No closed form is known. Each block takes the variance $q$ to $F$, and multiplies $μ$ by $ρ$."
@@ -40,9 +41,11 @@ def slope_section(network: layers.serial, formulas: Formulas, order: list[str | 
     else:
         rows = [("mu", "μ_L", found.mu)]
         for number, symbol in enumerate(filter(found.mu.has, found.constants), 1):
-            shown[symbol] = Marked(f"c_{{{number}}}")
+            shown[symbol] = Letter(f"c_{{{number}}}")
             rows.append((f"c_{number}", shown[symbol].name, found.constants[symbol]))
-        sentence = "It has a closed form" + ("." if found.rate is None else f", where ${shown[found.rate]} ≠ 1$.")
+        least = next((each for each in range(1, 100) if sympy.S(found.block.repeats).subs(depth, each) >= 1), 1)
+        sentence = "It has a closed form" + f" for $L ≥ {least}$" * (least > 1)
+        sentence += "." if found.rate is None else f", where ${shown[found.rate]} ≠ 1$."
     expanded: dict[Expr, Expr] = {depth: L}
     terms = (node for *_, row in rows for node in sympy.postorder_traversal(row) if isinstance(node, Unknown))
     averages = _averages(list(dict.fromkeys(terms)), formulas, order, shown, expanded)
@@ -68,13 +71,13 @@ def _averages(
             name = f"v_{len(places) - 1}"
             equations.append(Equation(name, place, variance.xreplace(expanded), shown=variance.xreplace(shown)))
         place = places[variance]
-        shown[term] = Marked(f"{_KINDS[kind].replace('σ', sigma(index))}_{{{place}}}")
+        shown[term] = Letter(f"{_KINDS[kind].replace('σ', sigma(index))}_{{{place}}}")
         name = f"{kind}{index or ''}_at_{place.replace('{', '').replace('}', '')}"
         formula = formulas.get(order[index])
         if (form := closed_average(formula.expression, kind) if formula else None) is None:
             expanded[term] = sympy.Symbol(name)
         else:
             expanded[term] = form.xreplace({Q: variance.xreplace(expanded)})
-            at = variance if variance.is_number else Marked(place)
+            at = variance if variance.is_number else Letter(place)
             equations.append(Equation(name, shown[term].name, expanded[term], shown=form.xreplace({Q: at})))
     return equations

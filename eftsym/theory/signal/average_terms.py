@@ -18,7 +18,7 @@ from eftsym.core.errors import UndecidedError
 from eftsym.core.scalar import Scalar
 from eftsym.core.vocabulary import x
 from eftsym.gaussian.dual import MEAN, SECOND_MOMENT, SQUARED_SLOPE, VARIANCE_RATE, closed_means, dual_of, scaled
-from eftsym.symbolic.expansions import Expander, Expansion, NoLawError, TooShortError, monomial
+from eftsym.symbolic.expansions import Expander, Expansion, NoLawError, monomial
 from eftsym.symbolic.limit_laws import Integrand, mean_law
 
 Q = sympy.Symbol("q", positive=True)
@@ -34,6 +34,7 @@ _INTEGRANDS: dict[sympy.Symbol, Integrand] = {
     SQUARED_SLOPE: lambda value, slope: slope**2,
 }
 _LARGE_DEVIATIONS = (2.0**7, 2.0**8)
+_WIDEST_SCALED = 16
 _numbers = count()
 
 
@@ -98,7 +99,8 @@ def closed_average(formula: Expr, kind: sympy.Symbol) -> Expr | None:
     """At the variance Q, if the rules find it. The formula may have parameters. A jump adds nothing to the slope."""
     found = closed_means(formula, Q, [lambda value: _INTEGRANDS[kind](value, value.diff(x))])
     # The integrand sees σ(√q x), whose slope is √q times that of σ.
-    return found and sympy.expand_mul(found[0] / (Q if kind == SQUARED_SLOPE else 1))
+    divisor = Q if kind == SQUARED_SLOPE else 1
+    return found and sympy.Add(*(term / divisor for term in sympy.Add.make_args(found[0])))
 
 
 def enclosure(formula: Expr, bits: int, values: Mapping[sympy.Symbol, arb] | None = None) -> arb:
@@ -125,6 +127,9 @@ def _at_point(activation: Activation, kind: sympy.Symbol, variance: Expr, bits: 
         return dual.certified.quick_enclosure(kind, bits)
     if found := dual.enclosed([kind], variance, bits):
         return found[0]
+    if found is None and variance <= _WIDEST_SCALED:
+        stretched = dual_of(scaled(activation.expression, variance)).certified.quick_enclosure(kind, bits)
+        return stretched / (ball(variance) if kind in (SQUARED_SLOPE, VARIANCE_RATE) else 1)
     raise NoLawError(f"an average cannot be enclosed at the variance {float(variance):.3g}")
 
 
@@ -208,8 +213,6 @@ class AverageExpander(Expander):
             return Expansion({S.Zero: function(limit)}, rest.lowest)
         side = 1 if power < 0 else -1
         law = law_of(function.activation, function.kind, side, self.span)
-        if law.order <= 0:
-            raise TooShortError("the activation grows too fast")
         total = Expansion({}, law.order * abs(power) / 2)
         for p, factor in law.terms.items():
             total = self.plus(total, self.times(monomial(0, factor), self.power(series, -side * p / 2)))

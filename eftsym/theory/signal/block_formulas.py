@@ -136,8 +136,10 @@ def _step(station: Station, inputs: Sequence[Pairs], formulas: Formulas) -> Pair
 
 
 def _state(z: Pairs) -> State:
-    variances, means = {A: z.q1, B: z.q2}, {A: z.m1, B: z.m2}
-    return State(lambda a, b: variances[a] if a == b else z.K, lambda a, b: z.Theta, means.__getitem__)
+    def covariance(a: rules.Point, b: rules.Point) -> Expr:
+        return z.K if a != b else z.q1 if a == A else z.q2
+
+    return State(covariance, lambda a, b: z.Theta, lambda a: z.m1 if a == A else z.m2)
 
 
 def _averages(station: Station, z: Pairs, formula: Formula | None) -> dict[Expr, Expr]:

@@ -10,6 +10,7 @@ from flint import arb
 from sympy import Expr
 
 from eftsym.activation.reading import read_formula
+from eftsym.core import limits
 from eftsym.core.errors import InputError
 from eftsym.gaussian.dual import MEAN, SECOND_MOMENT, SQUARED_SLOPE, dual_of
 from eftsym.network import layers
@@ -47,7 +48,7 @@ def through(layer: Layer, signal: _State, step: Callable[[Layer, Sequence[_State
         return step(layer, [through(branch, signal, step) for branch in layer.steps])
     if not isinstance(layer, layers.Compound):
         return step(layer, [signal])
-    for _ in range(layer.times if isinstance(layer, layers.repeat) else 1):
+    for _ in range(layer.times if isinstance(layer, layers.repeat) and layer.steps else 1):
         for each in layer.steps:
             signal = through(each, signal, step)
     return signal
@@ -132,6 +133,8 @@ def size_of(formula: Expr) -> int:
 
 def log_slope(model: Model, nudge: float = 0.0) -> float:
     """ln μ of a finite network, in doubles. It raises OverflowError. `nudge` is a relative change of each E σ²."""
+    if model.network.count(Layer) > limits.NETWORK_LAYERS:
+        raise InputError("too-large", f"with its repeats unrolled, a network may have {limits.NETWORK_LAYERS:,} layers")
     compiled: dict[int, tuple[Layer, Callable[..., Any]]] = {}  # A hash of a layer would walk through all of it.
 
     def step(layer: Layer, inputs: Sequence[Signal]) -> Signal:
@@ -140,6 +143,8 @@ def log_slope(model: Model, nudge: float = 0.0) -> float:
         mean = second = slope = 0.0
         if isinstance(layer, layers.act):
             mean, second, _, slope, _ = dual_of(model.activation_of(layer)).means(inputs[0].variance).tolist()
+            if inputs[0].variance and not second:
+                raise OverflowError
         found = Signal(*compiled[id(layer)][1](inputs, mean, second * (1 + nudge), slope))
         if isinstance(found.variance, complex):
             raise _no_variance()

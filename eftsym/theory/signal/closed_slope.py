@@ -79,7 +79,7 @@ def closed_slope(network: layers.serial, formulas: Formulas, order: list[str | N
 
 def _repeated(block: Stage, start: Expr, named: Callable[[Expr], Expr]) -> tuple[Expr | None, Expr | None]:
     """The block's factor of μ and the last variance, each if it has a closed form."""
-    image, factor, count = block
+    image, factor, count = block.image, block.factor, S(block.repeats)
     if not image.has(Q) or sympy.cancel(image.xreplace({Q: start}) - start) == 0:
         fixed = start if image.has(Q) else image
         return named(factor.xreplace({Q: fixed})) ** (count - 1) * named(factor.xreplace({Q: start})), fixed
@@ -105,7 +105,8 @@ def _repeated(block: Stage, start: Expr, named: Callable[[Expr], Expr]) -> tuple
 
 
 def _is_sum_of_powers(form: Expr) -> bool:
-    return not any(term.as_independent(Q)[1].has(sympy.Add, sympy.Function) for term in sympy.Add.make_args(form))
+    terms = sympy.Add.make_args(sympy.expand_mul(form))
+    return not any(term.as_independent(Q)[1].has(sympy.Add, sympy.Function) for term in terms)
 
 
 def _is_rough(formula: Formula) -> bool:

@@ -119,6 +119,8 @@ class Walk:
         order, slope, excess = expander.split(expander.of(stage.factor, leaves))
         exponent, power, lag = S.Zero, S.Zero, 0 if speed else self.sign(ratio - 1)
         if not (speed or lag):
+            if not expander.pruned(rest).terms:
+                raise TooShortError("its variance moves more slowly than any power of the depth")
             pace, pull, _ = expander.split(rest)
             lag, ratio, power = self.sign(pull), S.One, -1 / pace
             is_flat = not order and not self.sign(slope - 1)

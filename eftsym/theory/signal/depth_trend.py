@@ -19,6 +19,8 @@ from eftsym.theory.signal.close_inputs import log_slope
 _DEPTHS = tuple(2**power for power in range(1, 13))
 _MOST_LAYERS = 20_000
 _LEAST_DEPTHS = 5
+_EARLIEST = 128
+_SHARP_BITS = 33
 _NOISE = 1e-12
 _FLAT = 0.02
 
@@ -47,6 +49,13 @@ def depth_trend(model: Model, reason: str) -> Trend:
         except (OverflowError, UndecidedError):
             ending = "shows no trend before the variance leaves the range of doubles, after"
             break
+        if (
+            depth >= _EARLIEST
+            and all(map(math.isfinite, logs))
+            and (found := _law(logs, depth))
+            and _is_sharp(found[0])
+        ):
+            break
     depth = _DEPTHS[len(logs) - 1] if logs else 0
     if logs and logs[-1] == -math.inf:
         return Trend(S.Zero, S.NaN, depth)
@@ -63,7 +72,7 @@ def _law(logs: list[float], depth: int) -> tuple[Expr, Expr] | None:
     if abs(bends[-1]) <= noise or min(map(abs, bends[-3:])) <= noise:
         return _power(rises[-1], noise + abs(bends[-1]))
     earlier, ratio = bends[-2] / bends[-3], bends[-1] / bends[-2]
-    if max(abs(earlier), abs(ratio)) < 0.87:
+    if max(abs(earlier), abs(ratio)) < 0.78:
         first, last = (rises[at] + bends[at] * each / (1 - each) for at, each in ((-2, earlier), (-1, ratio)))
         return _power(last, 4 * abs(last - first) + noise)
     if abs(ratio - earlier) > 0.1 * abs(ratio) or bends[-1] * rises[-1] <= 0:
@@ -78,6 +87,11 @@ def _law(logs: list[float], depth: int) -> tuple[Expr, Expr] | None:
     if min(ratio, earlier) > 2.5:
         return sympy.oo if rises[-1] > 0 else S.Zero, S.NaN
     return None
+
+
+def _is_sharp(slope: Expr) -> bool:
+    """Greater depths would only cost time, since the variance may grow exponentially too."""
+    return isinstance(slope, Measured) and slope.enclose(_SHARP_BITS).rel_accuracy_bits() >= _SHARP_BITS
 
 
 def _power(rise: float, error: float) -> tuple[Expr, Expr] | None:

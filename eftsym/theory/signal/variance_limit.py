@@ -34,7 +34,7 @@ class Limit(NamedTuple):
 
 
 def variance_limit(image: Expr, start: Expr, is_exact: bool, proves: bool) -> Limit:
-    """`image` is F(Q). Unless the start `is_exact`, it is itself a limit. Only if it `proves` is a slow proof sought."""
+    """`image` is F(Q). Unless the start `is_exact`, it is itself a limit. `proves` allows slow proofs."""
     if not (rate := sympy.cancel(image.diff(Q))).has(Q):
         offset, side = sympy.cancel(image - rate * Q), sign(rate - 1)
         if side < 0:
@@ -52,7 +52,7 @@ def variance_limit(image: Expr, start: Expr, is_exact: bool, proves: bool) -> Li
     doubles = _Doubles(image, sympy.lambdify(Q, image, "numpy", docstring_limit=0, cse=True))
     place = doubles.limit(float(enclosure(start, FIRST_BITS)), direction)
     if place in (0, np.inf):
-        return Limit(sympy.oo if place else S.Zero, proves and _leaves(image, 1 if place else -1))
+        return Limit(sympy.oo if place else S.Zero, proves and _leaves(image, start, 1 if place else -1))
     chi = float(doubles.image(place * (1 + _STEP)) - doubles.image(place * (1 - _STEP))) / (2 * _STEP * place)
     if not -1 < chi < 1:
         raise NoLawError("the variance has no attracting fixed point")
@@ -139,17 +139,19 @@ def _is_reached(image: Expr, start: Expr, root: Expr, chi: float, doubles: _Doub
     return False
 
 
-def _leaves(image: Expr, side: int) -> bool:
-    """Whether F(q) − q has this sign at every q, since each E σ² stays on that side of a multiple of its variance."""
+def _leaves(image: Expr, start: Expr, side: int) -> bool:
+    """Whether F(q) − q has this sign from the start on, since each E σ² is on that side of a line through 0."""
     terms = {term for term in image.atoms(Average) if term.kind == SECOND_MOMENT}
+    ahead = start * (1 + sympy.Dummy(nonnegative=True)) ** side if start.is_Rational else Q
 
     def is_proven_by(factors: dict[type[Average], Expr]) -> bool:
         def bounded(term: Average) -> Expr:
             return factors[term.func] * term.args[0] * (1 + sympy.Dummy(positive=True)) ** side
 
+        rise = image.replace(lambda node: node.func in factors, bounded) - Q
         return (
             all(factor.is_positive for factor in factors.values())
-            and _is_positive(side * (image.replace(lambda node: node.func in factors, bounded) - Q))
+            and _is_positive(side * rise.xreplace({Q: ahead}))
             and all(stays_beside(each.activation, factor, side) for each, factor in factors.items())
         )
 

@@ -19,7 +19,8 @@ Integrand = Callable[[Expr, Expr], Expr]
 
 _JUST_BELOW = sympy.Rational(1, 16)
 """What a logarithm takes from the order of a remainder."""
-_SECONDS = 2.0
+_SECONDS = 0.7
+_HIGHEST_DEGREE = 12
 
 
 def mean_law(
@@ -89,10 +90,13 @@ def stays_beside(activation: Activation, factor: Expr, side: int) -> bool:
     sigma = activation.expression
     mirrored = sigma.xreplace({x: -x})
     excess = side * (sigma**2 + mirrored**2 - 2 * factor * x**2)
+    # To `factor`, exp(1.702 x) is a power of the degree 851, and no time limit can stop it.
+    rates = (number for power in sigma.atoms(sympy.exp) for number in power.atoms(sympy.Rational))
+    factored = sympy.factor if all(max(abs(n.p), n.q) <= _HIGHEST_DEGREE for n in rates) else sympy.factor_terms
 
     def is_positive() -> bool:
         with recorded_assumptions() as assumed:
-            signs = find_pieces(sympy.sign(sympy.factor(excess)), activation.window)
+            signs = find_pieces(sympy.sign(factored(excess)), activation.window)
         values = {None if piece.tail_only else piece.expression for piece in signs}
         return not assumed and S.One in values and values <= {S.Zero, S.One}
 

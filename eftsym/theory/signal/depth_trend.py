@@ -61,7 +61,8 @@ def depth_trend(model: Model, reason: str) -> Trend:
         return Trend(S.Zero, S.NaN, depth)
     if len(logs) >= _LEAST_DEPTHS and all(map(math.isfinite, logs)) and (found := _law(logs, depth)):
         return Trend(*found, depth)
-    raise UndecidedError("regime", f"no law is known for this network, since {reason}; and μ {ending} depth {depth:,}")
+    ending = f"{ending} depth {depth:,}" if logs else "cannot be followed in doubles"
+    raise UndecidedError("regime", f"no law is known for this network, since {reason}; and μ {ending}")
 
 
 def _law(logs: list[float], depth: int) -> tuple[Expr, Expr] | None:

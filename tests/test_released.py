@@ -174,7 +174,12 @@ RELEASED = json.loads((Path(__file__).parent / "released" / "surface.json").read
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("part", RELEASED)
 def test_no_released_name_is_lost(part):
-    assert set(RELEASED[part].split()) - set(PARTS[part]()) == set()
+    present = set(PARTS[part]())
+    # An argument that was required may gain a default.
+    present |= {re.sub(r"=.*\)$", ")", name) for name in present} | {
+        f"{name.split('=')[0]}=required" for name in present
+    }
+    assert set(RELEASED[part].split()) - present == set()
 
 
 @pytest.mark.parametrize("part", [part for part in RELEASED if not part.startswith("result")])

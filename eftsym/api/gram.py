@@ -1,9 +1,7 @@
 """`gram`: the NNGP and NTK matrices between the rows of two arrays."""
 
-import math
-from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -11,33 +9,27 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from eftsym.activation.activation import Activation
+from eftsym.api.gram_request import Request
 from eftsym.api.image_inputs import ShapeSource, read_examples
 from eftsym.api.inputs import Constant, Settings, Source, read_activation, read_bias, read_depth
 from eftsym.api.layer_inputs import PerLayer, read_layer_variances
 from eftsym.api.network_inputs import NetworkSource, model_at_depth, read_model, required_depth
 from eftsym.core.caution import warn
 from eftsym.core.errors import InputError
-from eftsym.core.machine import physical_memory
 from eftsym.core.naming import arg
-from eftsym.core.progress import notice
 from eftsym.files.columns import Choices, Drop
-from eftsym.files.fingerprints import gram_fingerprints, network_fingerprints
+from eftsym.files.fingerprints import gram_fingerprints
 from eftsym.files.matrices import read_matrix, read_pair
 from eftsym.files.outputs import PathLike
-from eftsym.files.tiled_output import check_output, tile_side, write_matrices
-from eftsym.files.tiles import assembled
+from eftsym.files.tiled_output import tile_side
 from eftsym.network.description import stack_by_layer
-from eftsym.network.model import Model
 from eftsym.numerics.arithmetic import Array
-from eftsym.render.results.gram import Gram, collapse_in_words, forecast_in_words
+from eftsym.render.results.gram import Gram, collapse_in_words
 from eftsym.runtime.backends import arrays_like, on_host, with_backend
 from eftsym.runtime.cluster.connection import Scheduler
-from eftsym.runtime.cluster.jobs import has_cluster, with_scheduler
+from eftsym.runtime.cluster.jobs import with_scheduler
 from eftsym.runtime.threads import thread_count
 from eftsym.theory.gram.collapse import collapsed
-from eftsym.theory.gram.networks import accuracy
-from eftsym.theory.gram.networks.forecast import seconds_for
-from eftsym.theory.gram.networks.plan import NetworkPlan
 from eftsym.theory.gram.plan import Plan
 from eftsym.theory.gram.spot_check import spots
 from eftsym.theory.gram.stack import Stack
@@ -88,75 +80,34 @@ def gram(
     (3, 3)
     """
     text, analysed = read_activation(activation, set)
-    request = _Request(text, bool(ntk), _read_dtype(dtype), thread_count(threads), output, arrays_like(x, y))
+    request = Request(text, bool(ntk), _read_dtype(dtype), thread_count(threads), output, arrays_like(x, y))
     choices = Choices.read(drop, header)
     if network is None:
         if channels is not None or shape is not None:
             raise InputError("usage", f"{arg.channels} and {arg.shape} belong to {arg.network}")
         stack = read_stack(analysed, read_depth(required_depth(depth)), cw, cb, ntk, calibrate, bias)
         request.check_output(x, y)
-        return _of_stack(
-            request, stack, *((read_matrix(x, "X", choices), None) if y is None else read_pair(x, y, choices))
-        )
+        first, second = (read_matrix(x, "X", choices), None) if y is None else read_pair(x, y, choices)
+        return _of_stack(request, stack, first, second)
     if calibrate or bias is not None:
         cure = f"the weights are as written, or as {arg.cw} and {arg.cb} say"
         raise InputError("conflict", f"{arg.calibrate} and {arg.bias} have no meaning with {arg.network}: {cure}")
     model = model_at_depth(read_model(network, analysed, cw, cb), depth)
     request.check_output(x, y)
     first, *others = read_examples({"X": x} if y is None else {"X": x, "Y": y}, model.network, channels, shape, choices)
-    second, plain = next(iter(others), None), model.graph(first.shape[1:-1])[0].shape == () and model.network.as_stack()
-    found = (
-        _of_stack(request, Stack(analysed, plain, request.ntk), first, second)
-        if plain
-        else _of_network(request, model, first, second)
-    )
+    second = next(iter(others), None)
+    if not model.graph(first.shape[1:-1])[0].shape and (plain := model.network.as_stack()):
+        found = _of_stack(request, Stack(analysed, plain, request.ntk), first, second)
+    else:
+        from eftsym.api.gram_networks import of_network  # The plain stack does not wait for the compiler to load.
+
+        found = of_network(request, model, first, second)
     return replace(found, network=str(model.written), depth=found.depth if depth is None else depth)
 
 
-@dataclass(frozen=True)
-class _Request:
-    activation: str
-    ntk: bool
-    dtype: np.dtype[Any]
-    threads: int
-    output: PathLike | None
-    xp: Any
-
-    @property
-    def names(self) -> tuple[str, ...]:
-        return ("nngp", "ntk")[: 1 + self.ntk]
-
-    def check_output(self, *inputs: object) -> None:
-        if self.output is not None:
-            check_output(self.output, self.names, inputs=inputs)
-
-    def matrices(self, plan: Plan | NetworkPlan, job: Iterable[str], **tiling: Any) -> tuple[Array, ...] | None:
-        """None if they are written to the output. `job` is read only then."""
-        compute = partial(plan.tile, dtype=self.dtype, threads=self.threads)
-        if self.output is not None:
-            write_matrices(self.output, self.names, plan.shape, self.dtype, job, compute, plan.symmetric, **tiling)
-            return None
-        needed = math.prod((*plan.shape, *tiling.get("entry", ()))) * self.dtype.itemsize * len(self.names)
-        with suppress(MemoryError):
-            if needed <= physical_memory():
-                if has_cluster():
-                    found = assembled(len(self.names), plan.shape, self.dtype, compute, plan.symmetric, **tiling)
-                else:
-                    found = compute(slice(None), slice(None), xp=self.xp if plan.target == "cupy" else np)
-                return tuple(map(self.xp.asarray, found))
-        raise InputError(
-            "too-large", f"the result needs {needed / 1e9:,.1f} GB of memory; write it to a file with {arg.output}"
-        )
-
-    def result(
-        self, depth: int, shape: tuple[int, ...], method: str, matrices: tuple[Array, ...] | None, **check: Any
-    ) -> Gram:
-        (nngp, ntk), written = (*(matrices or ()), None, None)[:2], None if self.output is None else str(self.output)
-        return Gram(self.activation, depth, shape, self.dtype.name, method, nngp, ntk, written, **check)
-
-
-def _of_stack(request: _Request, stack: Stack, first: Array, second: Array | None) -> Gram:
+def _of_stack(request: Request, stack: Stack, first: Array, second: Array | None) -> Gram:
     plan, dtype = Plan(stack, first, second, tile_side(request.output)), request.dtype
+    request.check_room(plan.shape)
     if plan.largest > float(np.finfo(dtype).max):
         raise InputError("overflow", f"the matrix reaches {plan.largest:.3g}, too large for {dtype.name}; use float64")
     job = gram_fingerprints(stack.activation.expression, stack.cw, stack.cb, stack.calibrated, first, second)
@@ -165,17 +116,6 @@ def _of_stack(request: _Request, stack: Stack, first: Array, second: Array | Non
     for name, with_diagonal in collapsed(plan, sample, partial(_entries, plan, matrices, request.threads)).items():
         warn(collapse_in_words(name, with_diagonal))
     return request.result(stack.depth, plan.shape, plan.method_name, matrices, _stack=stack, _spots=sample)
-
-
-def _of_network(request: _Request, model: Model, first: Array, second: Array | None) -> Gram:
-    if seconds := seconds_for(model, request.ntk, first, second, request.threads):
-        notice(forecast_in_words(seconds, request.threads, request.output is not None, has_cluster()))
-    plan = NetworkPlan(model, request.ntk, first, second, request.threads)
-    job = network_fingerprints(str(model.network), [each.expression for _, each in model.activations], first, second)
-    matrices = request.matrices(plan, job, side=plan.tile_side, entry=plan.entry)
-    sample = accuracy.spots(plan)
-    known = {"_spots": sample, "_errors": accuracy.errors(plan, sample)}
-    return request.result(model.network.depth, (*plan.shape, *plan.entry), plan.method_name, matrices, **known)
 
 
 def read_stack(

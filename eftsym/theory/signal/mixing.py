@@ -2,6 +2,7 @@
 
 import math
 from functools import lru_cache
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -9,8 +10,9 @@ from eftsym.network.layers import attention, fourier
 from eftsym.network.windows import PADDED, Shape, Windowed, taps
 from eftsym.numerics.arithmetic import Array
 from eftsym.runtime.backends import arrays_like, on_host
-from eftsym.theory.signal.formula_spectra import formula_spectrum
-from eftsym.theory.signal.grid import Grid
+
+if TYPE_CHECKING:
+    from eftsym.theory.signal.grid import Grid
 
 
 def window_means(layer: Windowed, shape: Shape, values: Array) -> Array:
@@ -33,18 +35,21 @@ def attention_weights(layer: attention, own: Array) -> Array:
 
 
 @lru_cache(maxsize=64)
-def kept_modes(layer: fourier, shape: Shape) -> Array:
-    """C_R(f), as `fno` has it."""
+def kept_modes(layer: fourier, shape: Shape) -> "tuple[Grid, Array]":
+    """The grid and C_R(f), as `fno` has them."""
+    from eftsym.theory.signal.formula_spectra import formula_spectrum  # SciPy's transforms are slow to load.
+    from eftsym.theory.signal.grid import Grid
+
     grid = Grid(shape)
-    return formula_spectrum(layer.cr, "cr of fourier()", grid, grid.largest_components <= layer.kmax)
+    return grid, formula_spectrum(layer.cr, "cr of fourier()", grid, grid.largest_components <= layer.kmax)
 
 
 def through_modes(layer: fourier, shape: Shape, pairs: Array) -> Array:
     """C_R times the cross-spectrum, as a function of the pairs of positions, which have the last two axes."""
-    xp, grid = arrays_like(pairs), Grid(shape)
+    xp, (grid, weights) = arrays_like(pairs), kept_modes(layer, shape)
     rows, partners, lags = map(xp.asarray, (np.arange(grid.size)[:, None], *_lags(shape)))
     by_lag = pairs[..., rows, partners].mean(axis=-2).reshape(*pairs.shape[:-2], *shape)
-    filtered = xp.asarray(grid.fields(kept_modes(layer, shape) * grid.modes(on_host(by_lag))))
+    filtered = xp.asarray(grid.fields(weights * grid.modes(on_host(by_lag))))
     return filtered.reshape(*pairs.shape[:-2], -1)[..., lags]
 
 

@@ -17,6 +17,7 @@ from eftsym.core.naming import arg
 from eftsym.gaussian.dual import dual_of
 from eftsym.gaussian.job import Span
 from eftsym.network import layers
+from eftsym.network.graph import Graph
 from eftsym.network.model import Model
 from eftsym.network.windows import sized
 from eftsym.numerics.arithmetic import Array
@@ -37,6 +38,11 @@ _KEPT_FACTS, _KEPT_COLUMNS = 2**24, 2**24  # Doubles.
 _POINTS_IN_A_BATCH, _FACTS_IN_A_BATCH, _LEAST_BATCH = 2**15, 2**21, 4
 _CHUNK_NANOSECONDS, _TILE_NANOSECONDS = 2e7, 6e10
 _LARGEST_TILE, _VALUES_OF_A_TILE = 2048, 2**22
+
+
+def entry_of(graph: Graph) -> tuple[int, ...]:
+    """The shape of what two inputs give."""
+    return (math.prod(graph[-1].shape),) * 2 if graph[-1].shape else ()
 
 
 def first_follower(model: Model, inputs: Array, ntk: bool, pairs: int) -> Follower:
@@ -71,7 +77,7 @@ class NetworkPlan:
         pairs = math.prod(self.shape) // (1 + self.symmetric) + 1
         self.follower = first_follower(model, first, ntk, pairs)
         graph = self.follower.graph
-        self.entry = (math.prod(graph[-1].shape),) * 2 if graph[-1].shape else ()
+        self.entry = entry_of(graph)
         while True:
             try:
                 self._choose_methods(threads)

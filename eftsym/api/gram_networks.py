@@ -1,0 +1,24 @@
+"""`gram` for a network that is not the plain stack: forecast, compile, run, check."""
+
+from eftsym.api.gram_request import Request
+from eftsym.core.progress import notice
+from eftsym.files.fingerprints import network_fingerprints
+from eftsym.network.model import Model
+from eftsym.numerics.arithmetic import Array
+from eftsym.render.results.gram import Gram, forecast_in_words
+from eftsym.runtime.cluster.jobs import has_cluster
+from eftsym.theory.gram.networks import accuracy
+from eftsym.theory.gram.networks.forecast import seconds_for
+from eftsym.theory.gram.networks.plan import NetworkPlan, entry_of
+
+
+def of_network(request: Request, model: Model, first: Array, second: Array | None) -> Gram:
+    request.check_room((len(first), len(first if second is None else second)), entry_of(model.graph(first.shape[1:-1])))
+    if seconds := seconds_for(model, request.ntk, first, second, request.threads):
+        notice(forecast_in_words(seconds, request.threads, request.output is not None, has_cluster()))
+    plan = NetworkPlan(model, request.ntk, first, second, request.threads)
+    job = network_fingerprints(str(model.network), [each.expression for _, each in model.activations], first, second)
+    matrices = request.matrices(plan, job, side=plan.tile_side, entry=plan.entry)
+    sample = accuracy.spots(plan)
+    known = {"_spots": sample, "_errors": accuracy.errors(plan, sample)}
+    return request.result(model.network.depth, (*plan.shape, *plan.entry), plan.method_name, matrices, **known)

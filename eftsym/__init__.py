@@ -48,6 +48,7 @@ if TYPE_CHECKING:
     from eftsym.render.results.moments import MomentsByDepth as MomentsByDepth
     from eftsym.render.results.networks import NetworkCatalogue as NetworkCatalogue
     from eftsym.render.results.phases import Phases as Phases
+    from eftsym.render.results.propagate import NetworkPropagation as NetworkPropagation
     from eftsym.render.results.propagate import Propagation as Propagation
     from eftsym.render.results.report import Report as Report
     from eftsym.render.results.reproduce import Reproduction as Reproduction
@@ -71,7 +72,7 @@ _RESULTS_OF_COMMANDS = {
     "moments": ("Moments", "MomentsByDepth"),
     "networks": ("NetworkCatalogue",),
     "phases": ("Phases",),
-    "propagate": ("Propagation",),
+    "propagate": ("NetworkPropagation", "Propagation"),
     "report": ("Report",),
     "reproduce": ("Reproduction",),
     "spectrum": ("Spectra", "Spectrum"),

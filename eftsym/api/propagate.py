@@ -1,32 +1,66 @@
-"""`propagate`: the variance, its susceptibilities and the four-point vertex of a dense network, layer by layer."""
+"""`propagate`: the variance layer by layer, with its susceptibilities and vertex, or with correlation and gradient."""
 
-from decimal import ROUND_UP, Context
+from typing import Any, overload
 
 import sympy
 
 from eftsym.activation.activation import Activation
+from eftsym.activation.reading import read_number
+from eftsym.api.image_inputs import ShapeSource, read_examples
 from eftsym.api.inputs import Constant, Settings, Source, read_activation, read_depth
 from eftsym.api.layer_inputs import LayerVariances, PerLayer, as_given, read_steps, read_variance
-from eftsym.core.errors import UndecidedError
+from eftsym.api.network_inputs import NetworkSource, model_at_depth, read_model, required_depth
+from eftsym.core.errors import InputError, UndecidedError
+from eftsym.core.naming import arg, named
+from eftsym.files.columns import Choices, Drop
 from eftsym.files.outputs import PathLike
+from eftsym.network.model import Model
 from eftsym.render.figures import with_plot
 from eftsym.render.initialization_words import fate_in_words, fate_of, phase_of
-from eftsym.render.results.propagate import Propagation, PropagationAccuracy, earned_array
+from eftsym.render.results.propagate import (
+    NetworkPropagation,
+    Propagation,
+    PropagationAccuracy,
+    earned_array,
+    rounded_up,
+)
 from eftsym.theory.signal.fixed_points import FixedPoint, fixed_point
 from eftsym.theory.signal.propagation import Flow, flow
+from eftsym.theory.signal.real_examples import passage_of_examples
+from eftsym.theory.signal.two_inputs import Passage, passage
 
 
-@with_plot
+@overload
 def propagate(
     activation: Source,
     *,
     depth: int,
+    cw: PerLayer = ...,
+    cb: PerLayer = ...,
+    variance: Constant = ...,
+    set: Settings = ...,
+    plot: PathLike | None = ...,
+) -> Propagation: ...
+@overload
+def propagate(activation: Source, **options: Any) -> NetworkPropagation: ...
+@with_plot
+def propagate(
+    activation: Source,
+    *,
+    depth: int | None = None,
     cw: PerLayer = 1,
     cb: PerLayer = 0,
     variance: Constant = 1,
+    network: NetworkSource | None = None,
+    correlation: Constant | None = None,
+    input_file: object = None,
+    channels: str | None = None,
+    shape: ShapeSource = None,
+    drop: Drop = None,
+    header: bool | None = None,
     set: Settings = None,
     plot: PathLike | None = None,
-) -> Propagation:
+) -> Propagation | NetworkPropagation:
     """Follow a signal of this variance through `depth` layers, and on to where it ends up.
 
     >>> propagate("relu", cw=2, depth=3).vertex
@@ -34,10 +68,55 @@ def propagate(
     >>> result = propagate("tanh", cw=2.75, depth=3)
     >>> result.signals, result.phase, f"{result.fixed_point.variance:.6f}"
     ('survive', 'chaotic', '1.157793')
+
+    With `network`, or with `correlation` or `input_file`, which alone mean "mlp", the result has `steps`. Two inputs
+    have the mean square `variance` and the `correlation` (default 0). A step's `gradient` is the squared norm of the
+    gradient at its output, over that of a white-noise gradient at the network's output.
+
+    >>> steps = propagate("relu", network="resnet", depth=2).steps
+    >>> [(step.name, step.variance, round(step.correlation, 3), step.gradient) for step in steps[1:]]
+    [('dense', 1.0, 0.0, 2.25), ('residual #1', 1.5, 0.106, 1.5), ('residual #2', 2.25, 0.195, 1.0)]
+
+    Of an `input_file`, a few evenly spaced examples are taken. `variance` and `gradient` are then means over them, and
+    the variance over the positions too. `correlation` is the mean cosine between two whole examples.
+    `position_correlation` is the mean covariance between two positions of one example, over the mean variance.
     """
+    if input_file is None:
+        for name, value in {"channels": channels, "shape": shape, "drop": drop or None, "header": header}.items():
+            if value is not None:
+                raise InputError("usage", f"{named(f'--{name}')} says how to read {arg.input_file}, which is not given")
+    if network is None and correlation is None and input_file is None:
+        return _through_stack(activation, required_depth(depth), cw, cb, variance, set)
+    text, analysed = read_activation(activation, set)
+    model = model_at_depth(read_model("mlp" if network is None else network, analysed, cw, cb), depth)
+    start = read_variance(variance, "--variance")
+    if input_file is None:
+        found = _of_two_inputs(model, start, 0 if correlation is None else correlation)
+    elif correlation is not None or start != 1:
+        raise InputError(
+            "usage", f"{arg.input_file} sets the inputs, so leave {arg.correlation} and {arg.variance} out"
+        )
+    else:
+        choices = Choices.read(drop, header)
+        [inputs] = read_examples({arg.input_file: input_file}, model.written, channels, shape, choices)
+        found = passage_of_examples(model, inputs)
+    scales = read_steps(cw, cb, 0)
+    return NetworkPropagation.of(text, model, as_given(scales.cw), as_given(scales.cb), depth, found)
+
+
+def _of_two_inputs(model: Model, variance: sympy.Expr, correlation: Constant) -> Passage:
+    value = read_number(correlation, "--correlation")
+    if not abs(value) <= 1:
+        raise InputError("out-of-range", f"{arg.correlation} must be from -1 to 1; got {str(correlation)[:40]}")
+    return passage(model, variance, value)
+
+
+def _through_stack(
+    activation: Source, depth: int, cw: PerLayer, cb: PerLayer, variance: Constant, settings: Settings
+) -> Propagation:
     depth = read_depth(depth)
     steps, start = read_steps(cw, cb, depth), read_variance(variance, "--variance")
-    text, analysed = read_activation(activation, set)
+    text, analysed = read_activation(activation, settings)
     found = flow(analysed, steps.cw, steps.cb, start).up_to(depth)
     point, signals, summary = _outcome(analysed, steps, start, found)
     columns, errors = (list(zip(*rows, strict=True)) for rows in (found.states, found.errors))
@@ -56,7 +135,7 @@ def propagate(
         signals=signals,
         phase=None if point is None else phase_of(point),
         summary=summary,
-        accuracy=PropagationAccuracy("exact" if found.is_exact else "estimated", *map(_rounded_up, worst)),
+        accuracy=PropagationAccuracy("exact" if found.is_exact else "estimated", *map(rounded_up, worst)),
         _flow=found,
     )
 
@@ -69,7 +148,3 @@ def _outcome(
     except UndecidedError as error:
         return None, "undecided", fate_in_words(error, steps.is_uniform)
     return point, fate_of(point), fate_in_words(point, steps.is_uniform)
-
-
-def _rounded_up(error: float) -> float:
-    return float(Context(prec=2, rounding=ROUND_UP).create_decimal_from_float(error))

@@ -1,20 +1,29 @@
-"""Commands on dense networks at any initialization."""
+"""Commands on networks at any initialization."""
 
 from typing import Annotated
 
 from typer import Option
 
 import eftsym
-from eftsym.cli.options import Act, Depth, Json, Plot, Set
+from eftsym.cli.options import Act, Channels, Drop, Header, Json, Network, OptionalDepth, Plot, Set, Shape
 from eftsym.cli.output import answered, show
 
 
 def propagate(
     activation: Act,
-    depth: Depth,
+    depth: OptionalDepth = None,
     cw: Annotated[str, Option(metavar="W[,W…]", help="C_W, the weights' variance times fan-in; or one a layer.")] = "1",
     cb: Annotated[str, Option(metavar="B[,B…]", help="C_b, the biases' variance; or one a layer.")] = "0",
-    variance: Annotated[str, Option(metavar="K0", help="The variance of layer 0.")] = "1",
+    variance: Annotated[str, Option(metavar="K0", help="The variance of layer 0, or of a network's inputs.")] = "1",
+    network: Network = None,
+    correlation: Annotated[
+        str | None, Option(metavar="U", help="That of a network's two inputs; 0 by default.")
+    ] = None,
+    input_file: Annotated[str | None, Option(metavar="X", help="Real inputs, of which a few are followed.")] = None,
+    channels: Channels = None,
+    shape: Shape = None,
+    drop: Drop = None,
+    header: Header = None,
     set: Set = None,
     plot: Plot = None,
     json: Json = False,
@@ -29,10 +38,16 @@ def init(
         str, Option(metavar="edge|point|shape", help="The edge of chaos, the critical points, or kernel shaping.")
     ] = "edge",
     cb: Annotated[str | None, Option(metavar="B", help="For edge: the biases' variance C_b; 0 by default.")] = None,
-    depth: Annotated[int | None, Option(metavar="L", help="For shape: the number of activation layers.")] = None,
+    network: Network = None,
+    depth: Annotated[
+        int | None, Option(metavar="L", help="For shape: the number of activation layers, or depth in --network.")
+    ] = None,
     shaping: Annotated[str | None, Option(metavar="tat|dks", help="For shape; tat by default.")] = None,
     tau: Annotated[str | None, Option(metavar="NUMBER", help="For tat: the network's κ″(1); 0.3 by default.")] = None,
     zeta: Annotated[str | None, Option(metavar="NUMBER", help="For dks: the network's κ′(1); 1.5 by default.")] = None,
+    eta: Annotated[
+        str | None, Option(metavar="NUMBER", help="For tat of a rectifier: the network's κ(0); 0.9 by default.")
+    ] = None,
     set: Set = None,
     plot: Plot = None,
     json: Json = False,

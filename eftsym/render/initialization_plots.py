@@ -31,6 +31,25 @@ def propagation_figure(title: str, log_variance: Array, chis: tuple[Array, Array
     return figure
 
 
+def steps_figure(
+    title: str, names: Sequence[str], log_variance: Array, correlations: Array, log_gradient: Array
+) -> Figure:
+    """The logarithms are decimal. `correlations` has a row for two inputs, and one for two positions of an input."""
+    figure, panels = new_figure(title, 3)
+    marker = "." if len(names) <= _FEW_LAYERS else None
+    _plot_logarithms(panels[0], log_variance, "variance", marker)
+    _plot_logarithms(panels[2], log_gradient, "squared norm, over the output's", marker)
+    panels[1].plot(correlations[0], marker=marker, label="of two inputs")
+    if np.isfinite(correlations[1]).any():
+        panels[1].plot(correlations[1], "--", marker=marker, label="of two positions of one input")
+    panels[1].legend()
+    for panel, name in zip(panels, ("Variance", "Correlation", "Gradient"), strict=True):
+        panel.set(title=name, xlabel="step")
+        if len(names) <= _FEW_LAYERS // 2:
+            panel.set_xticks(range(len(names)), names, rotation=60, ha="right", rotation_mode="anchor", size="small")
+    return figure
+
+
 def _by_layer(panel: Any, title: str) -> None:
     panel.set(xlabel="layer $l$", title=title)
     panel.xaxis.get_major_locator().set_params(integer=True)
@@ -77,11 +96,29 @@ def phase_diagram(title: str, curve: tuple[Array, Array, Array], marks: Sequence
     return figure
 
 
-def shaping_figure(title: str, points: Array, original: Array, shaped: Array) -> Figure:
+def fixed_points_figure(title: str, curve: tuple[Array, Array, Array], solution: float | None) -> Figure:
+    """`curve` has C_W, χ⊥ and χ∥ along the fixed points of a block's variance."""
+    figure, (panel,) = new_figure(title)
+    cw, perpendicular, parallel = curve
+    panel.plot(cw, perpendicular, label=r"$\chi_\perp$")
+    panel.plot(cw, parallel, "--", label=r"$\chi_\parallel$")
+    panel.axhline(1, color="0.5", linestyle=":")
+    if solution is not None:
+        panel.plot(solution, 1, "o", color="tab:green", label="solution")
+        panel.set(xlim=(0, 2 * solution), ylim=(-0.05, 2))
+    if not np.isfinite(perpendicular).any():
+        panel.text(0.5, 0.7, "the variance has no fixed point", ha="center", transform=panel.transAxes)
+    panel.set(xlabel="weight variance $C_W$", title="One block, where its variance is at a fixed point")
+    panel.legend()
+    return figure
+
+
+def shaping_figure(title: str, points: Array, original: Array, shaped: Array, is_rectifier: bool) -> Figure:
+    label = "tailored leaky ReLU" if is_rectifier else r"$\gamma(\sigma(\alpha x + \beta) + \delta)$"
     figure, (panel,) = new_figure(title)
     panel.plot(points, points, ":", color="0.6", label="identity")
     panel.plot(points, original, label=r"$\sigma(x)$")
-    panel.plot(points, shaped, label=r"$\gamma(\sigma(\alpha x + \beta) + \delta)$")
+    panel.plot(points, shaped, label=label)
     panel.set(xlabel="$x$", ylim=(1.5 * points[0], 1.5 * points[-1]))
     panel.legend()
     return figure

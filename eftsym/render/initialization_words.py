@@ -10,9 +10,12 @@ from eftsym.core.errors import UndecidedError
 from eftsym.core.naming import named
 from eftsym.core.scalar import Scalar
 from eftsym.core.vocabulary import x
+from eftsym.network import layers
 from eftsym.render.phrases import initialization_calls
+from eftsym.theory.signal.blocks import Block
 from eftsym.theory.signal.criticality import Setting
 from eftsym.theory.signal.fixed_points import FixedPoint, side_of_one
+from eftsym.theory.signal.subnetworks import Wiring
 
 QUESTIONS = {
     "edge": "Which C_W, at this C_b, lets gradients neither vanish nor explode once the variance has settled (χ⊥ = 1)?",
@@ -30,7 +33,8 @@ CLASSES = {
 }
 
 
-TARGETS = {"tat": "κ_L″(1)", "dks": "κ_L′(1)"}
+TARGETS = {"tat": "κ_L″(1)", "dks": "κ_L′(1)", "rectifier": "κ_L(0)"}
+BY_ROOT_SEARCH = "From the kernel's closed form. Only digits that the estimated errors support are shown."
 
 RECTIFIER = (
     "σ is scale-invariant, so only β/α matters and one condition cannot be met: β is set to ±1, and Q′(1) is left free."
@@ -42,6 +46,46 @@ def instability() -> str:
         "This fixed point is unstable: any other variance moves away from it, and so will a finite network's. "
         f"Use a stable critical point if {named('--method', 'point')} finds one, and else {named('--method', 'shape')}."
     )
+
+
+def block_notes(block: Block) -> list[str]:
+    steps = layers.serial(*block.steps)
+    said = [
+        f"The block is {', '.join(map(str, block.steps))}. K* is the variance at its end, and C_W and C_b are for the "
+        "layers that have none of their own."
+    ]
+    if steps.count(layers.Mixing):
+        said.append("Signals are taken to be the same at every position, away from the borders.")
+    if steps.count(layers.dropout):
+        said.append("With dropout, χ⊥ is the gain of squared gradients; even equal inputs lose correlation.")
+    return said
+
+
+def shaping_notes(network: layers.Layer, wiring: Wiring) -> list[str]:
+    said, parts = [], list(network.parts())
+    if wiring.rescaled_sum is not None:
+        said.append(
+            f"The network's sums are not normalised: the squares of the first one's factors add up to "
+            f"{wiring.rescaled_sum:.6g}, not 1, so later activations would miss the variance 1 that shaping needs. "
+            "These values hold once every sum is divided by the root of that total, as in residual(…, skip=sqrt(1/2), "
+            "branch=sqrt(1/2)) for equal factors."
+        )
+    kinds = {
+        (
+            layers.layer_norm,
+            layers.rms_norm,
+        ): "A norm only restores the variance 1, and a sum weighs its branches by "
+        "the variances that they have, normalised or not.",
+        (layers.Mixing,): "Convolutions, pools and attention count as for inputs that are the same at every position.",
+        (layers.dropout,): "Dropout counts as switched off.",
+    }
+    said += [note for kind, note in kinds.items() if any(isinstance(layer, kind) for layer in parts)]
+    if others := sorted({layer.formula for layer in parts if isinstance(layer, layers.act) and layer.formula}):
+        said.append(
+            f"Every activation counts as shaped to the same target. Run this again for {' and '.join(others)}, to get "
+            "the values for those layers."
+        )
+    return said
 
 
 def fate_of(point: FixedPoint | None) -> str:
@@ -121,6 +165,14 @@ def shaped_code(scale: float, shift: float, offset: float, gain: float) -> str:
         return f"{'-' if number < 0 else '+'} {abs(number):.15g}"
 
     return f"shaped = lambda x: {gain:.15g} * (act({scale:.15g} * x {term(shift)}) {term(offset)})\n{torch_line(1, 0)}"
+
+
+def rectifier_code(slope: float, gain: float) -> str:
+    return f"shaped = lambda x: {gain:.15g} * nn.functional.leaky_relu(x, {slope:.15g})\n{torch_line(1, 0)}"
+
+
+def rectifier_formula(slope: float, gain: float) -> str:
+    return f"{gain:.15g}*max(x, {slope:.15g}*x)"
 
 
 def shaped_formula(expression: sympy.Expr, *numbers: float) -> str:

@@ -10,9 +10,11 @@ from eftsym.files.outputs import PathLike
 from eftsym.gaussian.dual import dual_of
 from eftsym.render import initialization_words as words
 from eftsym.render.figures import Figure, saved
-from eftsym.render.initialization_plots import phase_diagram, shaping_figure
+from eftsym.render.initialization_plots import fixed_points_figure, phase_diagram, shaping_figure
 from eftsym.render.report import Block, Code, Heading, Table
-from eftsym.render.results.result import Result
+from eftsym.render.results.result import OPTIONAL, Result
+from eftsym.theory.signal.block_criticality import sampled_curve
+from eftsym.theory.signal.blocks import Block as RepeatedBlock
 from eftsym.theory.signal.criticality import Setting, sampled_edge
 from eftsym.theory.signal.shaping import Shape, Shaping
 
@@ -24,12 +26,20 @@ class _Initialization(Result):
     question: str
     notes: tuple[str, ...]
     _activation: Activation = field(repr=False)
+    network: str | None = field(default=None, kw_only=True, metadata=OPTIONAL)
+    _block: RepeatedBlock | None = field(default=None, kw_only=True, repr=False)
 
     def _opening(self, name: str) -> list[Block]:
-        return [Heading(f"{name} of σ(x) = {self.activation}"), self.question]
+        network = [f"Network: {self.network}"] if self.network else []
+        return [Heading(f"{name} of σ(x) = {self.activation}"), *network, self.question]
 
     def _diagram(self, settings: tuple[Setting, ...], output: PathLike | None) -> Figure:
         marks = [(float(setting.cb), float(setting.cw)) for setting in settings]
+        if self._block and not self._block.is_plain:
+            cb, cw = marks[-1] if marks else (0.0, None)
+            around = (cw if self._block.is_normalised else float(settings[-1].variance)) if marks else None
+            title = f"σ(x) = {self.activation}, C_b = {cb:.4g}, in {self.network}"
+            return saved(fixed_points_figure(title, sampled_curve(self._block, cb, around or 1.0), cw), output)
         return saved(phase_diagram(f"σ(x) = {self.activation}", sampled_edge(self._activation), marks), output)
 
 
@@ -85,14 +95,19 @@ class ShapedActivation(Shape, _Initialization):
     target: float
     shaped: str
     torch: str
+    negative_slope: Scalar | None = field(default=None, kw_only=True, metadata=OPTIONAL)
+    """For a tailored rectifier, σ is replaced by the leaky ReLU of this slope."""
 
     def plot(self, output: PathLike | None = None) -> Figure:
         """The activation before and after shaping."""
         points = np.linspace(-4, 4, 400)
         inner = dual_of(self._activation).profile.values(float(self.input_scale) * points + float(self.input_shift))
+        if self.negative_slope is not None:
+            inner = np.maximum(points, float(self.negative_slope) * points)
         shaped = float(self.output_scale) * (inner + float(self.output_shift))
         title = f"σ(x) = {self.activation}, {self.shaping.upper()} at depth {self.depth}"
-        return saved(shaping_figure(title, points, dual_of(self._activation).profile.values(points), shaped), output)
+        original = dual_of(self._activation).profile.values(points)
+        return saved(shaping_figure(title, points, original, shaped, self.negative_slope is not None), output)
 
     def _report(self) -> list[Block]:
         rows: list[tuple[str, Scalar]] = [
@@ -102,12 +117,18 @@ class ShapedActivation(Shape, _Initialization):
             ("output scale γ", self.output_scale),
             ("Q′(1)", self.variance_slope),
         ]
+        form, reached, code = "γ(σ(αx + β) + δ)", words.TARGETS[self.shaping], " With σ as `act`:"
+        if self.negative_slope is not None:
+            rows = [("negative slope a", self.negative_slope), ("output scale γ", self.output_scale)]
+            form, reached, code = "γ·leaky_relu(x, a)", words.TARGETS["rectifier"], ""
+        size = f"for {self.depth} activations" if self.network else f"at depth {self.depth}"
+        among = ", as the largest over the network and its branches" if self.network else ""
         return [
-            *self._opening(f"{self.shaping.upper()} shaping, at depth {self.depth},"),
+            *self._opening(f"{self.shaping.upper()} shaping, {size},"),
             Table(rows),
-            f"Use γ(σ(αx + β) + δ) with C_W = 1, C_b = 0 and inputs of mean square 1. Then "
-            f"{words.TARGETS[self.shaping]} = {self.target:g}. With σ as `act`:",
+            f"Use {form} with C_W = 1, C_b = 0 and inputs of mean square 1. Then "
+            f"{reached} = {self.target:g}{among}.{code}",
             Code(self.torch),
             *self.notes,
-            words.accuracy_in_words(self.input_scale),
+            words.accuracy_in_words(self.input_scale) if self.negative_slope is None else words.BY_ROOT_SEARCH,
         ]

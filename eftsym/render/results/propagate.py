@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from decimal import ROUND_UP, Context
 
 import numpy as np
 from flint import arb
@@ -10,15 +11,18 @@ from flint import arb
 from eftsym.core.limits import DOUBLE_DIGITS
 from eftsym.core.scalar import Kind
 from eftsym.files.outputs import PathLike
+from eftsym.network.model import Model
 from eftsym.numerics.arithmetic import Array
 from eftsym.numerics.wide import as_decimal
+from eftsym.render import passage_words
 from eftsym.render.figures import Figure, saved
-from eftsym.render.initialization_plots import propagation_figure
+from eftsym.render.initialization_plots import propagation_figure, steps_figure
 from eftsym.render.phrases import layers_title, shown
 from eftsym.render.report import Block, Heading, Table
-from eftsym.render.results.result import Result
+from eftsym.render.results.result import OPTIONAL, Result
 from eftsym.theory.signal.fixed_points import FixedPoint
 from eftsym.theory.signal.propagation import Flow
+from eftsym.theory.signal.two_inputs import Passage
 
 _LISTED_ROWS = 25
 _SHOWN_DIGITS = 10
@@ -84,6 +88,116 @@ class Propagation(Result):
         if any(_LOST in row for row in rows):
             how += f" {_LOST} is a value that cancels or underflows to less than its error."
         return [*blocks, f"At width n, K varies between networks with variance V/n. {how}"]
+
+
+@dataclass(frozen=True)
+class Step:
+    """A value past a double's range is decimal text, and an undefined one is None. `name` counts the repetitions."""
+
+    name: str
+    variance: float | str | None
+    correlation: float | None
+    gradient: float | str | None
+    position_correlation: float | None = field(default=None, metadata=OPTIONAL)
+
+
+@dataclass(frozen=True)
+class StepAccuracy:
+    """The largest error at any step: absolute for the correlation, and else relative. It is 1 if no digit is known."""
+
+    kind: Kind
+    variance: float
+    correlation: float
+    gradient: float
+
+
+@dataclass(frozen=True, eq=False)
+class NetworkPropagation(Result):
+    """`steps` run from the input to the output. `signals` and `gradients` are "die", "survive" or "explode"."""
+
+    activation: str
+    network: str
+    cw: float | tuple[float, ...]
+    cb: float | tuple[float, ...]
+    depth: int | None
+    examples: int | None = field(metadata=OPTIONAL)
+    steps: tuple[Step, ...]
+    signals: str
+    gradients: str
+    summary: str
+    notes: tuple[str, ...]
+    accuracy: StepAccuracy
+    _passage: Passage = field(repr=False)
+
+    @staticmethod
+    def of(
+        activation: str,
+        model: Model,
+        cw: float | tuple[float, ...],
+        cb: float | tuple[float, ...],
+        depth: int | None,
+        found: Passage,
+    ) -> "NetworkPropagation":
+        within = found.position_correlations or [math.nan] * len(found.names)
+        steps = tuple(
+            Step(
+                name,
+                _entry(reading.variance, error.variance),
+                _correlation(reading.correlation),
+                _entry(reading.gradient, error.gradient),
+                _correlation(among),
+            )
+            for name, reading, error, among in zip(found.names, found.readings, found.errors, within, strict=True)
+        )
+        accuracy = StepAccuracy("estimated", *(rounded_up(max(each)) for each in zip(*found.errors, strict=True)))
+        echo = activation, str(model.written), cw, cb, depth, found.examples
+        notes = passage_words.notes(model.network, found)
+        return NetworkPropagation(*echo, steps, *passage_words.fates(found), notes, accuracy, found)
+
+    def plot(self, output: PathLike | None = None) -> Figure:
+        """The variance, the correlation and the gradient, by step."""
+        variance, gradient = (np.array([_log10(each[column]) for each in self._passage.readings]) for column in (0, 2))
+        between = np.array([(step.correlation, step.position_correlation) for step in self.steps], dtype=float).T
+        title = f"{layers_title(self.activation, self.cw, self.cb)}, in {self.network}"
+        return saved(steps_figure(title, self._passage.names, variance, between, gradient), output)
+
+    def _report(self) -> list[Block]:
+        count, half = len(self.steps), _LISTED_ROWS // 5
+        spread = np.linspace(0, count - 1, 3 * half).round().astype(int).tolist()
+        listed = range(count) if count <= 2 * _LISTED_ROWS else sorted({*range(half), *spread, *range(count)[-half:]})
+        header = ["step", "layer", "variance", "correlation", "gradient"]
+        header += ["between positions"] * any(step.position_correlation is not None for step in self.steps)
+        worst = max(self.accuracy.variance, self.accuracy.correlation, self.accuracy.gradient)
+        how = f"The estimated error is {worst:.0e} at most." if worst < 1e-7 else passage_words.EARNED_DIGITS
+        shortened = f" Of {count:,} steps, {len(listed)} are shown; the JSON has all." * (len(listed) < count)
+        return [
+            Heading(layers_title(self.activation, self.cw, self.cb)),
+            f"Network: {self.network}" + ("" if self.depth is None else f", at depth {self.depth:,}"),
+            self.summary,
+            Table([self._row(number)[: len(header)] for number in listed], header),
+            *self.notes,
+            f"{passage_words.GRADIENT} {how}{shortened}",
+        ]
+
+    def _row(self, number: int) -> list[object]:
+        step, reading, error = self.steps[number], self._passage.readings[number], self._passage.errors[number]
+        variance, gradient = (
+            _cell(reading[column], max(error[column], 1e-7)) if error[column] < 0.1 else "?" for column in (0, 2)
+        )
+        places = min(6, _earned_digits(error.correlation))
+        between = [
+            absent if value is None else f"{value:z.{places}f}" if places > 0 else "?"
+            for value, absent in ((step.correlation, "undefined"), (step.position_correlation, ""))
+        ]
+        return [number, step.name, variance, between[0], gradient, between[1]]
+
+
+def _correlation(value: arb | float) -> float | None:
+    return None if math.isnan(float(value)) else min(max(float(value), -1.0), 1.0)
+
+
+def rounded_up(error: float) -> float:
+    return float(Context(prec=2, rounding=ROUND_UP).create_decimal_from_float(error))
 
 
 def earned_array(values: Sequence[arb], errors: Sequence[float]) -> Array:

@@ -5,7 +5,7 @@ points are the places on it where χ∥ = 1 as well.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -20,7 +20,7 @@ from eftsym.core.naming import arg, named
 from eftsym.core.scalar import Scalar, estimated
 from eftsym.gaussian.dual import SECOND_MOMENT, SQUARED_SLOPE, VARIANCE_RATE, dual_of
 from eftsym.numerics.arithmetic import Array
-from eftsym.numerics.roots import Root, Scan
+from eftsym.numerics.roots import Noisy, Root, Scan
 from eftsym.symbolic import stack
 from eftsym.theory.signal.fixed_points import Layer, exactly, side_of_one
 
@@ -76,9 +76,8 @@ class EdgeCurve:
         else:
             terms = max(1, float(cw) * self.averages.rate_size(root.variance))
             chi = root.measure(lambda q: float(self.chi_parallel(q)), floor=terms)
-        stability: Stability = "stable" if side_of_one(chi) < 0 else "unstable"
-        if not side_of_one(chi):
-            stability = _marginal_stability(Layer(self.averages, float(cw), float(cb)), root.variance)
+        growth = Layer(self.averages, float(cw), float(cb)).growth
+        stability = stability_of(chi, self.averages, growth, root.variance)
         return Setting(cw, cb, root.measure(float), chi, exactly(1), stability, universality)
 
     def at_zero(self) -> list[Setting]:
@@ -96,24 +95,26 @@ class EdgeCurve:
         return [replace(nearly, cw=cw, variance=estimated(0, visible))]
 
 
-def _marginal_stability(layer: Layer, variance: float) -> Stability:
-    """Where χ∥ = 1, the nearest visible motion on each side decides."""
+def stability_of(chi: Scalar, averages: Noisy, growth: Callable[[Array], Array], variance: float) -> Stability:
+    """`growth` is K′/K − 1. Where χ∥ = 1, the nearest visible motion on each side decides."""
+    if side := side_of_one(chi):
+        return "stable" if side < 0 else "unstable"
     if variance == 0:
-        above = Scan(layer.averages, layer.growth, 2.0**-48, 1).first_sign()
+        above = Scan(averages, growth, 2.0**-48, 1).first_sign()
         return _STABILITIES.get((-above, above), "marginal")
-    below, above = (_nearest_motion(layer, variance, side) for side in (-1, 1))
+    below, above = (_nearest_motion(averages, growth, variance, side) for side in (-1, 1))
     return _STABILITIES.get((below, above), "marginal")
 
 
-def _nearest_motion(layer: Layer, variance: float, side: int) -> int:
+def _nearest_motion(averages: Noisy, growth: Callable[[Array], Array], variance: float, side: int) -> int:
     """Another fixed point may lie within a few percent, as SiLU's does, which is nearer than the scan's grid."""
     places = variance * (1 + side * _NEARBY)
     with np.errstate(all="ignore"):
-        growths = layer.growth(places)
-    visible = growths[np.abs(growths) > 16 * layer.averages.noise]
+        growths = growth(places)
+    visible = growths[np.abs(growths) > 16 * averages.noise]
     if len(visible):
         return int(np.sign(visible[0]))
-    return Scan(layer.averages, layer.growth, places[-1], side).first_sign()
+    return Scan(averages, growth, places[-1], side).first_sign()
 
 
 def _invariant_setting(slopes: Slopes) -> Setting:

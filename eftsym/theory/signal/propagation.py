@@ -19,7 +19,7 @@ from eftsym.numerics.arithmetic import Number
 from eftsym.numerics.wide import INFINITY, ZERO, wide
 from eftsym.symbolic import stack
 
-_BITS = 320  # More than a certified average has, so that rounding a variance cannot pass for a tiny χ∥.
+BITS = 320  # More than a certified average has, so that rounding a variance cannot pass for a tiny χ∥.
 _ROUNDING = 2.0**-52
 
 
@@ -57,17 +57,17 @@ class Flow:
 
 def flow(activation: Activation, cw: Sequence[sympy.Expr], cb: Sequence[sympy.Expr], start: sympy.Expr) -> Flow:
     """Layer 0, and one more for each C_W and C_b. The last susceptibilities suppose that the last step repeats."""
-    with precision(_BITS):
-        steps = [(_constant(weight), _constant(bias)) for weight, bias in zip(cw, cb, strict=True)]
+    with precision(BITS):
+        steps = [(wide_constant(weight), wide_constant(bias)) for weight, bias in zip(cw, cb, strict=True)]
         steps.append(steps[-1])
         if slopes := activation.structure.slopes:
-            second, fourth = _constant(slopes.second_moment), _constant(slopes.fourth_moment)
-            states = _orbit(lambda q: [second * q, fourth * q * q, second, second], steps, _constant(start))
+            second, fourth = wide_constant(slopes.second_moment), wide_constant(slopes.fourth_moment)
+            states = _orbit(lambda q: [second * q, fourth * q * q, second, second], steps, wide_constant(start))
             return Flow(states, [State(*[_ROUNDING] * 4)] * len(states), [_ROUNDING] * len(states), is_exact=True)
         means, has_spread = dual_of(activation).wide_means(), not activation.structure.has_constant_square
-        states = _orbit(means, steps, _constant(start), has_spread)
+        states = _orbit(means, steps, wide_constant(start), has_spread)
         # The same again with every average moved by its error shows how the errors grow.
-        moved = _orbit(lambda variance: _disturbed(*means(variance)), steps, _constant(start), has_spread)
+        moved = _orbit(lambda variance: _disturbed(*means(variance)), steps, wide_constant(start), has_spread)
         errors, parallel_errors = [], []
         for state, other, (weight, _) in zip(states, moved, steps, strict=True):
             *_, slope, rate = (mean.rad() if mean.is_finite() else ZERO for mean in means(state.variance))
@@ -78,8 +78,8 @@ def flow(activation: Activation, cw: Sequence[sympy.Expr], cb: Sequence[sympy.Ex
 
 
 @lru_cache(maxsize=64)
-def _constant(number: sympy.Expr) -> arb:
-    return sharpened(lambda: ball(number), _BITS, 8 * _BITS).mid()
+def wide_constant(number: sympy.Expr) -> arb:
+    return sharpened(lambda: ball(number), BITS, 8 * BITS).mid()
 
 
 def _orbit(

@@ -5,20 +5,25 @@ linear the layer is, and the second is Q′(1) = 1.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Literal, NamedTuple
 
 import numpy as np
 import sympy
 
-from eftsym.activation.activation import Activation
+from eftsym.activation.activation import Activation, analyse
+from eftsym.core import limits
 from eftsym.core.errors import UndecidedError
 from eftsym.core.naming import arg, named
 from eftsym.core.scalar import Scalar, estimated
+from eftsym.core.vocabulary import x
 from eftsym.gaussian.dual import SAMPLED_RADIUS, Dual, dual_of
 from eftsym.numerics.roots import crossings
 from eftsym.theory.signal.criticality import obstacle
+from eftsym.theory.signal.fixed_points import exactly
+from eftsym.theory.signal.subnetworks import Wiring
 
 Shaping = Literal["tat", "dks"]
 
@@ -95,22 +100,66 @@ class _Problem:
         return trial if all(abs(residual) < _SOLVED for residual in trial.residuals) else None
 
 
-def shape(activation: Activation, shaping: Shaping, depth: int, target: float) -> Shape:
+def shape(activation: Activation, shaping: Shaping, wiring: Wiring, target: float) -> Shape:
     """`target` is τ = κ_L″(1) for TAT and ζ = κ_L′(1) for DKS. Of several solutions, the one of least |β|."""
     _require_shapeable(activation, shaping)
-    local = target / depth if shaping == "tat" else math.expm1(math.log(target) / depth)
-    problem = _Problem(dual_of(activation.widened(_WIDEST_WINDOW)), shaping, local)
+    problem = _Problem(dual_of(activation.widened(_WIDEST_WINDOW)), shaping, _local_target(shaping, wiring, target))
     with np.errstate(all="ignore"):
         found = _rectifier_shapes(problem) if activation.structure.slopes else _shapes(problem, activation.is_complete)
         best = min(found, key=_plainness, default=None)
     if best is None:
+        where = f"at depth {len(wiring.chain)}" if wiring.is_plain else "in this network"
         raise UndecidedError(
             "no-solution",
-            f"no α and β with |β| up to {_SHIFTS[-2]:g} were found that meet the conditions of {shaping.upper()} at "
-            f"depth {depth}: the layer cannot be this nonlinear and keep Q′(1) = 1. Try the other {arg.shaping}, "
+            f"no α and β with |β| up to {_SHIFTS[-2]:g} were found that meet the conditions of {shaping.upper()} "
+            f"{where}: the layer cannot be this nonlinear and keep Q′(1) = 1. Try the other {arg.shaping}, "
             f"another depth, or {named('--method', 'edge')}",
         )
     return best
+
+
+def _local_target(shaping: Shaping, wiring: Wiring, target: float) -> float:
+    """Along a chain, curvatures add while κ′(1) = 1, and slopes multiply."""
+    if shaping == "tat":
+        return target / wiring.largest(lambda curvature: curvature + 1)
+    if wiring.is_plain:
+        return math.expm1(math.log(target) / len(wiring.chain))
+
+    def excess(local: float) -> float:
+        return min(wiring.largest(lambda before: min(before + local * (1 + before), 1e150)) / (target - 1), 1e3) - 1
+
+    # Any one activation is a subnetwork, and no network is steeper than the chain of all its activations.
+    return next(crossings(excess, (math.log(target) / limits.NETWORK_LAYERS, 2 * (target - 1)))).best
+
+
+def tailored_rectifier(wiring: Wiring, target: float) -> tuple[Shape, Scalar]:
+    """TAT for a σ with two slopes: the leaky ReLU of variance 1 whose largest κ(0) is η, and its negative slope."""
+
+    def reached(slope: float) -> float:
+        # A leaky ReLU is a multiple of x plus one of |x|. The two are uncorrelated, so their kernels add.
+        share, kappa = (1 - slope) ** 2 / (2 + 2 * slope**2), _kappa_of_modulus()
+        return wiring.largest(lambda u: u + share * (kappa(min(u, 1 - 1e-16)) - u))
+
+    def solved(value: float) -> float | None:
+        return next((each.best for each in crossings(lambda slope: reached(slope) - value, (0, 1), 1e-15)), None)
+
+    if (slope := solved(target)) is None:
+        raise UndecidedError(
+            "no-solution",
+            f"even ReLU itself brings κ(0) only to {reached(0):.4g} in this network, so it needs no "
+            f"tailoring; use ReLU with C_W = 2, or a lower {arg.eta}",
+        )
+    rounding = 2.0**-50 * (10 + len(wiring.chain))
+    error = 2e-15 + abs((solved(max(target - rounding, target / 2)) or 1) - slope)
+    gain, one, zero = math.sqrt(2 / (1 + slope**2)), exactly(1), exactly(0)
+    return Shape(one, zero, zero, estimated(gain, error), one), estimated(slope, error)
+
+
+@cache
+def _kappa_of_modulus() -> Callable[[float], float]:
+    closed = dual_of(analyse(abs(x))).closed
+    assert closed
+    return sympy.lambdify(list(closed.form.kappa.free_symbols), closed.form.kappa, "math")
 
 
 def _require_shapeable(activation: Activation, shaping: Shaping) -> None:

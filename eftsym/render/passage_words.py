@@ -1,0 +1,75 @@
+"""What becomes of signals and gradients in a network, in words."""
+
+import math
+
+from flint import arb
+
+from eftsym.core.naming import arg
+from eftsym.network import layers
+from eftsym.numerics.wide import as_decimal
+from eftsym.theory.signal.two_inputs import Passage
+
+GRADIENT = "A gradient is the squared norm at the step's output, over that of white noise at the network's output."
+EARNED_DIGITS = "Only digits that the estimated errors support are shown, and ? has none."
+
+_LARGE, _STILL_MOVING = 100, 8  # Factors over the whole way, and over its second half.
+_MERGED = 0.999
+
+
+def fates(found: Passage) -> tuple[str, str, str]:
+    """Of the signal and of the gradient, and a summary."""
+    variances, correlations, gradients = zip(*found.readings, strict=True)
+    known = [each for each in variances if not each.is_nan()]
+    signals = _fate(known, 1.0) if len(known) == len(variances) else "undecided"
+    backwards = _fate(list(gradients[::-1]), found.pooling)
+    pools = f", with a factor 1/{found.pooling:g} from the pools" * (found.pooling > 1)
+    sentences = [
+        f"Signals {_verb(signals)}: the variance goes from {_brief(variances[0])} to {_brief(variances[-1])}.",
+        f"Gradients {_verb(backwards)}: their squared norm goes from 1 to {_brief(gradients[0])} at the input{pools}.",
+    ]
+    if correlations[0] < _MERGED < correlations[-1] and found.errors[-1].correlation < 1 - _MERGED:
+        sentences.append(f"The inputs merge: their correlation ends above {_MERGED}.")
+    return signals, backwards, " ".join(sentences)
+
+
+def _fate(sizes: list[arb], allowance: float) -> str:
+    """A large change that has all but stopped halfway, as at a norm or by a power of the depth, is survival."""
+    middle, last = sizes[(len(sizes) - 1) // 2], sizes[-1]
+    if last.is_nan():
+        return "undecided"
+    if last == 0 or not last.is_finite():
+        return "die" if last == 0 else "explode"
+    if last * allowance > _LARGE * sizes[0] and last > _STILL_MOVING * middle:
+        return "explode"
+    return "die" if _LARGE * last * allowance < sizes[0] and _STILL_MOVING * last < middle else "survive"
+
+
+def _verb(fate: str) -> str:
+    return "cannot be followed to the end" if fate == "undecided" else fate
+
+
+def _brief(value: arb) -> str:
+    if not value.is_finite():
+        return "an unknown value" if value.is_nan() else "infinity"
+    return f"{float(value):.3g}" if value == 0 or 1e-300 < value < 1e300 else f"{as_decimal(value):.3g}"
+
+
+def notes(network: layers.Layer, found: Passage) -> tuple[str, ...]:
+    parts, said = list(network.parts()), []
+    if found.examples is not None:
+        said.append(
+            f"These are means over {found.examples} of the examples, evenly spaced. The correlation is the cosine "
+            "between two whole examples."
+        )
+    elif any(isinstance(layer, layers.Mixing) for layer in parts):
+        has_pools = any(isinstance(layer, layers.avg_pool | layers.global_pool) for layer in parts)
+        pools = " A pool of n positions would also divide the gradients before it by n." * has_pools
+        said.append(
+            "Inputs and gradients are taken to be the same at every position, away from the borders."
+            f"{pools} Give {arg.input_file} to follow real inputs."
+        )
+    if any(math.isnan(float(value)) for reading in found.readings for value in reading) and found.examples != 1:
+        said.append("A value is undefined at a variance of 0, or past one too large for the averages of σ.")
+    if not all(reading.variance.is_finite() or reading.variance.is_nan() for reading in found.readings):
+        said.append("An infinite variance may be one that is only too large to compute.")
+    return tuple(said)

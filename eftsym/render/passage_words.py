@@ -1,51 +1,54 @@
 """What becomes of signals and gradients in a network, in words."""
 
 import math
+from collections.abc import Sequence
 
 from flint import arb
 
 from eftsym.core.naming import arg
 from eftsym.network import layers
-from eftsym.numerics.wide import as_decimal
-from eftsym.theory.signal.two_inputs import Passage
+from eftsym.numerics.wide import UNDEFINED, as_decimal
+from eftsym.theory.signal.two_inputs import Passage, Reading
 
 GRADIENT = "A gradient is the squared norm at the step's output, over that of white noise at the network's output."
 EARNED_DIGITS = "Only digits that the estimated errors support are shown, and ? has none."
 
-_LARGE, _STILL_MOVING = 100, 8  # Factors over the whole way, and over its second half.
+_LARGE, _IN_EACH_HALF, _HOPELESS = 100, 5, 1e12
 _MERGED = 0.999
 
 
 def fates(found: Passage) -> tuple[str, str, str]:
     """Of the signal and of the gradient, and a summary."""
-    variances, correlations, gradients = zip(*found.readings, strict=True)
-    known = [each for each in variances if not each.is_nan()]
-    signals = _fate(known, 1.0) if len(known) == len(variances) else "undecided"
-    backwards = _fate(list(gradients[::-1]), found.pooling)
+    variances, correlations, gradients = zip(*map(_known, found.readings, found.errors), strict=True)
+    (signals, forwards), (fate, backwards) = _fate(variances, 1.0), _fate(gradients[::-1], found.pooling)
     pools = f", with a factor 1/{found.pooling:g} from the pools" * (found.pooling > 1)
     sentences = [
-        f"Signals {_verb(signals)}: the variance goes from {_brief(variances[0])} to {_brief(variances[-1])}.",
-        f"Gradients {_verb(backwards)}: their squared norm goes from 1 to {_brief(gradients[0])} at the input{pools}.",
+        f"Signals {forwards}: the variance goes from {_brief(variances[0])} to {_brief(variances[-1])}.",
+        f"Gradients {backwards}: their squared norm goes from 1 to {_brief(gradients[0])} at the input{pools}.",
     ]
     if correlations[0] < _MERGED < correlations[-1] and found.errors[-1].correlation < 1 - _MERGED:
         sentences.append(f"The inputs merge: their correlation ends above {_MERGED}.")
-    return signals, backwards, " ".join(sentences)
+    return signals, fate, " ".join(sentences)
 
 
-def _fate(sizes: list[arb], allowance: float) -> str:
-    """A large change that has all but stopped halfway, as at a norm or by a power of the depth, is survival."""
-    middle, last = sizes[(len(sizes) - 1) // 2], sizes[-1]
+def _known(reading: Reading, errors: Reading) -> list[arb]:
+    """A 0 that is left of a cancellation says nothing."""
+    return [UNDEFINED if value == 0 and error >= 1 else value for value, error in zip(reading, errors, strict=True)]
+
+
+def _fate(sizes: Sequence[arb], allowance: float) -> tuple[str, str]:
+    """With its words. A change counts if both halves of the way add to it, unlike a norm's or a low power's."""
+    first, middle, last = sizes[0], sizes[(len(sizes) - 1) // 2], sizes[-1] * allowance
     if last.is_nan():
-        return "undecided"
+        return "undecided", "cannot be followed to the end"
     if last == 0 or not last.is_finite():
-        return "die" if last == 0 else "explode"
-    if last * allowance > _LARGE * sizes[0] and last > _STILL_MOVING * middle:
-        return "explode"
-    return "die" if _LARGE * last * allowance < sizes[0] and _STILL_MOVING * last < middle else "survive"
-
-
-def _verb(fate: str) -> str:
-    return "cannot be followed to the end" if fate == "undecided" else fate
+        return ("die", "die") if last == 0 else ("explode", "explode")
+    if first == 0 or 1 / _LARGE < last / first < _LARGE:
+        return "survive", "survive"
+    fate, (low, high) = ("explode", (first, last)) if last > first else ("die", (last, first))
+    if _IN_EACH_HALF * low < middle < high / _IN_EACH_HALF or high > _HOPELESS * low:
+        return fate, fate
+    return "survive", f"survive, {'growing' if last > first else 'shrinking'} but not exponentially"
 
 
 def _brief(value: arb) -> str:

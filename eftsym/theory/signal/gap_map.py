@@ -20,14 +20,16 @@ _ORDERS = np.arange(_TERMS)
 _VISITS_BEFORE_A_FIT = 32
 _ANGLE_WIDTH = 0.5
 _SCALE_WIDTH, _EVEN_WITHIN = 0.12, 6.0  # Tiles widen where |log q| is past the second, since the map levels off.
+_ZOOMS = 1, 3, 9  # Where a tile misses the tolerance, narrower ones are tried.
 _TOLERANCE = 1e-13
 
 
 class GapMap:
     def __init__(self, dual: Dual) -> None:
-        self._dual = dual
-        self._visits: Counter[tuple[int, int]] = Counter()
-        self._tiles: dict[tuple[int, int], tuple[Array, float] | None] = {}
+        self._dual, self._is_level = dual, dual.activation.structure.homogeneous is not None
+        self._patience = _TERMS // 2 if self._is_level else _VISITS_BEFORE_A_FIT
+        self._visits: Counter[tuple[int, int, int]] = Counter()
+        self._tiles: dict[tuple[int, int, int], tuple[Array, float] | None] = {}
         self._known: dict[tuple[float, float], tuple[float, float]] = {}
 
     def __call__(self, variance: float, gap: float) -> tuple[float, float]:
@@ -43,23 +45,28 @@ class GapMap:
     def _from_tile(self, variance: float, gap: float) -> tuple[float, float] | None:
         across = math.asinh(math.log(variance) / _EVEN_WITHIN) / _SCALE_WIDTH
         along = math.copysign(math.log((2 - abs(gap)) / abs(gap)), -gap) / 2 / _ANGLE_WIDTH
-        key = round(across), round(along)
-        self._visits[key] += 1
-        if self._visits[key] == _VISITS_BEFORE_A_FIT:
-            with suppress(UndecidedError, np.linalg.LinAlgError), np.errstate(all="ignore"):
-                self._tiles[key] = self._fitted(*key)
-        if (tile := self._tiles.get(key)) is None:
-            return None
-        rows, columns = (np.cos(_ORDERS * math.acos(2 * (each - round(each)))) for each in (across, along))
-        return math.exp(rows @ tile[0] @ columns), tile[1]
+        for zoom in _ZOOMS:
+            key = zoom, round(zoom * across), round(zoom * along)
+            self._visits[key] += 1
+            if self._visits[key] < self._patience:
+                break
+            if self._visits[key] == self._patience:
+                with suppress(UndecidedError), np.errstate(all="ignore"):
+                    self._tiles[key] = self._fitted(*key)
+            if tile := self._tiles.get(key):
+                places = (zoom * each - round(zoom * each) for each in (across, along))
+                rows, columns = (np.cos(_ORDERS * math.acos(2 * each)) for each in places)
+                return math.exp(rows @ tile[0] @ columns), tile[1]
+        return None
 
-    def _fitted(self, across: int, along: int) -> tuple[Array, float] | None:
+    def _fitted(self, zoom: int, across: int, along: int) -> tuple[Array, float] | None:
         nodes = chebyshev_grid(_TERMS)[0] / 2
-        variances = np.exp(_EVEN_WITHIN * np.sinh((across + nodes) * _SCALE_WIDTH))[:, None]
+        variances = np.exp(_EVEN_WITHIN * np.sinh((across + nodes) / zoom * _SCALE_WIDTH))[:, None]
         if not 1e-300 < variances.min() < variances.max() < 1e300:
             return None
-        logs = 2 * _ANGLE_WIDTH * (along + nodes)
+        variances = variances[:1] if self._is_level else variances  # A homogeneous σ has one map at all variances.
+        logs = 2 * _ANGLE_WIDTH * (along + nodes) / zoom
         pair = self._dual.pair(variances, variances, np.copysign(2 / (1 + np.exp(abs(logs))), -logs), slope=False)
-        series = to_series(to_series(np.log(pair.gap)), 1)
+        series = to_series(to_series(np.log(pair.gap) + np.zeros((_TERMS, 1))), 1)
         error = float((abs(series[-1]).sum() + abs(series[:, -1]).sum()) * np.sqrt(pair.gap.max()))
         return (series, pair.error + error) if error < _TOLERANCE else None

@@ -120,8 +120,8 @@ def init(
     if method == "edge":
         setting, remarks = edge_of_block(general, bias) if general else (edge_of_chaos(analysed, bias), [])
         remarks += [words.instability()] * (setting.stability == "unstable")
-        opening = text, method, words.QUESTIONS[method], (*remarks, *notes), analysed
-        return EdgeOfChaos(*opening, **vars(Choice.of(setting)), **echo)
+        fields = vars(Choice.of(setting)) | echo
+        return EdgeOfChaos(text, method, words.QUESTIONS[method], (*remarks, *notes), analysed, **fields)
     points, remarks = critical_points_of_block(general) if general else critical_points(analysed)
     choices = tuple(map(Choice.of, points))
     return CriticalPoints(text, method, words.QUESTIONS[method], (*remarks, *notes), analysed, choices, **echo)

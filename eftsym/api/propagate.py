@@ -1,6 +1,6 @@
 """`propagate`: the variance layer by layer, with its susceptibilities and vertex, or with correlation and gradient."""
 
-from typing import Any, overload
+from typing import overload
 
 import sympy
 
@@ -31,7 +31,7 @@ from eftsym.theory.signal.two_inputs import Passage, passage
 
 
 @overload
-def propagate(
+def propagate(  # type: ignore[overload-overlap]
     activation: Source,
     *,
     depth: int,
@@ -42,7 +42,23 @@ def propagate(
     plot: PathLike | None = ...,
 ) -> Propagation: ...
 @overload
-def propagate(activation: Source, **options: Any) -> NetworkPropagation: ...
+def propagate(
+    activation: Source,
+    *,
+    depth: int | None = ...,
+    cw: PerLayer = ...,
+    cb: PerLayer = ...,
+    variance: Constant = ...,
+    network: NetworkSource | None = ...,
+    correlation: Constant | None = ...,
+    input_file: object = ...,
+    channels: str | None = ...,
+    shape: ShapeSource = ...,
+    drop: Drop = ...,
+    header: bool | None = ...,
+    set: Settings = ...,
+    plot: PathLike | None = ...,
+) -> NetworkPropagation: ...
 @with_plot
 def propagate(
     activation: Source,

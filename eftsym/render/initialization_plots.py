@@ -36,12 +36,14 @@ def steps_figure(
 ) -> Figure:
     """The logarithms are decimal. `correlations` has a row for two inputs, and one for two positions of an input."""
     figure, panels = new_figure(title, 3)
-    marker = "." if len(names) <= _FEW_LAYERS else None
-    _plot_logarithms(panels[0], log_variance, "variance", marker)
-    _plot_logarithms(panels[2], log_gradient, "squared norm, over the output's", marker)
-    panels[1].plot(correlations[0], marker=marker, label="of two inputs")
+    marker, repetitions = "." if len(names) <= _FEW_LAYERS else None, [name.partition("#")[2] for name in names]
+    # Among many repetitions only the end of each is drawn, since the steps within would fill the panel with a zigzag.
+    places = [at for at, own in enumerate(repetitions) if marker or not own or [own] != repetitions[at + 1 : at + 2]]
+    _plot_logarithms(panels[0], log_variance, "variance", marker, places)
+    _plot_logarithms(panels[2], log_gradient, "squared norm, over the output's", marker, places)
+    panels[1].plot(places, correlations[0, places], marker=marker, label="of two inputs")
     if np.isfinite(correlations[1]).any():
-        panels[1].plot(correlations[1], "--", marker=marker, label="of two positions of one input")
+        panels[1].plot(places, correlations[1, places], "--", marker=marker, label="of two positions of one input")
     panels[1].legend()
     for panel, name in zip(panels, ("Variance", "Correlation", "Gradient"), strict=True):
         panel.set(title=name, xlabel="step")
@@ -55,11 +57,12 @@ def _by_layer(panel: Any, title: str) -> None:
     panel.xaxis.get_major_locator().set_params(integer=True)
 
 
-def _plot_logarithms(panel: Any, logarithms: Array, name: str, marker: str | None) -> None:
+def _plot_logarithms(panel: Any, logarithms: Array, name: str, marker: str | None, places: Any = slice(None)) -> None:
     """As plain values, unless they span decades."""
     known = logarithms[np.isfinite(logarithms)]
     is_narrow = not len(known) or (np.ptp(known) < 2 and np.abs(known).max() < 100)
-    panel.plot(10**logarithms if is_narrow else logarithms, marker=marker)
+    values = 10**logarithms if is_narrow else logarithms
+    panel.plot(np.arange(len(values))[places], values[places], marker=marker)
     panel.set_ylabel(name if is_narrow else rf"$\log_{{10}}$ {name}")
 
 
@@ -108,6 +111,7 @@ def fixed_points_figure(title: str, curve: tuple[Array, Array, Array], solution:
         panel.set(xlim=(0, 2 * solution), ylim=(-0.05, 2))
     if not np.isfinite(perpendicular).any():
         panel.text(0.5, 0.7, "the variance has no fixed point", ha="center", transform=panel.transAxes)
+        panel.set(xlim=(0, 4), ylim=(0, 2))
     panel.set(xlabel="weight variance $C_W$", title="One block, where its variance is at a fixed point")
     panel.legend()
     return figure

@@ -92,7 +92,7 @@ class Block:
                 operation = each._replace(constants=[given.get(value, value) for value in each.constants])
                 averages = self._averages(each.dual, signals[each.inputs[0]].variance) if each.dual else (0, 0, 0, 0)
                 signals.append(found := operation(signals, averages))
-                slopes.append(sum(gain * slopes[at] for gain, at in zip(found.gains, each.inputs, strict=True)))
+                slopes.append(np.sum([gain * slopes[at] for gain, at in zip(found.gains, each.inputs, strict=True)], 0))
         return signals[-1].variance, slopes[-1]
 
     def chi_parallel(self, variance: Any, cw: Any, cb: Any) -> Array:

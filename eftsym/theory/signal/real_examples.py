@@ -72,7 +72,7 @@ def _require_small(sizes: list[int]) -> None:
 
 
 class _Run:
-    """A `shift` of 1 moves every average by its error."""
+    """A `shift` of 1 moves the averages by their errors."""
 
     def __init__(self, model: Model, graph: Graph, inputs: Array, steps: dict[int, str], shift: int) -> None:
         self._graph, self._shift, self._slopes, self._is_steep = graph, shift, np.zeros(()), False
@@ -107,7 +107,9 @@ class _Run:
         self._slopes, self._is_steep = _own(slopes), self._is_steep or not is_finite
         np.einsum("ipp->ip", self._slopes)[:] = dual.mean(SQUARED_SLOPE, variances)
         self.error += error
-        return values * (1 + error) if self._shift else values, np.zeros(())
+        if self._shift:  # Moving the variances alone disturbs the correlations too. Equal points stay equal.
+            values = values * (1 + error * (abs(sizes_and_correlations(state)[1]) == 1))
+        return values, np.zeros(())
 
     def _transposes(self, index: int, inputs: list[tuple[Array, Array]]) -> list[Callable[[Array], Array]]:
         """For each of a node's inputs, from its own covariance and mean: the map that takes the gradient's there."""
@@ -153,7 +155,10 @@ def _among_many(dual: Dual, state: Tensors) -> tuple[Array, Array, float]:
     points = np.arange(total)
     partners = (points + np.arange(total // 2 + 1)[:, None]) % total
     correlations = sizes_and_correlations(state)[1].swapaxes(1, 2).reshape(total, total)
-    found = dual.field(state.variance.clip(0).ravel())(partners, correlations[points, partners])
+    try:
+        found = dual.field(state.variance.clip(0).ravel())(partners, correlations[points, partners])
+    except UndecidedError as error:
+        raise UndecidedError(error.cause, f"{error}; leave {arg.input_file} out to follow one position") from None
     whole = np.empty((2, total, total))
     for matrix, half in zip(whole, (found.values, found.slopes), strict=True):
         matrix[points, partners] = matrix[partners, points] = half
@@ -169,7 +174,7 @@ def _between_examples(state: Tensors) -> float:
     """The mean cosine of two whole examples. A blank one has none."""
     products = np.einsum("ijpp->ij", state.covariance)
     lengths = np.sqrt(products.diagonal())
-    first, second = np.flatnonzero(lengths > 0)[np.array(np.triu_indices(np.count_nonzero(lengths > 0), 1))]
+    first, second = np.nonzero(np.triu(np.outer(lengths > 0, lengths > 0), 1))
     return float(np.mean(products[first, second] / lengths[first] / lengths[second])) if len(first) else math.nan
 
 

@@ -81,7 +81,7 @@ def _inverse_root(value: Any, size: Any) -> Any:
 def at_one_position(layer: Layer) -> Layer:
     """What the layer does to a signal that is the same at every position, away from the borders."""
     if isinstance(layer, layers.fourier):
-        return layers.dense(float(kept_modes(layer, (1,))[0]), 0)
+        return layers.dense(float(kept_modes(layer, (1,))[1][0]), 0)
     if isinstance(layer, layers.Mixing):
         return layer.weights or layers.scale(1)
     if not isinstance(layer, layers.Compound):

@@ -56,6 +56,10 @@ def generate(
     output: Output = None,
     set: Set = None,
     bias: Bias = "0",
+    network: Network = None,
+    depth: Annotated[int | None, Option(metavar="L", help="The value of depth in --network.")] = None,
+    cw: Annotated[str | None, Option(metavar="W", help="With --network: the weights' variance, 1 by default.")] = None,
+    cb: Annotated[str | None, Option(metavar="B", help="With --network: the biases' variance, 0 by default.")] = None,
     json: Json = False,
 ) -> None:
     """Write a stand-alone module of compiled kernels."""

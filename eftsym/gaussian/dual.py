@@ -31,6 +31,7 @@ from eftsym.gaussian.symbolic_means import Enclosed, Hermite, Means, closed_mean
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
+    from eftsym.codegen.pair_averages import Method
     from eftsym.gaussian.job import Cell, Job, Lowered, Points, Span
     from eftsym.gaussian.pairs.at_variance import AtVariance
     from eftsym.gaussian.pairs.choice import Pair
@@ -199,6 +200,12 @@ class Dual:
         from eftsym.gaussian.lowering.cells import cell
 
         return cell(self, span, slope)
+
+    def standalone(self) -> "Method":
+        """The same for a module that runs without eftsym, at any variances."""
+        from eftsym.gaussian.lowering.standalone import method
+
+        return method(self)
 
     @cached_property
     def two_slopes(self) -> tuple[float, float] | None:

@@ -17,6 +17,7 @@ class GeneratedModule(Result):
     notes: tuple[str, ...]
     output: str | None = field(metadata=OPTIONAL)
     source: str = field(repr=False)
+    network: str | None = field(default=None, metadata=OPTIONAL)
 
     def __str__(self) -> str:
         return self.source.rstrip("\n") if self.output is None else super().__str__()
@@ -30,6 +31,10 @@ class GeneratedModule(Result):
 def infinite_note(order: int) -> str:
     reason = f"σ's derivative of order {order} is not square-integrable"
     return f"From order {order} on, the values are inf at every depth but 0: {reason}."
+
+
+def no_ntk_note(reason: str) -> str:
+    return f"The module refuses ntk=True: {reason}."
 
 
 def truncation_note(order: int) -> str:

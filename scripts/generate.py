@@ -88,6 +88,8 @@ ENTRIES = (
     Entry("derivations/moments.py", "Field variances of tanh networks", ("tanh",), {"what": "moments"}),
     Entry("derivations/fno_series.py", "The series of x + x²", ("x + x^2",), {"what": "fno-series", "order": 2}),
     *(Entry(f"activations/{name}.py", title, (formula,)) for name, (title, formula) in _ACTIVATIONS.items()),
+    Entry("networks/myrtle5.py", "NNGP and NTK of Myrtle-5", ("relu",), {"network": "myrtle5", "cw": 2}),
+    Entry("networks/swiglu.py", "NNGP and NTK of SwiGLU blocks", ("silu",), {"network": "glu", "depth": 4}),
     Entry("cupy/gelu.py", "GELU, in CUDA", ("gelu",), {"target": "cupy"}),
     Entry("cupy/relu.py", "ReLU, in CUDA", ("relu",), {"target": "cupy"}),
     Entry("cupy/gegenbauer.py", "The Gegenbauer recursions, in CUDA", (), {"what": "gegenbauer", "target": "cupy"}),

@@ -19,33 +19,33 @@ class NetworkText:
     def __init__(self, network: Layer, activations: Mapping[str | None, str], spectra: Mapping[Layer, str]) -> None:
         self._activations, self._spectra, self._branches = activations, spectra, count(1)
         self._names: dict[NodeRule, str] = {}
-        self.lines = list(self._through(network, "z"))
+        self.lines = list(self._through(network, "z", "z"))
         self.rules = [_definition(name, rule) for rule, name in self._names.items()]
 
-    def _through(self, layer: Layer, state: str) -> Iterator[str]:
+    def _through(self, layer: Layer, source: str, result: str) -> Iterator[str]:
+        """Lines that set the variable `result` from `source`. There are none for a layer that changes nothing."""
         if isinstance(layer, layers.residual):
-            yield from self._through(layer.as_sum, state)
+            yield from self._through(layer.as_sum, source, result)
         elif isinstance(layer, layers.Join):
-            yield from self._joined(layer, state)
+            ends = []
+            for branch in layer.steps:
+                name = source if isinstance(branch, layers.identity) else f"branch{next(self._branches)}"
+                yield from (lines := list(self._through(branch, source, name)))
+                ends.append(name if lines else source)
+            yield f"{result} = {self._call(type(layer)(*[layers.identity()] * len(ends)), *ends)}"
+        elif isinstance(layer, layers.repeat) and layer.times != 1:
+            if layer.times and (body := list(self._through(layer.block, result, result))):
+                yield from [f"{result} = {source}"] * (source != result)
+                yield from [f"for _ in range({layer.times}):", *(_INDENT + line for line in body)]
         elif isinstance(layer, layers.Compound):
-            times = layer.times if isinstance(layer, layers.repeat) else 1
-            body = [line for step in layer.steps if times for line in self._through(step, state)]
-            is_loop = body and times > 1
-            yield from [f"for _ in range({times}):", *(_INDENT + line for line in body)] if is_loop else body
+            for step in layer.steps:
+                yield from (lines := list(self._through(step, source, result)))
+                source = result if lines else source
         elif isinstance(layer, layers.Mixing):
-            mixed = f"{type(layer).__name__}({', '.join([state, *self._geometry(layer)])})"
-            yield f"{state} = {self._call(layer.weights, mixed) if layer.weights else mixed}"
+            mixed = f"{type(layer).__name__}({', '.join([source, *self._geometry(layer)])})"
+            yield f"{result} = {self._call(layer.weights, mixed) if layer.weights else mixed}"
         elif not isinstance(layer, layers.identity):
-            yield f"{state} = {self._call(layer, state)}"
-
-    def _joined(self, layer: layers.Join, state: str) -> Iterator[str]:
-        ends = []
-        for branch in layer.steps:
-            name = state if isinstance(branch, layers.identity) else f"branch{next(self._branches)}"
-            lines = list(self._through(branch, name))
-            yield from [f"{name} = {state}", *lines] if lines else ()
-            ends.append(name if lines else state)
-        yield f"{state} = {self._call(type(layer)(*[layers.identity()] * len(ends)), *ends)}"
+            yield f"{result} = {self._call(layer, source)}"
 
     def _geometry(self, layer: layers.Mixing) -> list[str]:
         if isinstance(layer, layers.conv | layers.avg_pool):

@@ -24,7 +24,7 @@ from eftsym.codegen.description import (
     reals,
 )
 from eftsym.codegen.elementary.exponentials import exp
-from eftsym.codegen.formulas import Patch, activation_functions, derivative_functions, lower, straight_line
+from eftsym.codegen.formulas import Patch, activation_functions, derivative_functions, lower
 from eftsym.codegen.gram_closed_form import OWN_FEATURES, feature_symbol
 from eftsym.codegen.network_cells import ClosedCode, TwoSlopeCode, rounding, u
 from eftsym.core.targets import Target
@@ -112,9 +112,13 @@ def _closed_form(code: ClosedCode, low: float, high: float) -> list[Statement]:
     steps: list[Statement] = []
     sides, variances = [], _of_both(VARIANCE)
     for side, own in enumerate(code.form.features):
-        lines, values = straight_line(sympy.Tuple(*(lower(each).xreplace({x: variances[side]}) for each in own)))
         sides.append([feature_symbol(side, at) for at in range(OWN_FEATURES + len(own))])
-        steps += [*lines, *map(Assign, sides[-1], (_of_both(INVERSE)[side], _of_both(ROOT)[side], *values))]
+        features = (
+            _of_both(INVERSE)[side],
+            _of_both(ROOT)[side],
+            *(lower(each).xreplace({x: variances[side]}) for each in own),
+        )
+        steps += map(Assign, sides[-1], features)
     is_sound = op.both(*(op.both(op.at_most(low, each), op.at_most(each, high)) for each in variances))
     is_blank = op.equal(sympy.Mul(*variances), 0.0)
     return [

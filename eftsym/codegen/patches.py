@@ -22,13 +22,13 @@ def patches_for(activation: Activation) -> tuple[Patch, ...]:
         if breakpoint_.singular:
             left, right = activation.resolved[index : index + 2]
             place = float(breakpoint_.point)
-            sides = [side for side in (_polynomial(right, 1, place), _polynomial(left, -1, place)) if side]
+            sides = [side for side in (taylor_patch(right, 1, place), taylor_patch(left, -1, place)) if side]
             limit = sympy.Rational(float(one_sided_limit(right, breakpoint_.point, 1)))
             found += sides or [Patch(place, place, limit)]
     return tuple(found)
 
 
-def _polynomial(piece: Piece, side: int, place: float) -> Patch | None:
+def taylor_patch(piece: Piece, side: int, place: float) -> Patch | None:
     germ = local_series(piece.stable, piece, -side, _BITS)
     if not germ.terms or any(logs or not power.is_Integer for power, logs in germ.terms):
         return None

@@ -32,6 +32,7 @@ EVERY_FUNCTION = (
     "tanh(x) + sin(3*x)/3 + erf(x)*erfc(x) + atan(x) + asinh(x)*softplus(x) + abs(x)^1.3*sigmoid(x) + tan(x/9)"
     " + sinh(x/9)/cosh(x) + asin(tanh(x)/2) + acosh(2 + x^2) + log(1 + x^2)*exp(-x^2)"
 )
+EVERY_METHOD = "fourier(2, cr='exp(-f)'), act(), dense(), act('relu'), dense(), act('gelu')"
 
 
 def source_of(module):
@@ -80,6 +81,7 @@ SOURCES = {
     "gegenbauer": lambda: source_of(eftsym.generate(what="gegenbauer", target="cupy").source),
     **{f"moments {n}": lambda n=n: source_of(moments_module(n, target="cupy")) for n in (1, 4, 12)},
     **{f"series {n}": lambda n=n: source_of(series_module(n, target="cupy")) for n in (0, 12)},
+    "network": lambda: source_of(eftsym.generate("elu", network=EVERY_METHOD, target="cupy").source),
     "table": lambda: cuda_text(lookup.lookup_kernel(with_gaps=True)),
     "harmonics": lambda: cuda_text(harmonics.links_kernel(), harmonics.legendre_kernel()),
     "sampler": lambda: cuda_text(

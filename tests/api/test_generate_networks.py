@@ -5,10 +5,13 @@ import tracemalloc
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import eftsym
-from eftsym.network.layers import act, dense
+from eftsym.network.layers import act, avg_pool, conv, dense
+from eftsym.network.windows import PADDED, taps
 from eftsym.runtime.cache import load
 
 RANDOM = np.random.default_rng(0)
@@ -79,6 +82,23 @@ def test_a_formula_that_cancels_at_zero_keeps_its_digits():
     covariance = (x := 1e-10 * VECTORS) @ x.T / 5
     cubes = covariance * np.outer(*[covariance.diagonal()] * 2) + 2 / 3 * covariance**3  # Wick's rule for x³/3.
     assert_close(module("x - tanh(x)").gram(x), cubes)
+
+
+@settings(derandomize=True, max_examples=25, deadline=None)
+@given(
+    st.sampled_from([conv, avg_pool]),
+    st.integers(1, 5),
+    st.integers(1, 3),
+    st.sampled_from(["same", "circular", "valid", 2]),
+    st.integers(5, 8),
+)
+def test_windows_against_explicit_patches(kind, size, stride, padding, length):
+    layer, x = kind(size, stride, padding), np.random.default_rng(length).standard_normal((2, length, 3))
+    (places,) = taps(layer, (length,))
+    patches = np.where(places[..., None] == PADDED, 0, x[:, places])
+    patches = patches if kind is conv else patches.mean(axis=2, keepdims=True)
+    expected = np.einsum("iptc,jqtc->ijpq", patches, patches) / patches[0, 0].size
+    assert_close(module("relu", [layer]).gram(x), expected)
 
 
 def test_blocks_change_nothing(monkeypatch):

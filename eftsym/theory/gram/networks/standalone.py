@@ -39,7 +39,8 @@ def module_of(model: Model, formula: str, target: Target) -> tuple[str, str | No
 
 def _used(layer: Layer) -> list[Layer]:
     """Without what is repeated 0 times."""
-    steps = layer.steps if isinstance(layer, layers.Compound) and getattr(layer, "times", 1) else ()
+    is_skipped = isinstance(layer, layers.repeat) and not layer.times
+    steps = layer.steps if isinstance(layer, layers.Compound) and not is_skipped else ()
     return [layer, *(each for step in steps for each in _used(step))]
 
 

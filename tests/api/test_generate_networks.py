@@ -132,7 +132,7 @@ def test_only_equal_positions_are_carried_where_they_are_enough():
         ("exp(x)", ONE_LAYER, [100 * VECTORS], "too large"),
         ("relu", "myrtle5", [VECTORS], "needs positions"),
         ("relu", "conv(5, padding='valid')", [IMAGES], "larger than"),
-        ("relu", "add(identity(), conv(1, 6))", [IMAGES], "different positions"),
+        ("relu", "dense(), add(identity(), conv(3, stride=2))", [IMAGES], "different positions"),
         ("relu", "fourier(2, cr='1.5 - f')", [IMAGES], "at least 0"),
     ],
 )

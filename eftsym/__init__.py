@@ -55,6 +55,7 @@ if TYPE_CHECKING:
     from eftsym.render.results.spectrum import Spectra as Spectra
     from eftsym.render.results.spectrum import Spectrum as Spectrum
     from eftsym.render.results.verify import LayerVerification as LayerVerification
+    from eftsym.render.results.verify import NetworkVerification as NetworkVerification
     from eftsym.render.results.verify import Verification as Verification
 
 __version__ = "0.1.0"
@@ -76,7 +77,7 @@ _RESULTS_OF_COMMANDS = {
     "report": ("Report",),
     "reproduce": ("Reproduction",),
     "spectrum": ("Spectra", "Spectrum"),
-    "verify": ("LayerVerification", "Verification"),
+    "verify": ("LayerVerification", "NetworkVerification", "Verification"),
 }
 _MODULES = {
     **{command: f"{'papers' if command == 'reproduce' else 'api'}.{command}" for command in _RESULTS_OF_COMMANDS},

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import sympy
@@ -11,10 +11,15 @@ import sympy
 from eftsym.activation.activation import Activation
 from eftsym.checks.design import Design
 from eftsym.checks.pair_sampler import PairSampler, half_squared_distances
+from eftsym.checks.stack_ntk import CORRELATION, StackNTK
 from eftsym.checks.statistics import WIDENING, Check, Estimate, Findings, estimate, extrapolated
 from eftsym.core.errors import UndecidedError
 from eftsym.ensemble.dense import PairSamples
 from eftsym.gaussian.dual import dual_of
+from eftsym.network.description import plain_stack
+from eftsym.network.layers import dense
+from eftsym.network.model import Model
+from eftsym.numerics.arithmetic import Array
 from eftsym.symbolic import stack
 from eftsym.theory.signal import regime
 from eftsym.theory.signal.depth_kernel import DepthKernel, binary_correlation
@@ -82,6 +87,26 @@ class DenseExperiment:
         self._check_depth()
         return self._findings, slope
 
+    def check_ntk(self) -> None:
+        """It adds to the findings of `run`."""
+        bias, rest = float(self.bias), float(1 - self.bias)
+
+        def theory(model: Model) -> Array:
+            starts = map(binary_correlation, (1, CORRELATION))
+            return np.array([float(self.kernel.value(start, model.network.depth).ntk) for start in starts])
+
+        def reweighted(gap: float) -> Array:
+            return self._sample.reweighted_ntk(self.activation, self._growth, rest * gap)
+
+        networks = partial(plain_stack, hidden=dense(self._cw, bias), first=dense(rest, bias))
+        depth = 0 if self._is_heavy_tailed else len(self._expansions(normalised=False)) - 1
+        experiment = StackNTK(self.activation, networks, theory, self.design)
+        experiment.check(self._findings, depth, reweighted if self._is_heavy_tailed else None)
+
+    @cached_property
+    def _growth(self) -> float:
+        return self._number(regime.variance_slope(sympy.S.Zero))
+
     @cached_property
     def _is_heavy_tailed(self) -> bool:
         neurons = WIDENING * self.design.width * _ONE_LAYER_REPEATS * self.design.networks
@@ -92,8 +117,7 @@ class DenseExperiment:
         """The next layer's variance, and half its squared distance, whose means are 1 and 1 − κ."""
         width = WIDENING * self.design.width
         if self._is_heavy_tailed:
-            growth = self._number(regime.variance_slope(sympy.S.Zero))
-            variances, distances = self._sample.reweighted(self.activation, growth, gap, width)
+            variances, distances = self._sample.reweighted(self.activation, self._growth, gap, width)
         else:
             variances, distances = self._sample.one_layer(gap, width, _ONE_LAYER_REPEATS * self.design.networks)
         return estimate(variances), estimate(distances)

@@ -1,22 +1,26 @@
-"""The variance, the kernel and the vertex at any initialization, against sampled finite networks."""
+"""The variance, the kernel, the vertex and the NTK at any initialization, against sampled finite networks."""
 
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 
 import sympy
 
 from eftsym.activation.activation import Activation, analyse
 from eftsym.checks.dense import MOST_EXPANSION, MOST_SKEW, SECANT_NOISE, SMALLEST_GAP
 from eftsym.checks.design import Design
+from eftsym.checks.kernels import predicted
 from eftsym.checks.pair_sampler import PairSampler
+from eftsym.checks.stack_ntk import UNIT_INPUTS, StackNTK
 from eftsym.checks.statistics import WIDENING, Estimate, Findings, estimate, extrapolated, vertex_terms
 from eftsym.codegen.binade_fit import Doubles
 from eftsym.core import limits
 from eftsym.core.errors import InputError, UndecidedError
 from eftsym.core.progress import report
 from eftsym.core.vocabulary import x
+from eftsym.network.description import Network, stack_by_layer
+from eftsym.network.model import Model
 from eftsym.symbolic import stack
 from eftsym.theory.signal.depth_kernel import DepthKernel
 from eftsym.theory.signal.fluctuations import Noise, slope_noise, value_noise
@@ -42,7 +46,7 @@ class LayerFindings(Findings):
 
 
 @dataclass(frozen=True)
-class _Neuron:
+class Neuron:
     """σ(√K·Z) as an activation of the standard Gaussian Z, and how noisy its terms are."""
 
     activation: Activation
@@ -71,8 +75,8 @@ class _Neuron:
 
 
 @lru_cache(maxsize=256)
-def _rescaled(activation: Activation, deviation: sympy.Expr) -> _Neuron:
-    return _Neuron(analyse(activation.expression.xreplace({x: deviation * x})))
+def rescaled_neuron(activation: Activation, deviation: sympy.Expr) -> Neuron:
+    return Neuron(analyse(activation.expression.xreplace({x: deviation * x})))
 
 
 class LayerExperiment:
@@ -92,12 +96,13 @@ class LayerExperiment:
         self._check_one_step()
         self._check_first_vertex()
         self._check_depth()
+        self._check_ntk()
         return self._findings
 
-    def _neuron(self, layer: int) -> _Neuron:
+    def _neuron(self, layer: int) -> Neuron:
         if self.activation.structure.slopes:
-            return _rescaled(self.activation, sympy.S.One)
-        return _rescaled(self.activation, self._deviation(layer))
+            return rescaled_neuron(self.activation, sympy.S.One)
+        return rescaled_neuron(self.activation, self._deviation(layer))
 
     def _deviation(self, layer: int) -> sympy.Expr:
         return sympy.Rational(f"{math.sqrt(self.variances[layer]):.{_SCALE_DIGITS}g}")
@@ -113,24 +118,38 @@ class LayerExperiment:
     def _check_one_step(self) -> None:
         """The means of one layer are the theory's at every width."""
         width, networks = WIDENING * self.design.width, self.design.networks
-        is_plain = self._neuron(0).shows_means(width * networks)
-        if not is_plain:
+        if self._is_heavy_tailed:
             self._findings.notes.append("Heavy tails: the one-layer checks draw from a wider Gaussian and reweight.")
         for u in ONE_STEP_CORRELATIONS:
-            if is_plain:
-                variances, distances = self._sample.one_layer(1 - u, width, networks)
+            if self._is_heavy_tailed:
+                variances, distances = self._sample.reweighted(*self._standardised(), 1 - u, width)
             else:
-                variances, distances = self._reweighted(1 - u, width)
+                variances, distances = self._sample.one_layer(1 - u, width, networks)
             if u == ONE_STEP_CORRELATIONS[0]:
                 self._add("one step: variance", self.variances[1], estimate(variances))
             theory = self.variances[1] * self._gap_after(0, 1 - u)
             self._add(f"one step: variance − covariance, from u = {u:g}", theory, estimate(distances))
 
-    def _reweighted(self, gap: float, width: int) -> tuple[Doubles, Doubles]:
+    @property
+    def _is_heavy_tailed(self) -> bool:
+        return not self._neuron(0).shows_means(WIDENING * self.design.width * self.design.networks)
+
+    def _standardised(self) -> tuple[Activation, float]:
+        """The first activation as one of a unit variance, and the logarithmic slope of E σ² in the variance."""
         scaled = analyse(self.activation.expression.xreplace({x: self._deviation(0) * x}))
         signal = self.variances[1] - self.cb[0]
-        growth = self.variances[0] * self.chis[0] / signal if signal > 0 else 0
-        return self._sample.reweighted(scaled, growth, gap, width)
+        return scaled, self.variances[0] * self.chis[0] / signal if signal > 0 else 0
+
+    def _check_ntk(self) -> None:
+        def networks(depth: int) -> Network:
+            return stack_by_layer([self.variances[0], *self.cw[:depth]], [0, *self.cb[:depth]])
+
+        def theory(model: Model) -> Doubles:
+            return predicted(model, UNIT_INPUTS, ntk=True)[1][0, :, 0, 0]
+
+        reweighted = partial(self._sample.reweighted_ntk, *self._standardised()) if self._is_heavy_tailed else None
+        depth = 0 if reweighted else len(self._findings.curves.get("variance", ()))
+        StackNTK(self.activation, networks, theory, self.design).check(self._findings, depth, reweighted)
 
     def _check_first_vertex(self) -> None:
         """It too holds at every width, so many narrow networks measure it best."""

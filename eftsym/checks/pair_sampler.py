@@ -52,6 +52,18 @@ class PairSampler:
 
         `standard` is the activation of a unit variance, and `growth` the logarithmic slope of E σ² in the variance.
         """
+        squares, distances = self._reweighted(standard, growth, gap, width, False)
+        return self._cb[0] + squares, distances
+
+    def reweighted_ntk(self, standard: Activation, growth: float, gap: float) -> Doubles:
+        """After one step. The gradient in the second weights is σ, and that in the first is σ′ times the input."""
+        width = self._design.widths[1]
+        values, slopes = (np.subtract(*self._reweighted(standard, growth, gap, width, each)) for each in (False, True))
+        return self._cb[0] + values + (1 - gap) * slopes
+
+    def _reweighted(
+        self, standard: Activation, growth: float, gap: float, width: int, of_derivative: bool
+    ) -> tuple[Doubles, Doubles]:
         squares, distances = reweighted_layers(
             compiled_activation(standard),
             gap=gap,
@@ -61,10 +73,11 @@ class PairSampler:
             seed=self._design.seed,
             stream=next(self._streams),
             threads=self._design.threads,
+            of_derivative=of_derivative,
         )
         if not np.isfinite(squares).all():
             raise UndecidedError("range", "the activation overflows a double on the neurons that matter")
-        return self._cb[0] + self._cw[0] * squares, self._cw[0] * distances
+        return self._cw[0] * squares, self._cw[0] * distances
 
 
 def half_squared_distances(samples: PairSamples) -> Doubles:

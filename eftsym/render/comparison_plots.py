@@ -1,12 +1,14 @@
-"""One or several activations on shared axes."""
+"""Comparisons on shared axes: of activations, and of samples with the theory."""
 
 import textwrap
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import astuple
 from typing import Any
 
 import numpy as np
 
 from eftsym.activation.activation import Activation
+from eftsym.checks.statistics import Check
 from eftsym.numerics.arithmetic import DOUBLES, Array
 from eftsym.render.figures import Figure, new_figure
 
@@ -44,4 +46,20 @@ def comparison_figure(depth: int, grid: Array, kernels: Mapping[str, Array], mas
     by_input.set(xlabel="input correlation $u$", ylabel=r"$\kappa_L(u)$")
     by_degree.set(xlabel=r"degree $\ell$ on $S^2$", ylabel=r"$P(X_L = \ell)$", yscale="log")
     _legend(by_input, list(kernels))
+    return figure
+
+
+def agreement_figure(title: str, checks: Sequence[Check], limit: float) -> Figure:
+    figure, (values, scores) = new_figure(title, 2)
+    rows, (theory, sampled, errors, z) = range(len(checks)), np.array([astuple(check)[1:] for check in checks]).T
+    values.plot(theory, rows, "|", markersize=14, label="theory")
+    values.errorbar(sampled, rows, xerr=2 * errors, fmt=".", label="sampled, ±2 errors")
+    values.set(xlabel="value", title="Kernels between the inputs")
+    values.legend()
+    scores.axvspan(-limit, limit, color="tab:green", alpha=0.12)
+    scores.plot(z, rows, "o")
+    scores.set(xlabel="z-score", title="Every check, and the accepted band")
+    for panel in values, scores:
+        panel.set_yticks(rows, [check.name for check in checks])
+        panel.invert_yaxis()
     return figure

@@ -9,6 +9,7 @@ from eftsym.checks.layers import LayerFindings
 from eftsym.checks.statistics import WIDENING, Check
 from eftsym.files.outputs import PathLike
 from eftsym.render.check_table import check_table
+from eftsym.render.comparison_plots import agreement_figure
 from eftsym.render.dense_plots import verification_figure
 from eftsym.render.figures import Figure, correlation_grid, saved
 from eftsym.render.initialization_plots import layers_figure
@@ -85,3 +86,28 @@ class LayerVerification(_Sampled):
 
     def _report(self) -> list[Block]:
         return self._evidence(layers_title(self.activation, self.cw, self.cb))
+
+
+@dataclass(frozen=True, eq=False)
+class NetworkVerification(_Sampled):
+    """The same for a described network. `input_shape` is (examples, positions…, channels). No regime is sampled."""
+
+    network: str
+    cw: float | tuple[float, ...]
+    cb: float | tuple[float, ...]
+    input_shape: tuple[int, ...]
+    regime: None = None
+    regime_sampled: None = None
+
+    def plot(self, output: PathLike | None = None) -> Figure:
+        """Samples against theory, and every z-score."""
+        title = f"σ(x) = {self.activation}, in {self.network}"
+        return saved(agreement_figure(title, self.checks, self.z_limit), output)
+
+    def _report(self) -> list[Block]:
+        count, *positions, channels = self.input_shape
+        where = f" at {' × '.join(map(str, positions))} positions" if positions else ""
+        inputs = f"{count} input{'s' * (count > 1)} of {channels:,} channel{'s' * (channels > 1)}{where}"
+        return self._evidence(
+            layers_title(self.activation, self.cw, self.cb), f"Network: {self.network}", f"On {inputs}."
+        )

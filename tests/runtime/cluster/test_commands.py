@@ -47,7 +47,9 @@ def test_a_collapse_is_told_of_a_store_that_the_workers_write(client, rows, tmp_
         eftsym.gram("relu", rows, depth=40, cw=0.8, cb=0.5, output=tmp_path / "K.zarr", scheduler=client)
 
 
-@pytest.mark.parametrize(("activation", "settings"), [("tanh", {}), ("tanh", {"cw": 1.5}), ("exp(x)", {})])
+@pytest.mark.parametrize(
+    ("activation", "settings"), [("tanh", {}), ("tanh", {"cw": 1.5}), ("exp(x)", {}), ("tanh", {"network": "glu"})]
+)
 def test_verify(client, tasks_run, activation, settings):
     settings = {"width": 256, "samples": 150, "depth": 2, "seed": 3, **settings}
     spread = eftsym.verify(activation, **settings, scheduler=client)

@@ -1,0 +1,116 @@
+"""The kernel and the NTK of any network, against finite networks of the same description."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+import sympy
+
+from eftsym.checks import kernels
+from eftsym.checks.dense import MOST_EXPANSION
+from eftsym.checks.design import Design
+from eftsym.checks.layers import rescaled_neuron
+from eftsym.checks.network_budget import afforded
+from eftsym.checks.network_inputs import examples_for
+from eftsym.checks.statistics import Findings
+from eftsym.core.errors import UndecidedError
+from eftsym.core.naming import arg
+from eftsym.network.description import Network
+from eftsym.network.graph import Graph
+from eftsym.network.layers import act, fourier
+from eftsym.network.model import Model
+from eftsym.numerics.arithmetic import Array
+from eftsym.theory.signal.mixing import kept_modes
+
+_TRIAL_NETWORKS = 40
+_TRIAL_STREAM = 2
+_RANGE = 1e100
+
+
+@dataclass
+class NetworkFindings(Findings):
+    input_shape: tuple[int, ...] = ()
+
+
+class NetworkExperiment:
+    """On the first few `inputs`. A free width or number of networks is chosen here, and not taken from `design`."""
+
+    def __init__(self, model: Model, inputs: Array, design: Design, free_width: bool, free_networks: bool) -> None:
+        self._model, self._inputs = model, inputs[: examples_for(inputs.shape[1:-1])]
+        self._design, self._free = design, (free_width, free_networks)
+        self._findings = NetworkFindings(input_shape=self._inputs.shape)
+        self._used = {layer.formula for layer in model.network.parts() if isinstance(layer, act)}
+        obstacles = (kernels.ntk_obstacle(each) for formula, each in model.activations if formula in self._used)
+        self._findings.notes += dict.fromkeys(filter(None, obstacles))
+        self._has_ntk = not self._findings.notes
+
+    def run(self) -> tuple[NetworkFindings, Design]:
+        """The findings, and the design that they came from."""
+        model, design = self._trusted_start()
+        readout = self._readout(self._graph(model))
+        if len(readout) > 1:
+            self._findings.notes.append(
+                f"The output's {len(readout):,} positions are summed with fixed random weights."
+            )
+        theory = kernels.predicted(model, self._inputs, self._has_ntk)
+        narrow, wide = (
+            kernels.sampled(model, self._inputs, design, width, stream, readout, self._has_ntk)
+            for stream, width in enumerate(design.widths)
+        )
+        self._compare("K", readout @ theory[0] @ readout, narrow.covariance, wide.covariance)
+        if self._has_ntk:
+            self._compare("NTK", readout @ theory[1] @ readout, narrow.ntk, wide.ntk)
+        return self._findings, design
+
+    def _graph(self, model: Model) -> Graph:
+        return model.graph(self._inputs.shape[1:-1])
+
+    def _readout(self, graph: Graph) -> Array:
+        """Weights of both signs, so that an error at any pair of positions shows."""
+        weights = 0.5 + np.random.default_rng([self._design.seed, 1]).standard_normal(math.prod(graph[-1].shape))
+        return weights / np.linalg.norm(weights)
+
+    def _compare(self, name: str, theory: Array, narrow: Array, wide: Array) -> None:
+        if not all(np.isfinite(each).all() for each in (theory, narrow, wide)):
+            raise UndecidedError("range", f"the network's values overflow a double; lower {arg.cw} or {arg.depth}")
+        for i, j, sampled in kernels.entries(narrow, wide):
+            self._findings.add(f"{name}(x{i + 1}, x{j + 1})", float(theory[i, j]), sampled)
+
+    def _trusted_start(self) -> tuple[Model, Design]:
+        """The whole network if finite ones can check it, and else its first half, or quarter, and so on."""
+        model, graph, first_obstacle = self._model, self._graph(self._model), None
+        kernels.require_predictable(graph, len(self._inputs))
+        for node in graph:
+            if isinstance(node.layer, fourier):
+                kept_modes(node.layer, node.shape)  # It refuses a bad spectrum.
+        steps = list(model.network.walk())
+        fewest = next((at for at, step in enumerate(steps, 1) if step.count(act)), len(steps))
+        count = len(steps)
+        while obstacle := self._obstacle(model, design := afforded(graph, self._inputs, self._design, *self._free)):
+            if count == fewest:
+                cure = f"raise {arg.width} and {arg.samples}, or bring the variances nearer to 1"
+                raise UndecidedError("noise", f"sampling cannot check this network: {obstacle}; {cure}")
+            first_obstacle, count = first_obstacle or obstacle, max(count // 2, fewest)
+            model = replace(model, network=Network(*steps[:count]))
+            graph = self._graph(model)
+        if first_obstacle:
+            self._findings.notes.append(
+                f"Only the first {count:,} of {len(steps):,} steps are checked. In the whole network, {first_obstacle}."
+            )
+        return model, design
+
+    def _obstacle(self, model: Model, design: Design) -> str | None:
+        """From a trial whose networks are not used again, so that the choice cannot bias a check."""
+        trial, readout = replace(design, networks=_TRIAL_NETWORKS), self._readout(self._graph(model))
+        found = kernels.sampled(model, self._inputs, trial, design.width, _TRIAL_STREAM, readout, self._has_ntk)
+        sizes = np.abs([*found.largest.max(axis=0), found.covariance.max(), found.ntk.max()])
+        if not all(size == 0 or 1 / _RANGE < size < _RANGE for size in sizes):
+            return "the variances leave the range from 1e-100 to 1e100"
+        if max(map(kernels.relative_noise, (found.covariance, found.ntk))) > MOST_EXPANSION:
+            return f"the finite-width effects at width {design.width:,} are too large to extrapolate"
+        for (_, activation), variance in zip(model.activations, np.median(found.largest, axis=0), strict=True):
+            if variance and not activation.structure.slopes:
+                neuron = rescaled_neuron(activation, sympy.Rational(f"{math.sqrt(variance):.2g}"))
+                if not neuron.shows_means(2 * design.width * design.networks):
+                    return "neurons too rare for this sample carry the mean"
+        return None

@@ -1,0 +1,81 @@
+"""The width and the number of networks that a check can afford. Costs come from the shapes, and never from a clock."""
+
+import math
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from eftsym.checks.design import Design
+from eftsym.checks.statistics import WIDENING
+from eftsym.core.errors import InputError
+from eftsym.core.naming import arg
+from eftsym.ensemble.weights import is_explicit
+from eftsym.network import layers
+from eftsym.network.graph import Graph
+from eftsym.network.windows import Shape
+from eftsym.numerics.arithmetic import Array
+
+_SECONDS, _MOST_SECONDS = 6, 600
+_WIDTHS = 2048, 1024, 512, 256, 128, 64, 32
+_FEWEST, _WANTED, _MOST = 100, 150, 700
+_MOST_VALUES = 2**27
+
+
+class Cost(NamedTuple):
+    """Of one network: the time on one core, and the doubles that it keeps for the way back."""
+
+    seconds: float
+    values: int
+
+
+def afforded(graph: Graph, inputs: Array, design: Design, free_width: bool, free_networks: bool) -> Design:
+    """The error depends on width × networks, and the bias on the width alone. So networks are few and wide."""
+
+    def seconds(width: int) -> float:
+        return sum(_cost(graph, inputs, each).seconds for each in (width, WIDENING * width))
+
+    width, networks = design.width, _WANTED if free_networks else design.networks
+    if free_width:
+        width = next((each for each in _WIDTHS if min(networks, _WANTED) * seconds(each) <= _SECONDS), _WIDTHS[-1])
+    if free_networks:
+        networks = int(np.clip(_SECONDS / seconds(width), _FEWEST, _MOST) // 50 * 50)
+    cure = f"lower {arg.width} or {arg.depth}, or use smaller inputs"
+    if (values := _cost(graph, inputs, WIDENING * width).values) > _MOST_VALUES:
+        fault = f"a network of width {WIDENING * width:,} would hold {8e-9 * values:,.1f} GB"
+        raise InputError("too-large", f"{fault}; {cure}")
+    if (total := networks * seconds(width)) > _MOST_SECONDS and (free_width or free_networks):
+        fault = f"sampling would take about {total / 60:,.0f} minutes of one core"
+        raise InputError("too-large", f"{fault}; {cure}, or insist by giving both {arg.width} and {arg.samples}")
+    return replace(design, width=width, networks=networks)
+
+
+def _cost(graph: Graph, inputs: Array, width: int) -> Cost:
+    channels, nanoseconds, values = [inputs.shape[-1]], 0.0, 0
+    for node in graph[1:]:
+        rows, before = len(inputs) * math.prod(node.shape), [channels[each] for each in node.inputs]
+        channels.append(_channels(node.layer, graph[node.inputs[0]].shape, before, width))
+        size = rows * channels[-1]
+        if isinstance(node.layer, layers.dense):
+            size += rows * before[0]
+            matrix = before[0] * width * is_explicit(rows, before[0], width)
+            nanoseconds += 10 * size + (matrix * (4 + 0.15 * rows) if matrix else 0.33 * rows * size)
+            values += matrix
+        elif isinstance(node.layer, layers.attention):  # With its queries and values.
+            nanoseconds += size * (60 + 1.5 * min(rows, width) + 0.2 * rows)
+            size = 6 * size + rows**2
+        nanoseconds += 1000 + 4 * size
+        values += size
+    return Cost(1e-9 * (1000 + nanoseconds), values)
+
+
+def _channels(layer: layers.Layer, shape: Shape, before: list[int], width: int) -> int:
+    if isinstance(layer, layers.dense | layers.attention):
+        return width
+    if isinstance(layer, layers.conv):
+        return before[0] * math.prod(layer.size if isinstance(layer.size, tuple) else [layer.size] * len(shape))
+    if isinstance(layer, layers.fourier):
+        return before[0] * math.prod(min(length, 2 * layer.kmax + 1) for length in shape)
+    if isinstance(layer, layers.flatten):
+        return before[0] * math.prod(shape)
+    return math.lcm(*before) * (len(before) if isinstance(layer, layers.concat) else 1)

@@ -7,7 +7,6 @@ import numpy as np
 import sympy
 
 from eftsym.checks import kernels
-from eftsym.checks.dense import MOST_EXPANSION
 from eftsym.checks.design import Design
 from eftsym.checks.layers import rescaled_neuron
 from eftsym.checks.network_budget import afforded
@@ -22,8 +21,11 @@ from eftsym.network.model import Model
 from eftsym.numerics.arithmetic import Array
 from eftsym.theory.signal.mixing import kept_modes
 
-_TRIAL_NETWORKS = 40
+_GLANCE, _TRIAL = 6, 40
+"""Networks in a trial. The first few already show a hopeless case."""
 _TRIAL_STREAM = 2
+_MOST_NOISE = 0.3
+"""The relative variance between narrow networks up to which the extrapolation keeps its false-alarm rate."""
 _RANGE = 1e100
 
 
@@ -78,39 +80,45 @@ class NetworkExperiment:
 
     def _trusted_start(self) -> tuple[Model, Design]:
         """The whole network if finite ones can check it, and else its first half, or quarter, and so on."""
-        model, graph, first_obstacle = self._model, self._graph(self._model), None
+        graph = self._graph(self._model)
         kernels.require_predictable(graph, len(self._inputs))
         for node in graph:
             if isinstance(node.layer, fourier):
                 kept_modes(node.layer, node.shape)  # It refuses a bad spectrum.
-        steps = list(model.network.walk())
+        steps = list(self._model.network.walk())
         fewest = next((at for at, step in enumerate(steps, 1) if step.count(act)), len(steps))
-        count = len(steps)
-        while obstacle := self._obstacle(model, design := afforded(graph, self._inputs, self._design, *self._free)):
-            if count == fewest:
-                cure = f"raise {arg.width} and {arg.samples}, or bring the variances nearer to 1"
-                raise UndecidedError("noise", f"sampling cannot check this network: {obstacle}; {cure}")
-            first_obstacle, count = first_obstacle or obstacle, max(count // 2, fewest)
-            model = replace(model, network=Network(*steps[:count]))
-            graph = self._graph(model)
-        if first_obstacle:
-            self._findings.notes.append(
-                f"Only the first {count:,} of {len(steps):,} steps are checked. In the whole network, {first_obstacle}."
-            )
-        return model, design
+        # Where the width is free, twice the time is a better price than half the network.
+        attempts = [(len(steps), 1), (len(steps), 2)][: 1 + self._free[0]]
+        while attempts[-1][0] > fewest:
+            attempts.append((max(attempts[-1][0] // 2, fewest), 1))
+        in_whole = None
+        for count, stretch in attempts:
+            model = replace(self._model, network=Network(*steps[:count]))
+            design = afforded(self._graph(model), self._inputs, self._design, *self._free, stretch)
+            obstacle = self._obstacle(model, design, _GLANCE) or self._obstacle(model, design, _TRIAL)
+            if count == len(steps):
+                in_whole = obstacle
+            if not obstacle:
+                if in_whole:
+                    checked = f"Only the first {count:,} of {len(steps):,} steps are checked"
+                    self._findings.notes.append(f"{checked}. In the whole network, {in_whole}.")
+                return model, design
+        raise UndecidedError("noise", f"sampling cannot check this network: {obstacle}")
 
-    def _obstacle(self, model: Model, design: Design) -> str | None:
+    def _obstacle(self, model: Model, design: Design, networks: int) -> str | None:
         """From a trial whose networks are not used again, so that the choice cannot bias a check."""
-        trial, readout = replace(design, networks=_TRIAL_NETWORKS), self._readout(self._graph(model))
+        trial, readout = replace(design, networks=networks), self._readout(self._graph(model))
         found = kernels.sampled(model, self._inputs, trial, design.width, _TRIAL_STREAM, readout, self._has_ntk)
-        sizes = np.abs([*found.largest.max(axis=0), found.covariance.max(), found.ntk.max()])
+        sizes = np.abs([*found.largest.max(axis=0), found.faintest.min(), found.covariance.max(), found.ntk.max()])
         if not all(size == 0 or 1 / _RANGE < size < _RANGE for size in sizes):
-            return "the variances leave the range from 1e-100 to 1e100"
-        if max(map(kernels.relative_noise, (found.covariance, found.ntk))) > MOST_EXPANSION:
-            return f"the finite-width effects at width {design.width:,} are too large to extrapolate"
+            return f"the variances at width {design.width:,} leave the range from 1e-100 to 1e100; change {arg.cw}"
+        if max(map(kernels.relative_noise, (found.covariance, found.ntk))) > _MOST_NOISE * (
+            1 if networks == _TRIAL else 2
+        ):
+            return f"the finite-width effects at width {design.width:,} are too large; raise {arg.width}"
         for (_, activation), variance in zip(model.activations, np.median(found.largest, axis=0), strict=True):
-            if variance and not activation.structure.slopes:
+            if networks == _TRIAL and variance and not activation.structure.slopes:
                 neuron = rescaled_neuron(activation, sympy.Rational(f"{math.sqrt(variance):.2g}"))
                 if not neuron.shows_means(2 * design.width * design.networks):
-                    return "neurons too rare for this sample carry the mean"
+                    return f"neurons too rare for this sample carry the mean; lower {arg.cw} or raise {arg.samples}"
         return None

@@ -17,8 +17,8 @@ from eftsym.network.windows import Shape
 from eftsym.numerics.arithmetic import Array
 
 _SECONDS, _MOST_SECONDS = 6, 600
-_WIDTHS = 2048, 1024, 512, 256, 128, 64, 32
-_FEWEST, _WANTED, _MOST = 100, 150, 700
+_WIDTHS = 2048, 1536, 1024, 768, 512, 384, 256, 192, 128, 96, 64, 48, 32
+_FEWEST, _MOST = 100, 700
 _MOST_VALUES = 2**27
 
 
@@ -29,15 +29,22 @@ class Cost(NamedTuple):
     values: int
 
 
-def afforded(graph: Graph, inputs: Array, design: Design, free_width: bool, free_networks: bool) -> Design:
-    """The error depends on width × networks, and the bias on the width alone. So networks are few and wide."""
+def afforded(
+    graph: Graph, inputs: Array, design: Design, free_width: bool, free_networks: bool, stretch: int = 1
+) -> Design:
+    """The error depends on width × networks, and the bias on the width alone. So networks are few and wide.
+
+    A free width is `stretch` times the one that takes a few seconds.
+    """
 
     def seconds(width: int) -> float:
         return sum(_cost(graph, inputs, each).seconds for each in (width, WIDENING * width))
 
-    width, networks = design.width, _WANTED if free_networks else design.networks
+    width, networks = design.width, _FEWEST if free_networks else design.networks
     if free_width:
-        width = next((each for each in _WIDTHS if min(networks, _WANTED) * seconds(each) <= _SECONDS), _WIDTHS[-1])
+        width = stretch * next(
+            (each for each in _WIDTHS if min(networks, _FEWEST) * seconds(each) <= _SECONDS), _WIDTHS[-1]
+        )
     if free_networks:
         networks = int(np.clip(_SECONDS / seconds(width), _FEWEST, _MOST) // 50 * 50)
     cure = f"lower {arg.width} or {arg.depth}, or use smaller inputs"

@@ -14,7 +14,7 @@ from eftsym.network.model import Model
 from eftsym.numerics.arithmetic import Array
 
 CORRELATION = 0.5
-UNIT_INPUTS = np.sqrt([[2, 0], [2 * CORRELATION**2, 2 - 2 * CORRELATION**2]])
+UNIT_INPUTS = np.sqrt([[2.0, 0.0], [2 * CORRELATION**2, 2 - 2 * CORRELATION**2]])
 """Two of mean square 1, with that correlation."""
 
 _FIRST_STREAM = 2**31  # Apart from those of `PairSampler`.

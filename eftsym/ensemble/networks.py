@@ -29,8 +29,9 @@ class KernelSamples:
 
     covariance: Doubles
     ntk: Doubles
+    faintest: Doubles
     largest: Doubles
-    """For each network and each of the model's activations, the largest mean square of a position that it met."""
+    """As in `Batch`. `largest` has a column for each of the model's activations."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,11 +66,11 @@ def sample_kernels(
     size, count = max(1, values // (max(width, inputs.shape[-1]) * math.prod(inputs.shape[:-1]))), len(inputs)
     records = gathered(_TASK, partial(_records, job, seed, stream, size, threads), networks, size)
     covariance, tangent = records[:, : 2 * count**2].reshape(-1, 2, count, count).swapaxes(0, 1)
-    return KernelSamples(covariance, tangent, records[:, 2 * count**2 :])
+    return KernelSamples(covariance, tangent, records[:, 2 * count**2], records[:, 2 * count**2 + 1 :])
 
 
 def _records(job: Job, seed: int, stream: int, size: int, threads: int | None, span: slice) -> Doubles:
-    records = np.empty((span.stop - span.start, 2 * len(job.inputs) ** 2 + len(job.activations)))
+    records = np.empty((span.stop - span.start, 2 * len(job.inputs) ** 2 + 1 + len(job.activations)))
 
     def work(chunk: slice) -> None:
         draws = Draws(seed, stream, slice(span.start + chunk.start, span.start + chunk.stop))
@@ -86,7 +87,7 @@ def _records(job: Job, seed: int, stream: int, size: int, threads: int | None, s
     return records
 
 
-def passed_through(job: Job, draws: Draws, networks: int) -> tuple[Doubles, Doubles, Doubles, Doubles]:
+def passed_through(job: Job, draws: Draws, networks: int) -> tuple[Doubles, ...]:
     """One number for each network and input, and the fields of `KernelSamples`. The NTK is that of those numbers.
 
     They sum the output's channels with random signs, so their NTK is on average the mean over the channels.
@@ -100,5 +101,5 @@ def passed_through(job: Job, draws: Draws, networks: int) -> tuple[Doubles, Doub
         if job.ntk:
             back((job.readout[:, None] * signs[:, None]).repeat(count, axis=1).reshape(image.shape))
         covariance = inner(outputs) / channels
-        largest = np.column_stack([np.broadcast_to(each, networks) for each in batch.largest.values()])
-        return np.vecdot(outputs, signs), covariance, batch.ntk + np.zeros_like(covariance), largest
+        sizes = [np.broadcast_to(each, networks) for each in (batch.faintest, *batch.largest.values())]
+        return np.vecdot(outputs, signs), covariance, batch.ntk + np.zeros_like(covariance), *sizes

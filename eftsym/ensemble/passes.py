@@ -6,7 +6,7 @@ output. A pass changes neither in place.
 
 import math
 from collections.abc import Mapping
-from functools import partial, singledispatch
+from functools import partial, reduce, singledispatch
 
 import numpy as np
 
@@ -30,6 +30,8 @@ class Batch:
         self.ntk: Doubles | float = 0.0
         self.largest: dict[str | None, Doubles | float] = dict.fromkeys(activations, 0.0)
         """The largest mean square of a position that each activation has met, in each network."""
+        self.faintest: Doubles | float = 1.0
+        """The smallest of those in any one layer, up to 1, and leaving out zeros. It shows an underflow."""
 
 
 @singledispatch
@@ -67,7 +69,9 @@ def _dense(layer: dense, batch: Batch, z: Doubles) -> Passed:
 @forward.register
 def _act(layer: layers.act, batch: Batch, z: Doubles) -> Passed:
     function, squares = batch.activations[layer.formula], _mean_product(z, z).reshape(len(z), -1)
-    batch.largest[layer.formula] = np.maximum(batch.largest[layer.formula], squares.max(axis=1))
+    largest = squares.max(axis=1)
+    batch.largest[layer.formula] = np.maximum(batch.largest[layer.formula], largest)
+    batch.faintest = np.minimum(batch.faintest, np.where(largest > 0, largest, 1))
 
     def back(gradient: Doubles) -> Doubles:
         slopes = function.derivative(z, 1)
@@ -184,11 +188,11 @@ def _join(layer: layers.Join, batch: Batch, z: Doubles) -> Passed:
             parts = [math.prod(images[:at] + images[at + 1 :], start=gradient) for at in range(len(images))]
         else:
             parts = [gradient] * len(images)
-        return sum(each(part) for each, part in zip(backs, parts, strict=True))
+        return reduce(np.add, (each(part) for each, part in zip(backs, parts, strict=True)))
 
     if isinstance(layer, layers.concat):
         return np.concatenate(images, -1), back
-    return (math.prod if isinstance(layer, layers.multiply) else sum)(images[1:], start=images[0]), back
+    return reduce(np.multiply if isinstance(layer, layers.multiply) else np.add, images), back
 
 
 def _equally_wide(branches: list[Layer], batch: Batch, z: Doubles) -> list[Passed]:

@@ -63,7 +63,7 @@ def _along(is_pool: bool, axis: int, size: int, stride: int, padding: str | int,
             return total[(*leading, slice(margins[0], margins[0] + length))]
         folded = np.zeros(shape)
         for place in range(padded_shape[axis]):
-            folded[(*leading, (place - margins[0]) % length)] += total[(*leading, place)]
+            folded.swapaxes(0, axis)[(place - margins[0]) % length] += total.swapaxes(0, axis)[place]
         return folded
 
     parts = [padded[tap] for tap in taps]

@@ -120,6 +120,9 @@ def test_what_is_left_out_is_explained():
     deep = eftsym.verify("relu", network="mlp", depth=40, cw=2, width=128, samples=100)
     assert deep.passed
     assert "of 81 steps are checked" in deep.notes[0]
+    faint = eftsym.verify("relu", network="mlp", depth=12, cw=1e-40, **SMALL)
+    assert faint.passed
+    assert "leave the range" in faint.notes[0]
     with pytest.raises(eftsym.UndecidedError, match="cannot check"):
         eftsym.verify("exp(x)", network="mlp", **SMALL)
 

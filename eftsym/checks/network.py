@@ -1,7 +1,10 @@
 """The kernel and the NTK of any network, against finite networks of the same description."""
 
 import math
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import sympy
@@ -12,11 +15,11 @@ from eftsym.checks.layers import rescaled_neuron
 from eftsym.checks.network_budget import afforded
 from eftsym.checks.network_inputs import examples_for
 from eftsym.checks.statistics import Findings
-from eftsym.core.errors import UndecidedError
+from eftsym.core.errors import InputError, UndecidedError
 from eftsym.core.naming import arg
 from eftsym.network.description import Network
 from eftsym.network.graph import Graph
-from eftsym.network.layers import act, fourier
+from eftsym.network.layers import Layer, act, fourier
 from eftsym.network.model import Model
 from eftsym.numerics.arithmetic import Array
 from eftsym.theory.signal.mixing import kept_modes
@@ -26,6 +29,7 @@ _GLANCE, _TRIAL = 6, 40
 _TRIAL_STREAM = 2
 _MOST_NOISE = 0.3
 """The relative variance between narrow networks up to which the extrapolation keeps its false-alarm rate."""
+_NARROW = 48
 _RANGE = 1e100
 
 
@@ -80,21 +84,13 @@ class NetworkExperiment:
 
     def _trusted_start(self) -> tuple[Model, Design]:
         """The whole network if finite ones can check it, and else its first half, or quarter, and so on."""
-        graph = self._graph(self._model)
+        graph, steps, in_whole = self._graph(self._model), list(self._model.network.walk()), None
         kernels.require_predictable(graph, len(self._inputs))
         for node in graph:
             if isinstance(node.layer, fourier):
                 kept_modes(node.layer, node.shape)  # It refuses a bad spectrum.
-        steps = list(self._model.network.walk())
-        fewest = next((at for at, step in enumerate(steps, 1) if step.count(act)), len(steps))
-        # Where the width is free, twice the time is a better price than half the network.
-        attempts = [(len(steps), 1), (len(steps), 2)][: 1 + self._free[0]]
-        while attempts[-1][0] > fewest:
-            attempts.append((max(attempts[-1][0] // 2, fewest), 1))
-        in_whole = None
-        for count, stretch in attempts:
-            model = replace(self._model, network=Network(*steps[:count]))
-            design = afforded(self._graph(model), self._inputs, self._design, *self._free, stretch)
+        for model, design in self._attempts(steps):
+            count = len(model.network.steps)
             obstacle = self._obstacle(model, design, _GLANCE) or self._obstacle(model, design, _TRIAL)
             if count == len(steps):
                 in_whole = obstacle
@@ -104,6 +100,23 @@ class NetworkExperiment:
                     self._findings.notes.append(f"{checked}. In the whole network, {in_whole}.")
                 return model, design
         raise UndecidedError("noise", f"sampling cannot check this network: {obstacle}")
+
+    def _attempts(self, steps: list[Layer]) -> Iterator[tuple[Model, Design]]:
+        """Wider networks come before shorter ones, and no attempt stops short of the first activation."""
+        count, fewest = (
+            2 * len(steps) + 1,
+            next((at for at, step in enumerate(steps, 1) if step.count(act)), len(steps)),
+        )
+        while count > fewest:
+            count = max(count // 2, fewest)
+            model = replace(self._model, network=Network(*steps[:count]))
+            plan = partial(afforded, self._graph(model), self._inputs, self._design, *self._free)
+            yield model, (design := plan())
+            if count == len(steps) and self._free[0]:
+                with suppress(InputError):  # It cannot be afforded.
+                    yield model, plan(2)
+                    if design.width < _NARROW:
+                        yield model, plan(4)
 
     def _obstacle(self, model: Model, design: Design, networks: int) -> str | None:
         """From a trial whose networks are not used again, so that the choice cannot bias a check."""

@@ -1,8 +1,8 @@
 """The command that checks the theory against finite networks."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
-from typer import Context, Exit, Option
+from typer import CallbackParam, Context, Exit, Option
 
 import eftsym
 from eftsym.cli.options import (
@@ -10,7 +10,6 @@ from eftsym.cli.options import (
     Backend,
     Bias,
     Channels,
-    Depth,
     Drop,
     Header,
     Json,
@@ -25,8 +24,17 @@ from eftsym.cli.options import (
 from eftsym.cli.output import answered, show
 
 
+def _if_typed(context: Context, parameter: CallbackParam, value: int) -> int | None:
+    source = context.get_parameter_source(parameter.name or "")
+    return None if source and source.name == "DEFAULT" else value
+
+
+def _count(metavar: str, meaning: str) -> Any:
+    """A flag whose default is the plain stack's. `verify` must see that it was left out, for a network to choose."""
+    return Option(metavar=metavar, help=meaning, callback=_if_typed)
+
+
 def verify(
-    context: Context,
     activation: Act,
     set: Set = None,
     bias: Bias = "0",
@@ -41,9 +49,9 @@ def verify(
     shape: Shape = None,
     drop: Drop = None,
     header: Header = None,
-    width: Annotated[int, Option(metavar="N", help="Networks of this width and four times it are sampled.")] = 512,
-    samples: Annotated[int, Option(metavar="M", help="Networks for each check.")] = 700,
-    depth: Depth = 8,
+    width: Annotated[int, _count("N", "This width and four times it are sampled; a network chooses its own.")] = 512,
+    samples: Annotated[int, _count("M", "Networks for each check; a network chooses its own number.")] = 700,
+    depth: Annotated[int, _count("L", "The number of activation layers, or the value of depth in --network.")] = 8,
     seed: Seed = 0,
     claim: Annotated[str | None, Option(metavar="REGIME", help="Exit 1 unless this is the regime.")] = None,
     plot: Plot = None,
@@ -53,9 +61,6 @@ def verify(
     json: Json = False,
 ) -> None:
     """Check the theory against sampled finite networks."""
-    flags = dict(locals())
-    # A network chooses the width and the samples that were not typed.
-    typed = {name for name in flags if (source := context.get_parameter_source(name)) and source.name != "DEFAULT"}
-    result = answered(eftsym.verify, {name: flags[name] for name in typed})
+    result = answered(eftsym.verify, {name: value for name, value in locals().items() if value is not None})
     show(result, json)
     raise Exit(0 if result.passed else 1)

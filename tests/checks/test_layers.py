@@ -43,7 +43,7 @@ def test_a_variance_off_by_a_hundredth_fails():
 def test_heavy_tails_are_admitted():
     result = eftsym.verify("exp(x)", cw=0.1, **SMALL)
     assert result.passed
-    assert all(check.name.startswith("one step: variance") for check in result.checks)
+    assert all(check.name.startswith(("one step: variance", "one step: NTK")) for check in result.checks)
     assert "vertex is not checked" in str(result)
 
 

@@ -9,6 +9,8 @@ from eftsym.checks import layers as layer_checks
 from eftsym.cli.program import _run
 from eftsym.symbolic import nodes, rules, stack
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*own channels")
+
 SMALL = {"width": 64, "samples": 100, "threads": 1}
 SCALES = {"cw": 1.5, "cb": 0.1}
 BRANCH = "serial(dense(), act())"

@@ -13,6 +13,8 @@ from eftsym.network.layers import avg_pool, conv
 from eftsym.network.windows import PADDED, taps
 from eftsym.runtime.activations import compiled_activation
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*own channels")
+
 
 def model_of(text, formula="tanh"):
     return read_model(text, read_activation(formula)[1], 1.5, 0.2)

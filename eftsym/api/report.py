@@ -3,6 +3,8 @@
 import math
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import product
+from typing import Any
 
 from eftsym.activation.activation import Activation
 from eftsym.activation.notation.statements import defined_name
@@ -11,9 +13,20 @@ from eftsym.api.derive import derive
 from eftsym.api.field import field
 from eftsym.api.fno import fno
 from eftsym.api.init import init
-from eftsym.api.inputs import Settings, Source, read_activation, read_listed_activation, read_settings
+from eftsym.api.inputs import (
+    Constant,
+    Settings,
+    Source,
+    read_activation,
+    read_bias,
+    read_listed_activation,
+    read_settings,
+)
 from eftsym.api.kernel import kernel
 from eftsym.api.moments import moments
+from eftsym.api.network_inputs import NetworkSource, read_model
+from eftsym.api.propagate import propagate
+from eftsym.api.regime_inputs import check_scales
 from eftsym.api.spectrum import spectrum
 from eftsym.api.verify import verify
 from eftsym.core import limits
@@ -45,10 +58,15 @@ def report(
     output: PathLike | None = None,
     set: Settings = None,
     depth: int = 20,
+    network: NetworkSource | None = None,
+    cw: Constant | None = None,
+    cb: Constant | None = None,
     seed: int = 0,
     threads: int | None = None,
 ) -> Report:
     """Write one self-contained HTML page about an activation, or a comparison of a list of them.
+
+    The verdict is given for the plain, gated, pre-norm and post-norm settings. With a `network`, the page is about it.
 
     >>> report("relu", output="relu.html").sections[:2]  # doctest: +SKIP
     ('The activation', 'The kernel by depth')
@@ -69,9 +87,14 @@ def report(
         label = _label(source, text)
         analysed[label if analysed.get(label, found).expression == found.expression else text] = found
     subjects = [Subject(label, found.expression, classify(found.expression)) for label, found in analysed.items()]
-    builder = _Builder(subjects, depth, seed, threads)
+    check_scales(network, read_bias(0), cw, cb)
+    written = None if network is None else read_model(network, next(iter(analysed.values())), cw, cb).written
+    described, given = None if written is None else str(written), {"network": written, "cw": cw, "cb": cb}
+    within = {name: value for name, value in given.items() if value is not None}
+    builder = _Builder(subjects, depth, seed, threads, within)
+    builder.judge()
     sections = builder.sections(parts.activations(analysed))
-    html = page(", ".join(analysed), sections, parts.lead(subjects, values))
+    html = page(", ".join(analysed), sections, parts.lead(subjects, values, described))
     if path is not None:
         write_text(path, html)
     texts = tuple(subject.classification.activation for subject in subjects)
@@ -81,7 +104,8 @@ def report(
         sections=tuple(section.title for section in sections),
         omitted=tuple(builder.omitted),
         _html=html,
-        _verdict=parts.verdict(subjects),
+        _verdict=(parts.verdict(subjects), parts.settings(subjects)),
+        network=described,
     )
 
 
@@ -93,11 +117,34 @@ def _label(source: Source, understood: str) -> str:
 
 
 class _Builder:
-    """Runs the commands. One that fails, or takes too long, is left out of the page."""
+    """Runs the commands. One that fails, or takes too long, is left out of the page.
 
-    def __init__(self, subjects: list[Subject], depth: int, seed: int, threads: int | None) -> None:
+    `within` holds the arguments that put a command in the user's network.
+    """
+
+    def __init__(
+        self, subjects: list[Subject], depth: int, seed: int, threads: int | None, within: dict[str, Any]
+    ) -> None:
         self.subjects, self.depth, self.seed, self.threads = subjects, depth, seed, threads
         self.omitted: list[Omission] = []
+        self.within, self.takes_depth = within, not within or within["network"].needs_depth
+
+    def judge(self) -> None:
+        """Each activation's regime in the usual blocks, and in the user's network."""
+        settings = {title: {"network": name} for title, name in words.BLOCKS.items()}
+        for subject, (title, where) in product(
+            self.subjects, [*settings.items(), *[(words.OWN, self.within)] * bool(self.within)]
+        ):
+            try:
+                found: Any = in_time(_SECTION_SECONDS, partial(classify, subject.expression, **where), _TOO_LONG)
+                subject.verdicts[title] = found.verdict
+            except EftsymError as error:
+                subject.verdicts[title] = "undecided"
+                self.omitted.append(Omission(subject.label, f"The regime, {title}", f"{error.message.rstrip('.')}."))
+
+    def _at(self, depth: int | list[int]) -> dict[str, Any]:
+        """The arguments of a command at this depth."""
+        return self.within | ({"depth": depth} if self.takes_depth else {})
 
     def sections(self, picture: Picture) -> list[Section]:
         found = [Section(words.ACTIVATION, [picture, *self._each(words.ACTIVATION, [parts.classification])])]
@@ -109,35 +156,53 @@ class _Builder:
 
     def _contents(self) -> dict[tuple[str, str], list[Callable[[Subject], Parts]]]:
         depth, seed, threads = self.depth, self.seed, self.threads
-        depths = sorted({1, max(1, depth // 4), depth})
+        depths, at = sorted({1, max(1, depth // 4), depth}), self._at
+        network = {name: value for name, value in self.within.items() if name == "network"}
 
         def fields(of: Subject) -> Parts:
             draw = partial(field, of.expression, rows=_FIELD_ROWS, seed=seed, threads=threads)
-            return [parts.field(draw(depth=layers)) for layers in sorted({1, depth})]
+            return [parts.field(draw(**at(layers))) for layers in sorted({1, depth})[: 1 + self.takes_depth]]
 
         def growth(of: Subject) -> Parts:
             is_rough = math.isinf(float(of.classification.slope))
-            return parts.moments(moments(of.expression, depth=1 if is_rough else depths))
+            return parts.moments(moments(of.expression, **at(1 if is_rough else depths)))
 
         def operator(of: Subject) -> Parts:
             weights = f"{float(of.classification.gain) ** 2:.6g}"
             result = fno(of.expression, grid=64, kmax=8, depth=6, cr=weights, critical=True, threads=threads)
             return parts.operator(result, weights)
 
-        return {
-            words.KERNEL: [lambda of: parts.kernel(kernel(of.expression, depth=depth, ntk=True), depth)],
-            words.SPECTRUM: [lambda of: parts.spectrum(spectrum(of.expression, depth=depths, lmax=12))],
+        def in_network(of: Subject) -> Parts:
+            return parts.result(classify(of.expression, **self.within))
+
+        def signals(of: Subject) -> Parts:
+            return parts.signals(propagate(of.expression, correlation="0.5", **at(depth)))
+
+        def closed_forms(of: Subject) -> Parts:
+            return parts.closed_forms(
+                derive("network" if network else "kernel", of.expression, digits=10, **self.within)
+            )
+
+        shaped_depth: dict[str, Any] = {"depth": max(depth, 2)} if self.takes_depth else {}
+        contents: dict[tuple[str, str], list[Callable[[Subject], Parts]]] = {
+            words.NETWORK: [in_network, signals],
+            words.KERNEL: [lambda of: parts.kernel(kernel(of.expression, ntk=True, **at(depth)))],
+            words.SPECTRUM: [lambda of: parts.spectrum(spectrum(of.expression, lmax=12, **at(depths)))],
             words.FIELDS: [fields],
             words.MOMENTS: [growth],
             words.INITIALIZATION: [
-                lambda of: parts.points(of, init(of.expression, method="point")),
-                lambda of: parts.edge(of, init(of.expression, method="edge", cb=_EDGE_BIAS)),
-                lambda of: parts.shaping(of, init(of.expression, method="shape", depth=max(depth, 2))),
+                lambda of: parts.points(of, init(of.expression, method="point", **network)),
+                lambda of: parts.edge(of, init(of.expression, method="edge", cb=_EDGE_BIAS, **network)),
+                lambda of: parts.shaping(of, init(of.expression, method="shape", **network, **shaped_depth)),
             ],
             words.OPERATOR: [operator],
-            words.CLOSED_FORMS: [lambda of: parts.closed_forms(derive("kernel", of.expression, digits=10))],
-            words.SAMPLES: [lambda of: parts.samples(of, verify(of.expression, seed=seed, threads=threads))],
+            words.CLOSED_FORMS: [closed_forms],
+            words.SAMPLES: [
+                lambda of: parts.samples(of, verify(of.expression, seed=seed, threads=threads, **self.within))
+            ],
         }
+        del contents[words.OPERATOR if network else words.NETWORK]
+        return contents
 
     def _each(self, title: str, builds: Sequence[Callable[[Subject], Parts]]) -> Parts:
         found: Parts = []
@@ -157,6 +222,6 @@ class _Builder:
 
     def _comparison(self) -> Parts:
         depth, grid = self.depth, correlation_grid()
-        kernels = {each.label: kernel(each.expression, depth=depth, at=grid).kappa for each in self.subjects}
-        masses = {each.label: spectrum(each.expression, depth=depth).mass.astype(float) for each in self.subjects}
+        kernels = {each.label: kernel(each.expression, at=grid, **self._at(depth)).kappa for each in self.subjects}
+        masses = {each.label: spectrum(each.expression, **self._at(depth)).mass.astype(float) for each in self.subjects}
         return parts.comparison(depth, grid, kernels, masses)

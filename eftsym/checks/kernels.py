@@ -21,13 +21,19 @@ from eftsym.numerics.arithmetic import Array
 from eftsym.theory.signal import whole_tensor
 
 _ROUNDING = 1e-9
-_MOST_POINTS = 2**11
-_MOST_AVERAGES = 3e7
+_POINTS_WORTH_COMPILING, _MOST_POINTS = 256, 2**11
+_MOST_AVERAGES = 3e8
 
 
 def predicted(model: Model, inputs: Array, ntk: bool) -> tuple[Array, Array]:
     """The theory under test: K and Θ, in the shape (inputs, inputs, positions, positions)."""
-    return whole_tensor.output(model, inputs, ntk)[:2]
+    if inputs[..., 0].size <= _POINTS_WORTH_COMPILING:
+        return whole_tensor.output(model, inputs, ntk)[:2]
+    from eftsym.theory.gram.networks.plan import NetworkPlan
+
+    plan = NetworkPlan(model, ntk, inputs, None)
+    found = [each.reshape(*plan.shape, *(plan.entry or (1, 1))) for each in plan.tile(slice(None), slice(None))]
+    return found[0], found[1] if ntk else np.zeros_like(found[0])
 
 
 def require_predictable(graph: Graph, inputs: int) -> None:

@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 import eftsym
-from eftsym.cli.options import Bias, Json, Network, OptionalAct, Output, Set
+from eftsym.cli.options import Bias, Cb, Cw, Json, Network, OptionalAct, Output, Set
 from eftsym.cli.output import answered, show, warn
 from eftsym.core.errors import InputError
 from eftsym.core.limits import DOUBLE_DIGITS
@@ -58,8 +58,8 @@ def generate(
     bias: Bias = "0",
     network: Network = None,
     depth: Annotated[int | None, Option(metavar="L", help="The value of depth in --network.")] = None,
-    cw: Annotated[str | None, Option(metavar="W", help="With --network: the weights' variance, 1 by default.")] = None,
-    cb: Annotated[str | None, Option(metavar="B", help="With --network: the biases' variance, 0 by default.")] = None,
+    cw: Cw = None,
+    cb: Cb = None,
     json: Json = False,
 ) -> None:
     """Write a stand-alone module of compiled kernels."""

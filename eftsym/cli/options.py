@@ -17,6 +17,8 @@ OptionalDepth = Annotated[
 Network = Annotated[
     str | None, Option(metavar="TEXT|NAME|FILE", help="The architecture, if not a plain stack; see eftsym networks.")
 ]
+Cw = Annotated[str | None, Option(metavar="W", help="With --network: C_W where a layer has none; 1 by default.")]
+Cb = Annotated[str | None, Option(metavar="B", help="With --network: C_b where a layer has none; 0 by default.")]
 Channels = Annotated[
     str | None, Option(metavar="last|first|none", help="The axis of the channels in arrays of images; last by default.")
 ]

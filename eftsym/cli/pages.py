@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 import eftsym
-from eftsym.cli.options import Depth, Json, Seed, Set, Threads
+from eftsym.cli.options import Cb, Cw, Depth, Json, Network, Seed, Set, Threads
 from eftsym.cli.output import answered, show
 
 _NAME_HELP = (
@@ -19,12 +19,17 @@ def report(
     output: Annotated[str, Option("-o", "--output", metavar="FILE.html", help="The page to write.")],
     set: Set = None,
     depth: Depth = 20,
+    network: Network = None,
+    cw: Cw = None,
+    cb: Cb = None,
     seed: Seed = 0,
     threads: Threads = None,
     json: Json = False,
 ) -> None:
     """Write one offline page with everything about an activation."""
-    show(eftsym.report(activations, output=output, set=set, depth=depth, seed=seed, threads=threads), json)
+    flags = {**locals(), "activation": activations}
+    del flags["activations"]
+    show(answered(eftsym.report, flags), json)
 
 
 def reproduce(

@@ -8,6 +8,8 @@ import eftsym
 from eftsym.cli.options import (
     Act,
     Bias,
+    Cb,
+    Cw,
     Digits,
     Json,
     Network,
@@ -17,9 +19,6 @@ from eftsym.cli.options import (
     Set,
 )
 from eftsym.cli.output import answered, show, warn
-
-Cw = Annotated[str | None, Option(metavar="NUMBER", help="C_W, for the layers of --network that have none.")]
-Cb = Annotated[str | None, Option(metavar="NUMBER", help="C_b, for the layers of --network that have none.")]
 
 
 def classify(

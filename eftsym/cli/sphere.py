@@ -10,6 +10,8 @@ from eftsym.cli.options import (
     AtWidth,
     Backend,
     Bias,
+    Cb,
+    Cw,
     Digits,
     Json,
     Network,
@@ -26,8 +28,6 @@ Depths = Annotated[
     str | None,
     Option(metavar="L[,L,…]", help="The number of activation layers, or depth in --network; several give a table."),
 ]
-Cw = Annotated[str | None, Option(metavar="W", help="With --network: C_W where a layer has none; 1 by default.")]
-Cb = Annotated[str | None, Option(metavar="B", help="With --network: C_b where a layer has none; 0 by default.")]
 Dim = Annotated[int, Option(metavar="D", help="The sphere S^D, whose points have D + 1 coordinates.")]
 
 

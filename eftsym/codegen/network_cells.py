@@ -3,6 +3,7 @@
 A point's first feature is the inverse of its deviation, or 0 if it has none, and its second is the root of E σ².
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -21,6 +22,11 @@ Symbols = Sequence[sympy.Symbol]
 
 u, rounding, mean_square = reals("u rounding mean_square")
 """A correlation within `rounding` of ±1 is taken as that: a kink would turn 1e-16 there into 1e-8."""
+
+
+def rounding_after(joins: int) -> float:
+    """How far rounding may move the correlation of two equal points from 1. Joins carry it past an activation."""
+    return 2.0**-50 * (8 + 2 * math.sqrt(joins))
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """The stand-alone module of a network: its recursions, and the kernels of its activations and Fourier layers."""
 
-import math
 import textwrap
 from collections.abc import Mapping
 
@@ -9,6 +8,7 @@ import sympy
 from eftsym.codegen import pair_averages
 from eftsym.codegen.description import Function
 from eftsym.codegen.formulas import elementwise, lower
+from eftsym.codegen.network_cells import rounding_after
 from eftsym.codegen.network_text import NetworkText
 from eftsym.codegen.overflow import without_overflow
 from eftsym.codegen.pair_averages import GeneralMethod, Method, method_functions
@@ -58,7 +58,7 @@ def network_module(
         written=written,
         kinds=kinds,
         all_pairs="flatten" not in kinds or bool(kinds & {"avg_pool", "global_pool", "attention", "fourier"}),
-        rounding=2.0**-50 * (8 + 2 * math.sqrt(joins)),
+        rounding=rounding_after(joins),
         refusal=ascii(refusal),
         methods=[(suffixes[key], inert(text if key is None else key), method) for key, method in methods.items()],
         general=[method for method in methods.values() if isinstance(method, GeneralMethod)],

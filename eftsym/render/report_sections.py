@@ -10,7 +10,7 @@ import sympy
 from eftsym.activation.activation import Activation, analyse
 from eftsym.core.naming import named
 from eftsym.numerics.arithmetic import Array
-from eftsym.render import report_words
+from eftsym.render import network_words, report_words
 from eftsym.render.comparison_plots import activations_figure, comparison_figure
 from eftsym.render.figures import Figure
 from eftsym.render.page import Picture
@@ -20,9 +20,10 @@ from eftsym.render.results.derive import Derivation
 from eftsym.render.results.field import Field
 from eftsym.render.results.fno import OperatorTheory
 from eftsym.render.results.init import CriticalPoints, EdgeOfChaos, ShapedActivation
+from eftsym.render.results.kernel import Kernel
 from eftsym.render.results.moments import Moments, MomentsByDepth
 from eftsym.render.results.result import Result
-from eftsym.render.results.verify import Verification
+from eftsym.render.results.verify import NetworkVerification, Verification
 from eftsym.theory.signal.criticality import Setting, obstacle
 
 Parts = list[Block | Picture]
@@ -33,11 +34,12 @@ _STABLE = ("stable", "marginal")
 
 @dataclass
 class Subject:
-    """The fields from `verified` on are filled in by the parts, for the verdict."""
+    """The fields from `verdicts` on are filled in by the parts, for the verdict."""
 
     label: str
     expression: sympy.Expr
     classification: Classification
+    verdicts: dict[str, str] = dataclasses.field(default_factory=dict)
     verified: bool | None = None
     reach: str = "none"
     advice: list[str] = dataclasses.field(default_factory=list)
@@ -70,8 +72,16 @@ def classification(subject: Subject) -> Parts:
     return [f"As it was understood: σ(x) = {subject.classification.activation}", *_blocks(subject.classification)]
 
 
-def kernel(result: Result, depth: int) -> Parts:
-    return _with_plot(result, f"The correlation of two inputs by depth. The table is at depth {depth}.")
+def result(found: Result) -> Parts:
+    return _blocks(found)
+
+
+def signals(result: Result) -> Parts:
+    return _with_plot(result, "The variance, the correlation and the squared gradient, step by step.")
+
+
+def kernel(result: Kernel) -> Parts:
+    return _with_plot(result, f"The correlation of two inputs by depth. The table is at depth {result.depth}.")
 
 
 def spectrum(result: Result) -> Parts:
@@ -90,6 +100,8 @@ def field(drawn: Field) -> Picture:
 def moments(result: Moments | MomentsByDepth) -> Parts:
     """A single depth is for an activation whose κ′(1) is infinite."""
     if isinstance(result, Moments):
+        if result.network:
+            return _blocks(result)
         return [f"No derivative of the field has a finite variance. At depth 1: {result.infinite_because}"]
     return _with_plot(result, "The variances of the field's derivatives, layer by layer.")
 
@@ -130,10 +142,11 @@ def closed_forms(derivation: Derivation) -> Parts:
     return [sentences, *drawn, "As LaTeX:", Code(derivation.latex())]
 
 
-def samples(subject: Subject, result: Verification) -> Parts:
-    plain, rescaled = (result._findings.layers_checked(normalised) for normalised in (False, True))
-    subject.verified = result.passed
-    subject.reach = f"{plain} at width {result.width}" + (f"; {rescaled} if normalised" if rescaled > plain else "")
+def samples(subject: Subject, result: Verification | NetworkVerification) -> Parts:
+    subject.verified, subject.reach = result.passed, f"see below; width {result.width}"
+    if isinstance(result, Verification):
+        plain, rescaled = (result._findings.layers_checked(normalised) for normalised in (False, True))
+        subject.reach = f"{plain} at width {result.width}" + (f"; {rescaled} if normalised" if rescaled > plain else "")
     opening = f"The check {'passed' if result.passed else 'FAILED'}."
     return [opening, *_with_plot(result, "Theory over sampled networks.")]
 
@@ -142,16 +155,36 @@ def left_out(reason: str) -> Parts:
     return [f"Left out: {reason}"]
 
 
-def lead(subjects: Sequence[Subject], values: Mapping[str, object]) -> Parts:
-    settings = ", ".join(f"{name} = {value}" for name, value in values.items())
-    parameters = [f"Parameters: {settings}."] if values else []
-    return [*map(_headline, subjects), verdict(subjects), report_words.SETTING, *parameters]
+def lead(subjects: Sequence[Subject], values: Mapping[str, object], network: str | None) -> Parts:
+    given = ", ".join(f"{name} = {value}" for name, value in values.items())
+    parameters = [f"Parameters: {given}."] if values else []
+    setting = report_words.own_setting(network) if network else report_words.SETTING
+    return [
+        *map(_headline, subjects),
+        verdict(subjects),
+        setting,
+        settings(subjects),
+        report_words.SETTINGS,
+        *parameters,
+    ]
 
 
 def _headline(subject: Subject) -> Block:
     samples = {True: "Sampled networks agree with the theory.", False: "Sampled networks DISAGREE with the theory."}
     ending = "It could not be checked by sampling." if subject.verified is None else samples[subject.verified]
+    if own := subject.verdicts.get(report_words.OWN):
+        return Heading(f"{subject.label} in this network: {own}. {ending}")
     return Heading(f"{subject.label} is {subject.classification.regime}. {ending}")
+
+
+def _plain_verdict(found: Classification) -> str:
+    return f"{found.regime}: μ {network_words.law(found.regime, found.slope, None)}"
+
+
+def settings(subjects: Sequence[Subject]) -> Table:
+    rows = [(report_words.PLAIN, *(_plain_verdict(each.classification) for each in subjects))]
+    rows += [(title, *(each.verdicts[title] for each in subjects)) for title in subjects[0].verdicts]
+    return Table(rows, ("setting", *(subject.label for subject in subjects)))
 
 
 def verdict(subjects: Sequence[Subject]) -> Table:

@@ -9,9 +9,29 @@ SETTING = (
 
 ACTIVATION, COMPARISON = "The activation", "Side by side"
 
+PLAIN, OWN = "plain", "this network"
+BLOCKS = {"gated": "glu", "pre-norm": "pre_norm", "post-norm": "post_norm"}
+SETTINGS = (
+    "The regime depends on where the activation stands. μ is the factor by which L blocks multiply the squared "
+    "distance between close inputs. The blocks are those of glu, pre_norm and post_norm, with C_W = 1 and no bias."
+)
+
+
+def own_setting(network: str) -> str:
+    return (
+        f"The first table and the first section are for the plain stack at unit variance. All later sections are for "
+        f"the infinitely wide random network {network}."
+    )
+
+
+NETWORK = (
+    "In the network",
+    "Its regime as the depth grows, and the way of two inputs with the correlation 0.5 through its layers.",
+)
+
 KERNEL = (
     "The kernel by depth",
-    "κ_L is κ applied L times. The NTK is the neural tangent kernel of the same network.",
+    "κ_L is the correlation of two inputs at depth L. The NTK is the neural tangent kernel of the same network.",
 )
 
 SPECTRUM = (

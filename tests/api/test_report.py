@@ -74,3 +74,16 @@ def test_bad_input_writes_nothing(tmp_path, activation, output):
     with pytest.raises(eftsym.InputError):
         eftsym.report(activation, output=tmp_path / output)
     assert not list(tmp_path.iterdir())
+
+
+def test_the_verdict_is_given_in_four_settings(comparison):
+    verdict = comparison.html[: comparison.html.index("<nav")]
+    for setting, law in (("plain", "1.178^L"), ("gated", "2.178^L"), ("pre-norm", "L^0.1778"), ("post-norm", "1.05^L")):
+        assert re.search(rf"<td>{setting}</td><td[^>]*>high-disorder: μ grows like {re.escape(law)}<", verdict)
+
+
+def test_a_page_about_a_network():
+    found = eftsym.report("relu", network="pre_norm", depth=2)
+    assert "relu in this network: sparse: μ stays bounded. Sampled networks agree" in found.html
+    assert "In the network" in found.sections and found.to_dict()["network"].startswith("dense(), repeat(depth")
+    assert {each.section for each in found.omitted} <= {"Initialization"}

@@ -42,8 +42,9 @@ class ClosedPairs:
         bits = _BIT_STEP * (1 + right_bits // _BIT_STEP)
         while bits <= MOST_BITS:
             with precision(bits):
-                correlation = (1 - arb(max(gap, _LEAST_GAP))).mid() * (-1 if negative else 1)
-                left, right = (_value(self.form.pair, each, each, 1 - arb(_LEAST_GAP)) for each in (first, second))
+                least = arb(_LEAST_GAP) / max(first, second, 1)  # A saturating σ turns within a gap of 1/q.
+                correlation = (1 - least.max(gap)).mid() * (-1 if negative else 1)
+                left, right = (_value(self.form.pair, each, each, 1 - least) for each in (first, second))
                 product = _value(self.form.pair, first, second, correlation)
                 slopes = _value(self.form.derivative_pair, first, second, correlation)
                 size, tolerance = (left * right).sqrt(), arb(2) ** -right_bits

@@ -24,12 +24,13 @@ class Report(Result):
     sections: tuple[str, ...]
     omitted: tuple[Omission, ...]
     _html: str = field(repr=False)
-    _verdict: Table = field(repr=False)
+    _verdict: tuple[Table, ...] = field(repr=False)
+    network: str | None = field(default=None, metadata=OPTIONAL)
 
     @property
     def html(self) -> str:
         return self._html
 
     def _report(self) -> list[Block]:
-        omitted = [f"{each.section}: {each.reason}" for each in self.omitted]
-        return [self._verdict, *omitted, *([] if self.output is None else [f"Wrote {self.output}."])]
+        omitted = dict.fromkeys(f"{each.section}: {each.reason}" for each in self.omitted)
+        return [*self._verdict, *omitted, *([] if self.output is None else [f"Wrote {self.output}."])]

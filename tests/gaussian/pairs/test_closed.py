@@ -31,3 +31,8 @@ def test_no_clock_decides_whether_a_form_is_used(formula, jumps, monkeypatch):
     monkeypatch.setattr("eftsym.symbolic.pair_kernels.is_zero", None)
     monkeypatch.setattr("eftsym.gaussian.pairs.closed.remembered", lambda kind, key, work: work())
     assert (Dual(activation).closed.form.slope is sympy.oo) == jumps
+
+
+def test_equal_inputs_are_equal_at_a_huge_variance():
+    with dual_of(read_activation("erf(x)")[1]).closed.averages(1e120, 1e120, 0.0, False) as found:
+        assert float(found[3]) == pytest.approx(4 / mpmath.pi / mpmath.sqrt(1 + 4e120), rel=1e-14, abs=0)

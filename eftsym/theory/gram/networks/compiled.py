@@ -24,11 +24,6 @@ array of features. Attention's weights have the inputs first."""
 Methods = Mapping[int, Cell | stored.TiledActivation]
 
 
-def rounding_of(graph: Graph) -> float:
-    """How far rounding may move the correlation of two equal points from 1. Only sums carry it past an activation."""
-    return 2.0**-50 * (8 + 2 * math.sqrt(sum(len(node.inputs) > 1 for node in graph)))
-
-
 class Side(NamedTuple):
     """Some inputs, of which the first so many are `wanted`, and their features for each stage."""
 

@@ -11,6 +11,7 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
+from eftsym.codegen.network_cells import rounding_after
 from eftsym.core.errors import InputError
 from eftsym.core.naming import arg
 from eftsym.gaussian.dual import dual_of
@@ -22,7 +23,7 @@ from eftsym.network.windows import Windowed
 from eftsym.numerics.arithmetic import Array
 from eftsym.symbolic.nodes import constants_of, rule_at
 from eftsym.symbolic.rules import SAME
-from eftsym.theory.gram.networks.compiled import Compiled, Facts, Side, rounding_of
+from eftsym.theory.gram.networks.compiled import Compiled, Facts, Side
 from eftsym.theory.gram.networks.layout import Block
 from eftsym.theory.gram.networks.program import Program, Stage, aligned
 from eftsym.theory.gram.networks.segments import segments_of
@@ -44,7 +45,8 @@ class Follower:
     """`codes` has the code of each activation's cell, or None if it is tiled. `pairs` is the size of the whole job."""
 
     def __init__(self, model: Model, graph: Graph, ntk: bool, codes: dict[int, object], pairs: int) -> None:
-        self.graph, self.ntk, self.codes, self._pairs, self.rounding = graph, ntk, codes, pairs, rounding_of(graph)
+        self.graph, self.ntk, self.codes, self._pairs = graph, ntk, codes, pairs
+        self.rounding = rounding_after(sum(len(node.inputs) > 1 for node in graph))
         self.duals = {at: dual_of(model.activation_of(graph[at].layer)) for at in codes}  # type: ignore[arg-type]
         self.segments = segments_of(graph, [at for at, code in codes.items() if code is None])
         self._read = self._nodes_that_are_read()

@@ -143,8 +143,9 @@ def namespace(tmp_path, monkeypatch):
     rows = np.random.default_rng(0).standard_normal((8, 5))
     np.savetxt("train.csv", rows, delimiter=",")
     np.savez("mnist.npz", train=rows[:6], test=rows[6:])
+    np.save("images.npy", images := np.random.default_rng(0).standard_normal((4, 8, 8, 3)))
     (tmp_path / "docs" / "images").mkdir(parents=True)
-    return {"eftsym": eftsym, "X": rows, "y": np.arange(8) % 2}
+    return {"eftsym": eftsym, "X": rows, "images": images, "y": np.arange(8) % 2}
 
 
 @pytest.mark.parametrize("path", PAGES, ids=lambda path: path.stem)

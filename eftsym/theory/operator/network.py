@@ -5,6 +5,7 @@ from functools import cached_property
 
 from eftsym.activation.activation import Activation
 from eftsym.numerics.arithmetic import Array
+from eftsym.symbolic.operator_block import next_covariance
 from eftsym.theory.signal.grid import Grid
 
 
@@ -36,7 +37,7 @@ class Operator:
 
     def fresh_spectrum(self, reduced: Array) -> Array:
         """What the weights and the bias add to the skip: C S + C_b δ_{f,0}."""
-        return self.weights * reduced + self.grid.at_origin(self.cb)
+        return self.next_kernel(0.0, reduced)
 
-    def next_kernel(self, kernel: Array, reduced: Array) -> Array:
-        return self.fresh_spectrum(reduced) + self.residual * kernel
+    def next_kernel(self, kernel: Array | float, reduced: Array) -> Array:
+        return next_covariance(self.cw, self.grid.at_origin(self.cb), self.residual, kernel, reduced, self.cr * reduced)

@@ -8,6 +8,7 @@ import numpy as np
 from eftsym.core import progress
 from eftsym.gaussian.dual import PairAverages, dual_of
 from eftsym.numerics.arithmetic import Array
+from eftsym.symbolic.operator_block import next_covariance
 from eftsym.theory.operator.network import Operator
 from eftsym.theory.operator.response import ROUNDING, Response, Spectrum, from_lags
 from eftsym.theory.signal.grid import Grid
@@ -53,15 +54,16 @@ class Covariance:
         grid, variances = self._grid, np.maximum(self._rows[0], 0)
         moments, scales = dual_of(operator.activation).field(variances), np.sqrt(variances)
         means, error = np.empty((3, len(self._rows))), 0.0
+        scales_of_block = operator.cw, operator.cb, operator.residual  # R's part is added once all lags are known.
         for block in progress.tracked("Pairs of points", self._blocks):
             partners = self._partners(block)
             pairs = moments(partners, _correlations(self._rows[block], scales, scales[partners]))
             means[:, block] = [each.mean(axis=1) for each in (pairs.values, pairs.scalings, pairs.slopes)]
-            self._rows[block] = operator.residual * self._rows[block] + operator.cw * pairs.values
+            self._rows[block] = next_covariance(*scales_of_block, self._rows[block], pairs.values, 0.0)
             error = max(error, pairs.error)
         values, scalings, slopes = means.reshape(3, *grid.half)
         response = from_lags(operator.activation, grid, PairAverages(values, scalings, slopes, error))
-        self._rows += grid.covariance(operator.cr * response.reduced.values).reshape(-1, 1) + operator.cb
+        self._rows += grid.covariance(operator.cr * response.reduced.values).reshape(-1, 1)
         return response
 
 

@@ -77,7 +77,7 @@ def apart(correlation: sympy.Expr, first: sympy.Expr, second: sympy.Expr) -> sym
 
 @dataclass(frozen=True)
 class SeriesCode:
-    """Mehler's series, which has a loop of its own and so is a step by itself: see `network_steps.series_kernel`."""
+    """Mehler's series, which has a loop of its own and so is a step by itself: see `network_series.series_kernel`."""
 
     constants = ()
 

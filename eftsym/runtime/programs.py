@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from eftsym.codegen.network_steps import PARAMETERS, Kind, program_module, step_module
+from eftsym.codegen.network_frame import PARAMETERS
+from eftsym.codegen.network_steps import Kind, program_module, step_module
 from eftsym.core.targets import Target
 from eftsym.runtime.kernels import generated_module
 

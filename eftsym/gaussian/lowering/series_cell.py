@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from eftsym.codegen.network_cells import SeriesCode
-from eftsym.codegen.network_steps import LENGTH_LEVELS
+from eftsym.codegen.network_series import LENGTH_LEVELS
 from eftsym.core.errors import EftsymError
 from eftsym.core.remembering import remembered
 from eftsym.gaussian.averages import SQUARED_SLOPE

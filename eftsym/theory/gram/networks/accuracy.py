@@ -43,7 +43,7 @@ def errors(plan: NetworkPlan, pairs: list[tuple[int, int]]) -> list[float]:
 
 def _moves(plan: NetworkPlan, each_layer: float, row: int, column: int) -> Array:
     follower, work = plan.follower, aligned(plan.follower.single.size)
-    facts = plan.facts(0, np.array([row])), plan.facts(1, np.array([column]))
+    facts = plan.sets.facts(0, np.array([row])), plan.sets.facts(1, np.array([column]))
 
     def entries(first: int, second: int, nudge: float = 0.0) -> Array:
         compiled, found = (

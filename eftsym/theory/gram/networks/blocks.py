@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 
 from eftsym.codegen.network_cells import ClosedCode, SeriesCode, TwoSlopeCode
-from eftsym.codegen.network_steps import RUN
+from eftsym.codegen.network_frame import RUN
 from eftsym.core.targets import Target
 from eftsym.theory.gram.networks.layout import Block
 from eftsym.theory.gram.networks.segments import Segment

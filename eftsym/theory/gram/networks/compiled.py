@@ -14,7 +14,7 @@ from eftsym.numerics.arithmetic import Array
 from eftsym.runtime.backends import arrays_like
 from eftsym.symbolic.nodes import constants_of
 from eftsym.theory.gram.networks import stored
-from eftsym.theory.gram.networks.layout import rounded_up
+from eftsym.theory.gram.networks.layout import everything, rounded_up
 from eftsym.theory.gram.networks.program import Program, Stage, aligned
 
 Facts = dict[int, Any]
@@ -72,7 +72,7 @@ class Compiled:
     def _constants(self, node: int) -> list[float]:
         given = constants_of(self.graph[node].layer)
         own = [value * (1 - self._nudge) if name == "cw" else value for name, value in given.items()]
-        return [*own, *getattr(self._methods.get(node), "constants", ())]
+        return [*own, *(self._methods[node].constants if node in self._methods else ())]
 
     def _features(self, node: int, facts: Facts, side: int) -> Array:
         method = self._methods.get(node)
@@ -101,4 +101,4 @@ class Compiled:
             self.program.run(stage, packs[0], packs[1], work)
             yield
         (start,) = stage.stores.values()
-        found += [*work[start:][arrays_like(work).asarray(stage.layout.everything)]]
+        found += [*work[start:][arrays_like(work).asarray(everything(stage.layout))]]

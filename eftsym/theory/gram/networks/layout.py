@@ -1,14 +1,14 @@
-"""Where each pair of a segment stands in the array of work. `codegen.network_steps` describes a plane."""
+"""Where each pair of a segment stands in the array of work. `codegen.network_frame` describes a plane."""
 
 import math
 from collections import defaultdict
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from eftsym.codegen.description import PACK
-from eftsym.codegen.network_steps import RUN
+from eftsym.codegen.network_frame import RUN
 from eftsym.numerics.arithmetic import Array
 from eftsym.theory.gram.networks.segments import Segment
 
@@ -52,6 +52,14 @@ class Layout:
         self.slot = block.rows * math.prod(self._padded) * self.plane
         self.stored_row = math.prod(segment.counts[:2]) * self.plane
         self.stored = block.rows * self.stored_row
+        self._key = segment.lengths, segment.band, block, parts, halo, *(each.tobytes() for each in segment.offsets)
+
+    def __eq__(self, other: object) -> bool:
+        """Layers that are laid out alike share their indices, which are as large as the signal."""
+        return isinstance(other, Layout) and self._key == other._key
+
+    def __hash__(self) -> int:
+        return hash(self._key)
 
     def in_plane(self, first: Array, second: Array) -> Array:
         """For positions on the last axis, and the block's first column."""
@@ -67,15 +75,6 @@ class Layout:
         """The same for planes that are numbered by the segment's `pairs` on the two outer axes."""
         return np.arange(self.block.rows)[:, None] * self.stored_row + numbers * self.plane
 
-    @cached_property
-    def cells(self) -> Cells:
-        (*outer, last), lengths = self.segment.pairs, self.segment.lengths
-        first, second = (
-            np.ravel_multi_index(np.ix_(*side), lengths).ravel() for side in zip(*outer, last, strict=True)
-        )
-        planes = np.arange(math.prod(self.segment.counts[:2]))[:, None] * self.plane
-        return Cells(first, second, (planes + self.in_plane(*last)).ravel())
-
     def spread(self, places: Array) -> Array:
         """For both parts and every two inputs of the block: the shape is (parts, rows, columns, places…)."""
         steps = np.ix_(*(np.arange(count) for count in (self.parts, *self.block)))
@@ -83,19 +82,29 @@ class Layout:
         return shifts.reshape(*shifts.shape, *[1] * places.ndim) + places
 
     @cached_property
-    def everything(self) -> Array:
-        """The places of a signal that has all its pairs: the shape is (parts, rows, columns, positions, positions)."""
-        cells, positions = self.cells, math.prod(self.segment.lengths)
-        found = np.empty((positions, positions), np.intp)
-        found[cells.first, cells.second] = cells.places
-        return self.spread(found)
-
-    @cached_property
     def diagonal(self) -> Array:
         pairs, last = self.segment.pairs, np.arange(self.segment.lengths[-1])
         z, y = (np.flatnonzero(first == second) for first, second in pairs[:2])
         planes = (z[:, None] * self.segment.counts[1] + y).reshape(-1, 1) * self.plane
         return (planes + self.in_plane(last, last)).ravel()
+
+
+def cells_of(layout: Layout) -> Cells:
+    segment = layout.segment
+    first, second = (
+        np.ravel_multi_index(np.ix_(*side), segment.lengths).ravel() for side in zip(*segment.pairs, strict=True)
+    )
+    planes = np.arange(math.prod(segment.counts[:2]))[:, None] * layout.plane
+    return Cells(first, second, (planes + layout.in_plane(*segment.pairs[-1])).ravel())
+
+
+@lru_cache(maxsize=4)
+def everything(layout: Layout) -> Array:
+    """The places of a signal that has all its pairs, in the shape (parts, rows, columns, positions, positions)."""
+    cells, positions = cells_of(layout), math.prod(layout.segment.lengths)
+    found = np.empty((positions, positions), np.intp)
+    found[cells.first, cells.second] = cells.places
+    return layout.spread(found)
 
 
 class Memory:

@@ -2,9 +2,8 @@
 
 import math
 import threading
-from collections import deque
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -24,19 +23,18 @@ from eftsym.numerics.arithmetic import Array
 from eftsym.runtime import backends, gpu
 from eftsym.runtime.blas import one_blas_thread
 from eftsym.runtime.scheduling import run_on
-from eftsym.runtime.threads import run_chunks, thread_count
+from eftsym.runtime.threads import thread_count
 from eftsym.theory.gram.networks import blocks
-from eftsym.theory.gram.networks.compiled import Compiled, Facts, Side
+from eftsym.theory.gram.networks.compiled import Compiled, Side
 from eftsym.theory.gram.networks.layout import Block, Layout
-from eftsym.theory.gram.networks.points import Follower, MethodChanged, joined, taken
+from eftsym.theory.gram.networks.points import Follower, MethodChanged
 from eftsym.theory.gram.networks.program import aligned
-from eftsym.theory.gram.networks.stored import TiledActivation
+from eftsym.theory.gram.networks.sets import Sets
 from eftsym.theory.gram.stack import check_finite_ntk
 
 _TASK = "Blocks of the Gram matrix"
-_KEPT_FACTS, _KEPT_COLUMNS = 2**24, 2**24  # Doubles.
-_POINTS_IN_A_BATCH, _FACTS_IN_A_BATCH, _LEAST_BATCH = 2**15, 2**21, 4
-_CHUNK_NANOSECONDS, _TILE_NANOSECONDS = 2e7, 6e10
+_KEPT_COLUMNS = 2**25  # Doubles.
+_FEWEST_CHUNKS, _TILE_NANOSECONDS = 64, 6e10
 _LARGEST_TILE, _VALUES_OF_A_TILE = 2048, 2**22
 
 
@@ -89,8 +87,6 @@ class NetworkPlan:
         is_tiled = None in self.follower.codes.values()
         self.block = blocks.block_for(self.follower.segments, self.shape, self._features, is_tiled, self.target)
         self.compiled = Compiled(graph, self.follower.program(self.block), self.methods, self.follower.rounding)
-        self._group = max(blocks.power_of_two(_KEPT_COLUMNS / self._features / self.block.columns) // 2, 1)
-        self._columns = lru_cache(maxsize=2 * self._group)(lambda block: self._side(1, block))
         self._local = threading.local()
 
     def __reduce__(self) -> tuple[object, ...]:
@@ -99,9 +95,7 @@ class NetworkPlan:
 
     @property
     def method_name(self) -> str:
-        names = (
-            each.lowered.name if isinstance(each, TiledActivation) else each.name for each in self.methods.values()
-        )
+        names = (each.name for each in self.methods.values())
         return "; and ".join(dict.fromkeys(names)) or "the products of the inputs"
 
     @property
@@ -117,57 +111,21 @@ class NetworkPlan:
         return {at: following if self.follower.duals[at] is dual else each for at, each in codes.items()}
 
     def _choose_methods(self, threads: int | None) -> None:
-        """Follows every input, so that a fault shows before the long work, and one method serves all blocks."""
-        follower, channels = self.follower, self.inputs[0].shape[-1]
-        sizes = [math.prod(node.shape) for node in follower.graph]
-        attended = sum(
-            size**2
-            for size, node in zip(sizes, follower.graph, strict=True)
-            if isinstance(node.layer, layers.attention)
-        )
-        doubles = sum(sizes) + sizes[0] * channels + attended
-        self._batch = blocks.power_of_two(min(_POINTS_IN_A_BATCH / sizes[0], _FACTS_IN_A_BATCH / doubles))
-        self._batch = min(self._batch, _LEAST_BATCH) if follower.runs_program else self._batch
-        self._facts = lru_cache(maxsize=max(2, _KEPT_FACTS // (doubles * self._batch)))(self._followed)
-        batches = [
-            (side, at) for side in range(2 - self.symmetric) for at in range(-(-self.shape[side] // self._batch))
-        ]
-        spans, lock = dict[int, Span](), threading.Lock()
-
-        def survey(chunk: slice) -> None:
-            facts = self._facts(*batches[chunk.start])
-            own = {at: Span.of(facts[at].variances) for at in follower.codes}
-            with lock:
-                spans.update({at: span.joined(spans.get(at, span)) for at, span in own.items()})
-
-        run_chunks("Following each input", len(batches), 1, survey, threads)
-        self.methods = {at: follower.method(at, span) for at, span in spans.items()}
-        self._features = doubles + sum(getattr(each, "size", 0) * sizes[at] for at, each in self.methods.items())
-        longest = max(self.methods, key=lambda at: getattr(self.methods[at], "size", 0), default=0)
-        if isinstance(follower.codes.get(longest), SeriesCode) and not blocks.has_room(
-            follower.segments, self._features
-        ):
-            raise MethodChanged(longest, None)
-
-    def _followed(self, side: int, batch: int) -> Facts:
-        members, found = np.arange(batch * self._batch, min((batch + 1) * self._batch, self.shape[side])), Facts()
-        deque(self.follower.facts(self.inputs[side][members], -1 - members if side else members, found), 0)
-        return found
-
-    def facts(self, side: int, members: Array) -> Facts:
-        """Of some inputs, in ascending order, of the first set (0) or the second (1)."""
-        graph, batches = self.follower.graph, members // self._batch
-        parts = [
-            taken(graph, self._facts(0 if self.symmetric else side, batch), members[batches == batch] % self._batch)
-            for batch in dict.fromkeys(batches.tolist())
-        ]
-        return joined(graph, parts)
+        """One method serves a node in all blocks."""
+        follower = self.follower
+        self.sets = Sets(follower, self.inputs[0], None if self.symmetric else self.inputs[1])
+        self.methods = {at: follower.method(at, span) for at, span in self.sets.spans(threads).items()}
+        sizes = {at: math.prod(follower.graph[at].shape) * each.size for at, each in self.methods.items()}
+        self._features = self.inputs[0][0].size + sum(sizes.values())
+        series = [at for at in sizes if isinstance(follower.codes[at], SeriesCode)]
+        if series and not blocks.has_room(follower.segments, self._features):
+            raise MethodChanged(max(series, key=sizes.__getitem__), None)
 
     def _side(self, side: int, block: int) -> Side:
         size = self.block[side]
         members = np.arange(block * size, (block + 1) * size)
         count = min(size, self.shape[side] - block * size)
-        return self.compiled.side(self.facts(side, members.clip(max=self.shape[side] - 1)), count, side)
+        return self.compiled.side(self.sets.facts(side, members.clip(max=self.shape[side] - 1)), count, side)
 
     def _work(self) -> Array:
         if self.target == "cupy":
@@ -192,9 +150,10 @@ class NetworkPlan:
             range(part.start // size, -(-part.stop // size))
             for part, size in zip((rows, columns), self.block, strict=True)
         )
-        # A group of columns stays packed while all rows pass it. A row is packed for each piece of a group.
-        pairs = len(down) * len(across) * math.prod(self.block)
-        piece = self._group if pairs * self.nanoseconds > _CHUNK_NANOSECONDS and len(down) > 16 else min(self._group, 4)
+        # A group of columns stays packed while all rows pass it, and a row is packed once for each group.
+        kept = blocks.power_of_two(_KEPT_COLUMNS / self._features / width)
+        piece = min(kept, max(len(across) * len(down) // _FEWEST_CHUNKS, 1))
+        packed = lru_cache(maxsize=piece + 1)(partial(self._side, 1))
         groups = -(-len(across) // piece)
 
         def work(chunk: slice, transfers: gpu.Transfers | None = None) -> Iterator[None]:
@@ -204,13 +163,12 @@ class NetworkPlan:
                 if is_mirrored and (column + 1) * width <= row * height:
                     continue
                 left, found = left or self._side(0, row), list[Array]()
-                yield from self.compiled.through(left, self._columns(column), self._work(), found)
+                yield from self.compiled.through(left, packed(column), self._work(), found)
                 for output, values in zip(outputs, found, strict=True):
                     _paste(output, row * height - rows.start, column * width - columns.start, values, transfers)
 
         workers = min(thread_count(threads), max(int(physical_memory() / 16 / self.compiled.program.size), 1))
-        with np.errstate(over="ignore"):
-            run_on(self.target, _TASK, groups * len(down), work, workers)
+        run_on(self.target, _TASK, groups * len(down), work, workers)
         for output in outputs:
             if is_mirrored:
                 _mirror(output)

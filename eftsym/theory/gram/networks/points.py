@@ -6,8 +6,7 @@ covariances within the input, so before these the program itself runs, on the in
 
 import math
 from collections import deque
-from collections.abc import Iterator
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 import numpy as np
 
@@ -24,7 +23,7 @@ from eftsym.numerics.arithmetic import Array
 from eftsym.symbolic.nodes import constants_of, rule_at
 from eftsym.symbolic.rules import SAME
 from eftsym.theory.gram.networks.compiled import Compiled, Facts, Side
-from eftsym.theory.gram.networks.layout import Block
+from eftsym.theory.gram.networks.layout import Block, everything
 from eftsym.theory.gram.networks.program import Program, Stage, aligned
 from eftsym.theory.gram.networks.segments import segments_of
 from eftsym.theory.gram.networks.stored import TiledActivation
@@ -52,7 +51,6 @@ class Follower:
         self._read = self._nodes_that_are_read()
         mixing = (at for at in self._read if isinstance(graph[at].layer, layers.Mixing))
         self._from_pairs = {at for at in mixing if not graph[at].layer.moves_together}  # type: ignore[attr-defined]
-        self._tiled = lru_cache(maxsize=256)(self.tiled)
 
     def _nodes_that_are_read(self) -> set[int]:
         """Those whose variance or mean some feature depends on."""
@@ -79,35 +77,28 @@ class Follower:
     def single(self) -> Program:
         return self.program(Block(1, 1))
 
-    def tiled(self, node: int, span: Span) -> TiledActivation:
-        cells = next(each.cells for each in self.segments if any(load.node == node for load in each.loads))
-        return TiledActivation(self.duals[node], span, self._pairs * cells, self.ntk, self.rounding)
-
     def method(self, node: int, span: Span) -> Cell | TiledActivation:
         if self.codes[node] is None:
-            return self._tiled(node, span)
+            cells = next(each.cells for each in self.segments if any(load.node == node for load in each.loads))
+            return TiledActivation(self.duals[node], span, self._pairs * cells, self.ntk, self.rounding)
         cell = self.duals[node].cell(span, self.ntk)
         if cell is None or cell.code != self.codes[node]:
             raise MethodChanged(node, cell and cell.code)
         return cell
 
-    def facts(self, inputs: Array, numbers: Array, found: Facts) -> Iterator[None]:
+    def facts(self, inputs: Array, numbers: Array) -> Facts:
         """`numbers` tell an input from all others, for dropout."""
-        if not self.runs_program:
-            moments: _Moments = {}
-            last_read = {each: at for at, node in enumerate(self.graph) for each in node.inputs}
-            for at, node in enumerate(self.graph):
-                self._cross(at, inputs, numbers, moments, found)
-                for each in node.inputs:
-                    if last_read[each] == at:
-                        moments.pop(each, None)
-            yield
-            return
-        work, singles = aligned(self.single.size), []
-        for at in range(len(inputs)):
-            singles.append(self._with_itself(inputs[at : at + 1], numbers[at : at + 1], work))
-            yield
-        found |= joined(self.graph, singles)
+        if self.runs_program:
+            work, singles = aligned(self.single.size), zip(inputs[:, None], numbers[:, None], strict=True)
+            return joined(self.graph, [self._with_itself(*each, work) for each in singles])
+        facts, moments = Facts(), _Moments()
+        last_read = {each: at for at, node in enumerate(self.graph) for each in node.inputs}
+        for at, node in enumerate(self.graph):
+            self._cross(at, inputs, numbers, moments, facts)
+            for each in node.inputs:
+                if last_read[each] == at:
+                    moments.pop(each, None)
+        return facts
 
     def _with_itself(self, inputs: Array, numbers: Array, work: Array) -> Facts:
         facts, moments, methods = Facts(), _Moments(), dict[int, Cell | TiledActivation]()
@@ -137,7 +128,7 @@ class Follower:
     ) -> None:
         node, store = self.graph[at], work[stage.stores[at] :]
         if isinstance(node.layer, layers.attention):
-            own.facts[at] = attention_weights(node.layer, store[stage.layout.everything[0, 0]])
+            own.facts[at] = attention_weights(node.layer, store[everything(stage.layout)[0, 0]])
         deque(compiled.on_store(stage, at, work, own, own), 0)
         means = moments[node.inputs[0]][1]
         if isinstance(node.layer, Windowed):

@@ -116,7 +116,7 @@ def _planes(segment: Segment, offset: Offset) -> tuple[Array, tuple[Array, Array
 
 
 def _arguments(layout: Layout, number: int, step: Step, places: dict[Hashable, int]) -> list[int]:
-    """In the order of `network_steps.GEOMETRY`."""
+    """In the order of `network_frame.GEOMETRY`."""
     sources = [places[each] for each in step.inputs]
     if sources:
         sources[0] -= sum(before * stride for (before, _), stride in zip(step.window, layout.tap_strides, strict=True))

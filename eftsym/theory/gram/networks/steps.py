@@ -5,7 +5,8 @@ from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 
 from eftsym.codegen.network_cells import CellCode, SeriesCode
-from eftsym.codegen.network_steps import Fused, Kind, Operation
+from eftsym.codegen.network_layers import Fused, Operation
+from eftsym.codegen.network_steps import Kind
 from eftsym.network.graph import Graph
 from eftsym.symbolic.nodes import rule_at
 from eftsym.theory.gram.networks.segments import Segment

@@ -15,7 +15,7 @@ from eftsym.numerics.arithmetic import Array
 from eftsym.runtime.backends import arrays_like
 from eftsym.runtime.gram import padding
 from eftsym.symbolic.normalised import ACT_TANGENT, GAP
-from eftsym.theory.gram.networks.layout import Cells, Layout
+from eftsym.theory.gram.networks.layout import Cells, Layout, cells_of, everything
 from eftsym.theory.signal.mixing import through_modes
 
 _ROWS_OF_A_TILE, _COLUMNS_OF_A_TILE = 256, 1024
@@ -24,17 +24,19 @@ _ROWS_OF_A_TILE, _COLUMNS_OF_A_TILE = 256, 1024
 def attend(store: Array, layout: Layout, left: Array, right: Array) -> None:
     """`left` and `right` hold each input's weights."""
     xp = arrays_like(store)
-    places = xp.asarray(layout.everything)
+    places = xp.asarray(everything(layout))
     store[places] = xp.asarray(left[:, None]) @ store[places] @ xp.asarray(right.swapaxes(1, 2))
 
 
 def keep_modes(store: Array, layout: Layout, layer: fourier) -> None:
-    for places in arrays_like(store).asarray(layout.everything):
+    for places in arrays_like(store).asarray(everything(layout)):
         store[places] = through_modes(layer, layout.segment.shape, store[places])
 
 
 class TiledActivation:
     """An activation that has no cell. Its pairs are gathered into tiles, which the Dual moves as it does a stack's."""
+
+    size, constants = len(Points._fields), ()
 
     def __init__(self, dual: Dual, span: Span, pairs: int, ntk: bool, rounding: float) -> None:
         self._dual, self._rounding, none = dual, rounding, np.zeros(1)
@@ -44,6 +46,7 @@ class TiledActivation:
             self.lowered: Lowered = dual.lowered(
                 Job(sequel, pairs, tiles, variances, span.has_zero, none, none, none, True)
             )
+        self.name = self.lowered.name
 
     def move(
         self, store: Array, layout: Layout, left: Points, right: Points, counts: tuple[int, int]
@@ -105,7 +108,7 @@ def _side(points: Points) -> Side:
 @lru_cache(maxsize=8)
 def _tiles(layout: Layout) -> list[tuple[Array, Array, Cells]]:
     """The positions of each tile's rows and columns, and its cells, which count them from 0."""
-    cells, found = layout.cells, []
+    cells, found = cells_of(layout), []
     down, across = max(_ROWS_OF_A_TILE // layout.block.rows, 1), max(_COLUMNS_OF_A_TILE // layout.block.columns, 1)
     numbers = cells.first // down * (cells.second.max() + 1) + cells.second // across
     order = np.argsort(numbers, kind="stable")

@@ -8,7 +8,7 @@ from eftsym.api.inputs import Constant
 from eftsym.api.network_inputs import NetworkSource, read_model
 from eftsym.render import network_words
 from eftsym.render.results.classify import NetworkClassification
-from eftsym.theory.signal.network_regime import finite_slope, growth_of
+from eftsym.theory.signal.slope_growth.network_regime import finite_slope, growth_of
 
 
 def classified_in(

@@ -17,11 +17,11 @@ from eftsym.network.model import Model
 from eftsym.render import initialization_words as words
 from eftsym.render.figures import with_plot
 from eftsym.render.results.init import Choice, CriticalPoints, EdgeOfChaos, ShapedActivation
-from eftsym.theory.signal.block_criticality import critical_points_of_block, edge_of_block
-from eftsym.theory.signal.blocks import Block, repeated_block
 from eftsym.theory.signal.criticality import critical_points, edge_of_chaos
 from eftsym.theory.signal.shaping import Shaping, shape, tailored_rectifier
-from eftsym.theory.signal.subnetworks import Wiring, wiring
+from eftsym.theory.signal.tuning.block_criticality import critical_points_of_block, edge_of_block
+from eftsym.theory.signal.tuning.block_map import Block, repeated_block
+from eftsym.theory.signal.tuning.subnetworks import Wiring, wiring
 
 _FLAGS = {"edge": ("cb",), "point": (), "shape": ("depth", "shaping", "tau", "zeta", "eta")}
 _TARGETS = {"tat": ("tau", 0.3, 0), "dks": ("zeta", 1.5, 1)}

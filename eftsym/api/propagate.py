@@ -25,9 +25,9 @@ from eftsym.render.results.propagate import (
     rounded_up,
 )
 from eftsym.theory.signal.fixed_points import FixedPoint, fixed_point
+from eftsym.theory.signal.passage.real_examples import passage_of_examples
+from eftsym.theory.signal.passage.two_inputs import Passage, passage
 from eftsym.theory.signal.propagation import Flow, flow
-from eftsym.theory.signal.real_examples import passage_of_examples
-from eftsym.theory.signal.two_inputs import Passage, passage
 
 
 @overload

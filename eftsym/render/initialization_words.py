@@ -12,10 +12,10 @@ from eftsym.core.scalar import Scalar
 from eftsym.core.vocabulary import x
 from eftsym.network import layers
 from eftsym.render.phrases import initialization_calls
-from eftsym.theory.signal.blocks import Block
 from eftsym.theory.signal.criticality import Setting
 from eftsym.theory.signal.fixed_points import FixedPoint, side_of_one
-from eftsym.theory.signal.subnetworks import Wiring
+from eftsym.theory.signal.tuning.block_map import Block
+from eftsym.theory.signal.tuning.subnetworks import Wiring
 
 QUESTIONS = {
     "edge": "Which C_W, at this C_b, lets gradients neither vanish nor explode once the variance has settled (χ⊥ = 1)?",

@@ -12,7 +12,7 @@ from eftsym.render.regime_words import beside_one
 from eftsym.theory.signal.regime import Regime
 
 if TYPE_CHECKING:
-    from eftsym.theory.signal.network_regime import Growth
+    from eftsym.theory.signal.slope_growth.network_regime import Growth
 
 ONE_DEPTH = (
     "A regime is a limit in depth, and this network's text does not hold depth. To classify one of its blocks, write "

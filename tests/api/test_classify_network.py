@@ -14,8 +14,8 @@ import eftsym
 from eftsym.api.inputs import read_activation
 from eftsym.api.network_inputs import read_model
 from eftsym.theory.signal import whole_tensor
-from eftsym.theory.signal.close_inputs import log_slope
-from eftsym.theory.signal.depth_trend import depth_trend
+from eftsym.theory.signal.slope_growth.close_inputs import log_slope
+from eftsym.theory.signal.slope_growth.depth_trend import depth_trend
 
 BRANCH = "dense(), act(), dense()"
 

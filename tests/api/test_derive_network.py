@@ -11,7 +11,7 @@ from eftsym.api.inputs import read_activation
 from eftsym.api.network_inputs import read_model
 from eftsym.gaussian.dual import SECOND_MOMENT, SQUARED_SLOPE, dual_of
 from eftsym.theory.signal import whole_tensor
-from eftsym.theory.signal.close_inputs import log_slope
+from eftsym.theory.signal.slope_growth.close_inputs import log_slope
 
 CW, CB = 1.3, 0.2
 

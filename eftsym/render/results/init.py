@@ -13,10 +13,10 @@ from eftsym.render.figures import Figure, saved
 from eftsym.render.initialization_plots import fixed_points_figure, phase_diagram, shaping_figure
 from eftsym.render.report import Block, Code, Heading, Table
 from eftsym.render.results.result import OPTIONAL, Result
-from eftsym.theory.signal.block_criticality import sampled_curve
-from eftsym.theory.signal.blocks import Block as RepeatedBlock
 from eftsym.theory.signal.criticality import Setting, sampled_edge
 from eftsym.theory.signal.shaping import Shape, Shaping
+from eftsym.theory.signal.tuning.block_criticality import sampled_curve
+from eftsym.theory.signal.tuning.block_map import Block as RepeatedBlock
 
 
 @dataclass(frozen=True, eq=False)

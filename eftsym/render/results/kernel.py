@@ -18,8 +18,8 @@ from eftsym.render.results.finite_width import KernelAtWidth, kernel_width_block
 from eftsym.render.results.on_sphere import OfNetwork, title_of
 from eftsym.render.results.result import OPTIONAL
 from eftsym.runtime import backends
+from eftsym.theory.signal.correlation.graph_kernel import gaps_on_array
 from eftsym.theory.signal.depth_kernel import DepthKernel, binary_correlation
-from eftsym.theory.signal.graph_kernel import gaps_on_array
 from eftsym.theory.signal.kernel_values import on_array
 from eftsym.theory.sphere.graph_network import GraphNetwork
 from eftsym.theory.sphere.network import CalibratedStack

@@ -21,8 +21,8 @@ from eftsym.render.phrases import layers_title, shown
 from eftsym.render.report import Block, Heading, Table
 from eftsym.render.results.result import OPTIONAL, Result
 from eftsym.theory.signal.fixed_points import FixedPoint
+from eftsym.theory.signal.passage.two_inputs import Passage
 from eftsym.theory.signal.propagation import Flow
-from eftsym.theory.signal.two_inputs import Passage
 
 _LISTED_ROWS = 25
 _SHOWN_DIGITS = 10

@@ -12,8 +12,8 @@ from eftsym.render.markup import Letter
 from eftsym.render.topics.depth_slope import L, sigma, slope_section
 from eftsym.render.topics.request import Request, refuse_reserved
 from eftsym.symbolic.rules import SAME
-from eftsym.theory.signal.block_formulas import Quantity, Recursion, Station, recursion_of
-from eftsym.theory.signal.close_inputs import size_of
+from eftsym.theory.signal.derivation.block_formulas import Quantity, Recursion, Station, recursion_of
+from eftsym.theory.signal.slope_growth.close_inputs import size_of
 
 _LONGEST_EXPANDED = 3_000
 _RESERVED = re.compile(r"[KLu]|[qm][12]?|Theta|C_[Wb]|same|depth|\w+_[0-9]+|\w+_at_q")

@@ -9,9 +9,9 @@ from eftsym.network.arguments import depth
 from eftsym.render.derivation import Equation, Section
 from eftsym.render.markup import Letter
 from eftsym.symbolic.expansions import NoLawError
-from eftsym.theory.signal.average_terms import Q, closed_average
-from eftsym.theory.signal.block_formulas import Formulas
-from eftsym.theory.signal.closed_slope import Unknown, closed_slope
+from eftsym.theory.signal.derivation.block_formulas import Formulas
+from eftsym.theory.signal.derivation.closed_slope import Unknown, closed_slope
+from eftsym.theory.signal.slope_growth.average_terms import Q, closed_average
 
 L = sympy.Symbol("L", positive=True)
 

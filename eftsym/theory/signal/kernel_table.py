@@ -18,8 +18,8 @@ from eftsym.numerics.interpolation import Interpolant, fit
 from eftsym.numerics.wide import Correlation
 from eftsym.runtime.layer_maps import iterate
 from eftsym.runtime.tables import CorrelationTable
+from eftsym.theory.signal.correlation.graph_kernel import gaps_on_array, graph_kernel
 from eftsym.theory.signal.depth_kernel import DepthKernel, KernelValue, binary_correlation
-from eftsym.theory.signal.graph_kernel import gaps_on_array, graph_kernel
 
 SMALLEST_GAP = 1e-290
 """A table holds doubles: below this, 1 − κ is accurate absolutely and not relative to itself."""

@@ -20,6 +20,7 @@ from eftsym.numerics.ball_arrays import largest_error, number_array
 from eftsym.numerics.wide import Correlation
 from eftsym.runtime import backends
 from eftsym.theory.signal.closed_kernel import closed_kernel
+from eftsym.theory.signal.correlation.graph_kernel import graph_kernel
 from eftsym.theory.signal.depth_kernel import (
     DepthKernel,
     KernelValue,
@@ -27,7 +28,6 @@ from eftsym.theory.signal.depth_kernel import (
     binary_correlation,
     exact_correlation,
 )
-from eftsym.theory.signal.graph_kernel import graph_kernel
 
 if TYPE_CHECKING:
     from eftsym.theory.signal.kernel_table import KernelTable

@@ -28,9 +28,9 @@ from eftsym.core.scalar import Scalar
 from eftsym.gaussian.dual import dual_of
 from eftsym.network.model import Model
 from eftsym.numerics.roots import Probe, narrowed
-from eftsym.theory.signal.depth_law import Doubt
-from eftsym.theory.signal.network_regime import growth_of
 from eftsym.theory.signal.regime import Regime, decide, slope, slope_is_infinite
+from eftsym.theory.signal.slope_growth.depth_law import Doubt
+from eftsym.theory.signal.slope_growth.network_regime import growth_of
 
 _FIRST_INTERVALS = 32
 _MOST_SAMPLES = 600

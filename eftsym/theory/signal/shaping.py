@@ -23,7 +23,7 @@ from eftsym.gaussian.dual import SAMPLED_RADIUS, Dual, dual_of
 from eftsym.numerics.roots import crossings
 from eftsym.theory.signal.criticality import obstacle
 from eftsym.theory.signal.fixed_points import exactly
-from eftsym.theory.signal.subnetworks import Wiring
+from eftsym.theory.signal.tuning.subnetworks import Wiring
 
 Shaping = Literal["tat", "dks"]
 

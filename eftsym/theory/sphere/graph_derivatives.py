@@ -14,8 +14,8 @@ from eftsym.core.errors import InputError, UndecidedError
 from eftsym.core.naming import arg
 from eftsym.gaussian.dual import dual_of
 from eftsym.numerics.arithmetic import DOUBLES, Arithmetic, Array, Number
-from eftsym.theory.signal.correlation_steps import Algebra, Step, at_output
-from eftsym.theory.signal.graph_kernel import distances_algebra, weighted_sum
+from eftsym.theory.signal.correlation.graph_kernel import distances_algebra, weighted_sum
+from eftsym.theory.signal.correlation.steps import Algebra, Step, at_output
 from eftsym.theory.sphere.graph_network import GraphNetwork
 from eftsym.theory.sphere.network import quadrature_digits
 from eftsym.theory.sphere.odd_moments import differentiated, integrated, product, through_layer

@@ -18,9 +18,9 @@ from eftsym.core.errors import InputError, UndecidedError
 from eftsym.core.naming import arg
 from eftsym.network.model import Model
 from eftsym.numerics.arithmetic import Array
-from eftsym.theory.signal.correlation_steps import Algebra, Step, at_output, live_nodes, walk
+from eftsym.theory.signal.correlation.graph_kernel import BALLS, GraphKernel, gaps_on_array, graph_kernel
+from eftsym.theory.signal.correlation.steps import Algebra, Step, at_output, live_nodes, walk
 from eftsym.theory.signal.depth_kernel import arithmetic_for, binary_correlation, exact_correlation
-from eftsym.theory.signal.graph_kernel import BALLS, GraphKernel, gaps_on_array, graph_kernel
 from eftsym.theory.sphere.network import BITS, EPSILON, SMALLEST_SCALE, SphereNetwork, quadrature_digits
 
 if TYPE_CHECKING:

@@ -12,7 +12,7 @@ from eftsym.core.progress import tracked
 from eftsym.gaussian.dual import dual_of
 from eftsym.numerics.arithmetic import Array
 from eftsym.symbolic import stack
-from eftsym.theory.signal.correlation_steps import Algebra, Step, at_output
+from eftsym.theory.signal.correlation.steps import Algebra, Step, at_output
 from eftsym.theory.sphere.graph_network import GraphNetwork
 from eftsym.theory.sphere.network import CalibratedStack, SphereNetwork
 

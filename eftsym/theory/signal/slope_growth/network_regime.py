@@ -21,12 +21,12 @@ from eftsym.gaussian.dual import dual_of
 from eftsym.network import layers
 from eftsym.network.model import Model
 from eftsym.symbolic.expansions import NoLawError
-from eftsym.theory.signal.average_terms import FIRST_BITS, Q, enclosure, scalar_of
-from eftsym.theory.signal.close_inputs import Signal, averages_in, has_dropout, in_formulas, log_slope
-from eftsym.theory.signal.depth_law import Doubt, Walk
-from eftsym.theory.signal.depth_trend import depth_trend
 from eftsym.theory.signal.regime import REGIMES, Regime
-from eftsym.theory.signal.stages import Stage, stages_of
+from eftsym.theory.signal.slope_growth.average_terms import FIRST_BITS, Q, enclosure, scalar_of
+from eftsym.theory.signal.slope_growth.close_inputs import Signal, averages_in, has_dropout, in_formulas, log_slope
+from eftsym.theory.signal.slope_growth.depth_law import Doubt, Walk
+from eftsym.theory.signal.slope_growth.depth_trend import depth_trend
+from eftsym.theory.signal.slope_growth.stages import Stage, stages_of
 
 _SECONDS = 20
 _NUDGE = 1e-13

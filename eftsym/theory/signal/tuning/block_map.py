@@ -16,7 +16,7 @@ from eftsym.network.model import Model
 from eftsym.numerics.arithmetic import Array
 from eftsym.symbolic.nodes import constants_of
 from eftsym.symbolic.rules import C_B, C_W
-from eftsym.theory.signal.points import Signal, at_one_position, operations
+from eftsym.theory.signal.one_position import Signal, at_one_position, operations
 
 _MOST_LAYERS = 100
 _TINY_STEP = 2.0**-70

@@ -22,8 +22,8 @@ from eftsym.network.graph import unrolled
 from eftsym.network.model import Model
 from eftsym.numerics.arithmetic import Number
 from eftsym.numerics.wide import INFINITY, UNDEFINED, ZERO, wide
-from eftsym.theory.signal.gap_map import GapMap
-from eftsym.theory.signal.points import Operation, Signal, at_one_position, named_steps, operations
+from eftsym.theory.signal.one_position import Operation, Signal, at_one_position, named_steps, operations
+from eftsym.theory.signal.passage.gap_map import GapMap
 from eftsym.theory.signal.propagation import BITS, wide_constant
 
 _ROUNDING = 2.0**-52

@@ -11,10 +11,10 @@ from eftsym.activation.reading import Formula
 from eftsym.gaussian.dual import MEAN, SQUARED_SLOPE, dual_of
 from eftsym.network import layers
 from eftsym.symbolic.expansions import NoLawError
-from eftsym.theory.signal.average_terms import Q, closed_average
-from eftsym.theory.signal.block_formulas import Formulas, kernel_of
-from eftsym.theory.signal.close_inputs import has_dropout
-from eftsym.theory.signal.stages import Stage, stages_of
+from eftsym.theory.signal.derivation.block_formulas import Formulas, kernel_of
+from eftsym.theory.signal.slope_growth.average_terms import Q, closed_average
+from eftsym.theory.signal.slope_growth.close_inputs import has_dropout
+from eftsym.theory.signal.slope_growth.stages import Stage, stages_of
 
 
 class Unknown(sympy.Function):

@@ -13,9 +13,9 @@ from sympy import Expr, S
 
 from eftsym.network.arguments import depth
 from eftsym.symbolic.expansions import Expansion, NoLawError, TooShortError, monomial
-from eftsym.theory.signal.average_terms import AverageExpander, Measured, Q, sign
-from eftsym.theory.signal.stages import Stage
-from eftsym.theory.signal.variance_limit import variance_limit
+from eftsym.theory.signal.slope_growth.average_terms import AverageExpander, Measured, Q, sign
+from eftsym.theory.signal.slope_growth.stages import Stage
+from eftsym.theory.signal.slope_growth.variance_limit import variance_limit
 
 Doubt = Literal["limit", "area", "assumption", "trend"]
 """What is only estimated: that the variance gets to its limit, an integral of σ, the pieces of σ, or everything."""

@@ -13,8 +13,8 @@ from eftsym.core.errors import UndecidedError
 from eftsym.core.progress import report
 from eftsym.network.layers import Layer
 from eftsym.network.model import Model
-from eftsym.theory.signal.average_terms import Measured, located
-from eftsym.theory.signal.close_inputs import log_slope
+from eftsym.theory.signal.slope_growth.average_terms import Measured, located
+from eftsym.theory.signal.slope_growth.close_inputs import log_slope
 
 _DEPTHS = tuple(2**power for power in range(1, 13))
 _MOST_LAYERS = 20_000

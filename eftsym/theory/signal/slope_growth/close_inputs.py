@@ -20,7 +20,7 @@ from eftsym.network.model import Model
 from eftsym.symbolic import rules
 from eftsym.symbolic.expansions import NoLawError
 from eftsym.symbolic.rules import A, B, State
-from eftsym.theory.signal.average_terms import average
+from eftsym.theory.signal.slope_growth.average_terms import average
 
 AVERAGES = MEAN, SECOND_MOMENT, SQUARED_SLOPE
 _LARGEST_FORMULA = 1_500

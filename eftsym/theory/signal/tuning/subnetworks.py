@@ -15,7 +15,7 @@ from eftsym.core.naming import arg, named
 from eftsym.network import layers
 from eftsym.network.graph import Graph, unrolled
 from eftsym.network.model import Model
-from eftsym.theory.signal.points import Operation, Signal, at_one_position, operations
+from eftsym.theory.signal.one_position import Operation, Signal, at_one_position, operations
 
 Chain: TypeAlias = "tuple[tuple[tuple[float, Chain], ...] | None, ...]"
 """In order: None for an activation, and for a join each branch's share of the variance with its own chain."""

@@ -18,9 +18,9 @@ from eftsym.network.layers import Layer
 from eftsym.symbolic import rules
 from eftsym.symbolic.pair_kernels import PairKernel, pair_kernel, q1, q2, u
 from eftsym.symbolic.rules import A, B, State
-from eftsym.theory.signal.average_terms import Q, closed_average
-from eftsym.theory.signal.close_inputs import size_of, through
-from eftsym.theory.signal.stages import has_block, is_block
+from eftsym.theory.signal.slope_growth.average_terms import Q, closed_average
+from eftsym.theory.signal.slope_growth.close_inputs import size_of, through
+from eftsym.theory.signal.slope_growth.stages import has_block, is_block
 
 Formulas = Mapping[str | None, Formula]
 """By the text inside act(). The command's activation has None, and may be missing."""

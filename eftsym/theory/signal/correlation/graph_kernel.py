@@ -15,7 +15,7 @@ from eftsym.numerics.arithmetic import DOUBLES, Arithmetic, Array, Number
 from eftsym.numerics.wide import Correlation
 from eftsym.symbolic.equal_variances import equal_rule
 from eftsym.symbolic.nodes import rule_at
-from eftsym.theory.signal.correlation_steps import Algebra, Step, at_output, graph_without_positions, steps_of
+from eftsym.theory.signal.correlation.steps import Algebra, Step, at_output, graph_without_positions, steps_of
 from eftsym.theory.signal.depth_kernel import KernelValue, slope_drift
 
 

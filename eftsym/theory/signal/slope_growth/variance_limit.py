@@ -17,7 +17,7 @@ from eftsym.numerics.arithmetic import Array
 from eftsym.numerics.roots import Scan
 from eftsym.symbolic.expansions import NoLawError
 from eftsym.symbolic.limit_laws import stays_beside
-from eftsym.theory.signal.average_terms import FIRST_BITS, Average, Q, enclosure, law_of, located, sign
+from eftsym.theory.signal.slope_growth.average_terms import FIRST_BITS, Average, Q, enclosure, law_of, located, sign
 
 _FIRST_STEPS = 24
 _PROVEN_STEPS = 40

@@ -18,9 +18,9 @@ from eftsym.network import layers
 from eftsym.numerics.arithmetic import Array
 from eftsym.numerics.roots import Root, Scan
 from eftsym.symbolic.rules import C_B, C_W
-from eftsym.theory.signal.blocks import Block
 from eftsym.theory.signal.criticality import Setting, Universality, obstacle, stability_of
 from eftsym.theory.signal.fixed_points import exactly, side_of_one
+from eftsym.theory.signal.tuning.block_map import Block
 
 _LEAST, _MOST = 2.0**-24, 2.0**24
 _NEAR_ZERO = np.array([1e-40, 1e-50])

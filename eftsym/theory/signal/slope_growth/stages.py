@@ -10,8 +10,8 @@ from eftsym.network import layers
 from eftsym.network.arguments import is_symbolic
 from eftsym.network.layers import Layer
 from eftsym.symbolic.expansions import NoLawError
-from eftsym.theory.signal.average_terms import Q
-from eftsym.theory.signal.close_inputs import Averages, Signal, in_formulas
+from eftsym.theory.signal.slope_growth.average_terms import Q
+from eftsym.theory.signal.slope_growth.close_inputs import Averages, Signal, in_formulas
 
 _MEAN = sympy.Symbol("m", real=True)
 _MOST_UNROLLED = 16

@@ -25,8 +25,9 @@ from eftsym.render.results.propagate import (
     rounded_up,
 )
 from eftsym.theory.signal.fixed_points import FixedPoint, fixed_point
+from eftsym.theory.signal.passage.readings import Passage
 from eftsym.theory.signal.passage.real_examples import passage_of_examples
-from eftsym.theory.signal.passage.two_inputs import Passage, passage
+from eftsym.theory.signal.passage.two_inputs import passage_of_pair
 from eftsym.theory.signal.propagation import Flow, flow
 
 
@@ -124,7 +125,7 @@ def _of_two_inputs(model: Model, variance: sympy.Expr, correlation: Constant) ->
     value = read_number(correlation, "--correlation")
     if not abs(value) <= 1:
         raise InputError("out-of-range", f"{arg.correlation} must be from -1 to 1; got {str(correlation)[:40]}")
-    return passage(model, variance, value)
+    return passage_of_pair(model, variance, value)
 
 
 def _through_stack(

@@ -8,7 +8,7 @@ from flint import arb
 from eftsym.core.naming import arg
 from eftsym.network import layers
 from eftsym.numerics.wide import UNDEFINED, as_decimal
-from eftsym.theory.signal.passage.two_inputs import Passage, Reading
+from eftsym.theory.signal.passage.readings import Passage, Reading
 
 GRADIENT = "A gradient is the squared norm at the step's output, over that of white noise at the network's output."
 EARNED_DIGITS = "Only digits that the estimated errors support are shown, and ? has none."

@@ -127,6 +127,28 @@ def test_estimates_say_so_and_hold_their_errors():
     assert scaled.verdict == "sparse: μ stays bounded (estimated)"
 
 
+@pytest.mark.parametrize("offset", [2, 3])
+def test_a_count_may_lag_behind_the_depth(offset):
+    jumping = eftsym.classify("sign", network=f"dense(), repeat(depth - {offset}, act(), dense())")
+    assert float(jumping.slope) == math.inf
+    found = eftsym.classify(
+        "relu", network=f"dense(), repeat(depth - {offset}, residual(layer_norm(), dense(), act()))"
+    )
+    assert abs(float(found.exponent) - (math.pi / (math.pi - 1) - 2)) <= found.exponent.error < 0.1
+
+
+def test_a_jump_does_not_part_inputs_that_were_made_equal():
+    assert float(eftsym.classify("sign", network="dense(cw=0, cb=1), repeat(depth, act(), dense())").slope) == 0
+
+
+def test_the_variance_of_a_fourier_layer_may_hold_the_depth():
+    fourier, dense = (
+        eftsym.classify("relu", network=repeated(f"act(), {layer}, dense(cb=1)"))
+        for layer in ("fourier(1, cr=1 + depth)", "dense(cw=1 + depth)")
+    )
+    assert fourier.verdict == dense.verdict
+
+
 _STEPS = [
     "dense(cw=1.3, cb=0.2)",
     "dense(), act()",

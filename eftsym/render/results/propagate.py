@@ -21,7 +21,7 @@ from eftsym.render.phrases import layers_title, shown
 from eftsym.render.report import Block, Heading, Table
 from eftsym.render.results.result import OPTIONAL, Result
 from eftsym.theory.signal.fixed_points import FixedPoint
-from eftsym.theory.signal.passage.two_inputs import Passage
+from eftsym.theory.signal.passage.readings import Passage
 from eftsym.theory.signal.propagation import Flow
 
 _LISTED_ROWS = 25

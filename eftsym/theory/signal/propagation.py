@@ -72,8 +72,8 @@ def flow(activation: Activation, cw: Sequence[sympy.Expr], cb: Sequence[sympy.Ex
         for state, other, (weight, _) in zip(states, moved, steps, strict=True):
             *_, slope, rate = (mean.rad() if mean.is_finite() else ZERO for mean in means(state.variance))
             gaps = list(map(_gap, state, other, (ZERO, weight * rate, weight * slope, ZERO)))
-            errors.append(State(*map(_relative, gaps, state)))
-            parallel_errors.append(_relative(gaps[1], abs(state.chi_parallel).max(1)) if gaps[1] > 0 else 0.0)
+            errors.append(State(*map(relative_error, gaps, state)))
+            parallel_errors.append(relative_error(gaps[1], abs(state.chi_parallel).max(1)) if gaps[1] > 0 else 0.0)
         return Flow(states, errors, parallel_errors, is_exact=False)
 
 
@@ -109,5 +109,5 @@ def _gap(value: arb, other: arb, least: arb) -> arb:
     return abs(value - other).max(least).mid() if value.is_finite() and other.is_finite() else ZERO
 
 
-def _relative(gap: arb, value: arb) -> float:
+def relative_error(gap: arb, value: arb) -> float:
     return min(_ROUNDING + float(gap / abs(value).max(gap)), 1.0) if gap > 0 else _ROUNDING

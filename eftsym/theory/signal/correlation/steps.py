@@ -16,12 +16,11 @@ from eftsym.core.naming import arg
 from eftsym.core.progress import tracked
 from eftsym.gaussian.dual import Dual, dual_of
 from eftsym.network import layers
-from eftsym.network.arguments import exact
 from eftsym.network.graph import Graph
 from eftsym.network.model import Model
 from eftsym.numerics.arithmetic import Arithmetic
-from eftsym.symbolic.equal_variances import equal_rule
-from eftsym.symbolic.nodes import constants_of, rule_at
+from eftsym.symbolic.equal_variances import equal_rule, exact_constants, working_rounding
+from eftsym.symbolic.nodes import rule_at
 
 if TYPE_CHECKING:
     from eftsym.gaussian.dual import AtVariance
@@ -87,7 +86,7 @@ class _Builder:
         inputs = [*zip(*(self._signals[each] for each in node.inputs), strict=True)]
         constants = _constants(node.layer, ctx.prec)
         point, shadow = rule.at(constants, *inputs[:2]), rule.at(constants, *inputs[2:])
-        if not point.variance > sum(map(abs, point.parts)) * _rounding():
+        if not point.variance > sum(map(abs, point.parts)) * working_rounding():
             return Step(_CONSTANT, arb(0), own=point.own), _Signal(*[arb(0)] * 4)
         terms, error = [], 0.0
         for numbers, part, other in zip(rule.terms, point.parts, shadow.parts, strict=True):
@@ -108,7 +107,7 @@ class _Builder:
         layer = self._at_variance(dual, before.variance)
         (mean, second), (other_mean, other_second) = map(layer.means, (before.variance, before.shadow_variance))
         lesser_mean = other_mean.mid() - other_mean.rad() * mean.mid().sgn()
-        signal = _Signal(second.mid(), mean.mid(), (other_second * (1 + _rounding())).upper(), lesser_mean.mid())
+        signal = _Signal(second.mid(), mean.mid(), (other_second * (1 + working_rounding())).upper(), lesser_mean.mid())
         if dual.activation.structure.is_constant:
             return Step(_CONSTANT, signal.variance), signal
         # The map is that of a rounded variance, and is normalised by means that have an error.
@@ -144,15 +143,10 @@ class _Builder:
         return UndecidedError("range", f"{message}; {cure} {arg.cw}, lower {arg.depth}, or add a norm")
 
 
-def _rounding() -> arb:
-    """Of the working precision, with room to spare."""
-    return arb(2) ** (32 - ctx.prec)
-
-
 @lru_cache(maxsize=4096)
 def _constants(layer: layers.Layer, bits: int) -> list[arb]:
     with precision(bits):
-        return [ball(exact(getattr(layer, name))).mid() for name in constants_of(layer)]
+        return [ball(each).mid() for each in exact_constants(layer)]
 
 
 def graph_without_positions(model: Model) -> Graph:

@@ -19,8 +19,8 @@ from eftsym.symbolic import rules
 from eftsym.symbolic.pair_kernels import PairKernel, pair_kernel, q1, q2, u
 from eftsym.symbolic.rules import A, B, State
 from eftsym.theory.signal.slope_growth.average_terms import Q, closed_average
-from eftsym.theory.signal.slope_growth.close_inputs import size_of, through
-from eftsym.theory.signal.slope_growth.stages import has_block, is_block
+from eftsym.theory.signal.slope_growth.close_inputs import size_of
+from eftsym.theory.signal.written_layers import blocks_in, through
 
 Formulas = Mapping[str | None, Formula]
 """By the text inside act(). The command's activation has None, and may be missing."""
@@ -85,8 +85,8 @@ class Recursion(NamedTuple):
 
 def recursion_of(network: layers.serial, formulas: Formulas) -> Recursion:
     """Of the first innermost repeat over the depth, or else of the whole network."""
-    blocks = [part for part in network.parts() if isinstance(part, layers.repeat) and is_block(part)]
-    block = next((each.block for each in blocks if not has_block(each.block)), network)
+    blocks = blocks_in(network)
+    block = next((each.block for each in blocks if not blocks_in(each.block)), network)
     if block.count(Layer) > _MOST_LAYERS:
         cure = "write repeat(depth, …) around one block"
         raise InputError("too-large", f"the recursions are written out for {_MOST_LAYERS} layers at most; {cure}")

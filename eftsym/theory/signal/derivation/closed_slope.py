@@ -13,8 +13,8 @@ from eftsym.network import layers
 from eftsym.symbolic.expansions import NoLawError
 from eftsym.theory.signal.derivation.block_formulas import Formulas, kernel_of
 from eftsym.theory.signal.slope_growth.average_terms import Q, closed_average
-from eftsym.theory.signal.slope_growth.close_inputs import has_dropout
 from eftsym.theory.signal.slope_growth.stages import Stage, stages_of
+from eftsym.theory.signal.written_layers import has_dropout
 
 
 class Unknown(sympy.Function):

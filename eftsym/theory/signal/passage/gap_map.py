@@ -13,10 +13,9 @@ import numpy as np
 from eftsym.core.errors import UndecidedError
 from eftsym.gaussian.dual import Dual
 from eftsym.numerics.arithmetic import Array
-from eftsym.numerics.chebyshev import chebyshev_grid, to_series
+from eftsym.numerics.chebyshev import chebyshev_grid, polynomials, to_series
 
 _TERMS = 13
-_ORDERS = np.arange(_TERMS)
 _VISITS_BEFORE_A_FIT = 32
 _ANGLE_WIDTH = 0.5
 _SCALE_WIDTH, _EVEN_WITHIN = 0.12, 6.0  # Tiles widen where |log q| is past the second, since the map levels off.
@@ -54,8 +53,8 @@ class GapMap:
                 with suppress(UndecidedError), np.errstate(all="ignore"):
                     self._tiles[key] = self._fitted(*key)
             if tile := self._tiles.get(key):
-                places = (zoom * each - round(zoom * each) for each in (across, along))
-                rows, columns = (np.cos(_ORDERS * math.acos(2 * each)) for each in places)
+                places = [2 * (zoom * each - round(zoom * each)) for each in (across, along)]
+                rows, columns = polynomials(np.array(places), _TERMS)
                 return math.exp(rows @ tile[0] @ columns), tile[1]
         return None
 

@@ -18,10 +18,10 @@ from eftsym.network import layers
 from eftsym.network.graph import Graph
 from eftsym.network.model import Model
 from eftsym.numerics.arithmetic import Array
+from eftsym.symbolic.equal_variances import gains_of
 from eftsym.symbolic.nodes import SLOPES, NodeRule, constants_of, numbered, rule_at
 from eftsym.symbolic.rules import SAME
-from eftsym.theory.signal.one_position import gains_of, named_steps
-from eftsym.theory.signal.passage.two_inputs import Passage, Reading, errors_between
+from eftsym.theory.signal.passage.readings import Passage, Reading, errors_between, named_steps
 from eftsym.theory.signal.whole_tensor import (
     Tensors,
     mixed_backwards,

@@ -5,9 +5,7 @@ It runs on wide numbers, so an exploding or dying signal keeps its digits, and s
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
 from functools import cache
-from typing import NamedTuple
 
 import sympy
 from flint import arb
@@ -18,43 +16,22 @@ from eftsym.core.naming import arg
 from eftsym.core.progress import tracked
 from eftsym.gaussian.dual import FAR, MEAN, Dual
 from eftsym.network import layers
-from eftsym.network.graph import unrolled
 from eftsym.network.model import Model
-from eftsym.numerics.arithmetic import Number
 from eftsym.numerics.wide import INFINITY, UNDEFINED, ZERO, wide
-from eftsym.theory.signal.one_position import Operation, Signal, at_one_position, named_steps, operations
+from eftsym.symbolic.equal_variances import Means, Signal
+from eftsym.theory.signal.one_position import Operation, one_position_graph, operations
 from eftsym.theory.signal.passage.gap_map import GapMap
+from eftsym.theory.signal.passage.readings import Passage, Reading, errors_between, named_steps
 from eftsym.theory.signal.propagation import BITS, wide_constant
+from eftsym.theory.signal.written_layers import has_dropout
 
-_ROUNDING = 2.0**-52
 _EQUAL, _LINEAR = 2.0 ** (40 - BITS), 1e-22  # Gaps that are only rounding, and that the slope at 1 alone carries on.
 
 
-class Reading(NamedTuple):
-    """At one step. NaN is undefined."""
-
-    variance: Number
-    correlation: Number
-    gradient: Number
-
-
-@dataclass(frozen=True)
-class Passage:
-    """`readings` hold wide numbers. `errors` hold doubles up to 1: absolute for a correlation, else relative."""
-
-    names: list[str]
-    readings: list[Reading]
-    errors: list[Reading]
-    pooling: float = 1.0
-    """The factor by which the pools alone divide the gradient at the input."""
-    examples: int | None = None
-    position_correlations: list[float] | None = None
-
-
-def passage(model: Model, variance: sympy.Expr, correlation: sympy.Expr) -> Passage:
+def passage_of_pair(model: Model, variance: sympy.Expr, correlation: sympy.Expr) -> Passage:
     """The inputs have the mean 0 over their channels, and are the same at every position, as is the gradient."""
     _require_even_positions(model.network)
-    graph = unrolled(at_one_position(model.network), ())
+    graph = one_position_graph(model.network)
     steps, averages = named_steps(model.network, graph), cache(_Averages)
     with precision(BITS):
         program = operations(model, graph, wide_constant)
@@ -68,19 +45,9 @@ def passage(model: Model, variance: sympy.Expr, correlation: sympy.Expr) -> Pass
                     found = operation(signals, averages(operation.dual)(signals[operation.inputs[0]], shift))
                 else:
                     found = operation(signals)
-                signals.append(Signal(found[0].mid(), found[1].mid(), arb(found[2]).mid(), found[3]))
+                signals.append(Signal(found[0].mid(), found[1].mid(), arb(found[2]).mid(), gains=found.gains))
             runs.append(_readings(program, signals, steps))
         return Passage(list(steps.values()), runs[0], list(map(errors_between, *runs)))
-
-
-def errors_between(reading: Reading, other: Reading) -> Reading:
-    def error(value: arb, moved: arb, size: arb) -> float:
-        if not value.is_finite() or value == moved:
-            return _ROUNDING
-        found = float(abs(value - moved) / abs(size))
-        return _ROUNDING + found if found < 1 else 1.0
-
-    return Reading(*map(error, reading, other, (reading.variance, arb(1), reading.gradient)))
 
 
 def _require_even_positions(network: layers.Layer) -> None:
@@ -88,7 +55,7 @@ def _require_even_positions(network: layers.Layer) -> None:
     is_noisy = False
     for part in network.parts():
         for layer in (*part.parts(), *part.parts()) if isinstance(part, layers.repeat) else (part,):
-            is_noisy |= isinstance(layer, layers.dropout) and layer.p != 0
+            is_noisy |= isinstance(layer, layers.dropout) and has_dropout(layer)
             if is_noisy and isinstance(layer, layers.Mixing) and not layer.moves_together:
                 fault = f"what {type(layer).__name__}() does after dropout() depends on the number of positions"
                 raise InputError("shape", f"{fault}; give inputs with {arg.input_file}")
@@ -109,7 +76,7 @@ def _readings(program: list[Operation], signals: list[Signal], steps: Iterable[i
 
 
 class _Averages:
-    """E σ², E σσ, E σ and E σ′² at a signal of any size. A `shift` of 1 moves each by its error."""
+    """An activation's `Means` at a signal of any size. A `shift` of 1 moves each by its error."""
 
     def __init__(self, dual: Dual) -> None:
         self._dual, self._means, self._gaps = dual, dual.wide_means(), GapMap(dual)
@@ -118,10 +85,10 @@ class _Averages:
         self._slope = structure.slopes and wide_constant(structure.slopes.second_moment)
         self._mean_at = cache(lambda variance: float(dual.mean(MEAN, variance)))
 
-    def __call__(self, signal: Signal, shift: int) -> tuple[arb, arb, arb, arb]:
+    def __call__(self, signal: Signal, shift: int) -> Means:
         variance = wide(signal.variance)
         if not variance.is_finite() and self._slope is None:
-            return (variance, UNDEFINED, UNDEFINED, UNDEFINED)
+            return Means(variance, UNDEFINED, UNDEFINED, UNDEFINED)
         if self._slope is not None:
             square, slope = (self._slope * variance).mid(), self._slope
         else:
@@ -130,13 +97,13 @@ class _Averages:
                 (each.mid() + shift * each.rad()).mid() if each.is_finite() else each for each in (second, steepness)
             )
         if not square.is_finite():
-            return square, UNDEFINED, UNDEFINED, slope
+            return Means(square, UNDEFINED, UNDEFINED, slope)
         if not (variance > 0 and square > 0):
-            return square, square, self._mean(variance, shift), slope
+            return Means(square, square, self._mean(variance, shift), slope)
         correlation = self._correlation(
             variance, (signal.covariance / variance).mid(), slope * variance / square, shift
         )
-        return square, square * correlation, self._mean(variance, shift), slope
+        return Means(square, square * correlation, self._mean(variance, shift), slope)
 
     def _correlation(self, variance: arb, correlation: arb, slope: arb, shift: int) -> arb:
         if self._parity and correlation < 0:

@@ -1,6 +1,7 @@
 """An estimate of how μ_L grows, from its values in doubles at depths that double. It serves where no law is known."""
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -9,12 +10,14 @@ import sympy
 from flint import arb
 from sympy import Expr, S
 
-from eftsym.core.errors import UndecidedError
+from eftsym.core.errors import InputError, UndecidedError
 from eftsym.core.progress import report
-from eftsym.network.layers import Layer
+from eftsym.network.description import Network
+from eftsym.network.layers import Layer, repeat
 from eftsym.network.model import Model
 from eftsym.theory.signal.slope_growth.average_terms import Measured, located
 from eftsym.theory.signal.slope_growth.close_inputs import log_slope
+from eftsym.theory.signal.written_layers import blocks_in
 
 _DEPTHS = tuple(2**power for power in range(1, 13))
 _MOST_LAYERS = 20_000
@@ -34,15 +37,26 @@ class Trend:
     depth: int
 
 
+def full_depths(network: Network) -> tuple[int, ...]:
+    """Depths that double, from the first at which every block occurs. A count may be depth − 3."""
+    blocks = blocks_in(network)
+    for start, depth in enumerate(_DEPTHS):
+        with suppress(InputError):
+            parts = zip(network.parts(), network.at_depth(depth).parts(), strict=True)
+            if all(finite.times for written, finite in parts if isinstance(finite, repeat) and written in blocks):
+                return _DEPTHS[start:]
+    return _DEPTHS
+
+
 def depth_trend(model: Model, reason: str) -> Trend:
     """`reason` says why there is no law."""
     logs: list[float] = []
     ending = "has not settled into a trend by"
-    for depth in _DEPTHS:
+    for depth in (depths := full_depths(model.network)):
         finite = model.at_depth(depth)
         if finite.network.count(Layer) > _MOST_LAYERS:
             break
-        report("Following the recursion", len(logs), len(_DEPTHS))
+        report("Following the recursion", len(logs), len(depths))
         try:
             with np.errstate(all="ignore"):
                 logs.append(log_slope(finite))
@@ -56,7 +70,7 @@ def depth_trend(model: Model, reason: str) -> Trend:
             and _is_sharp(found[0])
         ):
             break
-    depth = _DEPTHS[len(logs) - 1] if logs else 0
+    depth = depths[len(logs) - 1] if logs else 0
     if logs and logs[-1] == -math.inf:
         return Trend(S.Zero, S.NaN, depth)
     if len(logs) >= _LEAST_DEPTHS and all(map(math.isfinite, logs)) and (found := _law(logs, depth)):

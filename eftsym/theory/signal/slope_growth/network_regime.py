@@ -23,10 +23,11 @@ from eftsym.network.model import Model
 from eftsym.symbolic.expansions import NoLawError
 from eftsym.theory.signal.regime import REGIMES, Regime
 from eftsym.theory.signal.slope_growth.average_terms import FIRST_BITS, Q, enclosure, scalar_of
-from eftsym.theory.signal.slope_growth.close_inputs import Signal, averages_in, has_dropout, in_formulas, log_slope
+from eftsym.theory.signal.slope_growth.close_inputs import averages_in, in_formulas, log_slope
 from eftsym.theory.signal.slope_growth.depth_law import Doubt, Walk
-from eftsym.theory.signal.slope_growth.depth_trend import depth_trend
+from eftsym.theory.signal.slope_growth.depth_trend import depth_trend, full_depths
 from eftsym.theory.signal.slope_growth.stages import Stage, stages_of
+from eftsym.theory.signal.written_layers import has_dropout
 
 _SECONDS = 20
 _NUDGE = 1e-13
@@ -85,7 +86,7 @@ def finite_slope(model: Model, digits: int) -> Scalar:
     """μ of a network without `depth`."""
 
     def enclosed() -> Scalar:
-        output = in_formulas(averages_in(model), model.network.steps, Signal(S.One, S.Zero, S.One))
+        output = in_formulas(averages_in(model), model.network.steps, S.One, S.Zero)
         return scalar_of(output.tangent / output.variance, digits, not _assumes(model))
 
     if _is_infinite(model):
@@ -121,7 +122,7 @@ def _is_infinite(model: Model) -> bool:
     if all(dual_of(activation).has_finite_slope for activation in _activations(model)):
         return False
     try:
-        return log_slope(model.at_depth(2)) == math.inf
+        return log_slope(model.at_depth(full_depths(model.network)[0])) == math.inf
     except OverflowError:
         return True
 

@@ -14,7 +14,7 @@ from sympy import Expr, S
 from eftsym.certify.balls import GUARD_BITS, precision, rational
 from eftsym.gaussian.dual import SECOND_MOMENT, dual_of
 from eftsym.numerics.arithmetic import Array
-from eftsym.numerics.roots import Scan
+from eftsym.numerics.roots import Probe, Scan, narrowed
 from eftsym.symbolic.expansions import NoLawError
 from eftsym.symbolic.limit_laws import stays_beside
 from eftsym.theory.signal.slope_growth.average_terms import FIRST_BITS, Average, Q, enclosure, law_of, located, sign
@@ -23,7 +23,6 @@ _FIRST_STEPS = 24
 _PROVEN_STEPS = 40
 _FAR = 2.0**44
 _STEP = 1e-4
-_NEWTON_STEPS = 200
 
 
 class Limit(NamedTuple):
@@ -100,26 +99,27 @@ class _Doubles:
 
 
 def _fixed_point(image: Expr, place: float, chi: float, bits: int) -> arb:
-    """Newton's steps with the slope from doubles, and then a proven change of sign."""
+    """A proven change of sign of F(q) − q, near its `place` in doubles. `chi` is the slope of F there."""
+    failure = NoLawError("the fixed point of the variance cannot be enclosed")
 
     def rise(at: arb) -> arb:
         return enclosure((image - Q).xreplace({Q: rational(at)}), bits)
 
+    def probe(guess: arb) -> Probe:
+        for shift in (0, 0.5, -0.5):
+            if (at := (guess + shift * tolerance).mid()) > 0 and not (value := rise(at)).contains(0):
+                return Probe(at, value.mid())
+        raise failure
+
     with precision(bits + GUARD_BITS):
-        centre, rate = arb(place), arb(chi - 1)
-        residual = rise(centre)
-        for _ in range(_NEWTON_STEPS):
-            if residual.contains(0) or abs(residual / rate) < centre * arb(2) ** -bits:
-                break
-            moved = (centre - residual / rate).mid()
-            following = rise(moved)
-            secant = (following - residual) / (moved - centre)
-            centre, residual, rate = moved, following, secant.mid() if secant.rel_accuracy_bits() > 20 else rate
-        radius = (8 * abs(residual / rate) + centre * arb(2) ** -bits).upper()
-        low, high = (centre - radius).mid(), (centre + radius).mid()
-        if not (low > 0 and rise(low) > 0 and rise(high) < 0):
-            raise NoLawError("the fixed point of the variance cannot be enclosed")
-        return low.union(high)
+        residual = rise(arb(place))
+        tolerance = (8 * residual.rad() / (1 - chi) + place * arb(2) ** -bits).mid()
+        reach = 8 * abs(residual.mid()) / (1 - chi) + tolerance
+        low, high = probe(place - reach), probe(place + reach)
+        if not low.value > 0 > high.value:
+            raise failure
+        low, high = narrowed(probe, (low, high), 0, tolerance)
+        return low.place.union(high.place)
 
 
 def _is_reached(image: Expr, start: Expr, root: Expr, chi: float, doubles: _Doubles) -> bool:

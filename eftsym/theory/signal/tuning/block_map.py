@@ -8,15 +8,15 @@ import sympy
 from eftsym.core.errors import InputError, UndecidedError
 from eftsym.gaussian.dual import Dual
 from eftsym.network import layers
-from eftsym.network.arguments import is_symbolic
 from eftsym.network.description import Network
-from eftsym.network.graph import unrolled
 from eftsym.network.layers import Layer
 from eftsym.network.model import Model
 from eftsym.numerics.arithmetic import Array
+from eftsym.symbolic.equal_variances import Means, Signal
 from eftsym.symbolic.nodes import constants_of
 from eftsym.symbolic.rules import C_B, C_W
-from eftsym.theory.signal.one_position import Signal, at_one_position, operations
+from eftsym.theory.signal.one_position import at_one_position, one_position_graph, operations
+from eftsym.theory.signal.written_layers import blocks_in
 
 _MOST_LAYERS = 100
 _TINY_STEP = 2.0**-70
@@ -25,16 +25,17 @@ _TINY_STEP = 2.0**-70
 def repeated_block(network: Network, depth: int | None) -> Network:
     """The steps of the repeat whose count holds depth, or else of the longest. They end where the mean is 0."""
     repeats = [each for each in network.parts() if isinstance(each, layers.repeat) and each.steps]
-    if not (candidates := [each for each in repeats if is_symbolic(each.times)] or repeats):
+    if not repeats:
         cure = "write the part that repeats as repeat(depth, …)"
         raise InputError("usage", f"criticality is a property of a repeated block, and the network has none; {cure}")
-    longest = max(candidates, key=lambda each: 0 if is_symbolic(each.times) else each.times)
-    whole = Network(layers.dense(), *longest.steps).at_depth(depth)
+    blocks = [each for each in blocks_in(network) if each.steps]
+    chosen = blocks[0] if blocks else max(repeats, key=lambda each: each.times)
+    whole = Network(layers.dense(), *chosen.steps).at_depth(depth)
     if whole.count(Layer) > _MOST_LAYERS:
         raise InputError("too-large", f"a block may have {_MOST_LAYERS} layers here, with its repeats unrolled")
     steps = [step for step in whole.walk() if not isinstance(step, layers.identity)][1:]
     for cut in range(len(steps), 0, -1):
-        if unrolled(at_one_position(layers.serial(layers.dense(), *steps, *steps[:cut])), ())[-1].is_centred:
+        if one_position_graph(layers.serial(layers.dense(), *steps, *steps[:cut]))[-1].is_centred:
             return Network(layers.dense(), *steps[cut:], *steps[:cut])
     raise UndecidedError(
         "no-solution",
@@ -53,7 +54,7 @@ class Block:
 
     def __init__(self, model: Model, network: Network) -> None:
         self.steps = network.steps[1:]
-        graph, written = (unrolled(at_one_position(each), ()) for each in (network.with_scales(1, 0), network))
+        graph, written = map(one_position_graph, (network.with_scales(1, 0), network))
         self._program = [
             each._replace(constants=_left_open(each.layer, node.layer))
             for each, node in zip(operations(model, graph, float)[1:], written[2:], strict=True)
@@ -86,20 +87,19 @@ class Block:
     def __call__(self, variance: Any, cw: Any, cb: Any) -> tuple[Array, Array]:
         """The next variance, and χ⊥: the derivative of the next NTK in this one. NaN where a variance is negative."""
         variance, cw, cb = np.broadcast_arrays(variance, cw, cb)
-        signals, slopes, given = [Signal(variance, 0, 0)] * 2, [np.ones(variance.shape)] * 2, {C_W: cw, C_B: cb}
+        signals, given = [Signal(variance, tangent=np.ones(variance.shape))] * 2, {C_W: cw, C_B: cb}
         with np.errstate(all="ignore"):
             for each in self._program:
                 operation = each._replace(constants=[given.get(value, value) for value in each.constants])
-                averages = self._averages(each.dual, signals[each.inputs[0]].variance) if each.dual else (0, 0, 0, 0)
-                signals.append(found := operation(signals, averages))
-                slopes.append(np.sum([gain * slopes[at] for gain, at in zip(found.gains, each.inputs, strict=True)], 0))
-        return signals[-1].variance, slopes[-1]
+                means = self._means(each.dual, signals[each.inputs[0]].variance) if each.dual else Means()
+                signals.append(operation(signals, means))
+        return signals[-1].variance, signals[-1].tangent
 
     def chi_parallel(self, variance: Any, cw: Any, cb: Any) -> Array:
         """The derivative of the next variance, which the rules give without cancellation after a tiny complex step."""
         return self(variance * (1 + 1j * _TINY_STEP), cw, cb)[0].imag / (variance * _TINY_STEP)
 
-    def _averages(self, dual: Dual, variances: Array) -> tuple[Array, int, Array, Array]:
+    def _means(self, dual: Dual, variances: Array) -> Means:
         is_sound = (variances.real >= 0) & (variances.real < 1e300)
         places = np.where(is_sound, variances.real, 1.0)
         mean, square, _, slope, rate = np.where(is_sound, np.moveaxis(dual.means(places), -1, 0), np.nan)
@@ -108,4 +108,4 @@ class Block:
             if self._uses_mean:  # d E σ/dq is E σ″/2.
                 bends = dual.hermite(places := places.clip(1e-100), 3)[:, 2].reshape(places.shape) / places
                 mean = mean + 1j * variances.imag * bends / 2**0.5
-        return square, 0, mean, slope
+        return Means(square, 0, mean, slope)

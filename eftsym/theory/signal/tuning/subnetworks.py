@@ -13,9 +13,10 @@ from typing import TypeAlias
 from eftsym.core.errors import UndecidedError
 from eftsym.core.naming import arg, named
 from eftsym.network import layers
-from eftsym.network.graph import Graph, unrolled
+from eftsym.network.graph import Graph
 from eftsym.network.model import Model
-from eftsym.theory.signal.one_position import Operation, Signal, at_one_position, operations
+from eftsym.symbolic.equal_variances import Means, Signal
+from eftsym.theory.signal.one_position import Operation, one_position_graph, operations
 
 Chain: TypeAlias = "tuple[tuple[tuple[float, Chain], ...] | None, ...]"
 """In order: None for an activation, and for a join each branch's share of the variance with its own chain."""
@@ -66,7 +67,7 @@ def _along(chain: Chain, value: float, step: Callable[[float], float]) -> float:
 def wiring(model: Model, is_centred: bool) -> Wiring:
     """`is_centred` says whether the shaped activation has the mean 0. Dropout counts as switched off."""
     network = model.network.changed(lambda layer: {"p": 0} if isinstance(layer, layers.dropout) else {})
-    graph = unrolled(at_one_position(network), ())
+    graph = one_position_graph(network)
     _require_shapeable(graph, is_centred)
     program = operations(model, graph, float)
     for rescales in (False, True):
@@ -103,14 +104,14 @@ def _require_shapeable(graph: Graph, is_centred: bool) -> None:
 
 def _variances(program: list[Operation], rescales: bool) -> tuple[list[float], list[list[float]], float | None]:
     """Each node's variance and its inputs' shares in it, and the first sum that is not 1."""
-    signals, shares, first_sum = [Signal(1.0, 0.0, 0.0)], [list[float]()], None
+    signals, shares, first_sum = [Signal(1.0)], [list[float]()], None
     for operation in program:
-        found = operation(signals, (1.0, 0.0, 0.0, 1.0))
+        found = operation(signals, Means(square=1.0, slope=1.0))
         variance, inputs = float(found.variance), zip(found.gains, operation.inputs, strict=True)
         shares.append([gain * signals[each].variance / variance if variance else 0.0 for gain, each in inputs])
         if isinstance(operation.layer, layers.add) and abs(variance - 1) > _UNIT:
             first_sum, variance = first_sum or variance, 1.0 if rescales and 0 < variance < math.inf else variance
-        signals.append(Signal(min(variance, 1e150), 0.0, 0.0))
+        signals.append(Signal(min(variance, 1e150)))
     return [signal.variance for signal in signals], shares, first_sum
 
 

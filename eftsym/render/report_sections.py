@@ -188,6 +188,7 @@ def settings(subjects: Sequence[Subject]) -> Table:
 
 
 def verdict(subjects: Sequence[Subject]) -> Table:
+    plain, own = ("plain stack: ", "this network: ") if report_words.OWN in subjects[0].verdicts else ("", "")
     found = [subject.classification for subject in subjects]
     rows = [
         ("regime, proven", *(each.regime for each in found)),
@@ -201,4 +202,5 @@ def verdict(subjects: Sequence[Subject]) -> Table:
         ("layers checked by sampling", *(subject.reach for subject in subjects)),
         ("initialization to try", *(next(iter(subject.advice), "none found") for subject in subjects)),
     ]
-    return Table(rows, ("", *(subject.label for subject in subjects)))
+    labelled = [((plain if at < len(rows) - 2 else own) + name, *cells) for at, (name, *cells) in enumerate(rows)]
+    return Table(labelled, ("", *(subject.label for subject in subjects)))

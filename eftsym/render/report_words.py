@@ -18,10 +18,7 @@ SETTINGS = (
 
 
 def own_setting(network: str) -> str:
-    return (
-        f"The first table and the first section are for the plain stack at unit variance. All later sections are for "
-        f"the infinitely wide random network {network}."
-    )
+    return f"The first section is for the plain stack at unit variance. The others are for the wide network {network}."
 
 
 NETWORK = (

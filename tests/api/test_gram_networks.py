@@ -42,7 +42,31 @@ def test_the_stated_error_covers_inputs_that_are_all_but_equal():
     plain = eftsym.gram("relu", x, depth=3, cw=2, ntk=True)
     compiled = eftsym.gram("relu", x, network="scale(1), dense(), repeat(3, act(), dense())", cw=2, ntk=True)
     assert 1e-10 < np.abs(compiled.ntk - plain.ntk).max() / plain.ntk.max() < compiled.accuracy.ntk < 1e-6
-    assert compiled.accuracy.nngp < 1e-13
+    assert compiled.accuracy.nngp < 1e-12
+
+
+def test_close_inputs_that_a_network_parts_bring_a_warning():
+    x = np.vstack([np.random.default_rng(2).standard_normal((500, 2)), [[1, 0], [1, 1e-7]]])
+    options = {"network": "dense(), repeat(depth, act(), layer_norm(), dense())", "depth": 100}
+    with pytest.warns(eftsym.InputWarning, match="magnifies rounding"):
+        found = eftsym.gram("relu", x, **options)
+    assert abs(found.nngp[-1, -2] - 0.029914014) < found.accuracy.nngp
+
+
+def test_a_norm_of_an_almost_constant_signal_counts_its_lost_digits():
+    options = {"x": [[1, 0], [0, 1], [1, 1], [0, 0]], "network": "dense(), act(), layer_norm()"}
+    found = eftsym.gram("cos(x)", cw=3e-3, **options)
+    assert np.abs(found.nngp.diagonal() - [1, 1, 1, 0]).max() < found.accuracy.nngp < 1e-6
+    with pytest.raises(eftsym.UndecidedError, match="subtract σ"):
+        eftsym.gram("cos(x)", cw=1e-8, **options)
+
+
+def test_a_wave_keeps_its_closed_form_from_blank_to_raw_pixels():
+    x = np.array([[0, 0], [1e-4, 0], [200, 255], [200, 254.5], [-200, -255]])
+    found = eftsym.gram("sin(x)", x, network="dense(), act()")
+    apart, together = (np.square(x[:, None] + sign * x).sum(axis=2) / 4 for sign in (-1, 1))
+    assert found.method == "the closed form"
+    assert np.abs(found.nngp - (np.exp(-apart) - np.exp(-together)) / 2).max() < found.accuracy.nngp < 1e-7
 
 
 def test_every_way_to_give_images_gives_the_same():

@@ -79,7 +79,7 @@ def test_no_block_is_computed_for_two_tiles(stand_in, tmp_path, monkeypatch, nam
         with mock.patch.object(Plan, "_compute", lambda *block: computed.append(block[1:3]) or compute(*block)):
             return tiled_output.write_matrices(*arguments)
 
-    monkeypatch.setattr("eftsym.api.gram.write_matrices", write_and_count)
+    monkeypatch.setattr("eftsym.api.gram_request.write_matrices", write_and_count)
     eftsym.gram("relu", X, depth=2, output=tmp_path / name, backend="cupy")
     assert sorted(computed) == [(row, column) for row in range(3) for column in range(row, 3)]
     written = load(tmp_path / name / "nngp" if name.endswith("zarr") else tmp_path / name)

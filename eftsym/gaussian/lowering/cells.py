@@ -49,7 +49,7 @@ def _smooth(dual: "Dual", octaves: frozenset[int], has_zero: bool, highest: floa
         lowest = min([4.0**each for each in octaves] + [LEAST_VARIANCE] * has_zero)
         # Coarser still, as each check takes a tenth of a second.
         extremes = 256.0 ** math.floor(math.log(lowest, 256)), 16.0 ** math.ceil(math.log(highest, 16))
-        if form := sound_form(dual, slope, extremes, 0.0):
+        if form := sound_form(dual, slope, extremes, 0.0, True):
             return _Closed(form)
     return series_cell(dual, octaves, has_zero, highest)
 

@@ -87,8 +87,13 @@ def closed_form(dual: "Dual", job: Job) -> ClosedForm | None:
 
 
 @lru_cache(maxsize=256)
-def sound_form(dual: "Dual", slope: bool, extremes: tuple[float, float], close: float) -> Separated | None:
-    """As it was derived; or else with cosh and sinh as exponentials, which do not overflow at a large variance."""
+def sound_form(
+    dual: "Dual", slope: bool, extremes: tuple[float, float], close: float, is_rounded: bool = False
+) -> Separated | None:
+    """As it was derived; or else with cosh and sinh as exponentials, which do not overflow at a large variance.
+
+    If the correlation `is_rounded`, the form may err by as much as the slope makes of that.
+    """
     assert dual.closed
     derived = [dual.closed.form.pair, dual.closed.form.derivative_pair][: 1 + slope]
     laws = [(first, second, gap) for first in extremes for second in extremes for gap in (close, 0.3, 1.1, 2 - close)]
@@ -97,15 +102,16 @@ def sound_form(dual: "Dual", slope: bool, extremes: tuple[float, float], close: 
         exact = np.array([in_closed_form(dual, first, second, *nearer_end(gap)) for first, second, gap in laws]).T
         first, second, gaps = np.array(laws).T
         wanted, sizes = [1 - exact[0], exact[1] / np.sqrt(first) / np.sqrt(second)], np.sqrt(exact[2:]).prod(axis=0)
+        tolerance = _TOLERANCE * (max(np.abs(exact[1]).max() / 8, 1) if is_rounded else 1)
         for index, rewrite in enumerate(_REWRITINGS):
             found = translate(DoubleArrays(), list(map(rewrite, derived)), q1, q2, u)(first, second, 1 - gaps)
-            allowed = _TOLERANCE, _TOLERANCE * np.maximum(np.abs(exact[1]), 1) / np.sqrt(first) / np.sqrt(second)
+            allowed = tolerance, tolerance * np.maximum(np.abs(exact[1]), 1) / np.sqrt(first) / np.sqrt(second)
             if all((np.abs(a / sizes - b) <= most).all() for a, b, most in zip(found, wanted, allowed, strict=False)):
                 return index
         return None
 
     with np.errstate(all="ignore"):
-        index = remembered("sound-form", (dual.key, slope, extremes, close), choose)
+        index = remembered("sound-form", (dual.key, slope, extremes, close, is_rounded), choose)
     return None if index is None else separated(*map(_REWRITINGS[index], derived))
 
 
@@ -114,4 +120,9 @@ def _in_exponentials(formula: sympy.Expr) -> sympy.Expr:
     return sympy.powsimp(sympy.expand_mul(formula), combine="exp")
 
 
-_REWRITINGS = (lambda formula: formula, _in_exponentials)
+def _without_differences(formula: sympy.Expr) -> sympy.Expr:
+    """For small and large variances at once: as a difference of exponentials, sinh cancels near 0."""
+    return _in_exponentials(formula.replace(sympy.sinh, lambda angle: sympy.tanh(angle) * sympy.cosh(angle)))
+
+
+_REWRITINGS = (lambda formula: formula, _in_exponentials, _without_differences)

@@ -11,7 +11,7 @@ from eftsym.codegen.network_cells import SeriesCode
 from eftsym.codegen.network_series import LENGTH_LEVELS
 from eftsym.core.errors import EftsymError
 from eftsym.core.remembering import remembered
-from eftsym.gaussian.averages import SQUARED_SLOPE
+from eftsym.gaussian.averages import SECOND_MOMENT, SQUARED_SLOPE
 from eftsym.gaussian.job import Points, octaves_of
 from eftsym.gaussian.pairs.series import LENGTHS
 from eftsym.numerics.arithmetic import Array
@@ -24,7 +24,7 @@ LEAST_VARIANCE = 2.0**-512
 """Stands for 0, where a formula in the deviation may be 0/0. It is below every variance that a network may have."""
 
 _TOLERANCE, _FIT_TOLERANCE, _PARSEVAL = 2e-14, 1e-14, 1e-11
-_NODES, _SAMPLES = 20, 9
+_NODES, _SAMPLES, _HIGHEST_MEAN_ORDER = 20, 9, 100
 _VANISHING = 1e-28  # Of the energy in terms that a parity makes 0.
 _POWERS = ((2, 2), (1, 2), (1, 1))
 """The a and b of `series_kernel`: for an odd σ, for one that is even but for a multiple of x, and for any."""
@@ -88,6 +88,8 @@ def _whole_fit(dual: "Dual", octave: int, top: float) -> tuple[Interpolant, Arra
     """A fit that holds the whole series up to the deviation `top`, and the largest share of each term in E σ′²."""
     deviations = np.linspace(2.0**octave, top, _SAMPLES)
     totals = dual.mean(SQUARED_SLOPE, deviations**2)[:, None]
+    if not (totals[:, 0] * deviations**2 <= _HIGHEST_MEAN_ORDER * dual.mean(SECOND_MOMENT, deviations**2)).all():
+        return None
     for length in LENGTHS[:-1]:
         if not (np.isfinite(totals).all() and (table := _fitted(dual, octave, length))):
             return None

@@ -96,6 +96,20 @@ def forecast_in_words(seconds: float, threads: int, is_written: bool, on_cluster
     return f"This {'would' if on_cluster else 'will'} take about {rounded:,.0f} {unit} on {where}.{advice}"
 
 
+def slow_method_in_words(variance: float) -> str:
+    return (
+        f"With variances up to {variance:.3g}, the activation needs its slowest method, whose first fits can take "
+        "minutes. Smaller inputs or weights are much quicker."
+    )
+
+
+def few_digits_in_words(error: float) -> str:
+    return (
+        f"some entries may be off by {error:g} of the diagonal's size. The network magnifies rounding: it parts inputs "
+        "that are almost equal, or normalises a signal that is almost constant."
+    )
+
+
 def collapse_in_words(name: str, with_diagonal: bool) -> str:
     """It holds no number, so that Python shows it once, however often a search over settings meets it."""
     if with_diagonal:

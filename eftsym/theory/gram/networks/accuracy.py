@@ -14,19 +14,37 @@ from eftsym.theory.gram.networks.plan import NetworkPlan
 from eftsym.theory.gram.networks.program import aligned
 
 _NUDGE, _METHOD_ERROR, _ROUNDING = 2.0**-51, 2e-14, 2e-15
-_INPUTS_SEARCHED, _UNRESOLVED = 128, 1e-11
+_NEIGHBOURS_MEASURED, _UNRESOLVED = 64, 1e-11
 
 
 def spots(plan: NetworkPlan) -> list[tuple[int, int]]:
-    """Among the first inputs: the longest against the shortest, and the two that are closest without being equal."""
-    left, right = (each[:_INPUTS_SEARCHED].reshape(min(len(each), _INPUTS_SEARCHED), -1) for each in plan.inputs)
-    lengths = [np.sqrt(np.square(each).sum(axis=1)) for each in (left, right)]
-    units = [each / (length + (length == 0))[:, None] for each, length in zip((left, right), lengths, strict=True)]
-    chords = np.array([np.square(units[1] - each).sum(axis=1) for each in units[0]])
-    closest = np.unravel_index(np.where(chords > _ROUNDING**2, chords, np.inf).argmin(), chords.shape)
-    return list(
-        dict.fromkeys([(int(lengths[0].argmax()), int(lengths[1].argmin())), (int(closest[0]), int(closest[1]))])
-    )
+    """The longest input against the shortest, and the two that are closest in angle without being parallel."""
+    sets = plan.inputs[: 2 - plan.symmetric]
+    lengths = [np.sqrt(np.einsum(each, [*range(each.ndim)], each, [*range(each.ndim)], [0])) for each in sets]
+    return list(dict.fromkeys([(int(lengths[0].argmax()), int(lengths[-1].argmin())), *_closest(plan, lengths)]))
+
+
+def _closest(plan: NetworkPlan, lengths: list[Array]) -> list[tuple[int, int]]:
+    """Inputs that are all but parallel are neighbours when they are sorted by their angle to any one direction."""
+    direction = np.random.default_rng(0).standard_normal(plan.inputs[0].shape[1:])
+    axes = [*range(1, 1 + direction.ndim)]
+    products = (np.einsum(each, [0, *axes], direction, axes, [0]) for each in plan.inputs)
+    keys = np.concatenate([abs(each) / (size + (size == 0)) for each, size in zip(products, lengths, strict=False)])
+    order, count = np.argsort(keys, kind="stable"), 0 if plan.symmetric else plan.shape[0]
+    first, second = np.sort([order[:-1], order[1:]], axis=0)
+    steps = np.diff(keys[order])
+    wanted = np.flatnonzero((steps > _ROUNDING) & (plan.symmetric | (first < count) & (second >= count)))
+    nearest = wanted[np.argsort(steps[wanted], kind="stable")[:_NEIGHBOURS_MEASURED]]
+    pairs = zip(first[nearest].tolist(), (second[nearest] - count).tolist(), strict=True)
+    return [pair for gap, pair in sorted((_gap(plan, *pair), pair) for pair in pairs) if gap][:1]
+
+
+def _gap(plan: NetworkPlan, row: int, column: int) -> float:
+    """1 − |u| of two whole inputs; 0 if they are parallel to rounding, or both blank."""
+    vectors = plan.inputs[0][row], plan.inputs[1][column]
+    left, right = (each / (math.sqrt(np.square(each).sum()) or 1) for each in vectors)
+    gap = min(float(np.square(left + sign * right).sum()) for sign in (-1, 1)) / 2
+    return gap if gap > _ROUNDING**2 else 0.0
 
 
 @one_blas_thread()
@@ -38,7 +56,8 @@ def errors(plan: NetworkPlan, pairs: list[tuple[int, int]]) -> list[float]:
         _ROUNDING if is_exact else max(_METHOD_ERROR, *(dual.profile.error for dual in follower.duals.values()))
     )
     moves = np.max([_moves(plan, each_layer, *pair) for pair in tracked("Checking entries", pairs)], axis=0)
-    return [float(f"{each_layer * math.sqrt(4 + len(follower.codes)) + move:.1e}") for move in moves]
+    floor = each_layer * math.sqrt(4 + len(follower.codes)) * follower.cancellation
+    return [float(f"{floor + move:.1e}") for move in moves]
 
 
 def _moves(plan: NetworkPlan, each_layer: float, row: int, column: int) -> Array:
@@ -56,11 +75,8 @@ def _moves(plan: NetworkPlan, each_layer: float, row: int, column: int) -> Array
     plain, roots = entries(0, 1), [np.sqrt(entries(each, each).diagonal(0, 1, 2).clip(0)) for each in (0, 1)]
     bounds = roots[0][:, :, None] * roots[1][:, None]
     bounds[bounds == 0] = np.inf
-    moves = (np.abs(entries(0, 1, _NUDGE) - plain) / bounds).max(axis=(1, 2)) * each_layer / _NUDGE
-    # Below the rounding, the angle between two points is taken as 0. The NTK of a kink is linear in that angle.
-    kinks = sum(bool(dual.activation.breakpoints) for dual in follower.duals.values())
-    differ = not np.array_equal(plan.inputs[0][row], plan.inputs[1][column])
-    if kinks and differ and (plain[0] / bounds[0]).diagonal().min() > 1 - _UNRESOLVED:
-        jumps = any(dual.activation.roughness < 1 for dual in follower.duals.values())
-        moves[0 if jumps else 1 :] += kinks * math.sqrt(follower.rounding)
-    return moves
+    # Two points within the rounding of each other count as equal. A larger nudge parts them, and shows what that cost.
+    gap = _gap(plan, row, column)
+    is_unresolved = gap and min(gap, 1 - abs(plain[0] / bounds[0]).diagonal().min()) < _UNRESOLVED
+    nudge, factor = (2 * follower.rounding, 2) if is_unresolved else (_NUDGE, each_layer / _NUDGE)
+    return factor * (np.abs(entries(0, 1, nudge) - plain) / bounds).max(axis=(1, 2))

@@ -75,13 +75,16 @@ class NetworkPlan:
         pairs = math.prod(self.shape) // (1 + self.symmetric) + 1
         self.follower = first_follower(model, first, ntk, pairs)
         graph = self.follower.graph
-        self.entry = entry_of(graph)
+        self.entry, at_first = entry_of(graph), self.follower.codes
         while True:
             try:
                 self._choose_methods(threads)
                 break
             except MethodChanged as change:
                 self.follower = _with_room(Follower(model, graph, ntk, self._next_codes(*change.args), pairs))
+        tiled = (at for at, code in self.follower.codes.items() if at_first[at] and not code)
+        self.too_large = max((self._spans[at].highest for at in tiled), default=0.0)
+        """The largest variance at an activation that would have had a quicker method, or 0."""
         self.nanoseconds = blocks.nanoseconds(self.follower.segments, self.follower.codes)
         self.target = backends.target(self.nanoseconds * pairs)
         is_tiled = None in self.follower.codes.values()
@@ -114,7 +117,8 @@ class NetworkPlan:
         """One method serves a node in all blocks."""
         follower = self.follower
         self.sets = Sets(follower, self.inputs[0], None if self.symmetric else self.inputs[1])
-        self.methods = {at: follower.method(at, span) for at, span in self.sets.spans(threads).items()}
+        self._spans = self.sets.spans(threads)
+        self.methods = {at: follower.method(at, span) for at, span in self._spans.items()}
         sizes = {at: math.prod(follower.graph[at].shape) * each.size for at, each in self.methods.items()}
         self._features = self.inputs[0][0].size + sum(sizes.values())
         series = [at for at in sizes if isinstance(follower.codes[at], SeriesCode)]

@@ -5,13 +5,14 @@ covariances within the input, so before these the program itself runs, on the in
 """
 
 import math
+import threading
 from collections import deque
 from functools import cached_property
 
 import numpy as np
 
 from eftsym.codegen.network_cells import rounding_after
-from eftsym.core.errors import InputError
+from eftsym.core.errors import InputError, UndecidedError
 from eftsym.core.naming import arg
 from eftsym.gaussian.dual import dual_of
 from eftsym.gaussian.job import Cell, Points, Span
@@ -32,6 +33,8 @@ from eftsym.theory.signal.mixing import attention_weights, window_means
 SMALLEST, LARGEST = 1e-150, 1e150
 """Of a variance, so that the product of two is a double."""
 
+_MOST_CANCELLATION, _NOTING = 1e11, threading.Lock()
+
 _Moments = dict[int, tuple[Array, Array]]
 """By node, the variances and the means, of the shape (inputs, positions)."""
 
@@ -48,6 +51,8 @@ class Follower:
         self.rounding = rounding_after(sum(len(node.inputs) > 1 for node in graph))
         self.duals = {at: dual_of(model.activation_of(graph[at].layer)) for at in codes}  # type: ignore[arg-type]
         self.segments = segments_of(graph, [at for at, code in codes.items() if code is None])
+        self.cancellation = 1.0
+        """The most by which a norm has magnified the rounding of a variance."""
         self._read = self._nodes_that_are_read()
         mixing = (at for at in self._read if isinstance(graph[at].layer, layers.Mixing))
         self._from_pairs = {at for at in mixing if not graph[at].layer.moves_together}  # type: ignore[attr-defined]
@@ -162,12 +167,31 @@ class Follower:
                 averages = facts[at][1:]
             constants = list(constants_of(node.layer).values())
             features, variance, mean = rule.of_points(constants, variances, means, *averages)
+            if isinstance(node.layer, layers.layer_norm) and not self.graph[node.inputs[0]].is_centred:
+                self._note_cancellation(at, variances[0], features[0], facts)
             moments[at] = np.maximum(variance, 0), np.broadcast_to(mean, variance.shape)
         if rule.covariance.has(SAME):
             positions = math.prod(node.shape)
             features = [*features, 0.5 + numbers[:, None] * positions + np.arange(positions)]
         if features:
             facts[at] = np.array(features)
+
+    def _note_cancellation(self, at: int, variances: Array, inverse_roots: Array, facts: Facts) -> None:
+        """A position whose channels are all equal is blank. One that is so only to rounding cannot be followed."""
+        worst = float((variances * inverse_roots**2).max())
+        before = next(
+            (facts[each].variances for each in range(at, 0, -1) if each in self.codes and each in facts), None
+        )
+        if before is not None and before.shape == variances.shape:
+            worst = math.inf if ((inverse_roots == 0) & (before > 0) & (variances > 0)).any() else worst
+        if worst > _MOST_CANCELLATION:
+            raise UndecidedError(
+                "precision",
+                "layer_norm() meets a signal that is all but the same in every channel, so no digit of its spread is "
+                f"left; subtract σ(0) from the formula, which the norm does not see, or raise {arg.cw}",
+            )
+        with _NOTING:
+            self.cancellation = max(self.cancellation, worst)
 
 
 def _first(inputs: Array) -> tuple[tuple[Array, Array], Array]:

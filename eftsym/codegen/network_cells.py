@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import sympy
 
 from eftsym.codegen import operations as op
-from eftsym.codegen.description import Assign, Statement, reals
+from eftsym.codegen.description import Assign, Return, Statement, reals, routine
 from eftsym.codegen.formulas import lower, straight_line
 from eftsym.codegen.gram_closed_form import OWN_FEATURES, Separated, feature_symbol
 from eftsym.codegen.gram_tiles import t
@@ -20,8 +20,14 @@ from eftsym.symbolic.normalised import PAIR_SLOPE, VALUE
 
 Symbols = Sequence[sympy.Symbol]
 
-u, rounding, mean_square = reals("u rounding mean_square")
+u, size, rounding, mean_square = reals("u size rounding mean_square")
 """A correlation within `rounding` of ±1 is taken as that: a kink would turn 1e-16 there into 1e-8."""
+
+
+@routine(size)
+def reciprocal() -> list[Statement]:
+    """1 over the number."""
+    return [Return(1.0 / size)]
 
 
 def rounding_after(joins: int) -> float:
@@ -36,7 +42,8 @@ class TwoSlopeCode:
 
     def steps(self, covariance: sympy.Expr, first: Symbols, second: Symbols, ntk: bool) -> list[Statement]:
         return [
-            Assign(u, covariance * first[0] * second[0]),
+            Assign(size, first[0] * second[0]),
+            Assign(u, covariance * size),
             Assign(t, 1.0 - op.absolute(u)),
             Assign(t, op.select(op.less(t, rounding), 0.0, t)),
             *value_and_slope(u),
@@ -58,7 +65,9 @@ class ClosedCode:
         given = {
             feature_symbol(side, at): each for side, own in enumerate((first, second)) for at, each in enumerate(own)
         }
-        lines, values = straight_line(sympy.Tuple(*(lower(part).xreplace(given) for part in self.form.parts)))
+        lines, values = straight_line(
+            sympy.Tuple(*(_one_division(lower(part)).xreplace(given) for part in self.form.parts))
+        )
         is_whole = op.either(
             op.equal(first[1] * second[1], 0.0), op.less(apart(u, first[0], second[0]), rounding * first[0])
         )
@@ -68,6 +77,11 @@ class ClosedCode:
             Assign(PRODUCT, op.select(is_whole, first[1] * second[1], values.args[0]), "Equal points stay equal."),
             *([Assign(SLOPES, values.args[1])] if ntk else []),
         ]
+
+
+def _one_division(formula: sympy.Expr) -> sympy.Expr:
+    """Every negative power of a value as a power of its one reciprocal, which is then computed once."""
+    return formula.replace(lambda part: part.is_Pow and part.exp < 0, lambda part: reciprocal(part.base) ** -part.exp)
 
 
 def apart(correlation: sympy.Expr, first: sympy.Expr, second: sympy.Expr) -> sympy.Expr:

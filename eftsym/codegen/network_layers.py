@@ -61,7 +61,8 @@ class Fused:
     outputs: tuple[int, ...]
 
 
-def fused_kernel(fused: Fused, ntk: bool) -> Kernel:
+def fused_kernel(fused: Fused, ntk: bool, has_edges: bool = True) -> Kernel:
+    """Without `has_edges`, every lane of every run must be a pair."""
     sources, targets = integers(f"source0:{fused.inputs}"), integers(f"target0:{len(fused.outputs)}")
     values = [reals(f"cov{at} ntk{at}")[: 1 + ntk] for at in range(fused.inputs + len(fused.operations))]
     constants, firsts, seconds = [rounding], list[sympy.Symbol](), list[sympy.Symbol]()
@@ -83,7 +84,11 @@ def fused_kernel(fused: Fused, ntk: bool) -> Kernel:
     is_real = op.both(op.at_most(low, lane), op.less(lane, high))
     for target, output in zip(targets, fused.outputs, strict=True):
         for part, value in enumerate(values[output]):
-            body.append(Assign(writing[target + part * half + run + lane], op.select(is_real, value, 0.0)))
+            body.append(
+                Assign(
+                    writing[target + part * half + run + lane], op.select(is_real, value, 0.0) if has_edges else value
+                )
+            )
     loads = (Assign(symbol, right[right_at + at * width + lane]) for at, symbol in enumerate(seconds))
     runs = over_runs(
         *(Assign(symbol, left[left_at + at]) for at, symbol in enumerate(firsts)),

@@ -23,7 +23,7 @@ Reader = Callable[[str, Any], Any]
 """From an argument's name and what was given, to what is stored."""
 
 _SHOWN = 40
-_SMALLEST, _LARGEST = 1e-300, 1e300
+_SMALLEST, _LARGEST = 1e-308, 1e308
 _SWALLOWED = re.compile(r"[\a\b\f\v]|\r(?!\n)|(?<![\n\t])\t[a-z]")
 """What Python makes of LaTeX's \\alpha, \\beta, \\frac, \\varepsilon, \\right and \\tanh."""
 
@@ -50,7 +50,7 @@ def number(name: str, value: Any) -> Number:
             raise _refusal(name, "a number", value)
         value = read_number(float(value) if isinstance(value, sympy.Float) else value, name)
     if not (value == 0 or (abs(value) <= _LARGEST and float(abs(value)) >= _SMALLEST)):
-        raise _refusal(name, "0, or from 1e-300 to 1e300 in size", value)
+        raise _refusal(name, "0, or from 1e-308 to 1e308 in size", value)
     if isinstance(value, sympy.Expr) and exact(float(value)) != value:
         return value
     return int(value) if float(value).is_integer() and abs(value) < 2**53 else float(value)

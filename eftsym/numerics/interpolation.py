@@ -16,6 +16,7 @@ from eftsym.numerics.chebyshev import chebyshev_grid, clenshaw, double_cosines, 
 _MOST_PANELS = 6_000
 _PANELS_IN_A_CALL = 256  # Some functions take memory in proportion to their points.
 _CROWDED_PANEL = 1_000  # With this many points to a panel, one matrix product for each is quicker.
+_WIDE_FUNCTION = 32  # So it is with this many components.
 _TOLERANCE = 24
 _ROUNDING_CEILING = 2.0**7
 _NOISE_CEILING = 2.0**22
@@ -42,7 +43,8 @@ class Interpolant:
         panels = np.searchsorted(self._inner_edges, points.astype(float), side="right")
         low, high = self.edges[panels], self.edges[panels + 1]
         positions = (2 * points - low - high) / (high - low)
-        if len(points) < _CROWDED_PANEL * len(self.coefficients) or self.coefficients.dtype == object:
+        is_wide = self.coefficients.shape[2] >= _WIDE_FUNCTION
+        if (len(points) < _CROWDED_PANEL * len(self.coefficients) and not is_wide) or self.coefficients.dtype == object:
             return clenshaw(self.coefficients[panels].swapaxes(0, 1), positions[:, None])
         values = np.empty((len(points), self.coefficients.shape[2]))
         for panel, coefficients in enumerate(self.coefficients):

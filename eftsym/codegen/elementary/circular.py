@@ -157,8 +157,16 @@ def atan() -> list[Statement]:
 
 @routine(x)
 def asin() -> list[Statement]:
-    """The inverse sine."""
-    return [Return(atan(x / op.sqrt(op.fma(-x, x, 1.0))))]
+    """The inverse sine. Beyond 1/2, it is pi/2 less twice that of sqrt((1 - |x|)/2)."""
+    small = op.at_most(a, 0.5)
+    return [
+        Assign(a, op.absolute(x)),
+        Assign(z, op.select(small, a**2, op.fma(a, -0.5, 0.5))),
+        Assign(r, op.select(small, a, op.sqrt(z))),
+        *polynomial(p, z, lambda z: (mp.asin(mp.sqrt(z)) / mp.sqrt(z) - 1) / z, (0, 0.25), 13),
+        Assign(r, op.fma(r * z, p, r)),
+        Return(op.copysign(op.select(small, r, op.fma(r, -2.0, math.pi / 2)), x)),
+    ]
 
 
 @routine(x)

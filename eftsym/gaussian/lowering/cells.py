@@ -6,13 +6,15 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from eftsym.certify.program import translate
 from eftsym.codegen.gram_closed_form import Separated
 from eftsym.codegen.network_cells import ClosedCode, TwoSlopeCode
+from eftsym.core.vocabulary import x
 from eftsym.gaussian.job import SET_UP, Cell, Points, Span
-from eftsym.gaussian.lowering.closed_form import ClosedForm, feature_function, sound_form
+from eftsym.gaussian.lowering.closed_form import ClosedForm, sound_form
 from eftsym.gaussian.lowering.series_cell import LEAST_VARIANCE, own_features, series_cell
 from eftsym.gaussian.lowering.two_slopes import TwoSlopes, bend_of
-from eftsym.numerics.arithmetic import Array
+from eftsym.numerics.arithmetic import Array, DoubleArrays
 
 if TYPE_CHECKING:
     from eftsym.gaussian.dual import Dual
@@ -73,8 +75,8 @@ class _Closed:
 
     def __init__(self, form: Separated) -> None:
         self.code = ClosedCode(form)
-        self.size, self._functions = max(self.code.sizes), [[*map(feature_function, own)] for own in form.features]
+        self.size, self._functions = max(self.code.sizes), [translate(DoubleArrays(), own, x) for own in form.features]
 
     def features(self, points: Points, side: int) -> Array:
         variances = np.where(points.variances > 0, points.variances, LEAST_VARIANCE)
-        return np.array([*own_features(points), *(function(variances) for function in self._functions[side])])
+        return np.array(np.broadcast_arrays(*own_features(points), *self._functions[side](variances)))

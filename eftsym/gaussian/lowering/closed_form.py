@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 _LARGEST_GAIN, _CLOSE = 100, 2.0**-10
 _TOLERANCE = 1e-14
 
-feature_function = lru_cache(maxsize=256)(DOUBLES.evaluator)
+_evaluator = lru_cache(maxsize=256)(DOUBLES.evaluator)
 
 
 class ClosedForm:
@@ -68,7 +68,7 @@ class ClosedForm:
         if (key := (self._form, number)) not in side.derived:
             own = [side.squares**-0.5, np.sqrt(side.variances / side.squares)]
             with SET_UP:
-                own += [feature_function(feature)(side.variances) for feature in self._form.features[number]]
+                own += [_evaluator(feature)(side.variances) for feature in self._form.features[number]]
             side.derived[key] = np.stack(own, axis=1)
         return side.derived[key]
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from eftsym.network.layers import attention, fourier
-from eftsym.network.windows import PADDED, Shape, Windowed, taps
+from eftsym.network.windows import Shape, Windowed, taps
 from eftsym.numerics.arithmetic import Array
 from eftsym.runtime.backends import arrays_like, on_host
 
@@ -19,9 +19,11 @@ def window_means(layer: Windowed, shape: Shape, values: Array) -> Array:
     """Of values with one last axis for all positions."""
     found = values.reshape(*values.shape[:-1], *shape)
     for axis, places in enumerate(taps(layer, shape), values.ndim - 1):
-        along = np.moveaxis(found, axis, -1)
-        total = sum(np.where(tap == PADDED, 0.0, along[..., tap]) for tap in places.T)
-        found = np.moveaxis(total / places.shape[1], -1, axis)
+        padded = np.insert(found, found.shape[axis], 0.0, axis)  # Where the index PADDED points.
+        found = padded.take(places[:, 0], axis)
+        for tap in places.T[1:]:
+            found += padded.take(tap, axis)
+        found /= places.shape[1]
     return found.reshape(*values.shape[:-1], -1)
 
 

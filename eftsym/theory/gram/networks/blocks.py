@@ -9,11 +9,11 @@ from eftsym.core.targets import Target
 from eftsym.theory.gram.networks.layout import Block
 from eftsym.theory.gram.networks.segments import Segment
 
-_CELLS_IN_CACHE, _CELLS_OF_TILES, _CELLS_ON_CARD = 2**15, 2**21, 2**22
+_CELLS_IN_CACHE, _CELLS_OF_TILES, _CELLS_ON_CARD = 2**16, 2**21, 2**22
 _STORED_CELLS = {"numba": 2**20, "cupy": 2**24}
 _FEATURES = 2**23  # Of a block's side.
 _MOST = 256
-_NANOSECONDS = {TwoSlopeCode: 1.3, ClosedCode: 2.5, SeriesCode: 4.0, type(None): 60.0}
+_NANOSECONDS = {TwoSlopeCode: 1.4, ClosedCode: 2.0, SeriesCode: 4.0, type(None): 60.0}
 _TRANSFER_NANOSECONDS = 0.7
 
 
@@ -41,8 +41,8 @@ def block_for(segments: list[Segment], shape: tuple[int, int], features: int, is
         min(wanted / swept, _STORED_CELLS[target] * (1 + is_tiled) / stored, 2**16 if is_tiled else math.inf)
     )
     most = [min(power_of_two(2 * count - 1), power_of_two(_FEATURES / features), _MOST) for count in shape]
-    # Tiles are best square. A kernel is best with long runs, but gains from a second row that shares their features.
-    columns = power_of_two(math.sqrt(2 * pairs) if is_tiled or target == "cupy" else pairs)
+    # Tiles are best square. A kernel is best with long runs, but gains from a few rows that share their features.
+    columns = power_of_two(math.sqrt(2 * pairs) if is_tiled or target == "cupy" else pairs / 4)
     columns = min(max(min(columns, most[1]), fewest_columns(segments)), power_of_two(2 * shape[1] - 1))
     return Block(min(power_of_two(pairs / columns), most[0]), columns)
 

@@ -25,7 +25,7 @@ def seconds_for(model: Model, ntk: bool, first: Array, second: Array | None, thr
         return None
     side = min(blocks.power_of_two(math.sqrt(_TRIAL_NANOSECONDS / guess)), _MOST_TRIED)
     with muted(), backends.chosen("numba"):
-        plan = NetworkPlan(model, ntk, first[:side], other[-side:], threads=1)
+        plan = NetworkPlan(model, ntk, first[:side], other[-side:], threads=1, pairs=math.ceil(pairs))
         plan.tile(slice(1), slice(1), threads=1)  # Compiles.
         start = time.perf_counter()
         plan.tile(slice(None), slice(None), threads=1)

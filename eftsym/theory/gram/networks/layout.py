@@ -49,6 +49,17 @@ class Layout:
         self.width = rounded_up((length - 1) * self.slide + self.lanes, PACK) | PACK  # Odd, for the cache's sets.
         self._padded = [length + 2 * halo for length, halo in zip(segment.lengths[:2], self.halos, strict=False)]
         self.tap_strides = self._padded[1] * self.plane, self.plane, self.run_stride + columns - self.slide
+        self.geometry = (
+            length,
+            columns,
+            self.half,
+            self.run_stride,
+            self.slide,
+            self.margin,
+            self.width,
+            *self.tap_strides,
+        )
+        """In the order of `network_frame.GEOMETRY`."""
         self.slot = block.rows * math.prod(self._padded) * self.plane
         self.stored_row = math.prod(segment.counts[:2]) * self.plane
         self.stored = block.rows * self.stored_row

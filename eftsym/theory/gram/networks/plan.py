@@ -33,7 +33,7 @@ from eftsym.theory.gram.networks.sets import Sets
 from eftsym.theory.gram.stack import check_finite_ntk
 
 _TASK = "Blocks of the Gram matrix"
-_KEPT_COLUMNS = 2**25  # Doubles.
+_KEPT_ROWS, _KEPT_COLUMNS = 2**23, 2**24  # Doubles.
 _FEWEST_CHUNKS, _TILE_NANOSECONDS = 64, 6e10
 _LARGEST_TILE, _VALUES_OF_A_TILE = 2048, 2**22
 
@@ -68,11 +68,20 @@ class NetworkPlan:
     """Between the inputs of `first` and those of `second`, or among those of `first`."""
 
     @one_blas_thread()
-    def __init__(self, model: Model, ntk: bool, first: Array, second: Array | None, threads: int | None = None) -> None:
+    def __init__(
+        self,
+        model: Model,
+        ntk: bool,
+        first: Array,
+        second: Array | None,
+        threads: int | None = None,
+        pairs: int | None = None,
+    ) -> None:
+        """A trial gives the `pairs` of the job that it stands for, since methods depend on that number."""
         self.model, self.ntk, self.symmetric = model, ntk, second is None
         self.inputs = first, first if second is None else second
         self.shape = len(first), len(self.inputs[1])
-        pairs = math.prod(self.shape) // (1 + self.symmetric) + 1
+        pairs = pairs or math.prod(self.shape) // (1 + self.symmetric) + 1
         self.follower = first_follower(model, first, ntk, pairs)
         graph = self.follower.graph
         self.entry, at_first = entry_of(graph), self.follower.codes
@@ -89,7 +98,8 @@ class NetworkPlan:
         self.target = backends.target(self.nanoseconds * pairs)
         is_tiled = None in self.follower.codes.values()
         self.block = blocks.block_for(self.follower.segments, self.shape, self._features, is_tiled, self.target)
-        self.compiled = Compiled(graph, self.follower.program(self.block), self.methods, self.follower.rounding)
+        program = self.follower.program(self.block, is_sized=self.target == "numba")
+        self.compiled = Compiled(graph, program, self.methods, self.follower.rounding)
         self._local = threading.local()
 
     def __reduce__(self) -> tuple[object, ...]:
@@ -154,10 +164,13 @@ class NetworkPlan:
             range(part.start // size, -(-part.stop // size))
             for part, size in zip((rows, columns), self.block, strict=True)
         )
-        # A group of columns stays packed while all rows pass it, and a row is packed once for each group.
+        # A group of columns stays packed while all rows pass it, and so do the rows if they all fit.
         kept = blocks.power_of_two(_KEPT_COLUMNS / self._features / width)
         piece = min(kept, max(len(across) * len(down) // _FEWEST_CHUNKS, 1))
-        packed = lru_cache(maxsize=piece + 1)(partial(self._side, 1))
+        rows_fit = len(down) * height * self._features <= _KEPT_ROWS
+        packed = [
+            lru_cache(size)(partial(self._side, side)) for side, size in enumerate((len(down) * rows_fit, piece + 1))
+        ]
         groups = -(-len(across) // piece)
 
         def work(chunk: slice, transfers: gpu.Transfers | None = None) -> Iterator[None]:
@@ -166,8 +179,8 @@ class NetworkPlan:
             for column in across[group * piece : (group + 1) * piece]:
                 if is_mirrored and (column + 1) * width <= row * height:
                     continue
-                left, found = left or self._side(0, row), list[Array]()
-                yield from self.compiled.through(left, packed(column), self._work(), found)
+                left, found = left or packed[0](row), list[Array]()
+                yield from self.compiled.through(left, packed[1](column), self._work(), found)
                 for output, values in zip(outputs, found, strict=True):
                     _paste(output, row * height - rows.start, column * width - columns.start, values, transfers)
 

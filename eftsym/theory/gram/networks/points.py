@@ -74,9 +74,9 @@ class Follower:
     def runs_program(self) -> bool:
         return bool(self._from_pairs)
 
-    def program(self, block: Block) -> Program:
+    def program(self, block: Block, is_sized: bool = False) -> Program:
         codes = {at: code for at, code in self.codes.items() if code}
-        return Program(self.graph, self.segments, codes, block, self.ntk)  # type: ignore[arg-type]
+        return Program(self.graph, self.segments, codes, block, self.ntk, self._pairs * is_sized)  # type: ignore[arg-type]
 
     @cached_property
     def single(self) -> Program:
@@ -151,7 +151,8 @@ class Follower:
                 if at in self._read:
                     assert isinstance(node.layer, Windowed)
                     shape, (variances, means) = self.graph[node.inputs[0]].shape, moments[node.inputs[0]]
-                    moments[at] = window_means(node.layer, shape, variances), window_means(node.layer, shape, means)
+                    found = window_means(node.layer, shape, variances)
+                    moments[at] = found, 0 * found if node.layer.weights else window_means(node.layer, shape, means)
             else:
                 self._apply_rule(at, numbers, moments, facts)
         if at in moments:
@@ -225,10 +226,10 @@ def joined(graph: Graph, parts: list[Facts]) -> Facts:
     return {node: Points(*whole) if isinstance(parts[0][node], Points) else whole for node, whole in wholes.items()}
 
 
-def taken(graph: Graph, facts: Facts, members: Array) -> Facts:
+def taken(graph: Graph, facts: Facts, members: Array | slice) -> Facts:
     return {
         node: Points(*(part[members] for part in each))
         if isinstance(each, Points)
-        else each.take(members, _axis(graph, node))
+        else (each[:, members] if _axis(graph, node) else each[members])
         for node, each in facts.items()
     }

@@ -1,5 +1,6 @@
 """The list of instructions that takes one block of pairs of inputs through every segment."""
 
+from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import product
@@ -8,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from eftsym.codegen.network_cells import CellCode
-from eftsym.codegen.network_steps import Kind
+from eftsym.codegen.network_steps import Kind, Sized
 from eftsym.core.targets import Target
 from eftsym.network.graph import Graph
 from eftsym.numerics.arithmetic import Array
@@ -19,6 +20,7 @@ from eftsym.theory.gram.networks.segments import Segment, Transfer
 from eftsym.theory.gram.networks.steps import Step, steps_of
 from eftsym.theory.gram.networks.transfers import Instruction, Offset, Sink
 
+_CELLS_WORTH_COMPILING = 10**9
 _ALIGNMENT = 64  # Bytes: a line of the cache.
 
 
@@ -40,8 +42,16 @@ def aligned(size: int) -> Array:
 
 class Program:
     def __init__(
-        self, graph: Graph, segments: list[Segment], codes: Mapping[int, CellCode], block: Block, ntk: bool
+        self,
+        graph: Graph,
+        segments: list[Segment],
+        codes: Mapping[int, CellCode],
+        block: Block,
+        ntk: bool,
+        pairs: int = 0,
     ) -> None:
+        """Steps that so many `pairs` of inputs keep busy are compiled for their layout."""
+        self._pairs = pairs
         self.block, self._ntk = block, ntk
         self._layouts = {segment: Layout(segment, block, 1 + ntk) for segment in segments}
         self._memory, self._table, self._stores = Memory(), Table(), dict[Transfer, int]()
@@ -82,6 +92,13 @@ class Program:
         """Each offset of the outer axes, through all the steps."""
         table, segment = self._table, layout.segment
         arguments = [table.put(_arguments(layout, number, step, places)) for number, step in enumerate(steps)]
+        uses = Counter(step.kind for step in steps)
+        kinds = [
+            Sized(step.kind, layout.lanes, layout.geometry)
+            if uses[step.kind] * segment.cells * self._pairs >= _CELLS_WORTH_COMPILING
+            else step.kind
+            for step in steps
+        ]
         slots = np.unique(list(places.values()))[:, None]
         used: Array | None = None
         for offset in product(*(each.tolist() for each in segment.offsets[:2])):
@@ -97,9 +114,10 @@ class Program:
                     "sum", planes.size, layout.plane, table.put(places[node] + planes.ravel(), 0, terms, 1)
                 )
             firsts = (np.arange(layout.block.rows)[:, None] * segment.lengths[0] + z) * segment.lengths[1] + y
-            listed = table.put(planes + layout.origin, firsts, seconds)
-            for step, given in zip(steps, arguments, strict=True):
-                yield Instruction(step.kind, planes.size, layout.lanes, listed, given)
+            # The block's rows innermost, since they share the second input's features.
+            listed = table.put((planes + layout.origin).T, firsts.T, seconds[:, None])
+            for kind, given in zip(kinds, arguments, strict=True):
+                yield Instruction(kind, planes.size, layout.lanes, listed, given)
             for sink in sinks:
                 yield from sink.at(offset, places[sink.transfer.source])
 
@@ -116,13 +134,10 @@ def _planes(segment: Segment, offset: Offset) -> tuple[Array, tuple[Array, Array
 
 
 def _arguments(layout: Layout, number: int, step: Step, places: dict[Hashable, int]) -> list[int]:
-    """In the order of `network_frame.GEOMETRY`."""
     sources = [places[each] for each in step.inputs]
     if sources:
         sources[0] -= sum(before * stride for (before, _), stride in zip(step.window, layout.tap_strides, strict=True))
-    sizes = layout.segment.lengths[-1], layout.block.columns, layout.half, layout.run_stride
-    sides = layout.slide, layout.margin, layout.width
-    return [number, *sizes, *sides, *layout.tap_strides, *sources, *(places[each] for each in step.outputs)]
+    return [number, *layout.geometry, *sources, *(places[each] for each in step.outputs)]
 
 
 def _slot_numbers(segment: Segment, steps: list[Step]) -> dict[Hashable, int]:

@@ -52,7 +52,12 @@ class Sets:
         graph, (batches, places) = self._follower.graph, np.divmod(members, self._size)
         own = (self._batch(side % len(self._inputs), batch) for batch in dict.fromkeys(batches.tolist()))
         runs = np.split(places, np.flatnonzero(np.diff(batches)) + 1)
-        return joined(graph, [taken(graph, facts, run) for facts, run in zip(own, runs, strict=True)])
+        return joined(graph, [taken(graph, facts, _as_slice(run)) for facts, run in zip(own, runs, strict=True)])
+
+
+def _as_slice(run: Array) -> Array | slice:
+    """A slice copies nothing. The inputs of a last block repeat, and have none."""
+    return slice(run[0], run[-1] + 1) if run[-1] - run[0] + 1 == len(run) else run
 
 
 def _followed(follower: Follower, inputs: tuple[Array, ...], size: int, side: int, batch: int) -> Facts:

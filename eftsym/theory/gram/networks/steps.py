@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 
 from eftsym.codegen.network_cells import CellCode, SeriesCode
 from eftsym.codegen.network_layers import Fused, Operation
-from eftsym.codegen.network_steps import Kind
 from eftsym.network.graph import Graph
 from eftsym.symbolic.nodes import rule_at
 from eftsym.theory.gram.networks.segments import Segment
@@ -25,7 +24,7 @@ class Step:
     """What the first input becomes under the window, if there is one."""
     nodes: list[int] = field(default_factory=list)
     outputs: list[Hashable] = field(default_factory=list)
-    kind: Kind = "fused"
+    kind: Fused | str = "fused"
 
 
 def steps_of(graph: Graph, segment: Segment, codes: Mapping[int, CellCode]) -> list[Step]:

@@ -106,6 +106,12 @@ class Points(NamedTuple):
     means: Array
 
 
+def own_features(points: Points) -> tuple[Array, Array]:
+    """The two that every cell has: the inverse deviation, or 0, and the root of E σ²."""
+    deviations = np.sqrt(points.variances)
+    return np.divide(1, deviations, out=np.zeros(deviations.shape), where=deviations > 0), np.sqrt(points.squares)
+
+
 class Cell(Protocol):
     """An activation as statements for one pair of points, which a generated kernel puts among its own."""
 

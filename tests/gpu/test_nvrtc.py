@@ -10,7 +10,7 @@ import eftsym
 from eftsym.activation.reading import read_formula
 from eftsym.api.inputs import read_activation
 from eftsym.api.network_inputs import read_model
-from eftsym.codegen import gram_tiles, gram_two_slopes, harmonics, lookup, network_steps, pair_layers
+from eftsym.codegen import gram_tiles, gram_two_slopes, harmonics, lookup, network_steps, network_tiles, pair_layers
 from eftsym.codegen.corners import corner_kernel
 from eftsym.codegen.cuda_printer import cuda_text
 from eftsym.codegen.formulas import activation_functions
@@ -75,6 +75,7 @@ SOURCES = {
         f"network, {kind}": lambda kind=kind: cuda_text(network_steps.step_kernel(kind, True))
         for kind in network_steps.FIXED
     },
+    "network, tiles": lambda: cuda_text(network_tiles.gaps_kernel(), network_tiles.results_kernel(True)),
     **{f"network, {name}": partial(fused_block, name) for name in ("relu", "gelu")},
     "activation": lambda: source_of(eftsym.generate("x*tanh(x) + sin(x)/3", target="cupy").source),
     "every function": lambda: cuda_text(*activation_functions(read_formula(EVERY_FUNCTION).expression, (), "cupy")),

@@ -10,9 +10,9 @@ from eftsym.certify.program import translate
 from eftsym.codegen.gram_closed_form import Separated
 from eftsym.codegen.network_cells import ClosedCode, TwoSlopeCode
 from eftsym.core.vocabulary import x
-from eftsym.gaussian.job import SET_UP, Cell, Points, Span
+from eftsym.gaussian.job import SET_UP, Cell, Points, Span, own_features
 from eftsym.gaussian.lowering.closed_form import ClosedForm, sound_form
-from eftsym.gaussian.lowering.series_cell import LEAST_VARIANCE, own_features, series_cell
+from eftsym.gaussian.lowering.series_cell import LEAST_VARIANCE, series_cell
 from eftsym.gaussian.lowering.two_slopes import TwoSlopes, bend_of
 from eftsym.numerics.arithmetic import Array, DoubleArrays
 

@@ -12,7 +12,7 @@ from eftsym.codegen.network_series import LENGTH_LEVELS
 from eftsym.core.errors import EftsymError
 from eftsym.core.remembering import remembered
 from eftsym.gaussian.averages import SECOND_MOMENT, SQUARED_SLOPE
-from eftsym.gaussian.job import Points, octaves_of
+from eftsym.gaussian.job import Points, octaves_of, own_features
 from eftsym.gaussian.pairs.series import LENGTHS
 from eftsym.numerics.arithmetic import Array
 from eftsym.numerics.interpolation import Interpolant, fit
@@ -28,12 +28,6 @@ _NODES, _SAMPLES, _HIGHEST_MEAN_ORDER = 20, 9, 100
 _VANISHING = 1e-28  # Of the energy in terms that a parity makes 0.
 _POWERS = ((2, 2), (1, 2), (1, 1))
 """The a and b of `series_kernel`: for an odd σ, for one that is even but for a multiple of x, and for any."""
-
-
-def own_features(points: Points) -> tuple[Array, Array]:
-    """The two that every cell has."""
-    deviations = np.sqrt(points.variances)
-    return np.divide(1, deviations, out=np.zeros(deviations.shape), where=deviations > 0), np.sqrt(points.squares)
 
 
 @dataclass(frozen=True, eq=False)

@@ -90,7 +90,7 @@ class Compiled:
             stored.keep_modes(store, stage.layout, layer)
         elif isinstance(method, stored.TiledActivation):
             yield from method.move(
-                store, stage.layout, left.facts[node], right.facts[node], (left.wanted, right.wanted)
+                store, stage.layout, (left.facts[node], right.facts[node]), (left.wanted, right.wanted)
             )
 
     def through(self, left: Side, right: Side, work: Array, found: list[Array]) -> Iterator[None]:

@@ -51,6 +51,10 @@ class Follower:
         self.rounding = rounding_after(sum(len(node.inputs) > 1 for node in graph))
         self.duals = {at: dual_of(model.activation_of(graph[at].layer)) for at in codes}  # type: ignore[arg-type]
         self.segments = segments_of(graph, [at for at, code in codes.items() if code is None])
+        weights = (node.layer for node in graph if isinstance(node.layer, layers.dense))
+        self._has_rates = any(
+            (each.bias_rate and not each.cb) or (each.weight_rate and not each.cw) for each in weights
+        )
         self.cancellation = 1.0
         """The most by which a norm has magnified the rounding of a variance."""
         self._read = self._nodes_that_are_read()
@@ -85,7 +89,9 @@ class Follower:
     def method(self, node: int, span: Span) -> Cell | TiledActivation:
         if self.codes[node] is None:
             cells = next(each.cells for each in self.segments if any(load.node == node for load in each.loads))
-            return TiledActivation(self.duals[node], span, self._pairs * cells, self.ntk, self.rounding)
+            return TiledActivation(
+                self.duals[node], span, self._pairs * cells, self.ntk, self.rounding, self._has_rates
+            )
         cell = self.duals[node].cell(span, self.ntk)
         if cell is None or cell.code != self.codes[node]:
             raise MethodChanged(node, cell and cell.code)
@@ -170,7 +176,7 @@ class Follower:
             features, variance, mean = rule.of_points(constants, variances, means, *averages)
             if isinstance(node.layer, layers.layer_norm) and not self.graph[node.inputs[0]].is_centred:
                 self._note_cancellation(at, variances[0], features[0], facts)
-            moments[at] = np.maximum(variance, 0), np.broadcast_to(mean, variance.shape)
+            moments[at] = np.maximum(variance, 0), np.broadcast_to(mean + 0.0, variance.shape)
         if rule.covariance.has(SAME):
             positions = math.prod(node.shape)
             features = [*features, 0.5 + numbers[:, None] * positions + np.arange(positions)]

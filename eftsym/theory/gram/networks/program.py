@@ -75,7 +75,8 @@ class Program:
         sinks = [Sink(each, layout, self._layouts[each.target]) for each in segment.sinks]
         pools, listed = [memory.take(max(sink.pool_size, 8)) for sink in sinks], list[Instruction]()
         for sink, pool in zip(sinks, pools, strict=True):
-            self._stores[sink.transfer] = memory.take(self._layouts[sink.transfer.target].stored)
+            target = self._layouts[sink.transfer.target]  # A spare plane takes what a tile has no place for.
+            self._stores[sink.transfer] = memory.take(target.stored + target.plane)
             listed.append(sink.prepare(table, pool, self._stores[sink.transfer]))
         stores = {each.node: self._stores[each] for each in segment.loads}
         if sinks:

@@ -3,22 +3,24 @@
 import math
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 
+from eftsym.codegen.description import PACK
 from eftsym.codegen.gram_layers import Sequel
+from eftsym.codegen.network_tiles import gaps_kernel, results_kernel
 from eftsym.gaussian.dual import SQUARED_SLOPE, Dual
-from eftsym.gaussian.job import SET_UP, Job, Lowered, Points, Side, Span
+from eftsym.gaussian.job import SET_UP, Job, Points, Side, Span, own_features
 from eftsym.network.layers import fourier
 from eftsym.numerics.arithmetic import Array
 from eftsym.runtime.backends import arrays_like
-from eftsym.runtime.gram import padding
+from eftsym.runtime.gram import compiled_kernel, padding
 from eftsym.symbolic.normalised import ACT_TANGENT, GAP
-from eftsym.theory.gram.networks.layout import Cells, Layout, cells_of, everything
+from eftsym.theory.gram.networks.layout import Layout, cells_of, everything, rounded_up
 from eftsym.theory.signal.mixing import through_modes
 
-_ROWS_OF_A_TILE, _COLUMNS_OF_A_TILE = 256, 1024
+_ROWS_OF_A_TILE, _ROWS_OF_A_SPARSE_TILE, _COLUMNS_OF_A_TILE = 512, 128, 1024
+_PAIRS_OF_A_TILE = 4096  # Few, so that a fit is made even for a corner of one: others will use it.
 
 
 def attend(store: Array, layout: Layout, left: Array, right: Array) -> None:
@@ -34,85 +36,67 @@ def keep_modes(store: Array, layout: Layout, layer: fourier) -> None:
 
 
 class TiledActivation:
-    """An activation that has no cell. Its pairs are gathered into tiles, which the Dual moves as it does a stack's."""
+    """An activation that has no cell. Its pairs are gathered into tiles, which the Dual moves as it does a stack's.
+
+    `needs_rates` is whether a blank point may have an NTK, as it has where a bias starts at 0 and is trained.
+    """
 
     size, constants = len(Points._fields), ()
 
-    def __init__(self, dual: Dual, span: Span, pairs: int, ntk: bool, rounding: float) -> None:
-        self._dual, self._rounding, none = dual, rounding, np.zeros(1)
-        sequel, variances = Sequel(GAP, ACT_TANGENT if ntk else None, (), ()), np.array([span[:2]])
-        tiles = math.ceil(pairs / _ROWS_OF_A_TILE / _COLUMNS_OF_A_TILE)
+    def __init__(self, dual: Dual, span: Span, pairs: int, ntk: bool, rounding: float, needs_rates: bool) -> None:
+        self._dual, self._ntk, self._rounding, self._needs_rates = dual, ntk, rounding, needs_rates and span.has_zero
+        sequel, variances, none = Sequel(GAP, ACT_TANGENT if ntk else None, (), ()), np.array([span[:2]]), np.zeros(1)
+        job = Job(sequel, pairs, math.ceil(pairs / _PAIRS_OF_A_TILE), variances, False, none, none, none, True)
         with SET_UP:
-            self.lowered: Lowered = dual.lowered(
-                Job(sequel, pairs, tiles, variances, span.has_zero, none, none, none, True)
-            )
-        self.name = self.lowered.name
+            self._lowered = dual.lowered(job)
+        self.name, self._stand_in = self._lowered.name, span.highest or 1.0
 
     def move(
-        self, store: Array, layout: Layout, left: Points, right: Points, counts: tuple[int, int]
+        self, store: Array, layout: Layout, points: tuple[Points, Points], wanted: tuple[int, int]
     ) -> Iterator[None]:
-        """Only so many inputs of the block are wanted. The others keep their covariance, which is harmless."""
-        xp = arrays_like(store)
-        for first, second, cells in _tiles(layout):
-            rows = Points(*(each[: counts[0], first].ravel() for each in left))
-            columns = Points(*(each[: counts[1], second].ravel() for each in right))
-            places = xp.asarray(layout.spread(cells.places)[:, : counts[0], : counts[1]])
-            down = np.arange(counts[0])[:, None, None] * len(first) + cells.first
-            across = np.arange(counts[1])[:, None] * len(second) + cells.second
-            found: list[Array] = []
-            yield from self._moved(store[places], rows, columns, down, across, found)
-            store[places] = np.stack(found)
+        """Only the first `wanted` inputs of each side are moved. The others get 0."""
+        xp, features = arrays_like(store), [*map(self._features, points, wanted)]
+        for *members, places in _tiles(layout):
+            rows, columns = (each.take(own, 1) for each, own in zip(features, members, strict=True))
+            state = [xp.empty(places.shape), *([xp.ones(places.shape)] if self._ntk else [])]
+            given = self._rounding, layout.stored, layout.half, store, places, rows, columns
+            compiled_kernel(gaps_kernel)(*given, state[0])
+            sides = (Side(each[None, -2], each[None, -1], np.zeros((1, 1, each.shape[1]))) for each in (rows, columns))
+            yield from self._lowered.through(next(sides), next(sides), state)
+            compiled_kernel(results_kernel, ntk=self._ntk)(*given, *state)
 
-    def _moved(
-        self, pairs: Array, rows: Points, columns: Points, down: Array, across: Array, found: list[Array]
-    ) -> Iterator[None]:
-        xp = arrays_like(pairs)
-
-        def products(first: Array, second: Array) -> Any:
-            return xp.asarray(first[down] * second[across])
-
-        sizes = products(np.sqrt(rows.variances), np.sqrt(columns.variances))
-        roots, is_blank = products(np.sqrt(rows.squares), np.sqrt(columns.squares)), sizes == 0
-        gaps = 1 - pairs[0] / (sizes + is_blank)
-        gaps = np.where(gaps < self._rounding, 0.0, np.where(gaps > 2 - self._rounding, 2.0, gaps))
-        is_equal = (gaps == 0) & xp.asarray(
-            np.isclose(rows.variances[down], columns.variances[across], self._rounding, 0)
-        )
-        sides = [_side(each) for each in (rows, columns)]
-        shape = sides[0].variances.size, sides[1].variances.size
-        state, places = [xp.full(shape, np.nan), xp.ones(shape)][: len(pairs)], xp.asarray(down * shape[1] + across)
-        state[0].reshape(-1)[places] = np.where(is_blank | is_equal, np.nan, gaps)
-        yield from self.lowered.through(sides[0], sides[1], state)
-        moved = [each.reshape(-1)[places] for each in state]
-        # A constant is independent of everything.
-        found.append(
-            np.where(is_blank, products(rows.means, columns.means), roots * np.where(is_equal, 1.0, 1 - moved[0]))
-        )
-        if len(pairs) > 1:
-            slopes = moved[1] * roots / (sizes + is_blank)
-            with SET_UP:
-                if is_equal.any():
-                    own = self._dual.mean(SQUARED_SLOPE, rows.variances)
-                    slopes = np.where(is_equal, xp.asarray(own[down]), slopes)
-                if pairs[1][is_blank].any():
-                    rates = (self._dual.mean_slope(each.variances) for each in (rows, columns))
-                    slopes = np.where(is_blank, products(*rates), slopes)
-            found.append(slopes * pairs[1])
+    def _features(self, points: Points, wanted: int) -> Array:
+        """Those of `codegen.network_tiles`, and the variances and E σ² that the Dual is told. A blank is not moved."""
+        (inverses, roots), variances, zeros = own_features(points), points.variances, np.zeros(points.variances.shape)
+        inverses[wanted:] = -1
+        with SET_UP:
+            steepness = self._dual.mean(SQUARED_SLOPE, variances) if self._ntk else zeros
+            rates = self._dual.mean_slope(variances) if self._ntk and self._needs_rates else zeros
+            told = np.where(
+                variances > 0, [variances, points.squares], self._dual.points(np.full((1, 1), self._stand_in))[:2]
+            )
+        return np.reshape([inverses, roots, points.means, steepness, rates, *told], (7, -1))
 
 
-def _side(points: Points) -> Side:
-    members = padding(len(points.variances))
-    return Side(points.variances[None, members], points.squares[None, members], np.zeros((1, 1, len(members))))
-
-
-@lru_cache(maxsize=8)
-def _tiles(layout: Layout) -> list[tuple[Array, Array, Cells]]:
-    """The positions of each tile's rows and columns, and its cells, which count them from 0."""
-    cells, found = cells_of(layout), []
-    down, across = max(_ROWS_OF_A_TILE // layout.block.rows, 1), max(_COLUMNS_OF_A_TILE // layout.block.columns, 1)
-    numbers = cells.first // down * (cells.second.max() + 1) + cells.second // across
+@lru_cache(maxsize=4)
+def _tiles(layout: Layout) -> list[tuple[Array, Array, Array]]:
+    """The points of each tile's rows and columns, by input and then position, and where its pairs are stored."""
+    cells, found, positions = cells_of(layout), [], math.prod(layout.segment.lengths)
+    # Where few pairs of positions are carried, a tall tile would be nearly empty.
+    height = _ROWS_OF_A_TILE if 2 * len(cells.first) > positions**2 else _ROWS_OF_A_SPARSE_TILE
+    down, across = max(height // layout.block.rows, 1), max(_COLUMNS_OF_A_TILE // layout.block.columns, 1)
+    numbers = cells.first // down * positions + cells.second // across
     order = np.argsort(numbers, kind="stable")
     for own in np.split(order, np.flatnonzero(np.diff(numbers[order])) + 1):
         (first, rows), (second, columns) = (np.unique(each[own], return_inverse=True) for each in cells[:2])
-        found.append((first, second, Cells(rows, columns, cells.places[own])))
+        members = [
+            (np.arange(count)[:, None] * positions + each).ravel()
+            for count, each in zip(layout.block, (first, second), strict=True)
+        ]
+        places = np.full([rounded_up(len(each), PACK) for each in members], float(layout.stored))
+        down_at = np.arange(layout.block.rows)[:, None, None] * len(first) + rows
+        places[down_at, np.arange(layout.block.columns)[:, None] * len(second) + columns] = layout.spread(
+            cells.places[own]
+        )[0]
+        found.append((members[0][padding(len(members[0]))], members[1][padding(len(members[1]))], places))
     return found

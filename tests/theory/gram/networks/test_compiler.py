@@ -11,7 +11,7 @@ from eftsym import layers as nn
 from eftsym.api.inputs import read_activation
 from eftsym.api.network_inputs import read_model
 from eftsym.core.errors import InputError
-from eftsym.theory.gram.networks import blocks
+from eftsym.theory.gram.networks import blocks, program
 from eftsym.theory.gram.networks.layout import Block
 from eftsym.theory.gram.networks.plan import NetworkPlan
 from eftsym.theory.signal import whole_tensor
@@ -89,6 +89,17 @@ def test_random_networks_agree_with_the_whole_tensor(job):
 @pytest.mark.parametrize("split", [None, 1])
 def test_bands_wide_windows_and_three_axes(network, shape, split):
     assert worst_error(model_of(network), inputs_of(3, *shape, 2), split=split) < 1e-13
+
+
+@pytest.mark.parametrize(
+    ("ending", "block"),
+    [("flatten()", (2, 16)), ("flatten()", (1, 4)), ("global_pool()", (1, 2)), ("global_pool()", (2, 1))],
+)
+def test_steps_that_are_compiled_for_their_layout(monkeypatch, ending, block):
+    """In the first and the third, every lane is a pair, and no edge is tested."""
+    monkeypatch.setattr(program, "_CELLS_WORTH_COMPILING", 1)
+    monkeypatch.setattr(blocks, "block_for", lambda *_: Block(*block))
+    assert worst_error(model_of(f"repeat(2, conv(3), act()), {ending}"), inputs_of(3, 3, 8, 2)) < 1e-13
 
 
 def with_blanks(count, *shape):

@@ -25,7 +25,7 @@ def of_network(request: Request, model: Model, first: Array, second: Array | Non
     job = network_fingerprints(str(model.network), [each.expression for _, each in model.activations], first, second)
     matrices = request.matrices(plan, job, side=plan.tile_side, entry=plan.entry)
     sample = accuracy.spots(plan)
-    errors = accuracy.errors(plan, sample)
+    errors = accuracy.errors(plan, sample, request.threads)
     if max(errors) > _WORTH_A_WARNING:
         warn(few_digits_in_words(max(errors)))
     known = {"_spots": sample, "_errors": errors}

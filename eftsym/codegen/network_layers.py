@@ -1,6 +1,5 @@
 """The kernel of a fused step: a window, and the rules of some layers, in one vectorised loop."""
 
-import math
 from dataclasses import dataclass
 from itertools import count, product
 from typing import NamedTuple
@@ -53,23 +52,24 @@ class Operation(NamedTuple):
 
 @dataclass(frozen=True)
 class Fused:
-    """Operations on each pair, with no store between them. The first input is averaged over the `window`."""
+    """Operations on each pair, with no store between them. The first input is summed over the `window`."""
 
     inputs: int
     window: tuple[int, ...]
     operations: tuple[Operation, ...]
     outputs: tuple[int, ...]
+    clears_edges: bool
+    """Whether lanes that are no pair must be 0, for a window to read. Otherwise they hold anything."""
 
 
-def fused_kernel(fused: Fused, ntk: bool, has_edges: bool = True) -> Kernel:
-    """Without `has_edges`, every lane of every run must be a pair."""
+def fused_kernel(fused: Fused, ntk: bool) -> Kernel:
     sources, targets = integers(f"source0:{fused.inputs}"), integers(f"target0:{len(fused.outputs)}")
     values = [reals(f"cov{at} ntk{at}")[: 1 + ntk] for at in range(fused.inputs + len(fused.operations))]
     constants, firsts, seconds = [rounding], list[sympy.Symbol](), list[sympy.Symbol]()
     body: list[Statement] = []
     for at, source in enumerate(sources):
         for part, value in enumerate(values[at]):
-            body += _mean_over(() if at else fused.window, source + part * half + run + lane, value)
+            body += _sum_over(() if at else fused.window, source + part * half + run + lane, value)
     for at, operation in enumerate(fused.operations, fused.inputs):
         names = [
             each.name for each in (*operation.rule.constants, *(operation.cell.constants if operation.cell else ()))
@@ -86,7 +86,8 @@ def fused_kernel(fused: Fused, ntk: bool, has_edges: bool = True) -> Kernel:
         for part, value in enumerate(values[output]):
             body.append(
                 Assign(
-                    writing[target + part * half + run + lane], op.select(is_real, value, 0.0) if has_edges else value
+                    writing[target + part * half + run + lane],
+                    op.select(is_real, value, 0.0) if fused.clears_edges else value,
                 )
             )
     loads = (Assign(symbol, right[right_at + at * width + lane]) for at, symbol in enumerate(seconds))
@@ -100,7 +101,7 @@ def fused_kernel(fused: Fused, ntk: bool, has_edges: bool = True) -> Kernel:
     return Kernel(NAME, "Fused layers.", PARAMETERS, [*arguments_of((*sources, *targets)), *given_constants, runs])
 
 
-def _mean_over(window: tuple[int, ...], first: sympy.Expr, total: sympy.Symbol) -> list[Statement]:
+def _sum_over(window: tuple[int, ...], first: sympy.Expr, total: sympy.Symbol) -> list[Statement]:
     shifts = (sum(map(sympy.Mul, taps, TAP_STRIDES)) for taps in product(*map(range, window)))
     places = [reading[first + shift] for shift in shifts]
     if len(places) == 1:
@@ -108,7 +109,7 @@ def _mean_over(window: tuple[int, ...], first: sympy.Expr, total: sympy.Symbol) 
     # In threes, so that few additions wait for each other.
     parts = reals(f"taps0:{-(-len(places) // 3)}")
     sums = [Assign(part, sum(places[at : at + 3])) for part, at in zip(parts, count(0, 3), strict=False)]
-    return [*sums, Assign(total, sum(parts)), Assign(total, total * (1.0 / math.prod(window)))]
+    return [*sums, Assign(total, sum(parts))]
 
 
 def _applied(

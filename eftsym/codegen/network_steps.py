@@ -44,7 +44,8 @@ def step_kernel(kind: Kind, ntk: bool) -> Kernel:
         return fused_kernel(kind, ntk) if isinstance(kind, Fused) else FIXED[kind](ntk)
     sizes = dict(zip((lanes, *GEOMETRY[1:]), (kind.lanes, *kind.geometry), strict=True))
     has_edges = bool(sizes[margin]) or kind.lanes != (sizes[slide] or sizes[length] * sizes[columns])
-    kernel = fused_kernel(kind.kind, ntk, has_edges) if isinstance(kind.kind, Fused) else step_kernel(kind.kind, ntk)
+    is_bare = isinstance(kind.kind, Fused) and not has_edges
+    kernel = step_kernel(replace(kind.kind, clears_edges=False) if is_bare else kind.kind, ntk)  # type: ignore[type-var]
     return replace(kernel, body=[_with_sizes(each, sizes) for each in kernel.body])
 
 

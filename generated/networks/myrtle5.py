@@ -395,7 +395,8 @@ def quick_pairs(rounding, covariances, rows, columns, first, second, products, s
         column = np.int64(columns[i])
         bend = 1.0
         mean_square = 0.5
-        u = covariances[i]*first[row, 1]*second[column, 1]
+        size = first[row, 1]*second[column, 1]
+        u = size*covariances[i]
         t = 1.0 - abs(u)
         t = select(t < rounding, 0.0, t)
         root = bend*sqrt(t*(2.0 - t))

@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Iterator
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -34,7 +34,7 @@ class Work(NamedTuple):
 
 CONVOLUTIONS = "repeat(21, conv(3), act())"
 PRE_NORM = "dense(), repeat(24, residual(layer_norm(), dense(), act(), dense()))"
-MYRTLE = Work("Myrtle-5", "relu", "myrtle5", IMAGE, 40, 4, 50)
+MYRTLE = Work("Myrtle-5", "relu", "myrtle5", IMAGE, 56, 4, 50)
 WORKS = (
     Work("21 ReLU convolutions, global pooling", "relu", f"{CONVOLUTIONS}, global_pool(), dense()", IMAGE, 24, 2, 80),
     MYRTLE,
@@ -52,6 +52,7 @@ def ours(work: Work, count: int, threads: int | None = None) -> Any:
     return eftsym.gram(work.activation, x, y, network=work.network, cw=CW, cb=CB, ntk=True, threads=threads)
 
 
+@cache
 def microseconds(work: Work, repeats: int = 2) -> float:
     """The first run compiles."""
     return best_seconds(partial(ours, work, work.ours), repeats, warm=False) * 1e6 / work.ours**2
@@ -85,7 +86,7 @@ def with_other_formulas() -> Iterator[Row]:
 
 
 def as_pixels_grow(folder: Path) -> Iterator[Row]:
-    small, large = microseconds(MYRTLE), microseconds(MYRTLE._replace(shape=LARGE_IMAGE, ours=4))
+    small, large = microseconds(MYRTLE), microseconds(MYRTLE._replace(shape=LARGE_IMAGE, ours=8), 1)
     pairs = (LARGE_IMAGE[0] / IMAGE[0]) ** 4
     beside = f"32 × 32, times {pairs:.0f} for the pairs of pixels"
     yield at_most("Myrtle-5, 100 × 100 pixels: time", large / 1e3, 2 * pairs * small / 1e3, "ms an entry", beside)

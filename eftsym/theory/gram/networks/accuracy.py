@@ -6,9 +6,9 @@ from collections import deque
 import numpy as np
 
 from eftsym.codegen.network_cells import TwoSlopeCode
-from eftsym.core.progress import tracked
 from eftsym.numerics.arithmetic import Array
 from eftsym.runtime.blas import one_blas_thread
+from eftsym.runtime.threads import run_chunks
 from eftsym.theory.gram.networks.compiled import Compiled
 from eftsym.theory.gram.networks.plan import NetworkPlan
 from eftsym.theory.gram.networks.program import aligned
@@ -48,16 +48,21 @@ def _gap(plan: NetworkPlan, row: int, column: int) -> float:
 
 
 @one_blas_thread()
-def errors(plan: NetworkPlan, pairs: list[tuple[int, int]]) -> list[float]:
+def errors(plan: NetworkPlan, pairs: list[tuple[int, int]], threads: int | None = None) -> list[float]:
     """For each matrix, the error of an entry over the geometric mean of the two diagonal entries."""
     follower = plan.follower
     is_exact = all(isinstance(code, TwoSlopeCode) for code in follower.codes.values())
     each_layer = (
         _ROUNDING if is_exact else max(_METHOD_ERROR, *(dual.profile.error for dual in follower.duals.values()))
     )
-    moves = np.max([_moves(plan, each_layer, *pair) for pair in tracked("Checking entries", pairs)], axis=0)
+    moves: list[Array] = []
+
+    def check(chunk: slice) -> None:
+        moves.append(_moves(plan, each_layer, *pairs[chunk.start]))
+
+    run_chunks("Checking entries", len(pairs), 1, check, plan.workers(threads))
     floor = each_layer * math.sqrt(4 + len(follower.codes)) * follower.cancellation
-    return [float(f"{floor + move:.1e}") for move in moves]
+    return [float(f"{floor + move:.1e}") for move in np.max(moves, axis=0)]
 
 
 def _moves(plan: NetworkPlan, each_layer: float, row: int, column: int) -> Array:

@@ -37,6 +37,8 @@ class Compiled:
 
     def __init__(self, graph: Graph, program: Program, methods: Methods, rounding: float, nudge: float = 0.0) -> None:
         self.graph, self.program, self._methods, self._rounding, self._nudge = graph, program, methods, rounding, nudge
+        windows = (each for stage in program.stages for each in stage.layout.segment.windows.items())
+        self._taps = {node: math.prod(sum(reach) + 1 for reach in window) for node, window in windows}
 
     def side(self, facts: Facts, count: int, side: int) -> Side:
         """For the rows (0) or the columns (1) of a block."""
@@ -70,8 +72,10 @@ class Compiled:
         return pack
 
     def _constants(self, node: int) -> list[float]:
-        given = constants_of(self.graph[node].layer)
-        own = [value * (1 - self._nudge) if name == "cw" else value for name, value in given.items()]
+        given, taps = constants_of(self.graph[node].layer), self._taps.get(node - 1, 1)
+        # A step only sums its window. The weights that follow it take the mean, at no cost.
+        factors = {"cw": (1 - self._nudge) / taps, "weight_rate": 1 / taps}
+        own = [value * factors.get(name, 1) for name, value in given.items()]
         return [*own, *(self._methods[node].constants if node in self._methods else ())]
 
     def _features(self, node: int, facts: Facts, side: int) -> Array:
@@ -101,4 +105,10 @@ class Compiled:
             self.program.run(stage, packs[0], packs[1], work)
             yield
         (start,) = stage.stores.values()
-        found += [*work[start:][arrays_like(work).asarray(everything(stage.layout))]]
+        layout, store = stage.layout, work[start : start + stage.layout.stored]
+        if layout.segment.cells == 1:  # A copy of whole rows is far quicker than one by index.
+            found += [
+                *store.reshape(-1, layout.parts, layout.half, 1, 1)[:, :, : layout.block.columns].swapaxes(0, 1).copy()
+            ]
+        else:
+            found += [*store[arrays_like(work).asarray(everything(layout))]]

@@ -12,7 +12,7 @@ from eftsym.theory.gram.networks.plan import NetworkPlan, first_follower
 
 LONG = 30.0
 """Seconds."""
-_TRIAL_NANOSECONDS, _MOST_TRIED, _SLOWEST_MACHINE = 2e8, 256, 4
+_TRIAL_NANOSECONDS, _MOST_TRIED, _SLOWEST_MACHINE = 2e8, 256, 2
 
 
 def seconds_for(model: Model, ntk: bool, first: Array, second: Array | None, threads: int) -> float | None:

@@ -141,6 +141,10 @@ class NetworkPlan:
         count = min(size, self.shape[side] - block * size)
         return self.compiled.side(self.sets.facts(side, members.clip(max=self.shape[side] - 1)), count, side)
 
+    def workers(self, threads: int | None) -> int:
+        """As many as fit into half of the memory."""
+        return min(thread_count(threads), max(int(min(physical_memory() / 16 / self.compiled.program.size, 2**20)), 1))
+
     def _work(self) -> Array:
         if self.target == "cupy":
             return backends.arrays("cupy").empty(self.compiled.program.size)
@@ -184,14 +188,9 @@ class NetworkPlan:
                 for output, values in zip(outputs, found, strict=True):
                     _paste(output, row * height - rows.start, column * width - columns.start, values, transfers)
 
-        workers = min(thread_count(threads), max(int(physical_memory() / 16 / self.compiled.program.size), 1))
-        run_on(self.target, _TASK, groups * len(down), work, workers)
-        for output in outputs:
-            if is_mirrored:
-                _mirror(output)
-            if not (np.isfinite(output.min()) and np.isfinite(output.max())):
-                cure = f"lower {arg.cw} or {arg.depth}" if output.dtype == np.float64 else "use float64"
-                raise InputError("overflow", f"an entry is too large for {output.dtype.name}; {cure}")
+        run_on(self.target, _TASK, groups * len(down), work, self.workers(threads))
+        for output in outputs if is_mirrored else ():
+            _mirror(output)
         return tuple(xp.asarray(output.reshape(*shape, *self.entry)) for output in outputs)
 
 
@@ -199,8 +198,11 @@ def _paste(output: Array, top: int, left: int, values: Array, transfers: gpu.Tra
     """Copies what overlaps, given where the block starts in the tile."""
     target, source = output[max(top, 0) :, max(left, 0) :], values[max(-top, 0) :, max(-left, 0) :]
     height, width = map(min, target.shape[:2], source.shape[:2])
-    with np.errstate(over="ignore"):
-        gpu.store(target[:height, :width], source[:height, :width], transfers)
+    wanted = source[:height, :width]
+    if not (largest := float(abs(wanted).max())) <= float(np.finfo(output.dtype).max):
+        cure = "use float64" if math.isfinite(largest) else f"lower {arg.cw} or {arg.depth}"
+        raise InputError("overflow", f"an entry is too large for {output.dtype.name}; {cure}")
+    gpu.store(target[:height, :width], wanted, transfers)
 
 
 def _mirror(matrix: Array, side: int = 128) -> None:

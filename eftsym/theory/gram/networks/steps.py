@@ -48,7 +48,7 @@ def steps_of(graph: Graph, segment: Segment, codes: Mapping[int, CellCode]) -> l
     read = {each for step in steps for each in step.inputs} | {sink.source for sink in segment.sinks}
     for step in steps:
         step.outputs = [each for each in (step.windowed, *step.nodes) if each in read]
-        step.kind = _fused(graph, step, codes) if step.kind == "fused" else step.kind
+        step.kind = _fused(graph, step, codes, bool(segment.windows)) if step.kind == "fused" else step.kind
     return steps
 
 
@@ -62,7 +62,7 @@ def _passes(source: Hashable, index: int, window: list[tuple[int, int]]) -> list
     return [Step([names[at]], each, names[at + 1]) for at, each in enumerate(along)]
 
 
-def _fused(graph: Graph, step: Step, codes: Mapping[int, CellCode]) -> Fused:
+def _fused(graph: Graph, step: Step, codes: Mapping[int, CellCode], has_windows: bool) -> Fused:
     values = [*([step.windowed] if step.windowed is not None else step.inputs[:1]), *step.inputs[1:], *step.nodes]
     operations = []
     for index in step.nodes:
@@ -70,4 +70,4 @@ def _fused(graph: Graph, step: Step, codes: Mapping[int, CellCode]) -> Fused:
         assert not isinstance(code, SeriesCode)
         operations.append(Operation(rule_at(graph, index), tuple(map(values.index, graph[index].inputs)), code))
     sizes = tuple(sum(reach) + 1 for reach in step.window)
-    return Fused(len(step.inputs), sizes, tuple(operations), tuple(map(values.index, step.outputs)))
+    return Fused(len(step.inputs), sizes, tuple(operations), tuple(map(values.index, step.outputs)), has_windows)

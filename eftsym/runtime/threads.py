@@ -4,9 +4,9 @@ import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from contextvars import ContextVar
-from queue import Empty, SimpleQueue
+from functools import partial
 
 from eftsym.core import limits, progress
 from eftsym.runtime import backends
@@ -74,16 +74,25 @@ def run_chunks(task: str, total: int, size: int, work: Work, threads: int | None
         with backends.chosen("numba"):  # As in the pool, whose threads do not see the command's choice.
             drain(report)
         return
-    # Not `concurrent.futures.wait`: Ctrl-C inside it can leave a lock held, on which a worker then waits for ever.
-    ended: SimpleQueue[Future[None]] = SimpleQueue()
+
+    def ended(running: threading.Lock, future: Future[None]) -> None:
+        if future.exception():
+            stopped.set()
+        running.release()
+
+    # On plain locks. Ctrl-C inside `concurrent.futures.wait` can leave a lock held, on which a worker waits for ever;
+    # and `SimpleQueue.get` can outstay its timeout for good, if the thread is paused past the deadline.
+    locks = [threading.Lock() for _ in range(workers)]
     with ThreadPoolExecutor(workers, thread_name_prefix="eftsym") as pool:
         try:
-            for _ in range(workers):
-                pool.submit(drain).add_done_callback(ended.put)
-            while workers:
-                with suppress(Empty):
-                    ended.get(timeout=_REPORT_SECONDS).result()
-                    workers -= 1
-                report()
+            futures = [pool.submit(drain) for _ in locks]
+            for running, future in zip(locks, futures, strict=True):
+                running.acquire()
+                future.add_done_callback(partial(ended, running))
+            for running, future in zip(locks, futures, strict=True):
+                while not running.acquire(timeout=_REPORT_SECONDS):
+                    report()
+                future.result()
+            report()
         finally:
             stopped.set()

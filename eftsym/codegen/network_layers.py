@@ -60,6 +60,8 @@ class Fused:
     outputs: tuple[int, ...]
     clears_edges: bool
     """Whether lanes that are no pair must be 0, for a window to read. Otherwise they hold anything."""
+    is_first: bool = False
+    """Whether the first input is known to have the NTK 0, which is then not read."""
 
 
 def fused_kernel(fused: Fused, ntk: bool) -> Kernel:
@@ -69,7 +71,8 @@ def fused_kernel(fused: Fused, ntk: bool) -> Kernel:
     body: list[Statement] = []
     for at, source in enumerate(sources):
         for part, value in enumerate(values[at]):
-            body += _sum_over(() if at else fused.window, source + part * half + run + lane, value)
+            read = _sum_over(() if at else fused.window, source + part * half + run + lane, value)
+            body += [Assign(value, 0.0)] if fused.is_first and (at, part) == (0, 1) else read
     for at, operation in enumerate(fused.operations, fused.inputs):
         names = [
             each.name for each in (*operation.rule.constants, *(operation.cell.constants if operation.cell else ()))

@@ -36,10 +36,10 @@ LENGTH_LEVELS = 64
 """A series has a length for each of so many ranges of u²."""
 
 
-def _in_strips(summary: str, places: tuple[sympy.Symbol, ...], *body: Statement) -> Kernel:
-    """For a loop inside a pair, whose sums stay in registers. Lanes past the edge have the features 0, and stay 0."""
-    shifted = (Assign(each, each + RUN * strip) for each in (run, right_at))
-    strips = Loop(strip, op.shift_right(lanes, RUN.bit_length() - 1), Schedule.PARALLEL, [over_runs(*shifted, *body)])
+def _in_strips(summary: str, places: tuple[sympy.Symbol, ...], size: int, *body: Statement) -> Kernel:
+    """For a loop inside a pair, whose sums stay in registers for `size` lanes. Past the edge, features are 0."""
+    shifted = (Assign(each, each + size * strip) for each in (run, right_at))
+    strips = Loop(strip, op.shift_right(lanes, size.bit_length() - 1), Schedule.PARALLEL, [over_runs(*shifted, *body)])
     return Kernel(NAME, summary, PARAMETERS, [*arguments_of(places), strips])
 
 
@@ -48,8 +48,8 @@ def _both(at: sympy.Expr, pack: int) -> tuple[sympy.Expr, sympy.Expr]:
     return op.spread(left[left_at + at]), right.pack(right_at + at * width + PACK * pack)
 
 
-def products_kernel(ntk: bool) -> Kernel:
-    (target,), totals, (part,) = integers("target"), reals(f"total0:{RUN // PACK}"), reals("part")
+def products_kernel(ntk: bool, size: int = RUN) -> Kernel:
+    (target,), totals, (part,) = integers("target"), reals(f"total0:{size // PACK}"), reals("part")
     each_channel: list[Statement] = []
     ending: list[Statement] = []
     for pack, total in enumerate(totals):
@@ -66,16 +66,16 @@ def products_kernel(ntk: bool) -> Kernel:
         "The inputs' K, from their deviations and the distance of their unit vectors, which is 0 if they are equal."
     )
     channels = Loop(term, left_size - 1, Schedule.SEQUENTIAL, each_channel)
-    return _in_strips(summary, (target,), *(Assign(each, op.spread(0.0)) for each in totals), channels, *ending)
+    return _in_strips(summary, (target,), size, *(Assign(each, op.spread(0.0)) for each in totals), channels, *ending)
 
 
-def series_kernel(ntk: bool) -> Kernel:
+def series_kernel(ntk: bool, size: int = RUN) -> Kernel:
     """E σσ = m m′ + K (g₁g₁′ + uᵃ Σ g g′ (uᵇ)ⁿ), with g_k = h_k/√q. A parity of σ, or of σ′ − ½, leaves terms out.
 
     The features are the two of every cell, m, g₁ and the other g. The constants are `rounding`, a, b and the lengths.
     """
     (source, target), (a, b, largest, first, second) = integers("source target"), reals("a b largest first second")
-    (count_,), rule, packs = integers("count"), node_rule(act(), (True,)), range(RUN // PACK)
+    (count_,), rule, packs = integers("count"), node_rule(act(), (True,)), range(size // PACK)
     start: list[Statement] = [Assign(each, left[constants_at + at]) for at, each in enumerate((rounding, a, b))]
     start.append(Assign(largest, op.spread(0.0)))
     horner: list[Statement] = [Assign(term, count_ + 3 - lane)]
@@ -120,4 +120,4 @@ def series_kernel(ntk: bool) -> Kernel:
         Assign(count_, whole_number(left, constants_at + 3 + level)),
         Loop(lane, count_, Schedule.SEQUENTIAL, horner),
     )
-    return _in_strips("An activation, by Mehler's series.", (source, target), *start, *terms, *ending)
+    return _in_strips("An activation, by Mehler's series.", (source, target), size, *start, *terms, *ending)

@@ -1,11 +1,12 @@
 """The kinds of step in a network's program, each a module of its own, and the loop that runs them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import sympy
 
 from eftsym.codegen.description import Assign, Kernel, Loop, Statement
-from eftsym.codegen.network_frame import GEOMETRY, columns, lanes, length, margin, slide
+from eftsym.codegen.network_frame import GEOMETRY, RUN, columns, lanes, length, margin, slide
 from eftsym.codegen.network_layers import Fused, fused_kernel
 from eftsym.codegen.network_planes import clear_kernel, map_kernel, sum_kernel
 from eftsym.codegen.network_series import products_kernel, series_kernel
@@ -13,13 +14,8 @@ from eftsym.codegen.targets import kernels_source
 from eftsym.codegen.templates import render
 from eftsym.core.targets import Target
 
-FIXED = {
-    "products": products_kernel,
-    "series": series_kernel,
-    "sum": sum_kernel,
-    "clear": clear_kernel,
-    "map": map_kernel,
-}
+_IN_STRIPS = {"products": products_kernel, "series": series_kernel}
+FIXED: dict[str, Callable[[bool], Kernel]] = {**_IN_STRIPS, "sum": sum_kernel, "clear": clear_kernel, "map": map_kernel}
 
 
 @dataclass(frozen=True)
@@ -44,8 +40,10 @@ def step_kernel(kind: Kind, ntk: bool) -> Kernel:
         return fused_kernel(kind, ntk) if isinstance(kind, Fused) else FIXED[kind](ntk)
     sizes = dict(zip((lanes, *GEOMETRY[1:]), (kind.lanes, *kind.geometry), strict=True))
     has_edges = bool(sizes[margin]) or kind.lanes != (sizes[slide] or sizes[length] * sizes[columns])
-    is_bare = isinstance(kind.kind, Fused) and not has_edges
-    kernel = step_kernel(replace(kind.kind, clears_edges=False) if is_bare else kind.kind, ntk)  # type: ignore[type-var]
+    if isinstance(kind.kind, Fused):
+        kernel = fused_kernel(replace(kind.kind, clears_edges=kind.kind.clears_edges and has_edges), ntk)
+    else:  # Twice the sums keep the multipliers busy, where they fit the run.
+        kernel = _IN_STRIPS[kind.kind](ntk, RUN if kind.lanes % (2 * RUN) else 2 * RUN)
     return replace(kernel, body=[_with_sizes(each, sizes) for each in kernel.body])
 
 

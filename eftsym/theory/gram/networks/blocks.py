@@ -9,7 +9,7 @@ from eftsym.core.targets import Target
 from eftsym.theory.gram.networks.layout import Block
 from eftsym.theory.gram.networks.segments import Segment
 
-_CELLS_IN_CACHE, _CELLS_OF_TILES, _CELLS_ON_CARD = 2**16, 2**21, 2**22
+_CELLS_IN_CACHE, _CELLS_OF_TILES, _CELLS_ON_CARD = 2**15, 2**21, 2**22
 _STORED_CELLS = {"numba": 2**20, "cupy": 2**24}
 _FEATURES = 2**23  # Of a block's side.
 _MOST = 256
@@ -35,8 +35,10 @@ def has_room(segments: list[Segment], features: int) -> bool:
 def block_for(segments: list[Segment], shape: tuple[int, int], features: int, is_tiled: bool, target: Target) -> Block:
     """One offset of the largest segment stays in the processor's cache, unless tiles or a card want far more pairs."""
     swept = max(math.prod(each.lengths) * each.partners for each in segments)
+    # In a narrow band no feature serves two positions, so more rows must share each.
+    in_cache = _CELLS_IN_CACHE * (1 + (fewest_columns(segments) > 1))
     stored = max(each.cells for each in segments if each.loads)
-    wanted = _CELLS_ON_CARD if target == "cupy" else _CELLS_OF_TILES if is_tiled else _CELLS_IN_CACHE
+    wanted = _CELLS_ON_CARD if target == "cupy" else _CELLS_OF_TILES if is_tiled else in_cache
     pairs = power_of_two(
         min(wanted / swept, _STORED_CELLS[target] * (1 + is_tiled) / stored, 2**16 if is_tiled else math.inf)
     )

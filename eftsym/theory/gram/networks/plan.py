@@ -33,7 +33,7 @@ from eftsym.theory.gram.networks.sets import Sets
 from eftsym.theory.gram.stack import check_finite_ntk
 
 _TASK = "Blocks of the Gram matrix"
-_KEPT_ROWS, _KEPT_COLUMNS = 2**23, 2**24  # Doubles.
+_KEPT_ROWS, _KEPT_COLUMNS = 2**23, 2**25  # Doubles.
 _FEWEST_CHUNKS, _TILE_NANOSECONDS = 64, 6e10
 _LARGEST_TILE, _VALUES_OF_A_TILE = 2048, 2**22
 

@@ -2,13 +2,14 @@
 
 from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
 
 import numpy as np
 
 from eftsym.codegen.network_cells import CellCode
+from eftsym.codegen.network_layers import Fused
 from eftsym.codegen.network_steps import Kind, Sized
 from eftsym.core.targets import Target
 from eftsym.network.graph import Graph
@@ -20,7 +21,7 @@ from eftsym.theory.gram.networks.segments import Segment, Transfer
 from eftsym.theory.gram.networks.steps import Step, steps_of
 from eftsym.theory.gram.networks.transfers import Instruction, Offset, Sink
 
-_CELLS_WORTH_COMPILING = 10**9
+_CELLS_WORTH_COMPILING = 5 * 10**8
 _ALIGNMENT = 64  # Bytes: a line of the cache.
 
 
@@ -87,19 +88,24 @@ class Program:
         rows = [(self._kinds.setdefault(each.kind, len(self._kinds)), *each[1:]) for each in listed]
         return Stage(layout, steps, stores, np.array(rows, np.int64).reshape(-1, len(Instruction._fields)))
 
+    def _kinds_of(self, layout: Layout, steps: list[Step]) -> list[Kind]:
+        special = [
+            replace(step.kind, is_first=True) if isinstance(step.kind, Fused) and step.inputs[0] == 0 else step.kind
+            for step in steps
+        ]
+        uses, cells = Counter(special), layout.segment.cells * self._pairs
+        return [
+            Sized(kind, layout.lanes, layout.geometry) if uses[kind] * cells >= _CELLS_WORTH_COMPILING else step.kind
+            for step, kind in zip(steps, special, strict=True)
+        ]
+
     def _sweep(
         self, layout: Layout, steps: list[Step], places: dict[Hashable, int], stores: dict[int, int], sinks: list[Sink]
     ) -> Iterator[Instruction]:
         """Each offset of the outer axes, through all the steps."""
         table, segment = self._table, layout.segment
         arguments = [table.put(_arguments(layout, number, step, places)) for number, step in enumerate(steps)]
-        uses = Counter(step.kind for step in steps)
-        kinds = [
-            Sized(step.kind, layout.lanes, layout.geometry)
-            if uses[step.kind] * segment.cells * self._pairs >= _CELLS_WORTH_COMPILING
-            else step.kind
-            for step in steps
-        ]
+        kinds = self._kinds_of(layout, steps)
         slots = np.unique(list(places.values()))[:, None]
         used: Array | None = None
         for offset in product(*(each.tolist() for each in segment.offsets[:2])):

@@ -102,6 +102,12 @@ def test_steps_that_are_compiled_for_their_layout(monkeypatch, ending, block):
     assert worst_error(model_of(f"repeat(2, conv(3), act()), {ending}"), inputs_of(3, 3, 8, 2)) < 1e-13
 
 
+def test_a_series_that_is_compiled_for_its_layout(monkeypatch):
+    monkeypatch.setattr(program, "_CELLS_WORTH_COMPILING", 1)
+    monkeypatch.setattr(blocks, "block_for", lambda *_: Block(1, 4))
+    assert worst_error(model_of("conv(3), act(), global_pool()", "silu"), inputs_of(3, 7, 2)) < 1e-12
+
+
 def with_blanks(count, *shape):
     """As digits are: blank borders, one channel, a repeated input and a blank one."""
     x = inputs_of(count, *shape, 1).clip(0)

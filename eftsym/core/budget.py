@@ -15,6 +15,10 @@ Fallback = TypeVar("Fallback")
 _SHORTEST_WAIT = 0.02
 _SECONDS_TO_UNWIND = 1.0
 
+# A thread that is being started still has its parent's number. It would take the parent's interruption and die, and
+# the parent would wait for it for ever.
+_STARTING = threading.Lock()
+
 ran_out = threading.Event()
 """Set once any work of this process has been cut short. Its fallback may live on in memory, and shape later results."""
 
@@ -36,7 +40,7 @@ def within(seconds: float, work: Callable[[], Value], otherwise: Fallback) -> Va
     def watch(deadline: float) -> None:
         left = seconds
         while not running.acquire(timeout=max(left, _SHORTEST_WAIT)):
-            with deciding:
+            with deciding, _STARTING:
                 if running.locked() and (left := deadline - clock()) <= 0:
                     _interrupt(worker, OutOfTime)
                     deadline = clock() + _SECONDS_TO_UNWIND  # Again then, since a bare `except` may swallow it.
@@ -45,7 +49,8 @@ def within(seconds: float, work: Callable[[], Value], otherwise: Fallback) -> Va
     try:
         try:
             with running:
-                threading.Thread(target=watch, args=[clock() + seconds], daemon=True).start()
+                with _STARTING:
+                    threading.Thread(target=watch, args=[clock() + seconds], daemon=True).start()
                 return work()
         finally:
             with deciding:  # An interruption that is under way arrives here, and none comes later.

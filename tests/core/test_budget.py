@@ -1,3 +1,5 @@
+import subprocess
+import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -61,3 +63,19 @@ def test_work_that_ends_at_its_deadline_leaves_no_interruption_behind(monkeypatc
     outcomes = {nested(step * 1e-4) for step in range(100)}
     spin(0.05)
     assert outcomes - {None}
+
+
+STARTING_BUDGETS = """
+from eftsym.core import budget
+
+def many_short_ones():
+    while True:
+        budget.within(9, int, None)
+
+budget._SHORTEST_WAIT = 1e-4
+assert {budget.within(1e-3, many_short_ones, "late") for _ in range(300)} == {"late"}
+"""
+
+
+def test_a_budget_may_run_out_while_an_inner_one_starts():
+    assert subprocess.run([sys.executable, "-c", STARTING_BUDGETS], timeout=60).returncode == 0

@@ -4,13 +4,15 @@ import math
 import threading
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
 
 from eftsym.codegen.gram_layers import Sequel
-from eftsym.codegen.network_cells import CellCode
 from eftsym.numerics.arithmetic import Array
+
+if TYPE_CHECKING:
+    from eftsym.codegen.network_cells import CellCode
 
 LAYERS_AT_ONCE = 32
 """A fused kernel takes this many, so that their data stay in the processor's cache."""
@@ -119,7 +121,7 @@ class Cell(Protocol):
     def name(self) -> str: ...
 
     @property
-    def code(self) -> CellCode: ...
+    def code(self) -> "CellCode": ...
 
     @property
     def constants(self) -> Sequence[float]:

@@ -21,6 +21,7 @@ from eftsym.network.layers import Layer
 from eftsym.symbolic.evaluation import evaluator
 from eftsym.symbolic.nodes import (
     AVERAGE,
+    DOUBLE_ROUNDING,
     PRODUCT,
     SLOPES,
     NodeRule,
@@ -33,7 +34,7 @@ from eftsym.symbolic.nodes import (
 from eftsym.symbolic.rules import SAME
 
 _SQUARE = sympy.Symbol("square")
-_DOUBLE_ROUNDING, _ROUNDED_BITS = 2.0**-49, 32
+_ROUNDED_BITS = 32
 
 
 class Signal(NamedTuple):
@@ -168,7 +169,7 @@ def working_rounding() -> arb:
     return arb(2) ** (_ROUNDED_BITS - ctx.prec)
 
 
-def _inverse_root(value: Any, size: Any, rounding: float | arb = _DOUBLE_ROUNDING) -> Any:
+def _inverse_root(value: Any, size: Any, rounding: float | arb = DOUBLE_ROUNDING) -> Any:
     if isinstance(value, float):  # NumPy is slow on a single number.
         return 0.0 if value <= rounding * size else value**-0.5
     if not isinstance(value, arb):

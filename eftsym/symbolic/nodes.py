@@ -26,7 +26,7 @@ PRODUCT, SLOPES, AVERAGE = sympy.symbols("product slopes average")
 
 inverse_root = sympy.Function("inverse_root")
 """inverse_root(a, size) is 1/√a, or 0 where a is only the rounding of `size`: a norm leaves a blank position blank."""
-_ROUNDING = 2.0**-49
+DOUBLE_ROUNDING = 2.0**-49
 
 
 def numbered(name: str, count: int) -> tuple[Symbol, ...]:
@@ -70,7 +70,7 @@ class NodeRule:
 
 
 def inverse_roots(values: Any, sizes: Any) -> Any:
-    is_alive = values > _ROUNDING * sizes
+    is_alive = values > DOUBLE_ROUNDING * sizes
     return is_alive / np.sqrt(np.where(is_alive, values, 1.0))
 
 

@@ -88,11 +88,11 @@ def _whole_fit(dual: "Dual", octave: int, top: float) -> tuple[Interpolant, Arra
         if not (np.isfinite(totals).all() and (table := _fitted(dual, octave, length))):
             return None
         shares = table(deviations) ** 2 * np.arange(1, length) / totals.clip(np.finfo(float).tiny)
-        is_whole = shares[:, -length // 8 :].sum(axis=1).max() <= _TOLERANCE / 8
-        if is_whole and (np.abs(shares.sum(axis=1) - (totals[:, 0] > 0)) <= _PARSEVAL).all():
+        tail = shares[:, -length // 8 :].sum(axis=1).max()
+        if tail <= _TOLERANCE / 8 and (np.abs(shares.sum(axis=1) - (totals[:, 0] > 0)) <= _PARSEVAL).all():
             return table, shares.max(axis=0)
         # The terms fall like exp(−c√k) at worst, so 16 times as many leave the fourth power of what is left.
-        if length == LENGTHS[0] and 1e-3 < shares[:, -length // 8 :].sum(axis=1).max() < 1e-2:
+        if length == LENGTHS[0] and 1e-3 < tail < 1e-2:
             return None
     return None
 

@@ -49,7 +49,8 @@ class TiledActivation:
         job = Job(sequel, pairs, math.ceil(pairs / _PAIRS_OF_A_TILE), variances, False, none, none, none, True)
         with SET_UP:
             self._lowered = dual.lowered(job)
-        self.name, self._stand_in = self._lowered.name, span.highest or 1.0
+            self._stand_in = dual.points(np.full((1, 1), span.highest or 1.0))[:2]
+        self.name = self._lowered.name
 
     def move(
         self, store: Array, layout: Layout, points: tuple[Points, Points], wanted: tuple[int, int]
@@ -72,9 +73,7 @@ class TiledActivation:
         with SET_UP:
             steepness = self._dual.mean(SQUARED_SLOPE, variances) if self._ntk else zeros
             rates = self._dual.mean_slope(variances) if self._ntk and self._needs_rates else zeros
-            told = np.where(
-                variances > 0, [variances, points.squares], self._dual.points(np.full((1, 1), self._stand_in))[:2]
-            )
+        told = np.where(variances > 0, [variances, points.squares], self._stand_in)
         return np.reshape([inverses, roots, points.means, steepness, rates, *told], (7, -1))
 
 

@@ -17,7 +17,7 @@ from eftsym.network.model import Model
 from eftsym.render import initialization_words as words
 from eftsym.render.figures import with_plot
 from eftsym.render.results.init import Choice, CriticalPoints, EdgeOfChaos, ShapedActivation
-from eftsym.theory.signal.criticality import critical_points, edge_of_chaos
+from eftsym.theory.signal.criticality import critical_points, edge_of_chaos, obstacle, stable_edge
 from eftsym.theory.signal.shaping import Shaping, shape, tailored_rectifier
 from eftsym.theory.signal.tuning.block_criticality import critical_points_of_block, edge_of_block
 from eftsym.theory.signal.tuning.block_map import Block, repeated_block
@@ -119,10 +119,15 @@ def init(
     general, notes = None if block is None or block.is_plain else block, words.block_notes(block) if block else []
     if method == "edge":
         setting, remarks = edge_of_block(general, bias) if general else (edge_of_chaos(analysed, bias), [])
-        remarks += [words.instability()] * (setting.stability == "unstable")
+        if setting.stability == "unstable":
+            remarks.append(words.instability(None if general else stable_edge(analysed)))
         fields = vars(Choice.of(setting)) | echo
         return EdgeOfChaos(text, method, words.QUESTIONS[method], (*remarks, *notes), analysed, **fields)
     points, remarks = critical_points_of_block(general) if general else critical_points(analysed)
+    if not (general or obstacle(analysed) or any(point.holds_variance for point in points)):
+        edge = stable_edge(analysed)
+        remarks.append(words.no_stable_point(bool(points), edge))
+        echo["stable_edge"] = edge and Choice.of(edge)
     choices = tuple(map(Choice.of, points))
     return CriticalPoints(text, method, words.QUESTIONS[method], (*remarks, *notes), analysed, choices, **echo)
 

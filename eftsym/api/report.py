@@ -42,6 +42,7 @@ from eftsym.render.report import Heading
 from eftsym.render.report_sections import Parts, Subject
 from eftsym.render.results.report import Omission, Report
 from eftsym.runtime.threads import thread_count
+from eftsym.theory.signal.criticality import EDGE_BIASES, stable_edge
 
 _MOST_ACTIVATIONS = 8
 _DEEPEST = 200
@@ -49,7 +50,6 @@ _SECTION_SECONDS = 60
 _TOO_LONG = f"it took more than {_SECTION_SECONDS} s, the limit for one part of a report"
 _LONGEST_LABEL = 80
 _FIELD_ROWS = 128
-_EDGE_BIAS = "0.05"
 
 
 def report(
@@ -183,6 +183,12 @@ class _Builder:
                 derive("network" if network else "kernel", of.expression, digits=10, **self.within)
             )
 
+        def edge(of: Subject) -> Parts:
+            # The search knows plain layers only. Without a stable edge, the page shows what the first C_b gives.
+            found = None if network else stable_edge(read_activation(of.expression)[1])
+            cb = str(float(found.cb)) if found else EDGE_BIASES[0]
+            return parts.edge(of, init(of.expression, method="edge", cb=cb, **network))
+
         shaped_depth: dict[str, Any] = {"depth": max(depth, 2)} if self.takes_depth else {}
         contents: dict[tuple[str, str], list[Callable[[Subject], Parts]]] = {
             words.NETWORK: [in_network, signals],
@@ -192,7 +198,7 @@ class _Builder:
             words.MOMENTS: [growth],
             words.INITIALIZATION: [
                 lambda of: parts.points(of, init(of.expression, method="point", **network)),
-                lambda of: parts.edge(of, init(of.expression, method="edge", cb=_EDGE_BIAS, **network)),
+                edge,
                 lambda of: parts.shaping(of, init(of.expression, method="shape", **network, **shaped_depth)),
             ],
             words.OPERATOR: [operator],

@@ -12,7 +12,7 @@ from eftsym.core.scalar import Scalar
 from eftsym.core.vocabulary import x
 from eftsym.network import layers
 from eftsym.render.phrases import initialization_calls
-from eftsym.theory.signal.criticality import Setting
+from eftsym.theory.signal.criticality import EDGE_BIASES, Setting
 from eftsym.theory.signal.fixed_points import FixedPoint, side_of_one
 from eftsym.theory.signal.tuning.block_map import Block
 from eftsym.theory.signal.tuning.subnetworks import Wiring
@@ -41,10 +41,35 @@ RECTIFIER = (
 )
 
 
-def instability() -> str:
+def instability(edge: Setting | None = None) -> str:
+    """`edge` is a stable one to use in its place."""
+    cure = (
+        _use_edge(edge)
+        if edge
+        else f"Use a stable critical point if {named('--method', 'point')} finds one, and else "
+        f"{named('--method', 'shape')}."
+    )
     return (
-        "This fixed point is unstable: any other variance moves away from it, and so will a finite network's. "
-        f"Use a stable critical point if {named('--method', 'point')} finds one, and else {named('--method', 'shape')}."
+        f"This fixed point is unstable: any other variance moves away from it, and so will a finite network's. {cure}"
+    )
+
+
+def no_stable_point(has_points: bool, edge: Setting | None) -> str:
+    """What to use in place of a critical point."""
+    cure = (
+        _use_edge(edge)
+        if edge
+        else f"No stable edge of chaos was found at C_b from {EDGE_BIASES[0]} to {EDGE_BIASES[-1]}. Try "
+        f"{named('--method', 'shape')}."
+    )
+    return f"No critical point is stable from both sides. {cure}" if has_points else cure
+
+
+def _use_edge(edge: Setting) -> str:
+    flags = f"{named('--method', 'edge')} {named('--cb', float(edge.cb))}"
+    return (
+        f"For a stable edge of chaos, use {flags}: there C_W = {float(edge.cw):.6g}, and the variance settles at "
+        f"{float(edge.variance):.3g}."
     )
 
 

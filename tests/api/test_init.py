@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import eftsym
+from eftsym.core.naming import naming_flags
 
 
 def parameters(shape):
@@ -53,6 +54,32 @@ def test_no_point_says_why(formula, why):
     result = eftsym.init(formula, method="point")
     assert not result.points
     assert why in str(result)
+
+
+@pytest.mark.parametrize(("activation", "cb"), [("telu", 0.05), ("snake", 0.05), ("sigmoid", 0.05), ("gelu", 0.2)])
+def test_without_a_stable_point_a_stable_edge_is_named(activation, cb):
+    with naming_flags():
+        result = eftsym.init(activation, method="point")
+    edge = result.stable_edge
+    assert f"--method edge --cb {cb}: there C_W = {float(edge.cw):.6g}" in result.notes[-1]
+    assert result.to_dict()["stable_edge"]["torch"] == eftsym.init(activation, cb=cb).torch
+    for start in (0.98, 1.02):
+        flow = eftsym.propagate(activation, cw=edge.cw.value, cb=cb, variance=start * edge.variance.value, depth=1)
+        assert float(flow.fixed_point.variance) == pytest.approx(float(edge.variance))
+        assert float(flow.fixed_point.chi_perp) == pytest.approx(1)
+
+
+@pytest.mark.parametrize(
+    ("activation", "is_sought"), [("tanh", False), ("relu", False), ("x^2", True), ("softplus", True)]
+)
+def test_a_stable_edge_is_absent_where_it_is_not_needed_or_not_found(activation, is_sought):
+    result = eftsym.init(activation, method="point")
+    assert result.stable_edge is None and "stable_edge" not in result.to_dict()
+    assert any("No stable edge" in note for note in result.notes) == is_sought
+
+
+def test_an_unstable_edge_names_a_stable_one():
+    assert "`cb=0.05`: there C_W = 1.77521" in eftsym.init("telu").notes[0]
 
 
 def test_an_unstable_edge_is_flagged():

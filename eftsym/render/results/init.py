@@ -75,6 +75,8 @@ class CriticalPoints(_Initialization):
     """Every initialization with χ∥ = χ⊥ = 1, by ascending variance."""
 
     points: tuple[Choice, ...]
+    stable_edge: Choice | None = field(default=None, kw_only=True, metadata=OPTIONAL)
+    """What to use where no point holds its variance, if one was found."""
 
     def plot(self, output: PathLike | None = None) -> Figure:
         """The phase diagram."""

@@ -33,6 +33,9 @@ _STABILITIES: dict[tuple[int, int], Stability] = {
     (-1, -1): "stable from above",
     (1, 1): "stable from below",
 }
+EDGE_BIASES = ("0.05", "0.1", "0.2", "0.5", "1", "2", "5", "10")
+"""The values of C_b at which a stable edge is sought. They are round, so that a user can type them."""
+
 _FAINTEST = 1e-280
 _NEARBY = 2.0 ** np.arange(-24, -3)
 
@@ -48,6 +51,11 @@ class Setting:
     chi_perp: Scalar
     stability: Stability
     universality: Universality | None
+
+    @property
+    def holds_variance(self) -> bool:
+        """A half-stable point does not: a finite network's variance soon strays to the side that drifts away."""
+        return self.stability in ("stable", "marginal")
 
 
 class EdgeCurve:
@@ -169,6 +177,15 @@ def _edge_settings(curve: EdgeCurve, scan: Scan, cb: sympy.Expr) -> Iterator[Set
     yield from (curve.setting(root, exactly(cb)) for root in scan.roots())
 
 
+def stable_edge(activation: Activation) -> Setting | None:
+    """The edge of chaos at the first of `EDGE_BIASES` where its variance is stable."""
+    for cb in EDGE_BIASES:
+        with suppress(UndecidedError):
+            if (edge := edge_of_chaos(activation, sympy.Rational(cb))).stability == "stable":
+                return edge
+    return None
+
+
 def critical_points(activation: Activation) -> tuple[list[Setting], list[str]]:
     """By ascending variance, with notes on what is absent and why."""
     if reason := obstacle(activation):
@@ -192,10 +209,7 @@ def critical_points(activation: Activation) -> tuple[list[Setting], list[str]]:
         notes.append(f"χ∥ and χ⊥ agree to {curve.averages.noise:.0e}, but they are not proven to be equal.")
     if not points and not roots:
         where = "every variance that was searched" if scan.stopped else "every variance"
-        notes.append(
-            f"There is no critical point: χ∥ and χ⊥ differ at {where}. Try {named('--method', 'edge')} or "
-            f"{named('--method', 'shape')}."
-        )
+        notes.append(f"There is no critical point: χ∥ and χ⊥ differ at {where}.")
     if scan.stopped:
         notes.append(f"Variances above {scan.reached:.3g} were not searched: {scan.stopped}.")
     return points, notes

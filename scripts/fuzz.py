@@ -21,7 +21,8 @@ from eftsym.api.network_inputs import read_network
 from eftsym.core import limits, vocabulary
 from eftsym.core.errors import InputError, InputWarning
 from eftsym.network.graph import unrolled
-from eftsym.network.layers import KINDS, Compound
+from eftsym.network.kinds import KINDS
+from eftsym.network.layers import Compound
 from eftsym.network.names import NAMES
 from eftsym.network.text import read_text
 

@@ -16,7 +16,9 @@ from eftsym.core.naming import arg, named
 from eftsym.files.columns import Choices
 from eftsym.files.matrices import read_arrays
 from eftsym.network.description import Network
-from eftsym.network.layers import avg_pool, conv, flatten, fourier
+from eftsym.network.layers import flatten, fourier
+from eftsym.network.sampled_layers import embedding
+from eftsym.network.windows import Sliding
 from eftsym.numerics.arithmetic import Array
 
 ShapeSource: TypeAlias = str | Iterable[int] | None
@@ -32,11 +34,21 @@ def read_examples(
     order = None if channels is None else read_choice("--channels", channels, ("last", "first", "none"))
     folded = None if shape is None else _read_shape(shape)
     arrays = read_arrays(sources, choices, folded is not None)
+    if network.count(embedding):
+        return [_token_ids(name, values) for name, values in arrays]
     found = [_arranged(name, values, network, order, folded) for name, values in arrays]
     if len(shapes := dict.fromkeys(each.shape[1:] for each in found)) > 1:
         listed = " and ".join(map(str, shapes))
         raise InputError("shape", f"the examples of {' and '.join(sources)} differ in shape: {listed}")
     return found
+
+
+def _token_ids(name: str, values: Array) -> Array:
+    """As one channel."""
+    if values.ndim > 1 + limits.POSITION_AXES or (values != np.round(values)).any() or values.min() < 0:
+        fault = f"embedding() takes token ids in the shape (examples, tokens), and {name} does not hold those"
+        raise InputError("shape", f"{fault}; for vectors, begin with dense()")
+    return np.atleast_2d(values)[..., None]
 
 
 def _read_shape(source: str | Iterable[int]) -> tuple[int, ...]:
@@ -61,7 +73,7 @@ def _arranged(name: str, values: Array, network: Network, order: str | None, sha
             raise InputError("shape", f"{fault}; leave it out, and say with {arg.channels} where the channels are")
         values = values.reshape(len(values), *shape)
     # Without a window, a square of positions and channels is no sign of an image.
-    has_windows = any(isinstance(layer, conv | avg_pool | fourier) for layer in network.parts())
+    has_windows = any(isinstance(layer, Sliding | fourier) for layer in network.parts())
     if has_windows or (values.ndim > 3 and not isinstance(network.steps[0], flatten)):
         _warn_of_order(name, values.shape, order)
     values = values[..., None] if order == "none" else np.moveaxis(values, 1, -1) if order == "first" else values

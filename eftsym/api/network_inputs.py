@@ -19,7 +19,7 @@ from eftsym.files.outputs import PathLike
 from eftsym.files.text import read_text as read_file
 from eftsym.network import arguments, hints
 from eftsym.network.description import Network
-from eftsym.network.graph import unrolled
+from eftsym.network.graph import Graph, unrolled
 from eftsym.network.layers import Join, Layer, act, dropout, serial
 from eftsym.network.model import Model
 from eftsym.network.names import NAMES, known_by_name
@@ -31,8 +31,8 @@ NetworkSource: TypeAlias = str | Layer | Sequence[Layer] | PathLike
 _BYTES_OF_A_CHARACTER = 4
 
 
-def read_network(source: NetworkSource) -> Network:
-    """As it was written: `depth` and the missing cw and cb are still open."""
+def read_network(source: NetworkSource, may_sample: bool = False) -> Network:
+    """As it was written: `depth` and the missing cw and cb are still open. `may_sample` is as in `unrolled`."""
     if isinstance(source, Layer):
         network = _of_layers(source.steps if isinstance(source, serial) else [source])
     elif isinstance(source, list | tuple):
@@ -41,7 +41,7 @@ def read_network(source: NetworkSource) -> Network:
         network = _of_words(source)
     else:
         raise InputError("usage", f"{arg.network} takes text, a name, a file or layers; got {type(source).__name__}")
-    _warn_of_input_channels(network)
+    _warn_of_input_channels(unrolled(network, None, may_sample))
     return network
 
 
@@ -74,12 +74,12 @@ def _of_words(source: PathLike) -> Network:
         raise InputError(error.cause, f"in {text}: {error.message}") from None
 
 
-def _warn_of_input_channels(network: Network) -> None:
+def _warn_of_input_channels(graph: Graph) -> None:
     """The rules average over infinitely many channels. Chance does not average out over the inputs' own."""
-    graph = unrolled(network, None)
     for node in graph:
         is_random = isinstance(node.layer, Join) and any(graph[each].source for each in node.inputs)
-        if not node.source and (is_random or (isinstance(node.layer, dropout) and node.layer.p != 0)):
+        is_random |= isinstance(node.layer, dropout) and node.layer.p != 0
+        if is_random and not (node.source or node.is_sampled):
             fault = f"{node.name} acts on the inputs' own channels, so its rule holds only if they are many"
             warn(f"{fault}; with dense() before it, the rule is exact")
             return
@@ -92,9 +92,11 @@ def _names_a_file(text: str) -> bool:
     return "(" not in text and "\n" not in text and ("." in text or "/" in text)
 
 
-def read_model(source: NetworkSource, activation: Activation, cw: PerLayer | None, cb: PerLayer | None) -> Model:
+def read_model(
+    source: NetworkSource, activation: Activation, cw: PerLayer | None, cb: PerLayer | None, *, may_sample: bool = False
+) -> Model:
     """With `depth` still open. C_W and C_b default to 1 and 0."""
-    written, scales = read_network(source), []
+    written, scales = read_network(source, may_sample), []
     for flag, given, default in (("--cw", cw, 1), ("--cb", cb, 0)):
         values = read_numbers(default if given is None else given, flag)
         if len(values) > 1:

@@ -10,10 +10,12 @@ from eftsym.api.image_inputs import ShapeSource, read_examples
 from eftsym.api.inputs import Constant, Settings, Source, read_activation, read_depth
 from eftsym.api.layer_inputs import LayerVariances, PerLayer, as_given, read_steps, read_variance
 from eftsym.api.network_inputs import NetworkSource, model_at_depth, read_model, required_depth
+from eftsym.core import limits
 from eftsym.core.errors import InputError, UndecidedError
 from eftsym.core.naming import arg, named
 from eftsym.files.columns import Choices, Drop
 from eftsym.files.outputs import PathLike
+from eftsym.network.arguments import exact
 from eftsym.network.model import Model
 from eftsym.render.figures import with_plot
 from eftsym.render.initialization_words import fate_in_words, fate_of, phase_of
@@ -27,6 +29,7 @@ from eftsym.render.results.propagate import (
 from eftsym.theory.signal.fixed_points import FixedPoint, fixed_point
 from eftsym.theory.signal.passage.readings import Passage
 from eftsym.theory.signal.passage.real_examples import passage_of_examples
+from eftsym.theory.signal.passage.sampled import drawn_inputs, sampled_passage
 from eftsym.theory.signal.passage.two_inputs import passage_of_pair
 from eftsym.theory.signal.propagation import Flow, flow
 
@@ -57,6 +60,7 @@ def propagate(
     shape: ShapeSource = ...,
     drop: Drop = ...,
     header: bool | None = ...,
+    seed: int = ...,
     set: Settings = ...,
     plot: PathLike | None = ...,
 ) -> NetworkPropagation: ...
@@ -75,6 +79,7 @@ def propagate(
     shape: ShapeSource = None,
     drop: Drop = None,
     header: bool | None = None,
+    seed: int = 0,
     set: Settings = None,
     plot: PathLike | None = None,
 ) -> Propagation | NetworkPropagation:
@@ -97,6 +102,13 @@ def propagate(
     Of an `input_file`, a few evenly spaced examples are taken. `variance` and `gradient` are then means over them, and
     the variance over the positions too. `correlation` is the mean cosine between two whole examples.
     `position_correlation` is the mean covariance between two positions of one example, over the mean variance.
+
+    A network with layers that have no Gaussian rule, or with `inputs()` of several positions, is followed by sampled
+    channels, from `seed`. Its steps then have standard errors.
+
+    >>> result = propagate("gelu", network="transformer", depth=2)
+    >>> result.accuracy.kind, round(result.steps[-1].variance, 1)
+    ('sampled', 2.2)
     """
     if input_file is None:
         for name, value in {"channels": channels, "shape": shape, "drop": drop or None, "header": header}.items():
@@ -105,10 +117,12 @@ def propagate(
     if network is None and correlation is None and input_file is None:
         return _through_stack(activation, required_depth(depth), cw, cb, variance, set)
     text, analysed = read_activation(activation, set)
-    model = model_at_depth(read_model("mlp" if network is None else network, analysed, cw, cb), depth)
-    start = read_variance(variance, "--variance")
+    network = "mlp" if network is None else network
+    model = model_at_depth(read_model(network, analysed, cw, cb, may_sample=True), depth)
+    start, seed = read_variance(variance, "--variance"), limits.checked_seed(seed)
+    is_sampled = model.network.is_sampled or model.network.stated_inputs.positions is not None
     if input_file is None:
-        found = _of_two_inputs(model, start, 0 if correlation is None else correlation)
+        found = _of_drawn_inputs(model, start, 0 if correlation is None else correlation, is_sampled, seed)
     elif correlation is not None or start != 1:
         raise InputError(
             "usage", f"{arg.input_file} sets the inputs, so leave {arg.correlation} and {arg.variance} out"
@@ -116,15 +130,19 @@ def propagate(
     else:
         choices = Choices.read(drop, header)
         [inputs] = read_examples({arg.input_file: input_file}, model.written, channels, shape, choices)
-        found = passage_of_examples(model, inputs)
+        is_sampled |= model.graph(inputs.shape[1:-1], may_sample=True)[-1].is_sampled
+        found = sampled_passage(model, inputs, seed) if is_sampled else passage_of_examples(model, inputs)
     scales = read_steps(cw, cb, 0)
     return NetworkPropagation.of(text, model, as_given(scales.cw), as_given(scales.cb), depth, found)
 
 
-def _of_two_inputs(model: Model, variance: sympy.Expr, correlation: Constant) -> Passage:
+def _of_drawn_inputs(model: Model, variance: sympy.Expr, correlation: Constant, is_sampled: bool, seed: int) -> Passage:
     value = read_number(correlation, "--correlation")
     if not abs(value) <= 1:
         raise InputError("out-of-range", f"{arg.correlation} must be from -1 to 1; got {str(correlation)[:40]}")
+    variance = exact(model.network.stated_inputs.variance) if variance == 1 else variance
+    if is_sampled:
+        return sampled_passage(model, drawn_inputs(model.network, float(variance), float(value)), seed)
     return passage_of_pair(model, variance, value)
 
 

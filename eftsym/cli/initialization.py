@@ -24,6 +24,7 @@ def propagate(
     shape: Shape = None,
     drop: Drop = None,
     header: Header = None,
+    seed: Annotated[int, Option(help="For a network that has to be sampled.")] = 0,
     set: Set = None,
     plot: Plot = None,
     json: Json = False,

@@ -18,6 +18,7 @@ from eftsym.codegen.templates import WIDTH, inert, wrapped
 from eftsym.core.stable_forms import stabilise
 from eftsym.core.targets import Target
 from eftsym.network import layers
+from eftsym.network.kinds import KINDS
 from eftsym.network.layers import Layer
 
 Spectrum = float | tuple[sympy.Expr, dict[int, float]]
@@ -47,7 +48,7 @@ def network_module(
         exact = ", ".join(f"{square}: {_number(value)}" for square, value in spectrum[1].items())
         calls[layer] = f"(fill_spectrum{at}, {{{exact}}})"
     written = NetworkText(network, {formula: f"SIGMA{suffix}" for formula, suffix in suffixes.items()}, calls)
-    kinds = {name for name, kind in layers.KINDS.items() if network.count(kind)}
+    kinds = {name for name, kind in KINDS.items() if network.count(kind)}
     joins = network.count(layers.Join) + network.count(layers.residual)
     return module_source(
         "network.py.jinja",

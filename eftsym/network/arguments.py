@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection
+from dataclasses import is_dataclass
 from numbers import Integral
 from typing import Any, TypeAlias
 
@@ -33,7 +34,9 @@ def exact(value: Number) -> sympy.Expr:
 
 
 def text_of(value: object) -> str:
-    return sstr(value) if isinstance(value, sympy.Basic) else repr(value)
+    if isinstance(value, sympy.Basic):
+        return sstr(value)
+    return str(value) if is_dataclass(value) else repr(value)
 
 
 def _refusal(name: str, wanted: str, value: object) -> InputError:
@@ -84,6 +87,41 @@ def count(name: str, value: Any) -> Any:
     return number(name, value) if is_symbolic(value) else _whole(name, value, 0, 10**18)
 
 
+def correlation(name: str, value: Any) -> Number:
+    found = number(name, value)
+    if not is_symbolic(found) and not 0 <= found <= 1:
+        raise _refusal(name, "from 0 to 1", found)
+    return found
+
+
+def at_least(lowest: int) -> Reader:
+    def read(name: str, value: Any) -> Number:
+        found = number(name, value)
+        if not is_symbolic(found) and found < lowest:
+            raise _refusal(name, f"at least {lowest}", found)
+        return found
+
+    return read
+
+
+def whole_from(lowest: int) -> Reader:
+    return lambda name, value: _whole(name, value, lowest, limits.POSITIONS)
+
+
+def place(name: str, value: Any) -> int:
+    return _whole(name, value, -limits.POSITIONS, limits.POSITIONS)
+
+
+def widths(name: str, value: Any) -> tuple[int, ...]:
+    if not isinstance(value, tuple | list):
+        raise _refusal(name, "a number for each branch, as in (64, 32)", value)
+    return tuple(_whole(name, each, 1, limits.WIDTH) for each in value)
+
+
+def margins(name: str, value: Any) -> Sizes:
+    return sizes(name, value, 0)
+
+
 def wavenumber(name: str, value: Any) -> int:
     return _whole(name, value, 0, limits.GRID_POINTS)
 
@@ -97,7 +135,7 @@ def sizes(name: str, value: Any, lowest: int = 1) -> Sizes:
 
 
 def padding(name: str, value: Any) -> str | Sizes:
-    return one_of("same", "circular", "valid")(name, value) if isinstance(value, str) else sizes(name, value, 0)
+    return one_of("same", "circular", "valid")(name, value) if isinstance(value, str) else margins(name, value)
 
 
 def one_of(*choices: object) -> Reader:

@@ -14,7 +14,8 @@ from eftsym.core.naming import arg
 from eftsym.network import arguments
 from eftsym.network.arguments import Number, is_symbolic
 from eftsym.network.graph import unrolled
-from eftsym.network.layers import Layer, act, conv, dense, repeat, serial
+from eftsym.network.layers import Layer, act, conv, dense, inputs, repeat, serial
+from eftsym.network.sampled_layers import conv_transpose
 
 
 class Network(serial):
@@ -26,12 +27,21 @@ class Network(serial):
 
     def __init__(self, *steps: Layer) -> None:
         super().__init__(*steps)
-        unrolled(self, None)
+        unrolled(self, None, may_sample=True)
 
     @property
     def depth(self) -> int:
         """The number of activations."""
         return self.count(act)
+
+    @property
+    def is_sampled(self) -> bool:
+        """Whether some part of it has no Gaussian rule."""
+        return unrolled(self, None, may_sample=True)[-1].is_sampled
+
+    @property
+    def stated_inputs(self) -> inputs:
+        return next((part for part in self.parts() if isinstance(part, inputs)), inputs())
 
     @property
     def needs_depth(self) -> bool:
@@ -51,7 +61,7 @@ class Network(serial):
         """With these for every layer that has no cw or cb of its own."""
 
         def missing(layer: Layer) -> dict[str, Any]:
-            given = {"cw": cw, "cb": cb} if isinstance(layer, dense | conv) else {}
+            given = {"cw": cw, "cb": cb} if isinstance(layer, dense | conv | conv_transpose) else {}
             return {name: value for name, value in given.items() if getattr(layer, name) is None}
 
         return self.changed(missing)

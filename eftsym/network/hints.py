@@ -4,7 +4,8 @@ import difflib
 from collections.abc import Collection
 
 from eftsym.activation import catalogue
-from eftsym.network.layers import KINDS, Layer, conv, dense
+from eftsym.network.kinds import KINDS
+from eftsym.network.layers import Layer, conv, dense
 from eftsym.network.names import NAMES, known_by_name
 
 _NO_WIDTH = "layers are infinitely wide, so they take no width and no number of channels"
@@ -21,17 +22,20 @@ _LAYERS = {
     "faninprod mul": "multiply(a, b), with a branch in each argument",
     "globalavgpool globalaveragepooling adaptiveavgpool": "global_pool()",
     "averagepooling pool": "avg_pool(2)",
-    "globalselfattention multiheadattention": "attention(scaling='tied')",
+    "maxpooling": "max_pool(2)",
+    "batchnormalization": "batch_norm()",
+    "globalselfattention multiheadattention": "attention(), or attention(scaling='tied') for a kernel",
     "dropout": "dropout(p), where p is the share that is dropped",
     "elementwise elementwisenumerical activation": "act(), or act('tanh') with a formula",
     "abrelu": "act('leaky_relu(x, 0.1)'), or another formula",
 }
-_WITHOUT_RULE = ("maxpool", "maxpooling", "batchnorm", "batchnormalization")
 _ARGUMENTS = {
     "W_std": "cw is the square of W_std",
     "b_std": "cb is the square of b_std",
     "width units features out_dim out_chan filters channels in_features out_features out_channels": _NO_WIDTH,
     "kernel_size filter_shape window_shape pool_size": "the window's is called size",
+    "groups": "group_size is the number of channels in a group, and 1 is depthwise",
+    "heads num_heads": "there are many heads, and head_size is the width of one",
     "bias use_bias": "cb=0 is a layer without biases",
     "parameterization": "the standard one has the fan-in as weight_rate, and bias_rate=1",
 }
@@ -44,10 +48,6 @@ def _key(name: str) -> str:
 
 def _looked_up(word: str, table: dict[str, str]) -> str | None:
     return next((cure for words, cure in table.items() if word in words.split()), None)
-
-
-def has_no_rule(name: str) -> bool:
-    return _key(name) in _WITHOUT_RULE
 
 
 def for_unknown_layer(name: str) -> str:

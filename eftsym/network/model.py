@@ -24,6 +24,6 @@ class Model:
     def at_depth(self, depth: int | None) -> "Model":
         return replace(self, network=self.network.at_depth(depth))
 
-    def graph(self, shape: Shape = ()) -> Graph:
+    def graph(self, shape: Shape = (), may_sample: bool = False) -> Graph:
         """For inputs with these positions, once the depth is known."""
-        return unrolled(self.network, shape)
+        return unrolled(self.network, shape, may_sample)

@@ -28,6 +28,10 @@ NAMES = {
         "dense(), repeat(depth, residual(dense(), act(), dense()), layer_norm())",
         "Residual blocks with a norm after the sum",
     ),
+    "transformer": Named(
+        "dense(), repeat(depth, residual(layer_norm(), attention()), residual(layer_norm(), dense(), act(), dense()))",
+        "Pre-norm blocks of softmax attention and an MLP. It is sampled, by propagate and verify",
+    ),
     "cnn": Named("repeat(depth, conv(3), act()), global_pool(), dense()", "Convolutions, and one pool at the end"),
     "myrtle5": Named(_myrtle(2, 1, 1), "Four convolutions at three resolutions"),
     "myrtle10": Named(_myrtle(3, 3, 3), "Nine convolutions at three resolutions"),

@@ -2,7 +2,7 @@
 
 import re
 
-from eftsym.network.layers import KINDS
+from eftsym.network.kinds import KINDS
 
 _STRING = r"""'(?:\\.|[^'\\\n])*+'?|"(?:\\.|[^"\\\n])*+"?"""
 # Only those with one meaning. Unicode's own folding would turn 10² into 102.

@@ -14,7 +14,8 @@ from eftsym.core.errors import InputError
 from eftsym.core.vocabulary import x
 from eftsym.network import arguments, hints
 from eftsym.network.description import Network
-from eftsym.network.layers import KINDS, Layer, serial, too_deep
+from eftsym.network.kinds import KINDS
+from eftsym.network.layers import Layer, serial, too_deep
 from eftsym.network.names import known_by_name
 from eftsym.network.pasted import tidied
 
@@ -127,11 +128,6 @@ class _Reader:
             cure = "write steps without brackets around them, or group them with serial(…)"
         elif not isinstance(node, ast.Name | ast.Attribute):
             cure = "put commas between layers, use repeat(3, …) for several, and name numbers, as in branch=0.5"
-        elif hints.has_no_rule(name):
-            cure = "avg_pool(), layer_norm() and rms_norm() have one"
-            raise InputError(
-                "no-rule", f"{name[-_SHOWN:]}() has no Gaussian rule, so its kernel has no formula; {cure}"
-            )
         else:
             cure = hints.for_unknown_layer(name[-_SHOWN:])
         raise InputError("unknown-layer", f"{name[:_SHOWN]!r} is not a layer; {cure}")

@@ -7,8 +7,10 @@ from flint import arb
 
 from eftsym.core.naming import arg
 from eftsym.network import layers
+from eftsym.network.sampled_layers import batch_norm
+from eftsym.network.windows import Shape, sized
 from eftsym.numerics.wide import UNDEFINED, as_decimal
-from eftsym.theory.signal.passage.readings import Passage, Reading
+from eftsym.theory.signal.passage.readings import Passage, Reading, Sampling
 
 GRADIENT = "A gradient is the squared norm at the step's output, over that of white noise at the network's output."
 EARNED_DIGITS = "Only digits that the estimated errors support are shown, and ? has none."
@@ -57,11 +59,28 @@ def _brief(value: arb) -> str:
     return f"{float(value):.3g}" if value == 0 or 1e-300 < value < 1e300 else f"{as_decimal(value):.3g}"
 
 
+def sampling(sizes: Sampling) -> str:
+    return (
+        f"Sampled at infinite width, in {sizes.runs} runs of {sizes.channels:,} single channels; ± is one standard "
+        "error."
+    )
+
+
+def _on_drawn_inputs(network: layers.Layer, examples: int, positions: Shape) -> list[str]:
+    batch = f"The batch has {examples:,} examples, in independent pairs." * bool(network.count(batch_norm))
+    cure = f"Begin the network with inputs() for others, or give {arg.input_file}."
+    shape = f"The inputs are drawn, with {sized(positions)} positions. {cure}" * bool(positions)
+    return [each for each in (shape, batch) if each]
+
+
 def notes(network: layers.Layer, found: Passage) -> tuple[str, ...]:
     parts, said = list(network.parts()), []
-    if found.examples is not None:
+    if found.sampling and found.sampling.positions is not None:
+        said += _on_drawn_inputs(network, found.sampling.examples, found.sampling.positions)
+    elif found.examples is not None:
+        chosen = "taken anew in each run" if found.sampling else "evenly spaced"
         said.append(
-            f"These are means over {found.examples} of the examples, evenly spaced. The correlation is the cosine "
+            f"These are means over {found.examples} of the examples, {chosen}. The correlation is the cosine "
             "between two whole examples."
         )
     elif any(isinstance(layer, layers.Mixing) for layer in parts):

@@ -42,3 +42,21 @@ def initialization_calls(gain: float, bias_deviation: float, module: str, digits
     weight = f"normal_(layer.weight, std={gain:.{digits}g} / layer.in_features**0.5)"
     bias = f"normal_(layer.bias, std={bias_deviation:.{digits}g})" if bias_deviation else "zeros_(layer.bias)"
     return [f"{module}.init.{call}" for call in (weight, bias)]
+
+
+def with_error(value: float | str | None, error: float | None) -> str:
+    """A sampled number, down to the first digit of its standard error, and at most to its own fourth.
+
+    >>> with_error(1.23456, 0.02), with_error(2.5e-7, 3e-9), with_error(0.0004, 0.003), with_error(1.0, 1e-15)
+    ('1.23 ± 0.02', '2.50e-07 ± 3e-09', '0.000 ± 0.003', '1')
+    """
+    if value is None:
+        return "undefined"
+    number = float(value)
+    if not error or not math.isfinite(number + error) or error < max(1e-5 * abs(number), 1e-14 * (abs(number) < 1e-14)):
+        return f"{number * (abs(number) > (error or 0)):z.4g}"
+    last = math.floor(math.log10(float(f"{error:.0e}")))
+    if -6 <= last <= 0:
+        return f"{number:z.{-last}f} ± {error:.{-last}f}"
+    digits = max(math.floor(math.log10(abs(number) or error)) - last, 0)
+    return f"{number:.{digits}e} ± {error:.0e}"

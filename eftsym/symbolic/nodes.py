@@ -17,7 +17,7 @@ import sympy
 from sympy import Expr, S, Symbol
 
 from eftsym.network.graph import Graph
-from eftsym.network.layers import Compound, Layer, act
+from eftsym.network.layers import Compound, Layer, act, identity
 from eftsym.symbolic import rules
 from eftsym.symbolic.rules import SAME, A, B, State
 
@@ -82,9 +82,9 @@ def _function(symbols: list[Any], formulas: Any) -> Any:
 @lru_cache(maxsize=4096)
 def constants_of(layer: Layer) -> dict[str, float]:
     """The values of a `NodeRule`'s constants, in their order."""
-    given = (
-        {} if isinstance(layer, act | Compound) else {each.name: getattr(layer, each.name) for each in fields(layer)}
-    )
+    if isinstance(layer, act | identity | Compound):
+        return {}
+    given = {each.name: getattr(layer, each.name) for each in fields(layer)}
     return {name: float(value) for name, value in given.items() if value is not None}
 
 

@@ -18,7 +18,7 @@ from eftsym.api.network_inputs import read_network
 from eftsym.core import limits
 from eftsym.core.errors import InputError, InputWarning
 from eftsym.network import text as reader
-from eftsym.network.layers import KINDS
+from eftsym.network.kinds import KINDS
 from eftsym.network.text import read_text
 
 FORMULAS = [1 / L.sqrt(L.depth), 0.1 * L.depth + 2, L.sqrt(2) / 3, (2 * L.depth) ** -0.5, L.sqrt(L.depth / 3)]

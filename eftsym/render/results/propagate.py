@@ -17,11 +17,11 @@ from eftsym.numerics.wide import as_decimal
 from eftsym.render import passage_words
 from eftsym.render.figures import Figure, saved
 from eftsym.render.initialization_plots import propagation_figure, steps_figure
-from eftsym.render.phrases import layers_title, shown
+from eftsym.render.phrases import layers_title, shown, with_error
 from eftsym.render.report import Block, Heading, Table
 from eftsym.render.results.result import OPTIONAL, Result
 from eftsym.theory.signal.fixed_points import FixedPoint
-from eftsym.theory.signal.passage.readings import Passage
+from eftsym.theory.signal.passage.readings import Passage, Reading
 from eftsym.theory.signal.propagation import Flow
 
 _LISTED_ROWS = 25
@@ -99,6 +99,10 @@ class Step:
     correlation: float | None
     gradient: float | str | None
     position_correlation: float | None = field(default=None, metadata=OPTIONAL)
+    variance_error: float | None = field(default=None, metadata=OPTIONAL)
+    correlation_error: float | None = field(default=None, metadata=OPTIONAL)
+    gradient_error: float | None = field(default=None, metadata=OPTIONAL)
+    """Standard errors, where the network is sampled."""
 
 
 @dataclass(frozen=True)
@@ -146,10 +150,12 @@ class NetworkPropagation(Result):
                 _correlation(reading.correlation),
                 _entry(reading.gradient, error.gradient),
                 _correlation(among),
+                *(_standard_errors(reading, error) if found.sampling else ()),
             )
             for name, reading, error, among in zip(found.names, found.readings, found.errors, within, strict=True)
         )
-        accuracy = StepAccuracy("estimated", *(rounded_up(max(each)) for each in zip(*found.errors, strict=True)))
+        kind: Kind = "sampled" if found.sampling else "estimated"
+        accuracy = StepAccuracy(kind, *(rounded_up(max(each)) for each in zip(*found.errors, strict=True)))
         echo = activation, str(model.written), cw, cb, depth, found.examples
         notes = passage_words.notes(model.network, found)
         return NetworkPropagation(*echo, steps, *passage_words.fates(found), notes, accuracy, found)
@@ -169,6 +175,7 @@ class NetworkPropagation(Result):
         header += ["between positions"] * any(step.position_correlation is not None for step in self.steps)
         worst = max(self.accuracy.variance, self.accuracy.correlation, self.accuracy.gradient)
         how = f"The estimated error is {worst:.0e} at most." if worst < 1e-7 else passage_words.EARNED_DIGITS
+        how = passage_words.sampling(self._passage.sampling) if self._passage.sampling else how
         shortened = f" Of {count:,} steps, {len(listed)} are shown; the JSON has all." * (len(listed) < count)
         return [
             Heading(layers_title(self.activation, self.cw, self.cb)),
@@ -181,6 +188,11 @@ class NetworkPropagation(Result):
 
     def _row(self, number: int) -> list[object]:
         step, reading, error = self.steps[number], self._passage.readings[number], self._passage.errors[number]
+        if self._passage.sampling:
+            values = step.variance, step.correlation, step.gradient
+            cells = map(with_error, values, (step.variance_error, step.correlation_error, step.gradient_error))
+            among = step.position_correlation
+            return [number, step.name, *cells, "" if among is None else f"{among:z.2f}"]
         variance, gradient = (
             _cell(reading[column], max(error[column], 1e-7)) if error[column] < 0.1 else "?" for column in (0, 2)
         )
@@ -190,6 +202,11 @@ class NetworkPropagation(Result):
             for value, absent in ((step.correlation, "undefined"), (step.position_correlation, ""))
         ]
         return [number, step.name, variance, between[0], gradient, between[1]]
+
+
+def _standard_errors(reading: Reading, errors: Reading) -> tuple[float, float | None, float]:
+    correlation = None if math.isnan(float(reading.correlation)) else errors.correlation
+    return float(reading.variance) * errors.variance, correlation, float(reading.gradient) * errors.gradient
 
 
 def _correlation(value: arb | float) -> float | None:

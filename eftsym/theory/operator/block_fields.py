@@ -1,9 +1,8 @@
 """Blocks at infinite width, by sampling the fields of single channels.
 
-A gate hands a channel its own past, so the field is not Gaussian from block to block. But a wide matrix still gives
-each channel a fresh Gaussian field, with the covariance that the channels had before it. A random rotation of the
-sampled fields draws those: it keeps the covariance of every pair of points, and never stores it. Random phases do the
-same for R, which keeps only the spectrum.
+A gate hands a channel its own past, so the field is not Gaussian from block to block. The method is that of
+`theory/signal/channels/`: a random rotation of the sampled fields stands for each matrix. Random phases do the same for
+R, which keeps only the spectrum.
 
 Fields have the shape (2, inputs, channels, grid…): the values, and then a small perturbation of them.
 """
@@ -13,13 +12,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import fft
 
 from eftsym.activation.activation import Activation
 from eftsym.core.errors import UndecidedError
 from eftsym.gaussian.dual import dual_of
 from eftsym.numerics.arithmetic import Array
 from eftsym.theory.operator.blocks import Block, Pointwise
+from eftsym.theory.signal.channels.fresh import rotated
 from eftsym.theory.signal.grid import Grid
 
 _CHANNELS = 2
@@ -59,7 +58,7 @@ class Passage:
         return _activated(block.activation, self._finished(fields, last, 2))
 
     def _rotated(self, fields: Array, draw: int) -> Array:
-        return fft.dct(fields * self._signs[draw], type=4, axis=_CHANNELS, norm="ortho", overwrite_x=True)
+        return rotated(fields, self._signs[draw], _CHANNELS)
 
     def _finished(self, product: Array, pointwise: Pointwise, draw: int) -> Array:
         """Adds the bias and the gated input, in place."""

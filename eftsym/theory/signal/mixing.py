@@ -29,11 +29,17 @@ def window_means(layer: Windowed, shape: Shape, values: Array) -> Array:
 
 def attention_weights(layer: attention, own: Array) -> Array:
     """G, from the covariance between the positions of one input, which has the last two axes."""
-    logits = math.sqrt(layer.cqk) * own
-    if layer.causal:
-        logits = np.where(np.tri(own.shape[-1], dtype=bool), logits, -np.inf)
-    weights = np.exp(logits - logits.max(axis=-1, keepdims=True))
-    return weights / weights.sum(axis=-1, keepdims=True)
+    return softmax(math.sqrt(layer.cqk) * own, ~np.tri(own.shape[-1], dtype=bool) if layer.causal else None)
+
+
+def softmax(logits: Array, hidden: Array | None) -> Array:
+    """Along the last axis, in place. A row in which all are `hidden` gives equal weights."""
+    if hidden is not None:
+        np.copyto(logits, -np.finfo(float).max / 2, where=hidden)
+    logits -= logits.max(axis=-1, keepdims=True)
+    np.exp(logits, out=logits)
+    logits /= logits.sum(axis=-1, keepdims=True)
+    return logits
 
 
 @lru_cache(maxsize=64)

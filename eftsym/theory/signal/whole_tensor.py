@@ -11,7 +11,7 @@ from eftsym.gaussian.dual import MEAN, Dual, dual_of
 from eftsym.network import layers
 from eftsym.network.graph import Graph
 from eftsym.network.model import Model
-from eftsym.network.windows import PADDED, Shape, Windowed, taps
+from eftsym.network.windows import Shape, Windowed, runs, taps
 from eftsym.numerics.arithmetic import Array
 from eftsym.symbolic.nodes import constants_of, rule_at
 from eftsym.symbolic.rules import SAME
@@ -165,17 +165,8 @@ def _along_taps(layer: Windowed, shape: Shape, pairs: Array, backwards: bool = F
         both = len(leading) + axis, len(leading) + axis + len(shape)
         source, target = (np.moveaxis(each, both, (-2, -1)) for each in (found, total))
         for tap in places.T:
-            runs = [run[::-1] if backwards else run for run in _runs(tap)]
-            for (rows, from_rows), (columns, from_columns) in product(runs, runs):
+            stretches = [run[::-1] if backwards else run for run in runs(tap)]
+            for (rows, from_rows), (columns, from_columns) in product(stretches, stretches):
                 target[..., rows, columns] += source[..., from_rows, from_columns]
         found = np.divide(total, places.shape[1], out=total)
     return found.reshape(*leading, math.prod(end), -1)
-
-
-def _runs(tap: Array) -> list[tuple[slice, slice]]:
-    """Evenly spaced stretches of the outputs, with the inputs that this tap reads for them."""
-    outputs = np.flatnonzero(tap != PADDED)
-    steps = np.diff(tap[outputs])
-    step = int(steps.max(initial=1))
-    runs = np.split(outputs, 1 + np.flatnonzero(steps != step)) if len(outputs) else []
-    return [(slice(run[0], run[-1] + 1), slice(tap[run[0]], tap[run[-1]] + 1, step)) for run in runs]

@@ -1,6 +1,7 @@
 """What is read off at each step of a network, and which nodes of its graph are those steps."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -23,6 +24,16 @@ class Reading(NamedTuple):
 
 
 @dataclass(frozen=True)
+class Sampling:
+    """Each of the independent `runs` has so many channels and examples. `positions` are those of drawn inputs."""
+
+    runs: int
+    channels: int
+    examples: int
+    positions: tuple[int, ...] | None
+
+
+@dataclass(frozen=True)
 class Passage:
     """`readings` hold wide numbers. `errors` hold doubles up to 1: absolute for a correlation, else relative."""
 
@@ -33,6 +44,13 @@ class Passage:
     """The factor by which the pools alone divide the gradient at the input."""
     examples: int | None = None
     position_correlations: list[float] | None = None
+    sampling: Sampling | None = None
+    """With it, the errors are standard errors."""
+
+
+def pooling_of(graph: Graph, steps: Iterable[int]) -> float:
+    pools = (graph[index] for index in steps if isinstance(graph[index].layer, layers.avg_pool | layers.global_pool))
+    return math.prod(math.prod(graph[node.inputs[0]].shape) / math.prod(node.shape) for node in pools)
 
 
 def errors_between(reading: Reading, other: Reading) -> Reading:
@@ -48,8 +66,7 @@ def named_steps(network: Layer, graph: Graph) -> dict[int, str]:
     """The nodes that the whole signal passes through: the input, each layer outside branches, and each join."""
     ends, earliest = [], len(graph)
     for index in range(len(graph) - 1, -1, -1):
-        layer = graph[index].layer
-        if earliest >= index and not (isinstance(layer, layers.Mixing) and layer.weights):
+        if earliest >= index and not graph[index].awaits_weights:
             ends.append(index)
         earliest = min((earliest, *graph[index].inputs))
     return dict(zip(reversed(ends), ["input", *_names(network, ())], strict=True))

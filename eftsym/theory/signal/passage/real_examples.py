@@ -21,7 +21,7 @@ from eftsym.numerics.arithmetic import Array
 from eftsym.symbolic.equal_variances import gains_of
 from eftsym.symbolic.nodes import SLOPES, NodeRule, constants_of, numbered, rule_at
 from eftsym.symbolic.rules import SAME
-from eftsym.theory.signal.passage.readings import Passage, Reading, errors_between, named_steps
+from eftsym.theory.signal.passage.readings import Passage, Reading, errors_between, named_steps, pooling_of
 from eftsym.theory.signal.whole_tensor import (
     Tensors,
     mixed_backwards,
@@ -55,9 +55,9 @@ def passage_of_examples(model: Model, inputs: Array) -> Passage:
         Reading(*(min(each + run.error, 1.0) for each in errors_between(*readings)))
         for readings in zip(run.readings, moved.readings, strict=True)
     ]
-    pools = (index for index in steps if isinstance(graph[index].layer, layers.avg_pool | layers.global_pool))
-    pooling = math.prod(sizes[index - 1] / sizes[index] for index in pools)
-    return Passage(list(steps.values()), run.readings, errors, pooling, count, run.position_correlations)
+    return Passage(
+        list(steps.values()), run.readings, errors, pooling_of(graph, steps), count, run.position_correlations
+    )
 
 
 def _require_small(sizes: list[int]) -> None:

@@ -1,11 +1,12 @@
 import copy
 import runpy
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from eftsym.core.errors import EftsymError, InputError
+from eftsym.core.errors import EftsymError, InputError, InputWarning
 from eftsym.theory.signal.grid import Grid
 
 torch = pytest.importorskip("torch")
@@ -171,6 +172,46 @@ def test_the_result_says_what_was_changed_and_nothing_else_is():
     assert applied.to_dict()["method"] == "sampled"
 
 
+def narrow(seed, width, points, **options):
+    model = build((8,), width, 16, seed, **options)
+    return model, torch.randn(1, 1, points)
+
+
+@pytest.mark.filterwarnings("error::eftsym.core.errors.InputWarning")
+def test_a_block_whose_growth_peaks_just_below_one_gets_that_peak():
+    """Large weights switch off all eight hidden channels of block 14."""
+    model, inputs = narrow(1, 16, 16)
+    applied = adapter.rescale(model, inputs, fields=32)
+    assert 0.98 < applied.growth[14] < 0.998
+    assert finite_difference_growth(model, inputs.repeat(32, 1, 1)) == pytest.approx(1, abs=0.05)
+
+
+def test_a_block_that_stays_far_from_neutral_is_named():
+    model, inputs = narrow(4, 4, 8)
+    with pytest.warns(InputWarning, match="no nearer") as caught:
+        applied = adapter.rescale(model, inputs, fields=16)
+    assert f"{applied.growth.min():.3g} in block {applied.growth.argmin()}" in str(caught[0].message)
+    assert "no nearer" in str(applied)
+
+
+def test_too_few_fields_are_doubled():
+    model, inputs = narrow(0, 4, 8, use_channel_mlp=False, non_linearity=torch.tanh)
+    assert adapter.rescale(model, inputs, fields=16, calibrate=False).fields == 32
+
+
+@pytest.mark.parametrize(
+    ("seed", "activation", "cause"), [(0, torch.sigmoid, "small-sample"), (4, torch.relu, "unlucky-draw")]
+)
+def test_bad_luck_is_not_given_as_a_verdict(seed, activation, cause):
+    model, inputs = narrow(seed, 4, 8, use_channel_mlp=False, non_linearity=activation)
+    before = copy.deepcopy(model)
+    with pytest.raises(EftsymError) as refusal:
+        adapter.rescale(model, inputs, fields=16)
+    assert refusal.value.cause == cause
+    assert "every scale" not in str(refusal.value)
+    assert_untouched(model, before)
+
+
 def test_the_older_weight_scale_silences_the_spectral_branch():
     model, inputs = build(width=32, use_channel_mlp=False), sample(16)
     assert adapter.predict(model, inputs, fields=32).spectral_share.min() > 0.3
@@ -210,8 +251,9 @@ class OwnConvolution(neuralop.layers.spectral_convolution.SpectralConv):
 def test_an_option_that_is_not_covered_is_refused_by_name(option):
     model = build(**option)
     before = copy.deepcopy(model)
-    with pytest.raises(InputError, match=next(iter(option))):
+    with pytest.raises(InputError, match=next(iter(option))) as refusal:
         adapter.rescale(model, sample(16))
+    assert ("`measure`" in str(refusal.value)) == ("identity" not in option.values())
     assert_untouched(model, before)
 
 
@@ -223,6 +265,11 @@ def test_an_option_that_is_not_covered_is_refused_by_name(option):
         (lambda blocks: blocks.convs[1].bias.fill_(np.nan), "not-finite"),
         (lambda blocks: blocks.convs[1].bias.zero_(), "no-bias"),
         (lambda blocks: blocks.channel_mlp[1].fcs[1].weight.zero_(), "no-solution"),
+        (lambda blocks: blocks.channel_mlp[0].fcs[0].weight.zero_(), "no-solution"),
+        (
+            lambda blocks: (blocks.convs[1].weight.tensor.zero_(), blocks.fno_skips[1].conv.weight.zero_()),
+            "no-solution",
+        ),
         (lambda blocks: blocks.double(), "unsupported-option"),
     ],
 )
@@ -263,3 +310,187 @@ def test_the_example_comes_alive(capsys):
     assert before[0] < 0.5 and before[1] < 1e-10 and before[2] < 1e-5
     assert after[0] == pytest.approx(1, abs=0.05)
     assert after[1] > 0.01 and after[2] > 1e-3
+
+
+class Residual(neuralop.FNO):
+    def forward(self, x):
+        x = self.lifting(self.positional_embedding(x))
+        for layer in range(self.n_layers):
+            x = self.fno_blocks(x, layer).mul_(0.5).add_(x)
+        return x
+
+
+def full_band(kind=neuralop.FNO, **options):
+    """It keeps every mode of 8 points, so the perturbation is plain white noise."""
+    return kind((8,), 1, 1, 8, n_layers=3, **options)
+
+
+def in_double():
+    model = full_band()
+    for parameter in model.parameters():
+        parameter.data = parameter.data.to(torch.complex128 if parameter.is_complex() else torch.float64)
+    return model
+
+
+def with_ada_in():
+    model = full_band()
+    model.fno_blocks = type(model.fno_blocks)(8, 8, (8,), n_layers=3, norm="ada_in", ada_in_features=4)
+    model.fno_blocks.set_ada_in_embeddings(torch.randn(4))
+    return model
+
+
+def u_shaped():
+    shape = {"uno_out_channels": [8, 12, 12, 6], "uno_scalings": [[1, 1], [0.5, 0.5], [1, 1], [2, 2]]}
+    return neuralop.models.UNO(1, 1, 8, 16, 16, uno_n_modes=[[8, 8]] * 4, channel_mlp_skip="linear", **shape)
+
+
+OPTIONS = [
+    *({"norm": norm} for norm in ("group_norm", "instance_norm", "batch_norm")),
+    *({option: True} for option in ("preactivation", "separable", "complex_data")),
+    {"stabilizer": "tanh"},
+    {"channel_mlp_dropout": 0.3},
+    {"resolution_scaling_factor": [2, 0.5, 1]},
+    {"resolution_scaling_factor": [1, 1, 2], "factorization": "cp", "rank": 0.5},
+    {"domain_padding": 0.25},
+    {"kind": neuralop.TFNO},
+    {"kind": Residual},
+]
+OPERATORS = {str(each): partial(full_band, **each) for each in OPTIONS} | {
+    each.__name__: each for each in (in_double, with_ada_in, u_shaped)
+}
+
+
+def layers_of(model, inputs):
+    """By hooks, with the dropout of the seed 0."""
+    layers = []
+
+    def keep(module, arguments, output):
+        layers.extend([output] if layers else [arguments[0], output])
+        return output.clone()
+
+    blocks = model.fno_blocks if isinstance(model.fno_blocks, nn.ModuleList) else [model.fno_blocks]
+    hooks = [block.register_forward_hook(keep) for block in blocks]
+    torch.manual_seed(0)
+    model(inputs)
+    for hook in hooks:
+        hook.remove()
+    return layers
+
+
+def powers_of(tensors):
+    return np.array([each.detach().abs().double().square().mean().item() for each in tensors])
+
+
+@pytest.mark.parametrize("name", OPERATORS)
+def test_any_operator_is_measured_as_finite_differences_and_backpropagation_say(name):
+    torch.manual_seed(1)
+    model, rng = OPERATORS[name](), np.random.default_rng(0)
+
+    def noise(like):
+        draw = rng.standard_normal(like.shape)
+        return torch.tensor(draw + 1j * rng.standard_normal(like.shape) if like.is_complex() else draw).to(like)
+
+    inputs = sample(*[8] * model.n_dim, batch=3).to(next(model.parameters()).dtype)
+    inputs = inputs + 1j * inputs.flip(0) if "complex" in name else inputs
+    measured = adapter.measure(model, inputs)
+    step = 0.003 * noise(inputs)
+    above, below, layers = (layers_of(model, inputs + sign * step) for sign in (1, -1, 0))
+    moved = powers_of(high - low for high, low in zip(above, below, strict=True))
+    pulled = powers_of(torch.autograd.grad(layers[-1], layers, noise(layers[-1])))
+    np.testing.assert_allclose(measured.growth, moved[1:] / moved[:-1], rtol=3e-3)
+    np.testing.assert_allclose(measured.gradient_growth, pulled[:-1] / pulled[1:], rtol=1e-4)
+    np.testing.assert_allclose(measured.variance, powers_of(layers), rtol=1e-5)
+    assert measured.grids == tuple(layer.shape[2:] for layer in layers)
+
+
+def test_a_coarse_layers_spectrum_keeps_its_wavenumbers_on_the_finest_grid():
+    model, inputs = u_shaped(), sample(8, 8)
+    measured = adapter.measure(model, inputs)
+    own = torch.fft.rfftn(layers_of(model, inputs)[2].detach(), dim=(2, 3), norm="forward").abs().square().mean((0, 1))
+    assert measured.grid == (8, 8) and measured.grids[2] == (4, 4)
+    expected = np.zeros((8, 5))
+    expected[[0, 1, 2, -2, -1], :3] = own.numpy()[[0, 1, 2, 2, 3]] * np.outer([1, 1, 0.5, 0.5, 1], [1, 1, 0.5])
+    np.testing.assert_allclose(measured.spectra[2], expected, rtol=1e-3)
+
+
+class Chain(nn.Module):
+    """Each block multiplies by `gain`, and the last one also receives the first one's output."""
+
+    def __init__(self, gain):
+        super().__init__()
+        self.steps = nn.ModuleList(nn.Conv1d(1, 1, 1, bias=False) for _ in range(32))
+        for step in self.steps:
+            nn.init.constant_(step.weight, gain)
+
+    def forward(self, x):
+        x = early = self.steps[0](x)
+        for step in self.steps[1:-1]:
+            x = step(x)
+        return self.steps[-1](x + early)
+
+
+@pytest.mark.parametrize("gain", [0.01, 100])
+def test_a_skip_is_weighed_rightly_against_a_path_that_no_float_holds(gain):
+    model = Chain(gain)
+    measured = adapter.measure(model, torch.zeros(1, 1, 4), blocks=model.steps)
+    plain, joined = [gain**2] * 30, gain**2 * (1 + gain**-30) ** 2
+    np.testing.assert_allclose(measured.growth, [gain**2, *plain, joined], rtol=1e-4)
+    np.testing.assert_allclose(measured.gradient_growth, [gain**2, joined, *plain], rtol=1e-4)
+
+
+def test_a_perturbation_is_followed_far_below_single_precision():
+    growth = adapter.measure(build(width=8, depth=150, use_channel_mlp=False), sample(8)).growth
+    assert -300 < np.log10(growth).sum() < -100
+
+
+class Indexed(neuralop.FNO):
+    def forward(self, x):
+        self.projection.eval()
+        x = self.lifting(self.positional_embedding(x.transpose(1, 2)))
+        for layer in range(self.n_layers):
+            x = self.fno_blocks[layer](x)
+        return self.projection(x)
+
+
+@pytest.mark.parametrize("fails", [False, True])
+def test_measuring_leaves_the_model_as_it_was(fails):
+    model, inputs = full_band(Indexed, norm="batch_norm", channel_mlp_dropout=0.3), sample(8, batch=2).transpose(1, 2)
+    model(inputs).sum().backward()
+    model.train()
+    if fails:
+        model.projection.fcs[0] = nn.Conv1d(3, 3, 1)
+
+    def state():
+        tensors = [*model.parameters(), *model.buffers(), *(each.grad for each in model.fno_blocks.parameters())]
+        parts = [(part.training, set(vars(part)), len(part._forward_hooks)) for part in model.modules()]
+        return [(id(each), each.tolist()) for each in tensors], parts, torch.get_rng_state().tolist()
+
+    before = state()
+    if fails:
+        with pytest.raises(InputError, match=r"own forward pass fails on inputs of the shape \(2, 8, 1\)"):
+            adapter.measure(model, inputs)
+    else:
+        with torch.inference_mode():
+            first, second = (adapter.measure(model, inputs).growth for _ in range(2))
+        assert len(first) == 3 and (first == second).all()
+    assert state() == before
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (lambda model: {"model": "fno"}, "torch.nn.Module"),
+        (lambda model: {"model": nn.Linear(2, 2)}, "`blocks`"),
+        (lambda model: {"model": model.to("meta")}, "meta"),
+        (lambda model: {"blocks": [nn.Identity()]}, "modules of the model"),
+        (lambda model: {"blocks": [model.fno_blocks.convs]}, "runs none"),
+        (lambda model: {"inputs": torch.zeros(1, 16)}, r"shape \(batch, 1, points\)"),
+        (lambda model: {"inputs": torch.zeros(1, 1, 16, dtype=torch.cfloat)}, "real"),
+        (lambda model: {"inputs": np.full((1, 1, 16), 1e300)}, "NaN or infinity"),
+        (lambda model: {"seed": -1}, "seed"),
+    ],
+)
+def test_what_cannot_be_measured_is_named(arguments, words):
+    model = build()
+    with pytest.raises(InputError, match=words):
+        adapter.measure(**{"model": model, "inputs": sample(16), **arguments(model)})

@@ -4,6 +4,8 @@ It needs the extra: pip install "eftsym[neuraloperator]".
 """
 
 import math
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -17,12 +19,14 @@ except ImportError as error:
 from eftsym.activation.reading import read_number
 from eftsym.api.inputs import Constant
 from eftsym.core import limits, progress
-from eftsym.core.errors import InputError
-from eftsym.neuraloperator import _passes, _reading
+from eftsym.core.caution import warn
+from eftsym.core.errors import InputError, UndecidedError
+from eftsym.neuraloperator import _inputs, _measuring, _passes, _reading, _recording
 from eftsym.neuraloperator._results import Measurement, Prediction, Rescaling, deep_mean
 from eftsym.numerics.arithmetic import Array
 from eftsym.theory.operator.block_fields import sample_run
-from eftsym.theory.operator.block_scales import critical_factors
+from eftsym.theory.operator.block_scales import Miss, critical_factors
+from eftsym.theory.operator.blocks import Block
 from eftsym.theory.signal.grid import Grid
 
 __all__ = ["measure", "predict", "rescale"]
@@ -31,6 +35,7 @@ _RUNS = 4
 _LARGEST_BIAS = 1e6
 _USUAL_VALUES = 2**17
 _USUAL_FIELDS = 64, 1024
+_DOUBLINGS = 3
 
 
 def predict(model: FNO, inputs: Any, *, fields: int | None = None, seed: int = 0) -> Prediction:
@@ -44,8 +49,8 @@ def predict(model: FNO, inputs: Any, *, fields: int | None = None, seed: int = 0
     >>> predict(model, torch.randn(1, 1, 32)).deep_growth < 0.6
     True
     """
-    lifted, grid, rng = _start(model, inputs, seed)
-    blocks, count = _reading.read_blocks(model, grid), _field_count(fields, lifted)
+    lifted, blocks, rng = _start(model, inputs, seed)
+    grid, count = blocks[0].grid, _field_count(fields, lifted)
     runs = [sample_run(blocks, lifted, count, rng) for _ in progress.tracked("Sampling fields", range(_RUNS))]
     growth = np.array([run.growth for run in runs])
     deep_growth, deep_growth_error = _mean_and_error(deep_mean(growth))
@@ -63,18 +68,21 @@ def predict(model: FNO, inputs: Any, *, fields: int | None = None, seed: int = 0
     )
 
 
-def measure(model: FNO, inputs: Any, *, seed: int = 0) -> Measurement:
+def measure(
+    model: nn.Module, inputs: Any, *, blocks: Iterable[nn.Module] | nn.Module | None = None, seed: int = 0
+) -> Measurement:
     """The same quantities in the model itself, and the growth of a gradient. Equal seeds give equal perturbations.
+
+    Any operator that runs on one tensor will do, and it is left as it was. Each call of a module in `blocks` counts as
+    one block; those of neuraloperator are found without it.
 
     >>> import torch
     >>> model = FNO(n_modes=(8,), in_channels=1, out_channels=1, hidden_channels=64, n_layers=8)
     >>> measure(model, torch.randn(1, 1, 32)).spectra.shape
     (9, 17)
     """
-    lifted, grid, rng = _start(model, inputs, seed)
-    spectra, growth, gradient_growth = _passes.both_passes(model, lifted, rng)
-    deep_growth = float(deep_mean(growth))
-    return Measurement(grid.shape, spectra, _variances(spectra, grid), growth, gradient_growth, deep_growth)
+    found = _recording.read_blocks(model, blocks)
+    return _measuring.measured(model, found, _inputs.read_inputs(model, inputs), _read_seed(seed))
 
 
 def rescale(
@@ -84,7 +92,7 @@ def rescale(
 
     The spectral biases are brought to the variance `cb`, which holds the field at a steady size, and the theory gives
     the factors. `calibrate` then corrects them for the luck of this draw at this width, by passes of the model.
-    A model that is refused is left as it was.
+    If `fields` are too few to find a factor, more are sampled. A model that is refused is left as it was.
 
     >>> import torch
     >>> generator = torch.manual_seed(0)
@@ -94,7 +102,7 @@ def rescale(
     >>> f"{measure(model, inputs).deep_growth:.1f}"
     '1.0'
     """
-    lifted, grid, rng = _start(model, inputs, seed)
+    lifted, blocks, rng = _start(model, inputs, seed)
     option, skip = _reading.outer_skip(model, model.n_layers - 1)
     if isinstance(skip, nn.Identity):
         raise InputError(
@@ -104,22 +112,64 @@ def rescale(
         )
     if not 0 <= (variance := float(read_number(cb, "cb"))) <= _LARGEST_BIAS:
         raise InputError("out-of-range", f"cb is the variance of the biases, from 0 to {_LARGEST_BIAS:g}; got {cb}")
-    blocks = [block.with_bias(variance) for block in _reading.read_blocks(model, grid)]
-    biases, count = _reading.bias_factors(model, variance), _field_count(fields, lifted)
-    runs = [critical_factors(blocks, lifted, count, rng) for _ in progress.tracked("Finding scales", range(_RUNS))]
-    factors, errors = _mean_and_error(np.array(runs))
+    blocks = [block.with_bias(variance) for block in blocks]
+    biases = _reading.bias_factors(model, variance)
+    runs, count = _sampled_factors(blocks, lifted, _field_count(fields, lifted), rng)
+    factors, errors = _mean_and_error(runs)
     factors = np.column_stack([factors, biases])
-    corrections = _passes.corrections(model, blocks, factors, inputs, rng) if calibrate else np.ones(len(blocks))
+    corrections, growth = (
+        _passes.calibrated(model, blocks, factors, inputs, rng) if calibrate else (np.ones(len(blocks)), None)
+    )
+    applied = Rescaling(factors[:, 0], errors[:, 0], factors[:, 1], biases, corrections, fields=count, growth=growth)
+    if shortfall := applied._shortfall():
+        warn(shortfall)  # First, so that a caller who makes errors of warnings keeps the model as it was.
     for layer, ((weights, gate, bias), correction) in enumerate(zip(factors, corrections, strict=True)):
         _reading.scale_block(model, layer, weights * correction, gate, bias)
-    return Rescaling(factors[:, 0], errors[:, 0], factors[:, 1], biases, corrections)
+    return applied
 
 
-def _start(model: FNO, inputs: Any, seed: int) -> tuple[Array, Grid, np.random.Generator]:
-    _reading.check_options(model)
-    rng = np.random.default_rng(limits.whole_number("seed", seed, 0, 2**64 - 1))
-    lifted = _passes.lift(model, inputs, rng)
-    return lifted, Grid(lifted.shape[3:]), rng
+def _sampled_factors(blocks: Sequence[Block], lifted: Array, first: int, rng: np.random.Generator) -> tuple[Array, int]:
+    """The factors of each run, and the number of fields at which every run found them."""
+    most = min(first << _DOUBLINGS, limits.SAMPLED_FIELD_VALUES * lifted.shape[2] // lifted[0].size)
+    count = first
+    while True:
+        runs = []
+        for _ in progress.tracked("Finding scales", range(_RUNS)):
+            if isinstance(run := critical_factors(blocks, lifted, count, rng), Miss):
+                break
+            runs.append(run)
+        if not isinstance(run, Miss):
+            return np.array(runs), count
+        if 2 * count > most:
+            raise UndecidedError(
+                "small-sample",
+                f"among {count:,} sampled fields, no scale of the weights of block {run.layer} gave a growth of 1; the "
+                f"nearest was {run.growth:.3g}. The sample may be too small: give more `fields` or more inputs, or try "
+                "another `cb`",
+            )
+        count *= 2
+
+
+def _start(model: FNO, inputs: Any, seed: int) -> tuple[Array, list[Block], np.random.Generator]:
+    with _pointing_to_measure():
+        _reading.check_options(model)
+        rng = np.random.default_rng(_read_seed(seed))
+        lifted = _passes.lift(model, inputs, rng)
+        return lifted, _reading.read_blocks(model, Grid(lifted.shape[3:])), rng
+
+
+@contextmanager
+def _pointing_to_measure() -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        if error.cause not in ("not-a-model", "unsupported-option", "not-initial"):
+            raise
+        raise InputError(error.cause, f"{error}. `measure` needs no theory, and runs any operator") from None
+
+
+def _read_seed(seed: int) -> int:
+    return limits.whole_number("seed", seed, 0, 2**64 - 1)
 
 
 def _field_count(fields: int | None, lifted: Array) -> int:

@@ -1,12 +1,12 @@
 """What is predicted, measured and changed. Spectra are in the layout of `numpy.fft.rfftn`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from eftsym.numerics.arithmetic import Array
 from eftsym.render.report import Block, Heading, Table
-from eftsym.render.results.result import Result
+from eftsym.render.results.result import OPTIONAL, Result
 
 _NEUTRAL = 0.05
 _SILENT = 0.01
@@ -14,8 +14,9 @@ _SILENT = 0.01
 
 def deep_mean(growth: Array) -> Array:
     """The geometric mean over the second half of the blocks, which lie along the last axis."""
-    with np.errstate(divide="ignore"):
-        return np.exp(np.log(growth[..., growth.shape[-1] // 2 :]).mean(axis=-1))
+    deep = growth[..., growth.shape[-1] // 2 :]
+    with np.errstate(divide="ignore", invalid="ignore"):  # A skip can revive a perturbation, and then 0 meets ∞.
+        return np.where(deep.all(axis=-1), np.exp(np.log(deep).mean(axis=-1)), 0.0)
 
 
 def _verdict(growth: float, error: str = "") -> str:
@@ -66,7 +67,10 @@ class Prediction(Result):
 
 @dataclass(frozen=True, eq=False)
 class Measurement(Result):
-    """One forward and one backward pass of the model, for one random perturbation and one random gradient."""
+    """One forward and one backward pass of the model, for one random perturbation and one random gradient.
+
+    `grids` holds each layer's own grid. All `spectra` are laid out on `grid`, the finest of them on each axis.
+    """
 
     grid: tuple[int, ...]
     spectra: Array
@@ -75,6 +79,7 @@ class Measurement(Result):
     gradient_growth: Array
     deep_growth: float
     method: str = "sampled"
+    grids: tuple[tuple[int, ...], ...] = field(default=(), kw_only=True)
 
     def _report(self) -> list[Block]:
         columns = {"variance": self.variance[1:], "growth": self.growth, "gradient growth": self.gradient_growth}
@@ -83,7 +88,10 @@ class Measurement(Result):
 
 @dataclass(frozen=True, eq=False)
 class Rescaling(Result):
-    """For each block: `factors` times `corrections` went on the weights, and the others on the gate and the bias."""
+    """For each block: `factors` times `corrections` went on the weights, and the others on the gate and the bias.
+
+    `fields` is how many each run sampled in the end. `growth` is what the calibration reached.
+    """
 
     factors: Array
     factors_error: Array
@@ -91,6 +99,18 @@ class Rescaling(Result):
     bias_factors: Array
     corrections: Array
     method: str = "sampled"
+    fields: int = field(default=0, kw_only=True)
+    growth: Array | None = field(default=None, kw_only=True, metadata=OPTIONAL)
+
+    def _shortfall(self) -> str | None:
+        growths = enumerate(() if self.growth is None else self.growth)
+        missed = [f"{growth:.3g} in block {layer}" for layer, growth in growths if abs(growth - 1) > _NEUTRAL]
+        if not missed:
+            return None
+        return (
+            f"For this draw of the weights, the calibration came no nearer to a growth of 1 than {', '.join(missed)}. "
+            "A wider model, or another draw, is likely to do better."
+        )
 
     def _report(self) -> list[Block]:
         columns = {
@@ -100,4 +120,5 @@ class Rescaling(Result):
             "gate": self.gate_factors,
             "bias": self.bias_factors,
         }
-        return [Heading("The factors that were applied, from sampled fields"), _by_block(columns)]
+        heading = Heading(f"The factors that were applied, from {self.fields} sampled fields")
+        return [heading, _by_block(columns), *filter(None, [self._shortfall()])]

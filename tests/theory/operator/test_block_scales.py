@@ -4,7 +4,6 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from eftsym.core.errors import UndecidedError
 from eftsym.theory.operator.block_scales import neutral_factor
 
 
@@ -15,9 +14,10 @@ def search(growth):
         tried.append(factor)
         return np.array([np.full((2, 2, 2), factor), np.full((2, 2, 2), math.sqrt(growth(factor)))])
 
-    factor, fields = neutral_factor(output, 1.0, SimpleNamespace(mlp=None), 3)
-    assert factor == fields[0].max()
-    return factor, len(tried)
+    found = neutral_factor(output, 1.0, SimpleNamespace(mlp=None), 3)
+    assert found.factor == found.fields[0].max()
+    assert found.growth == pytest.approx(growth(found.factor))
+    return found, len(tried)
 
 
 @pytest.mark.parametrize(
@@ -32,12 +32,34 @@ def search(growth):
     ],
 )
 def test_the_neutral_factor_takes_few_passes(growth, root, passes):
-    factor, taken = search(growth)
-    assert factor == pytest.approx(root, rel=2e-3)
+    found, taken = search(growth)
+    assert found.is_neutral
+    assert found.factor == pytest.approx(root, rel=2e-3)
     assert taken <= passes
 
 
-@pytest.mark.parametrize(("level", "how"), [(0.0, "dies"), (0.9, "dies"), (1.1, "grows")])
-def test_a_growth_that_no_factor_changes_is_named(level, how):
-    with pytest.raises(UndecidedError, match=f"in block 3 a perturbation {how} at every scale"):
-        search(lambda _: level)
+def hump(height, centre):
+    return lambda factor: 0.5 + (height - 0.5) * math.exp(-((math.log(factor / centre) / 0.2) ** 2))
+
+
+@pytest.mark.parametrize("centre", [0.4, 5], ids=["behind the walk", "between its steps"])
+def test_a_narrow_hump_is_found(centre):
+    found, _ = search(hump(1.2, centre))
+    assert found.is_neutral
+    assert found.growth == pytest.approx(1, abs=2e-3)
+
+
+@pytest.mark.parametrize(
+    ("growth", "nearest"),
+    [
+        (lambda _: 0.0, 1),
+        (lambda _: 0.9, 1),
+        (lambda _: 1.1, 1),
+        (hump(0.9, 2), 2),
+        (lambda f: 0.5 if f < 1e9 else math.inf, 1),
+    ],
+)
+def test_without_a_root_the_factor_moves_only_where_that_helps(growth, nearest):
+    found, _ = search(growth)
+    assert not found.is_neutral
+    assert found.factor == pytest.approx(nearest, rel=0.07)

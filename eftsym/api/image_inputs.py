@@ -35,6 +35,9 @@ def read_examples(
     folded = None if shape is None else _read_shape(shape)
     arrays = read_arrays(sources, choices, folded is not None)
     if network.count(embedding):
+        if order or folded:
+            fault = f"{arg.channels} and {arg.shape} are for vectors, and embedding() takes token ids"
+            raise InputError("usage", f"{fault} in the shape (examples, tokens)")
         return [_token_ids(name, values) for name, values in arrays]
     found = [_arranged(name, values, network, order, folded) for name, values in arrays]
     if len(shapes := dict.fromkeys(each.shape[1:] for each in found)) > 1:

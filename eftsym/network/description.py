@@ -16,6 +16,7 @@ from eftsym.network.arguments import Number, is_symbolic
 from eftsym.network.graph import unrolled
 from eftsym.network.layers import Layer, act, conv, dense, inputs, repeat, serial
 from eftsym.network.sampled_layers import conv_transpose
+from eftsym.network.windows import Shape, as_shape
 
 
 class Network(serial):
@@ -44,6 +45,11 @@ class Network(serial):
         return next((part for part in self.parts() if isinstance(part, inputs)), inputs())
 
     @property
+    def stated_positions(self) -> Shape | None:
+        positions = self.stated_inputs.positions
+        return None if positions is None else as_shape(positions)
+
+    @property
     def needs_depth(self) -> bool:
         return any(_in_depth(layer) for layer in self.parts())
 
@@ -68,9 +74,9 @@ class Network(serial):
 
     def as_stack(self) -> "Network | None":
         """The same as `stack_by_layer` gives, if it is the plain stack with the default rates."""
-        if not all(type(each) in (Network, serial, repeat, dense, act) for each in self.parts()):
+        if not all(type(each) in (Network, serial, repeat, dense, act, inputs) for each in self.parts()):
             return None
-        steps = list(self.walk())
+        steps = [each for each in self.walk() if not isinstance(each, inputs)]
         weights = [each for each in steps[::2] if isinstance(each, dense) and each == dense(each.cw, each.cb)]
         if len(steps) != 2 * len(weights) - 1 or any(each != act() for each in steps[1::2]):
             return None

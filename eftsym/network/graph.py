@@ -1,5 +1,6 @@
 """A description unrolled into single operations, each with its shape. All that can be wrong with it is found here."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -7,10 +8,11 @@ from functools import cache
 
 from eftsym.core import limits
 from eftsym.core.errors import InputError
+from eftsym.core.naming import arg
 from eftsym.network import layers, sampled_layers
 from eftsym.network.arguments import is_symbolic
 from eftsym.network.layers import Layer
-from eftsym.network.windows import Shape, shape_after, sized
+from eftsym.network.windows import Shape, as_shape, shape_after, sized
 
 _NAME_LENGTH = 60
 _PLACES_SHOWN = 4
@@ -26,6 +28,7 @@ _WITH_A_RULE: dict[type[Layer], str] = {
     sampled_layers.group_norm: "layer_norm()",
     sampled_layers.embedding: "dense() of one-hot inputs",
 }
+_FIRST = layers.inputs, sampled_layers.embedding
 _SAMPLERS = "propagate and verify take it as it is, by sampling"
 
 
@@ -102,13 +105,17 @@ class Builder:
     def __init__(self, shape: Shape | None, may_sample: bool) -> None:
         self.nodes = [Node(layers.identity(), (), shape or (), "input", is_uniform=False, has_even_means=False)]
         self._has_shapes, self._may_sample, self._path = shape is not None, may_sample, list[str]()
+        self._may_come_first: tuple[type[Layer], ...] = _FIRST
+        self._class_tokens = 0
         # Exact numbers are slow to check and to print, and a repeat brings the same ones many times.
         self._name, self._scale, self._weights = cache(str), cache(layers.scale), cache(lambda layer: layer.weights)
 
     def through(self, layer: Layer, at: int) -> int:
         """The node that holds the layer's output."""
-        if isinstance(layer, layers.inputs | sampled_layers.embedding) and len(self.nodes) > 1:
-            raise self._refusal("bad-layer", layer, "it must come before every other layer")
+        if isinstance(layer, _FIRST) and (len(self.nodes) > 1 or not isinstance(layer, self._may_come_first)):
+            raise self._refusal("bad-layer", layer, "it must come once, before every other layer, and in no branch")
+        if not isinstance(layer, layers.serial | layers.repeat) and type(layer) is not layers.identity:
+            self._may_come_first = (sampled_layers.embedding,) if isinstance(layer, layers.inputs) else ()
         if isinstance(layer, layers.identity):
             return at
         if isinstance(layer, layers.serial):
@@ -150,6 +157,12 @@ class Builder:
 
     def attended(self, layer: layers.attention, ends: list[int]) -> int:
         """From the nodes of the queries, the keys and the values."""
+        if not (layer.head_size or self.nodes[ends[0]].is_centred or self.nodes[ends[1]].is_centred):
+            fault = "its queries and keys both have a mean, so that the logits of infinite heads are infinite"
+            raise self._refusal("bad-layer", layer, f"{fault}; give it a head_size")
+        added = math.prod(self.nodes[ends[0]].shape) - math.prod(self.nodes[0].shape)
+        if layer.padded and self._has_shapes and added not in (0, self._class_tokens):
+            raise self._refusal("shape", layer, "padded needs the inputs' own positions, and those have changed here")
         first, end = len(self.nodes), self._single(layer, ends[0], self._name(layer))
         self.nodes[first] = replace(self.nodes[first], inputs=tuple(ends))
         return end
@@ -162,7 +175,9 @@ class Builder:
         )
         if layer.is_sampled:
             node = replace(node, is_gaussian=False, is_sampled=self._without_rule(layer))
-        if isinstance(layer, layers.dense) or (isinstance(layer, layers.scale) and layer.c == 0):
+        if isinstance(layer, layers.dense | sampled_layers.embedding) or (
+            isinstance(layer, layers.scale) and layer.c == 0
+        ):
             fresh = len(self.nodes)
             node = replace(node, is_gaussian=True, is_centred=True, is_uniform=True, has_even_means=True, source=fresh)
         elif isinstance(layer, layers.act):
@@ -186,6 +201,10 @@ class Builder:
             node = replace(node, is_gaussian=False, is_uniform=False, has_even_means=_all_average_zero([node]))
         is_flat = node.is_flat or isinstance(layer, layers.flatten | layers.global_pool | sampled_layers.take)
         node = replace(node, is_flat=is_flat and not isinstance(layer, sampled_layers.reshape))
+        self._class_tokens += layer.tokens if isinstance(layer, sampled_layers.class_token) else 0
+        if self._has_shapes and _deals_channels(layer, node.shape) and not node.is_uniform:
+            fault = "it deals out channels that are not all alike, as the inputs' or those after flatten() or concat()"
+            raise self._refusal("shape", layer, f"{fault}; put dense() before it, or fold the inputs with {arg.shape}")
         try:
             return replace(node, shape=shape_after(layer, node.shape)) if self._has_shapes else node
         except InputError as error:
@@ -229,7 +248,7 @@ class Builder:
 
     def _without_rule(self, layer: Layer) -> bool:
         other = _WITH_A_RULE.get(type(layer))
-        return self._sampled("no-rule", layer, "it has no Gaussian rule" + (f", as {other} has" if other else ""))
+        return self._sampled("no-rule", layer, "it has no Gaussian rule" + (f", unlike {other}" if other else ""))
 
     def _sampled(self, cause: str, layer: Layer, fault: str) -> bool:
         if not self._may_sample:
@@ -249,6 +268,10 @@ class Builder:
         if len(path) > 2 * _PLACES_SHOWN + 1:
             path = [*path[:_PLACES_SHOWN], "…", *path[-_PLACES_SHOWN:]]
         return InputError(cause, f"{shown}, at {' > '.join(path) or 'the start'}: {fault}")
+
+
+def _deals_channels(layer: Layer, shape: Shape) -> bool:
+    return isinstance(layer, sampled_layers.reshape) and math.prod(shape) == 1 < math.prod(as_shape(layer.positions))
 
 
 def _all_average_zero(nodes: list[Node]) -> bool:

@@ -34,7 +34,7 @@ def shape_after(layer: Mixing, shape: Shape) -> Shape:
     if isinstance(layer, global_pool | flatten):
         return ()
     if isinstance(layer, reshape):
-        found = layer.positions if isinstance(layer.positions, tuple) else (layer.positions,)
+        found = as_shape(layer.positions)
         if math.prod(shape) not in (1, math.prod(found)):
             raise InputError("shape", f"{sized(shape)} positions cannot be arranged as {sized(found)}")
         return _within_limit(found)
@@ -55,10 +55,16 @@ def shape_after(layer: Mixing, shape: Shape) -> Shape:
     if not isinstance(layer, Sliding):
         return shape
     found = tuple(axis.outputs for axis in _geometry(layer, shape))
+    if min(found) < 1 and isinstance(layer, conv_transpose):
+        raise InputError("shape", f"its padding cuts off all that it makes of {sized(shape)} positions")
     if min(found) < 1:
         fault = f"its window is larger than the {sized(shape)} positions that are left"
         raise InputError("shape", f"{fault}; give it padding='same', or use fewer strides and pools before it")
     return _within_limit(found)
+
+
+def as_shape(lengths: int | Shape) -> Shape:
+    return lengths if isinstance(lengths, tuple) else (lengths,)
 
 
 def _within_limit(found: Shape) -> Shape:

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from eftsym.core.errors import InputError
 from eftsym.network.description import Network, plain_stack, stack_by_layer
+from eftsym.network.graph import unrolled
 from eftsym.network.layers import act, dense, repeat, serial
 
 NAMES = {each.__name__: each for each in (Network, act, dense, repeat, serial)}
@@ -26,11 +27,11 @@ LAYERS = st.recursive(
 @given(st.lists(LAYERS, max_size=4))
 def test_a_description_is_data_and_is_checked_as_if_unrolled(steps):
     kinds = [type(layer) for layer in serial(*steps).walk()]
-    if any(kind is act and before is not dense for before, kind in zip([None, *kinds], kinds, strict=False)):
+    network, pairs = Network(*steps), zip([None, *kinds], kinds, strict=False)
+    assert network.is_sampled == any(kind is act and before is not dense for before, kind in pairs)
+    if network.is_sampled:
         with pytest.raises(InputError, match=r"put dense\(\) before act\(\)"):
-            Network(*steps)
-        return
-    network = Network(*steps)
+            unrolled(network, None)
     assert network.depth == kinds.count(act)
     assert {network, pickle.loads(pickle.dumps(network)), eval(f"Network({network})", NAMES)} == {network}
 

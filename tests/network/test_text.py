@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 import sympy
-from hypothesis import example, given, settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from eftsym import layers as L
@@ -30,6 +30,36 @@ WEIGHTS = dict.fromkeys(["cw", "cb", "weight_rate", "bias_rate"], st.none() | VA
 WORDS = st.sampled_from(["tanh", r"\frac{x}{1+|x|}", 'def f(x):\n\treturn x # it\'s "odd")\nf', "x−√2 ‘layers.act’"])
 
 DENSE = st.builds(L.dense, **WEIGHTS)
+WHOLES, SHARES, MARGINS = st.integers(1, 2**20), st.floats(1e-9, 0.99) | st.just(1 / L.depth), st.just(0) | SIZES
+GROUPS = {"dilation": SIZES, "group_size": st.none() | WHOLES}
+PROJECTIONS = st.none() | DENSE | st.builds(L.serial, DENSE, st.builds(L.rms_norm, VARIANCES))
+HEADS = {
+    **dict.fromkeys(["causal", "padded"], st.booleans()),
+    **dict.fromkeys(["head_size", "window"], st.none() | WHOLES),
+    **dict.fromkeys(["rotary_share", "dropout"], SHARES),
+    **dict.fromkeys(["queries", "keys", "values"], PROJECTIONS),
+    "rotary": st.none() | st.floats(1, 1e6),
+}
+SAMPLED = (
+    st.builds(L.conv, SIZES, **GROUPS),
+    st.builds(L.conv_transpose, SIZES, SIZES, MARGINS, MARGINS, VARIANCES, VARIANCES, **GROUPS),
+    st.builds(L.attention, VARIANCES, output=st.just(L.identity()) | DENSE, **HEADS),
+    st.builds(L.position_embedding, VARIANCES),
+    st.builds(L.bias, VARIANCES),
+    st.builds(L.gain, NUMBERS, VARIANCES),
+    st.builds(L.batch_norm, VARIANCES),
+    st.builds(L.group_norm, st.none() | WHOLES, VARIANCES),
+    st.builds(L.max_pool, SIZES, st.none() | SIZES, PADDINGS),
+    st.builds(L.upsample, SIZES),
+    st.builds(L.class_token, VARIANCES, WHOLES),
+    st.builds(L.take, st.integers(-9, 9)),
+    st.builds(L.reshape, SIZES),
+    st.builds(L.concat, DENSE, DENSE, widths=st.tuples(st.integers(1, 999), st.integers(1, 999))),
+)
+FIRST = st.tuples(
+    st.none() | st.builds(L.inputs, st.none() | SIZES, st.none() | WHOLES, st.none() | WHOLES, VARIANCES, SHARES),
+    st.none() | st.builds(L.embedding, VARIANCES, st.none() | st.integers(0, 9)),
+)
 LEAVES = st.one_of(
     DENSE,
     st.builds(L.conv, SIZES, SIZES, PADDINGS, **WEIGHTS),
@@ -38,7 +68,7 @@ LEAVES = st.one_of(
     st.builds(L.serial, DENSE, st.builds(L.act, st.none() | WORDS)),
     st.builds(L.layer_norm, VARIANCES),
     st.builds(L.rms_norm, VARIANCES),
-    st.builds(L.dropout, st.floats(1e-9, 0.99) | st.just(1 / L.depth)),
+    st.builds(L.dropout, SHARES),
     st.builds(L.scale, NUMBERS),
     st.builds(L.avg_pool, SIZES, st.none() | SIZES, PADDINGS),
     st.sampled_from([L.identity(), L.global_pool(), L.flatten(), L.dense(), L.rms_norm()]),
@@ -66,18 +96,17 @@ def layers(draw, nesting=2):
 def test_any_network_reads_back_and_is_its_own_python():
     seen = set()
 
-    @settings(max_examples=150)
-    @given(st.lists(layers(), min_size=1, max_size=4))
-    @example([L.identity(), L.global_pool(), L.flatten()])
-    def check(steps):
-        network = L.Network(*steps)
+    def check(first, steps):
+        network = L.Network(*filter(None, first), *steps)
         assert read_text(str(network)) == network == eval(f"Network({network})", vars(L).copy())
         assert pickle.loads(pickle.dumps(network)) == network
         for layer in network.parts():
             changed = [each.name for each in fields(layer) if getattr(layer, each.name) != each.default]
             seen.update((type(layer), name) for name in [None, *changed])
 
-    check()
+    settings(max_examples=150)(given(st.just(()), st.lists(layers(), min_size=1, max_size=4))(check))()
+    settings(max_examples=40)(given(FIRST, st.tuples(*SAMPLED))(check))()
+    check((), [L.identity(), L.global_pool(), L.flatten()])
     assert seen >= {(kind, name) for kind in KINDS.values() for name in [None, *(each.name for each in fields(kind))]}
 
 
@@ -121,7 +150,18 @@ def test_pasted_text(text):
         ("residual(dense(), 0.5)", "unknown-layer", "branch=0.5"),
         ("myrtle7", "unknown-network", "myrtle5"),
         ("absent/net.txt", "unreadable-file", "absent/net.txt"),
-        ("nn.MaxPool2d(2)", "no-rule", "avg_pool()"),
+        ("nn.MaxPool2d(2)", "unknown-layer", "did you mean max_pool?"),
+        ("max_pool(2)", "no-rule", "avg_pool()"),
+        ("dense(), inputs(4)", "bad-layer", "before every other layer"),
+        ("inputs(4), inputs(5)", "bad-layer", "once"),
+        ("residual(embedding())", "bad-layer", "in no branch"),
+        ("attention(queries=serial(embedding(), dense()))", "bad-layer", "in no branch"),
+        ("attention(queries=serial(dense(), act()), keys=serial(dense(), act()))", "bad-layer", "head_size"),
+        ("attention(scaling='tied', window=3)", "bad-layer", "belongs to scaling='sqrt'"),
+        ("attention(cvo=2, output=dense())", "bad-layer", "give one"),
+        ("attention(values=conv(3))", "bad-layer", "keep each position apart"),
+        ("attention(heads=8)", "bad-layer", "head_size"),
+        ("concat(dense(), dense(), widths=(1, 2, 3))", "bad-layer", "2 branches and 3 widths"),
         ("batch_norm()", "no-rule", "layer_norm()"),
         ("dense(W_std=1.5)", "bad-layer", "cw is the square of W_std"),
         ("dense(width=512)", "bad-layer", "infinitely wide"),
@@ -192,7 +232,7 @@ def test_many_slow_numbers_run_out_of_time(monkeypatch):
         ("scale(sqrt(1 - depth))", "c of scale.. has no value"),
         ("repeat(depth/2, dense())", "times of repeat.. must be a whole number .* got 9/2"),
         ("dense(), dropout(depth)", "p of dropout.. must be"),
-        ("repeat(depth - 9, dense()), act()", r"act.., at step 2: it needs a Gaussian"),
+        ("attention(rotary=1/depth)", "rotary of attention.. must be"),
     ],
 )
 def test_what_fails_only_at_a_depth(text, words):

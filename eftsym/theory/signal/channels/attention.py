@@ -7,7 +7,7 @@ import numpy as np
 from eftsym.network.layers import attention
 from eftsym.numerics.arithmetic import Array
 from eftsym.theory.signal.channels.fresh import Back, fresh, resized
-from eftsym.theory.signal.channels.sample import Passed, Sample, passed
+from eftsym.theory.signal.channels.sample import Passed, Sample, passed, require_room
 from eftsym.theory.signal.mixing import attention_weights, softmax
 
 _WIDE_HEAD = 256
@@ -25,17 +25,20 @@ def heads_of(layer: attention, channels: int) -> tuple[int, int]:
 
 @passed.register
 def _attention(layer: attention, sample: Sample, *inputs: Array) -> Passed:
+    points, positions = inputs[0][..., 0].size, inputs[0][0, ..., 0].size
     if not layer.is_sampled:
+        require_room(points * positions, "logits of attention")
         return _tied(layer, inputs[0])
     shape, (count, size) = inputs[0].shape[:-1], heads_of(layer, sample.channels)
+    require_room(points * count * max(positions, size), "heads of attention")
     widths = count * size, count * size, max(sample.channels // count, 1) * count
     parts, backs = zip(*map(_with_channels, inputs, widths, [sample] * 3), strict=True)
     queries, keys, values = (
         each.reshape(shape[0], -1, count, each.shape[-1] // count).swapaxes(1, 2) for each in parts
     )
-    turns = _turns(layer, queries.shape[2], size)
+    turns = _turns(layer, positions, size)
     queries, keys = _turned(queries, turns) * math.sqrt(layer.cqk / size), _turned(keys, turns)
-    hidden, seed, kept = _hidden(layer, sample, queries.shape[2]), sample.rng.integers(2**63), 1 - float(layer.dropout)
+    hidden, seed, kept = _hidden(layer, sample, positions), sample.rng.integers(2**63), 1 - float(layer.dropout)
 
     def shares() -> tuple[Array, Array]:
         """Before and after dropout. They are the largest arrays, so they are made again on the way back."""
@@ -52,6 +55,8 @@ def _attention(layer: attention, sample: Sample, *inputs: Array) -> Passed:
         after = gradient.reshape(shape[0], -1, count, values.shape[-1]).swapaxes(1, 2)
         in_logits = (after @ values.mT) * dropped
         in_logits -= whole * in_logits.sum(axis=-1, keepdims=True)
+        if layer.padded and hidden is not None:  # A query that sees no key has equal weights, whatever its logits.
+            in_logits *= ~hidden
         found = (
             _turned(in_logits @ keys, turns.conj()) * math.sqrt(layer.cqk / size),
             _turned(in_logits.mT @ queries, turns.conj()),
@@ -87,7 +92,10 @@ def _hidden(layer: attention, sample: Sample, positions: int) -> Array | None:
     back = np.subtract.outer(np.arange(positions), np.arange(positions))
     hidden = ((back < 0) & layer.causal) | (abs(back) >= (layer.window or positions))
     if layer.padded and sample.present is not None:
-        hidden = hidden | ~sample.present[:, None, None, :]
+        padding = ~sample.present.reshape(len(sample.present), 1, 1, -1)
+        hidden = hidden | np.insert(
+            padding, [0] * (positions - padding.shape[-1]), False, -1
+        )  # Class tokens are first.
     return hidden if hidden.any() else None
 
 

@@ -10,9 +10,10 @@ from eftsym.network import layers, sampled_layers
 from eftsym.numerics.arithmetic import Array
 from eftsym.symbolic.nodes import inverse_roots
 from eftsym.theory.signal.channels.fresh import fresh, mean_squares, resized, unit_normals, with_mean_squares
-from eftsym.theory.signal.channels.sample import Passed, Sample, passed, position_axes
+from eftsym.theory.signal.channels.sample import Passed, Sample, passed, position_axes, require_room
 
 _BESIDE_ZERO = np.array([-1e-100, 1e-100])
+_FEWEST_GROUPS = 64
 
 
 def rates(layer: layers.dense) -> tuple[float, float]:
@@ -25,7 +26,9 @@ def rates(layer: layers.dense) -> tuple[float, float]:
 def _dense(layer: layers.dense, sample: Sample, z: Array) -> Passed:
     (cw, cb), present = layer.scales, z.shape[-1]
     image = fresh(z, sample.channels, sample.rng)
-    if present != sample.channels:  # Real inputs may be sparse, which one rotation does not make Gaussian.
+    if (
+        present != sample.channels or sample.may_be_sparse
+    ):  # Real inputs may be sparse, which one rotation does not make Gaussian.
         image = fresh(image, sample.channels, sample.rng)
     image *= math.sqrt(cw)
     if cb:
@@ -89,7 +92,14 @@ def _scale(layer: layers.scale, sample: Sample, z: Array) -> Passed:
 def _gain(layer: sampled_layers.gain, sample: Sample, z: Array) -> Passed:
     wide, narrowed = sample.widened(z)
     gains = float(layer.mean) + math.sqrt(layer.variance) * unit_normals(sample.rng, wide.shape[-1])
-    return gains * wide, lambda gradient: [narrowed(gains * gradient)]
+    read = None if sample.ntk is None else wide
+
+    def back(gradient: Array) -> list[Array]:
+        if read is not None:
+            sample.add_bias(float(layer.variance), read * gradient)
+        return [narrowed(gains * gradient)]
+
+    return gains * wide, back
 
 
 @passed.register
@@ -158,11 +168,16 @@ def _add_or_multiply(layer: layers.add | layers.multiply, sample: Sample, *input
 
 @passed.register
 def _concat(layer: layers.concat, sample: Sample, *inputs: Array) -> Passed:
-    """The channels are shuffled, so that any first few are a fair sample of them."""
-    widths = np.array(layer.widths or [1] * len(inputs))
-    counts = np.maximum(np.round(2 * sample.channels * widths / widths.sum()), 1).astype(int)
+    """Each branch gives whole groups of channels."""
+    widths, groups = (
+        np.array(layer.widths or [1] * len(inputs)),
+        max(2 * sample.channels // sample.group, _FEWEST_GROUPS),
+    )
+    require_room(inputs[0][..., 0].size * groups * sample.group, "groups of channels")
+    ends = np.round(np.cumsum([0, *widths]) * groups / widths.sum()).astype(int)
+    counts = sample.group * np.maximum(np.diff(ends), 1)
     parts, backs = zip(*map(resized, inputs, counts), strict=True)
-    order = sample.rng.permutation(counts.sum())
+    order = sample.order(counts.sum())
 
     def back(gradient: Array) -> list[Array]:
         pieces = np.split(gradient[..., np.argsort(order)], np.cumsum(counts)[:-1], -1)

@@ -12,7 +12,7 @@ from eftsym.network.windows import Shape, Sliding, by_axis, runs, shape_after, t
 from eftsym.numerics.arithmetic import Array
 from eftsym.theory.signal.channels.fresh import mean_squares, random_signs, unit_normals, with_mean_squares
 from eftsym.theory.signal.channels.pointwise import rates
-from eftsym.theory.signal.channels.sample import Passed, Sample, passed, position_axes
+from eftsym.theory.signal.channels.sample import Passed, Sample, passed, position_axes, require_room
 from eftsym.theory.signal.mixing import kept_modes
 
 _Place = tuple[Any, ...]
@@ -26,7 +26,7 @@ class _Window:
         self._start, self._end = shape, shape_after(layer, shape)
         axes = [[runs(tap) for tap in places.T] for places in taps(layer, shape)]
         self._taps = [[tuple(zip(*each, strict=True)) for each in product(*tap)] for tap in product(*axes)]
-        self.size, self.fan_in = len(self._taps), float(len(self._taps))
+        self.size, self.fan_in, self.points = len(self._taps), float(len(self._taps)), math.prod(self._end)
         if isinstance(layer, sampled_layers.conv_transpose):
             self._taps = [[places[::-1] for places in tap] for tap in self._taps]
             self.fan_in /= math.prod(stride for _, stride in by_axis(shape, layer.stride))
@@ -71,6 +71,7 @@ def _conv(layer: _Convolution, sample: Sample, z: Array) -> Passed:
 
 def _side_by_side(window: _Window, z: Array) -> Passed:
     """The few channels of an input stay apart for each tap."""
+    require_room(len(z) * window.points * window.size * z.shape[-1], "windows of a convolution")
     image, gain = window.outputs(len(z), window.size, z.shape[-1]), math.sqrt(window.size / window.fan_in)
     for number, written, read in window:
         image[(*written, number)] = gain * z[read]
@@ -89,6 +90,7 @@ def _grouped(layer: _Convolution, size: int, window: _Window, sample: Sample, z:
     """Its fan-in is finite, so its weights are drawn one by one."""
     (wide, narrowed), (cw, cb) = sample.widened(z, size), layer.weights.scales
     shape, groups, fan_in = wide.shape, wide.shape[-1] // size, size * window.fan_in
+    require_room(window.size * shape[-1] * size * (1 if sample.ntk is None else len(z)), "weights of a convolution")
     weights = math.sqrt(cw / fan_in) * unit_normals(sample.rng, window.size * shape[-1] * size)
     weights, signal = weights.reshape(-1, groups, size, size), wide.reshape(*shape[:-1], groups, size)
 
@@ -148,8 +150,7 @@ def _global_pool(layer: layers.global_pool, sample: Sample, z: Array) -> Passed:
 
 @passed.register
 def _flatten(layer: layers.flatten, sample: Sample, z: Array) -> Passed:
-    """The channels are shuffled, so that any first few are a fair sample of them."""
-    shape, order = z.shape, sample.rng.permutation(z[0].size)
+    shape, order = z.shape, sample.order(z[0].size)
     return z.reshape(len(z), -1)[:, order], lambda gradient: [gradient[:, np.argsort(order)].reshape(shape)]
 
 

@@ -71,6 +71,7 @@ class Walk:
         held = {0: start}
         yield start
         for index, node in enumerate(self._graph[1:], 1):
+            self._sample.may_be_sparse = not self._graph[node.inputs[0]].source
             image, self._backs[index] = passed(node.layer, self._sample, *(held[each] for each in node.inputs))
             held = {each: z for each, z in held.items() if last_use.get(each, 0) > index} | {index: image}
             yield image
@@ -121,7 +122,7 @@ class Following:
         together, only the sum of the NTK's entries means anything: it is the NTK of the sum of those outputs.
         """
         count = self.inputs.examples
-        channels, examples = afforded(self.graph, count, _KERNEL_RUNS)
+        size = afforded(self.graph, count, _KERNEL_RUNS, keeps_examples=True)
 
         def run(sample: Sample, start: Array) -> tuple[Array, Array]:
             walk, sample.ntk = Walk(self.graph, sample), np.zeros((count, count))
@@ -133,12 +134,13 @@ class Following:
                 pass
             return outputs @ outputs.T / outputs.shape[1], sample.ntk
 
-        covariances, ntks = zip(*self._sampled(run, _KERNEL_RUNS, Size(channels, max(examples, count))), strict=True)
+        covariances, ntks = zip(*self._sampled(run, _KERNEL_RUNS, size), strict=True)
         return np.array(covariances), np.array(ntks)
 
     def started(self, number: int, size: Size) -> tuple[Sample, Array]:
         """The sample with that number, and its inputs."""
-        sample = Sample(size.channels, np.random.default_rng([self.seed, number]), self.activation_of)
+        group = math.lcm(*(getattr(node.layer, "group_size", None) or 1 for node in self.graph))
+        sample = Sample(size.channels, np.random.default_rng([self.seed, number]), self.activation_of, group=group)
         return sample, self.inputs.drawn(self.graph, size.examples, sample)
 
     def _sampled(self, run: Callable[[Sample, Array], _Found], count: int, size: Size) -> list[_Found]:

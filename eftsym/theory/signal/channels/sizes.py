@@ -23,13 +23,17 @@ class Size(NamedTuple):
     examples: int
 
 
-def afforded(graph: Graph, examples: int, runs: int, effort: float = 1.0) -> Size:
-    """Examples are left out before the channels become few. `effort` multiplies the usual work."""
+def afforded(graph: Graph, examples: int, runs: int, effort: float = 1.0, keeps_examples: bool = False) -> Size:
+    """Examples are left out before the channels become few, unless it `keeps_examples`.
+
+    `effort` multiplies the usual work.
+    """
     points = [math.prod(node.shape) for node in graph]
     work = runs * sum(count * _cost(node, graph) for count, node in zip(points[1:], graph[1:], strict=True)) or 1
     normed = [count for count, node in zip(points, graph, strict=True) if type(node.layer) is sampled_layers.batch_norm]
     needed = max([2, *(math.ceil(_VALUES_IN_A_BATCH / count) for count in normed)])
-    examples = min(examples, max(needed, int(effort * _USUAL_WORK / work / _ENOUGH)))
+    if not keeps_examples:
+        examples = min(examples, max(needed, int(effort * _USUAL_WORK / work / _ENOUGH)))
     fewest = _FEWEST_FOR_HEADS if any(isinstance(node.layer, layers.attention) for node in graph) else _FEWEST
     wanted = max(effort * _VALUES_IN_A_LAYER / examples / max(points[1:] or points), _ENOUGH)
     room = limits.SAMPLED_CHANNEL_VALUES / examples / (sum(points[1:]) or 1)

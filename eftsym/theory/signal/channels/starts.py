@@ -10,7 +10,7 @@ from eftsym.network.sampled_layers import embedding
 from eftsym.network.windows import Shape
 from eftsym.numerics.arithmetic import Array
 from eftsym.theory.signal.channels.fresh import fresh, unit_normals
-from eftsym.theory.signal.channels.sample import Sample
+from eftsym.theory.signal.channels.sample import Sample, require_room
 
 
 def embedding_of(graph: Graph) -> embedding | None:
@@ -55,6 +55,7 @@ class DrawnInputs:
         if table := embedding_of(graph):
             return _vectors(self._ids(pairs, points, rng)[:count].reshape(count, *self.positions), table, sample)
         rows, channels = 2 * pairs * (points + 1), self.channels or sample.channels
+        require_room(rows * channels, "drawn inputs")
         if self.channels is None and rows <= channels:  # They are then exactly uncorrelated.
             noise = fresh(fresh(math.sqrt(rows) * np.eye(rows), channels, rng), channels, rng)
         else:

@@ -9,7 +9,7 @@ from eftsym.core.errors import InputError, UndecidedError
 from eftsym.core.naming import arg
 from eftsym.network import sampled_layers
 from eftsym.network.description import Network
-from eftsym.network.input_shapes import fitting_positions
+from eftsym.network.input_shapes import fitting_positions, unpadded
 from eftsym.network.model import Model
 from eftsym.numerics.arithmetic import Array
 from eftsym.theory.signal.channels.runs import RUNS, Following, Statistics, mean_and_error
@@ -24,11 +24,7 @@ _ROUNDING = 1e-15
 
 def drawn_inputs(network: Network, variance: float, correlation: float) -> DrawnInputs:
     """As the network's `inputs()` states them. What that leaves open is chosen to suit the network."""
-    stated = network.stated_inputs
-    if stated.positions is None:
-        positions = fitting_positions(network, _SIDES)
-    else:
-        positions = stated.positions if isinstance(stated.positions, tuple) else (stated.positions,)
+    stated, positions = network.stated_inputs, network.stated_positions or fitting_positions(network, _SIDES)
     if correlation < 0 and network.count(sampled_layers.embedding):
         raise InputError("out-of-range", f"{arg.correlation} is the share of tokens that two inputs have in common")
     batch = 2 * math.ceil(_LARGE_BATCH / 2 / math.prod(positions)) if network.count(sampled_layers.batch_norm) else 2
@@ -39,7 +35,7 @@ def drawn_inputs(network: Network, variance: float, correlation: float) -> Drawn
 def sampled_passage(model: Model, inputs: Array | DrawnInputs, seed: int) -> Passage:
     """Real inputs have the shape (examples, positions…, channels)."""
     drawn = inputs if isinstance(inputs, DrawnInputs) else None
-    start = inputs if isinstance(inputs, DrawnInputs) else RealInputs(inputs)
+    start = inputs if isinstance(inputs, DrawnInputs) else RealInputs(inputs, unpadded(model.network, inputs))
     positions = inputs.positions if isinstance(inputs, DrawnInputs) else inputs.shape[1:-1]
     graph = model.graph(positions, may_sample=True)
     steps = named_steps(model.network, graph)

@@ -115,7 +115,8 @@ def verify(
 
     With `cw`, `cb` or `variance`, the networks have that initialization, and the variance, the kernel, the vertex
     and the NTK are compared. With `network`, its kernel and NTK are, between the first examples of `input_file` or
-    between small random inputs; `width` and `samples` then default to what takes a few seconds.
+    between small random inputs; `width` and `samples` then default to what takes a few seconds. Where a layer has no
+    Gaussian rule, the theory's side comes from sampled channels, and its standard error counts in each check's.
 
     >>> verify("tanh", width=128, samples=200, depth=4).passed
     True
@@ -152,7 +153,7 @@ def verify(
     start = read_variance(1 if variance is None else variance, "--variance")
     if network is not None:
         text, analysed = read_activation(activation, set)
-        model = read_model(network, analysed, cw, cb)
+        model = read_model(network, analysed, cw, cb, may_sample=True)
         has_depth = model.network.needs_depth
         model = model_at_depth(model, design.depth if has_depth or depth is not _DEPTH else None)
         if input_file is None:
@@ -168,7 +169,7 @@ def verify(
             cb=as_given(scales.cb),
             depth=design.depth if has_depth else model.network.depth,
             input_shape=findings.input_shape,
-            **design.verdict(findings.checks, findings.notes),
+            **design.verdict(findings.checks, findings.notes, findings.limit(design)),
         )
     if cw is None and cb is None and variance is None:
         return _at_unit_variance(*read_activation(activation, set), exact_bias, claim, design)

@@ -15,10 +15,13 @@ from eftsym.core.naming import arg
 from eftsym.ensemble.networks import KernelSamples, sample_kernels
 from eftsym.gaussian.dual import dual_of
 from eftsym.network.graph import Graph
+from eftsym.network.input_shapes import unpadded
 from eftsym.network.layers import act
 from eftsym.network.model import Model
 from eftsym.numerics.arithmetic import Array
 from eftsym.theory.signal import whole_tensor
+from eftsym.theory.signal.channels.runs import Following
+from eftsym.theory.signal.channels.starts import RealInputs
 
 _ROUNDING = 1e-9
 _POINTS_WORTH_COMPILING, _MOST_POINTS = 256, 2**11
@@ -34,6 +37,13 @@ def predicted(model: Model, inputs: Array, ntk: bool) -> tuple[Array, Array]:
     plan = NetworkPlan(model, ntk, inputs, None)
     found = [each.reshape(*plan.shape, *(plan.entry or (1, 1))) for each in plan.tile(slice(None), slice(None))]
     return found[0], found[1] if ntk else np.zeros_like(found[0])
+
+
+def followed(model: Model, inputs: Array, readout: Array, design: Design, ntk: bool) -> tuple[Array, Array]:
+    """The theory under test where there is no Gaussian rule: K and Θ in the shape (runs, inputs, inputs)."""
+    graph, start = model.graph(inputs.shape[1:-1], may_sample=True), RealInputs(inputs, unpadded(model.network, inputs))
+    following = Following(graph, model.activation_of, start, design.seed, design.threads)
+    return following.kernels(np.broadcast_to(readout, (len(inputs), readout.shape[-1])), ntk)
 
 
 def require_predictable(graph: Graph, inputs: int) -> None:

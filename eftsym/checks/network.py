@@ -14,14 +14,17 @@ from eftsym.checks.design import Design
 from eftsym.checks.layers import rescaled_neuron
 from eftsym.checks.network_budget import afforded
 from eftsym.checks.network_inputs import examples_for
-from eftsym.checks.statistics import Findings
+from eftsym.checks.statistics import Findings, z_limit
 from eftsym.core.errors import InputError, UndecidedError
 from eftsym.core.naming import arg
+from eftsym.ensemble.networks import KernelSamples
 from eftsym.network.description import Network
 from eftsym.network.graph import Graph
-from eftsym.network.layers import Layer, act, fourier
+from eftsym.network.layers import Layer, act, attention, fourier
 from eftsym.network.model import Model
+from eftsym.network.sampled_layers import batch_norm
 from eftsym.numerics.arithmetic import Array
+from eftsym.theory.signal.channels.runs import mean_and_error
 from eftsym.theory.signal.mixing import kept_modes
 
 _GLANCE, _TRIAL = 6, 40
@@ -31,56 +34,99 @@ _MOST_NOISE = 0.3
 """The relative variance between narrow networks up to which the extrapolation keeps its false-alarm rate."""
 _NARROW = 48
 _RANGE = 1e100
+_HEAD_SIZE = 8
+"""Infinite heads would need the size and the number to grow together, and leave a bias of order 1/√width."""
 
 
 @dataclass
 class NetworkFindings(Findings):
     input_shape: tuple[int, ...] = ()
+    theory_runs: int | None = None
+    """If the theory's side is sampled too."""
+
+    def limit(self, design: Design) -> float:
+        """An error that comes from two samples is at least as well known as that of the smaller."""
+        return z_limit(len(self.checks), min(design.networks, self.theory_runs or design.networks))
+
+
+def _with_finite_heads(layer: Layer) -> dict[str, int]:
+    return (
+        {"head_size": _HEAD_SIZE} if isinstance(layer, attention) and layer.is_sampled and not layer.head_size else {}
+    )
+
+
+def _meaningful(ntks: Array, readout: Array) -> Array:
+    """Only the sum of the entries, where batch_norm ties the inputs together."""
+    with np.errstate(all="ignore"):
+        return ntks.sum(axis=(1, 2), keepdims=True) if readout.ndim > 1 else ntks
 
 
 class NetworkExperiment:
     """On the first few `inputs`. A free width or number of networks is chosen here, and not taken from `design`."""
 
     def __init__(self, model: Model, inputs: Array, design: Design, free_width: bool, free_networks: bool) -> None:
-        self._model, self._inputs = model, inputs[: examples_for(inputs.shape[1:-1])]
+        self._model = replace(model, network=model.network.changed(_with_finite_heads))
+        self._inputs = inputs[: examples_for(model.network, inputs.shape[1:-1])]
         self._design, self._free = design, (free_width, free_networks)
         self._findings = NetworkFindings(input_shape=self._inputs.shape)
         self._used = {layer.formula for layer in model.network.parts() if isinstance(layer, act)}
         obstacles = (kernels.ntk_obstacle(each) for formula, each in model.activations if formula in self._used)
         self._findings.notes += dict.fromkeys(filter(None, obstacles))
         self._has_ntk = not self._findings.notes
+        if any(map(_with_finite_heads, model.network.parts())):
+            self._findings.notes.append(f"On both sides, attention() is checked with head_size={_HEAD_SIZE}.")
 
     def run(self) -> tuple[NetworkFindings, Design]:
         """The findings, and the design that they came from."""
         model, design = self._trusted_start()
-        readout = self._readout(self._graph(model))
-        if len(readout) > 1:
-            self._findings.notes.append(
-                f"The output's {len(readout):,} positions are summed with fixed random weights."
-            )
-        theory = kernels.predicted(model, self._inputs, self._has_ntk)
-        narrow, wide = (
-            kernels.sampled(model, self._inputs, design, width, stream, readout, self._has_ntk)
-            for stream, width in enumerate(design.widths)
-        )
-        self._compare("K", readout @ theory[0] @ readout, narrow.covariance, wide.covariance)
+        readout, notes = self._readout(model), self._findings.notes
+        if (positions := readout.shape[-1]) > 1:
+            notes.append(f"The output's {positions:,} positions are summed with fixed random weights.")
+        if readout.ndim > 1:
+            notes.append("batch_norm() ties the inputs together, so the NTK is that of a weighted sum of all outputs.")
+        theory = self._theory(model, readout)
+        narrow, wide = (self._sampled(model, design, width, stream) for stream, width in enumerate(design.widths))
+        self._compare("K(x{}, x{})", *theory[0], narrow.covariance, wide.covariance)
         if self._has_ntk:
-            self._compare("NTK", readout @ theory[1] @ readout, narrow.ntk, wide.ntk)
+            self._compare("NTK(sum)" if readout.ndim > 1 else "NTK(x{}, x{})", *theory[1], narrow.ntk, wide.ntk)
         return self._findings, design
 
     def _graph(self, model: Model) -> Graph:
-        return model.graph(self._inputs.shape[1:-1])
+        return model.graph(self._inputs.shape[1:-1], may_sample=True)
 
-    def _readout(self, graph: Graph) -> Array:
-        """Weights of both signs, so that an error at any pair of positions shows."""
-        weights = 0.5 + np.random.default_rng([self._design.seed, 1]).standard_normal(math.prod(graph[-1].shape))
-        return weights / np.linalg.norm(weights)
+    def _readout(self, model: Model) -> Array:
+        """Weights of both signs, so that an error at any pair of positions shows.
 
-    def _compare(self, name: str, theory: Array, narrow: Array, wide: Array) -> None:
+        With batch_norm, each input has a row of its own, since the norm would take away what they share.
+        """
+        rows = [len(self._inputs)] if model.network.count(batch_norm) else []
+        generator = np.random.default_rng([self._design.seed, 1])
+        weights = 0.5 + generator.standard_normal((*rows, math.prod(self._graph(model)[-1].shape)))
+        return weights / np.linalg.norm(weights) * math.sqrt(math.prod(rows))
+
+    def _theory(self, model: Model, readout: Array) -> list[tuple[Array, Array]]:
+        """K and the NTK, each with its standard error."""
+        if not self._graph(model)[-1].is_sampled:
+            found = kernels.predicted(model, self._inputs, self._has_ntk)
+            return [(readout @ each @ readout, np.zeros(each.shape[:2])) for each in found]
+        covariances, ntks = kernels.followed(model, self._inputs, readout, self._design, self._has_ntk)
+        self._findings.theory_runs = len(covariances)
+        self._findings.notes.append(
+            f"Some layers have no Gaussian rule, so the theory is sampled too, in {len(covariances)} runs of single "
+            "channels at infinite width. Each error counts both sides."
+        )
+        return [mean_and_error(covariances), mean_and_error(_meaningful(ntks, readout))]
+
+    def _sampled(self, model: Model, design: Design, width: int, stream: int) -> KernelSamples:
+        readout = self._readout(model)
+        found = kernels.sampled(model, self._inputs, design, width, stream, readout, self._has_ntk)
+        return replace(found, ntk=_meaningful(found.ntk, readout))
+
+    def _compare(self, name: str, theory: Array, errors: Array, narrow: Array, wide: Array) -> None:
         if not all(np.isfinite(each).all() for each in (theory, narrow, wide)):
             raise UndecidedError("range", f"the network's values overflow a double; lower {arg.cw} or {arg.depth}")
         for i, j, sampled in kernels.entries(narrow, wide):
-            self._findings.add(f"{name}(x{i + 1}, x{j + 1})", float(theory[i, j]), sampled)
+            self._findings.add(name.format(i + 1, j + 1), float(theory[i, j]), sampled, float(errors[i, j]))
 
     def _trusted_start(self) -> tuple[Model, Design]:
         """The whole network if finite ones can check it, and else its first half, or quarter, and so on."""
@@ -120,8 +166,7 @@ class NetworkExperiment:
 
     def _obstacle(self, model: Model, design: Design, networks: int) -> str | None:
         """From a trial whose networks are not used again, so that the choice cannot bias a check."""
-        trial, readout = replace(design, networks=networks), self._readout(self._graph(model))
-        found = kernels.sampled(model, self._inputs, trial, design.width, _TRIAL_STREAM, readout, self._has_ntk)
+        found = self._sampled(model, replace(design, networks=networks), design.width, _TRIAL_STREAM)
         sizes = np.abs([*found.largest.max(axis=0), found.faintest.min(), found.covariance.max(), found.ntk.max()])
         if not all(size == 0 or 1 / _RANGE < size < _RANGE for size in sizes):
             return f"the variances at width {design.width:,} leave the range from 1e-100 to 1e100; change {arg.cw}"

@@ -8,9 +8,11 @@ from functools import partial
 import numpy as np
 
 from eftsym.codegen.binade_fit import Doubles
+from eftsym.ensemble import attention, convolutions, norms, rearranging, vectors  # noqa: F401  They register passes.
 from eftsym.ensemble.operator_draws import Draws
 from eftsym.ensemble.passes import Batch, forward
 from eftsym.ensemble.weights import inner
+from eftsym.network.input_shapes import unpadded
 from eftsym.network.layers import Layer
 from eftsym.network.model import Model
 from eftsym.runtime.activations import CompiledActivation, compiled_activation
@@ -58,6 +60,9 @@ def sample_kernels(
 ) -> KernelSamples:
     """For inputs of the shape (examples, positions…, channels). The output's positions are summed with `readout`.
 
+    That has one row for all examples, or one for each. Where batch_norm ties them together, only the sum of the NTK's
+    entries means anything: it is the NTK of the sum of their outputs.
+
     Network n depends on `seed`, `stream` and n, and not on `networks` or `threads`. Without `ntk`, that is 0.
     """
     activations = {formula: compiled_activation(activation) for formula, activation in model.activations}
@@ -92,14 +97,15 @@ def passed_through(job: Job, draws: Draws, networks: int) -> tuple[Doubles, ...]
 
     They sum the output's channels with random signs, so their NTK is on average the mean over the channels.
     """
-    batch, count = Batch(draws, job.width, job.activations), len(job.inputs)
+    batch, count = Batch(draws, job.width, job.activations, unpadded(job.network, job.inputs)), len(job.inputs)
+    readout = np.broadcast_to(job.readout, (count, job.readout.shape[-1]))
     with np.errstate(all="ignore"):
         image, back = forward(job.network, batch, np.broadcast_to(job.inputs, (networks, *job.inputs.shape)))
         channels = image.shape[-1]
-        outputs = np.einsum("p,nipc->nic", job.readout, image.reshape(networks, count, -1, channels))
+        outputs = np.einsum("ip,nipc->nic", readout, image.reshape(networks, count, -1, channels))
         signs = np.copysign(channels**-0.5, draws.normal(1, channels))
         if job.ntk:
-            back((job.readout[:, None] * signs[:, None]).repeat(count, axis=1).reshape(image.shape))
+            back((readout[..., None] * signs[:, None]).reshape(image.shape))
         covariance = inner(outputs) / channels
         sizes = [np.broadcast_to(each, networks) for each in (batch.faintest, *batch.largest.values())]
         return np.vecdot(outputs, signs), covariance, batch.ntk + np.zeros_like(covariance), *sizes

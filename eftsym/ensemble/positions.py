@@ -7,6 +7,7 @@ grid, since they are the check on those.
 import math
 from collections.abc import Callable, Iterable
 from functools import lru_cache, partial
+from typing import Any
 
 import numpy as np
 import sympy
@@ -15,6 +16,7 @@ from eftsym.activation.reading import read_formula
 from eftsym.codegen.binade_fit import Doubles
 from eftsym.core.vocabulary import x
 from eftsym.network.layers import avg_pool, conv, fourier
+from eftsym.network.sampled_layers import conv_transpose, max_pool
 
 Back = Callable[[Doubles], Doubles]
 Passed = tuple[Doubles, Back]
@@ -34,26 +36,36 @@ def chained(steps: Iterable[Callable[[Doubles], Passed]], z: Doubles) -> Passed:
     return z, through_all
 
 
-def windows(layer: conv | avg_pool, z: Doubles) -> Passed:
-    """A convolution's taps side by side among the channels, or a pool's mean of them."""
-    given = layer.size, layer.stride or layer.size, layer.padding
-    by_axis = zip(*(each if isinstance(each, tuple) else (each,) * (z.ndim - 3) for each in given), strict=True)
-    return chained(
-        (partial(_along, isinstance(layer, avg_pool), axis, *each) for axis, each in enumerate(by_axis, 2)), z
-    )
+def lined_up(z: Doubles) -> Doubles:
+    """With one axis of positions."""
+    return z.reshape(*z.shape[:2], -1, z.shape[-1])
 
 
-def _along(is_pool: bool, axis: int, size: int, stride: int, padding: str | int, z: Doubles) -> Passed:
-    length, shape, leading = z.shape[axis], z.shape, (slice(None),) * axis
+def _by_axis(z: Doubles, *given: Any) -> Iterable[tuple[Any, ...]]:
+    return zip(*(each if isinstance(each, tuple) else (each,) * (z.ndim - 3) for each in given), strict=True)
+
+
+def windows(layer: conv | avg_pool | max_pool, z: Doubles) -> Passed:
+    """The taps side by side among the channels, or an average pool's mean of them."""
+    by_axis = _by_axis(z, layer.size, layer.stride or layer.size, layer.padding, getattr(layer, "dilation", 1))
+    return chained((partial(_along, type(layer), axis, *each) for axis, each in enumerate(by_axis, 2)), z)
+
+
+def _along(kind: type, axis: int, size: int, stride: int, padding: str | int, dilation: int, z: Doubles) -> Passed:
+    length, shape, leading, is_pool = z.shape[axis], z.shape, (slice(None),) * axis, kind is avg_pool
+    reach = dilation * (size - 1)
     if padding in ("same", "circular"):
-        missing = max((math.ceil(length / stride) - 1) * stride + size - length, 0)
+        missing = max((math.ceil(length / stride) - 1) * stride + reach + 1 - length, 0)
         margins = missing // 2, missing - missing // 2
     else:
         margins = (0, 0) if padding == "valid" else (int(padding), int(padding))
-    widths = [margins if each == axis else (0, 0) for each in range(z.ndim)]
-    padded = np.pad(z, widths, "wrap") if padding == "circular" else np.pad(z, widths)
+    widths, filling = (
+        [margins if each == axis else (0, 0) for each in range(z.ndim)],
+        -np.inf if kind is max_pool else 0,
+    )
+    padded = np.pad(z, widths, "wrap") if padding == "circular" else np.pad(z, widths, constant_values=filling)
     padded_shape = padded.shape
-    taps = [(*leading, slice(tap, padded_shape[axis] - size + tap + 1, stride)) for tap in range(size)]
+    taps = [(*leading, slice(tap, padded_shape[axis] - reach + tap, stride)) for tap in range(0, reach + 1, dilation)]
 
     def back(gradient: Doubles) -> Doubles:
         total = np.zeros(padded_shape)
@@ -68,6 +80,26 @@ def _along(is_pool: bool, axis: int, size: int, stride: int, padding: str | int,
 
     parts = [padded[tap] for tap in taps]
     return sum(parts[1:], parts[0]) / size if is_pool else np.concatenate(parts, -1), back
+
+
+def spread(layer: conv_transpose, gain: float, z: Doubles) -> Passed:
+    """The positions a stride apart, among so many zeros that an unpadded window gives the layer's outputs."""
+    lengths, written, kept = [], [], []
+    by_axis = _by_axis(z, z.shape[2:-1], layer.size, layer.stride, layer.padding, layer.output_padding, layer.dilation)
+    for length, size, stride, padding, extra, dilation in by_axis:
+        reach, extent = dilation * (size - 1), stride * (length - 1) + 1
+        lengths.append(extent + 2 * reach + extra)
+        written.append(slice(reach, reach + extent, stride))
+        kept.append(slice(padding, lengths[-1] - padding))
+    whole = np.zeros(shape := (*z.shape[:2], *lengths, z.shape[-1]))
+    whole[:, :, *written] = gain * z
+
+    def back(gradient: Doubles) -> Doubles:
+        total = np.zeros(shape)
+        total[:, :, *kept] = gradient
+        return gain * total[:, :, *written]
+
+    return whole[:, :, *kept], back
 
 
 def modes(layer: fourier, z: Doubles) -> Passed:

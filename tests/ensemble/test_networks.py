@@ -17,7 +17,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*own channels")
 
 
 def model_of(text, formula="tanh"):
-    return read_model(text, read_activation(formula)[1], 1.5, 0.2)
+    return read_model(text, read_activation(formula)[1], 1.5, 0.2, may_sample=True)
 
 
 class Nudged:
@@ -47,18 +47,30 @@ class Nudged:
         ("dense(), conv(7, padding='circular'), act(), global_pool()", (3,), 1),
         ("dense(), act(), fourier(1, '1/(1+f)'), act()", (2, 3), 6),
         ("dense(), attention(2, 3, 'tied', True), act(), attention(scaling='tied')", (4,), 4),
+        ("position_embedding(2), dense(), gain(0.5, 2), bias(0.3), class_token(2, 2), act(), take(-3)", (2, 1), 1),
+        ("dense(), group_norm(2, 0.1), act(), group_norm(), max_pool(2, 1, 1), upsample((1, 2))", (2, 2), 18),
+        ("dense(), conv(2, dilation=2, group_size=2), act(), conv_transpose(3, 2, 1, 1, dilation=2)", (3,), 8),
+        ("dense(), conv_transpose((1, 2), 2, 0, group_size=1), reshape(12), act()", (2, 2), 12),
+        ("dense(), concat(act(), dense(), widths=(3, 1)), reshape(4), multiply(act(), global_pool())", (), 4),
+        ("dense(), residual(global_pool(), dense()), attention(2, 3, head_size=1, causal=True, dropout=0.2)", (3,), 3),
+        ("dense(), attention(head_size=6, rotary=3, rotary_share=0.7, window=2, keys=serial(dense(), act()))", (3,), 3),
+        ("embedding(2, padding=1), bias(1), attention(causal=True, padded=True, output=identity()), act()", (4,), 4),
+        ("dense(), batch_norm(0.1), act(), dense(), batch_norm()", (3,), 3),
     ],
 )
 def test_the_ntk_is_that_of_finite_differences(monkeypatch, text, positions, outputs):
     monkeypatch.setattr(passes, "is_explicit", lambda *_: True)
     model, generator = model_of(text), np.random.default_rng(1)
     functions = {formula: compiled_activation(each) for formula, each in model.activations}
-    job = Job(
-        model.network, functions, generator.normal(size=(2, *positions, 2)), generator.normal(size=outputs), 3, True
-    )
+    inputs, ties_inputs = generator.normal(size=(2, *positions, 2)), "batch_norm" in text
+    if "embedding(2, padding" in text:
+        inputs = np.array([[1, 1, 0, 2], [2, 3, 2, 1.0]])[..., None]
+    job = Job(model.network, functions, inputs, generator.normal(size=(2, outputs)), 3, True)
     ntk = passed_through(job, counted := Nudged(1), 1)[2][0]
     values = passed_through(job, Nudged(networks := 2 * counted.used + 1), networks)[0]
     gradients = (values[1::2] - values[2::2]) / (2 * Nudged.STEP)
+    if ties_inputs:
+        ntk, gradients = ntk.sum(keepdims=True), gradients.sum(axis=1, keepdims=True)
     assert ntk == pytest.approx(gradients.T @ gradients, rel=1e-6)
 
 
@@ -76,7 +88,8 @@ def test_conditioned_weights_have_the_law_of_explicit_ones(monkeypatch):
 
 
 def test_a_network_depends_on_neither_threads_nor_its_batch():
-    model, inputs = model_of("conv(3), act(), dropout(0.1), conv(2), flatten()"), np.arange(24.0).reshape(2, 4, 3) / 9
+    model = model_of("conv(3), act(), dropout(0.1), conv(2), batch_norm(), attention(head_size=4), flatten()")
+    inputs = np.arange(24.0).reshape(2, 4, 3) / 9
     few, many = (
         sample_kernels(model, inputs, width=512, networks=count, seed=3, threads=threads)
         for count, threads in ((11, 1), (30, 3))

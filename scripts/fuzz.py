@@ -89,6 +89,8 @@ SOUND_LAYERS = [
     "conv(2), act('tanh')",
     "layer_norm()",
     "attention(scaling='tied')",
+    "attention(head_size=4, keys=serial(dense(), rms_norm()))",
+    "batch_norm()",
 ]
 LAYER_NUMBERS = [*"0112233", "0.5", "1/3", "depth", "depth//2", "1/sqrt(depth)", "(2, 3)", "None", "True", "'valid'"]
 LAYER_ODDITIES = [
@@ -194,7 +196,8 @@ def check_network(text: str) -> str:
             return "READS BACK AS ANOTHER"
     except InputError:
         return "DOES NOT READ BACK"
-    unrolled(read_network(network).at_depth(3), POSITIONS[len(text) % len(POSITIONS)])
+    may_sample = bool(len(text) % 3)
+    unrolled(read_network(network, may_sample).at_depth(3), POSITIONS[len(text) % len(POSITIONS)], may_sample)
     return "read"
 
 

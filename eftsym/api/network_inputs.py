@@ -7,6 +7,8 @@ from dataclasses import fields
 from pathlib import Path
 from typing import TypeAlias
 
+import sympy
+
 from eftsym.activation.activation import Activation
 from eftsym.activation.reading import read_numbers
 from eftsym.api.inputs import read_activation, read_depth
@@ -23,6 +25,7 @@ from eftsym.network.graph import Graph, unrolled
 from eftsym.network.layers import Join, Layer, act, dropout, serial
 from eftsym.network.model import Model
 from eftsym.network.names import NAMES, known_by_name
+from eftsym.network.sampled_layers import embedding
 from eftsym.network.text import read_text
 
 NetworkSource: TypeAlias = str | Layer | Sequence[Layer] | PathLike
@@ -108,12 +111,22 @@ def read_model(
     return Model(written, written.with_scales(*scales), ((None, activation), *others.items()))
 
 
-def model_at_depth(model: Model, depth: int | None) -> Model:
+def model_at_depth(model: Model, depth: int | None, *, may_sample: bool = False) -> Model:
     """For a command that needs a finite network."""
     depth = None if depth is None else read_depth(depth)
     if depth is not None and not model.network.needs_depth:
         warn(f"{arg.depth} has no effect, since the network's text does not hold depth")
-    return model.at_depth(depth)
+    found = model.at_depth(depth)
+    if not (may_sample or model.network.is_sampled):  # A repeat of no times may have taken the weights before act().
+        unrolled(found.network, None)
+    return found
+
+
+def drawn_variance(network: Network, given: sympy.Expr | None) -> sympy.Expr:
+    """The mean square of drawn inputs: as given, or as the network's `inputs()` states it."""
+    if given is not None and network.count(embedding):
+        warn(f"{arg.variance} has no effect on token ids; the variance of their vectors is cw of embedding()")
+    return arguments.exact(network.stated_inputs.variance) if given is None else given
 
 
 def required_depth(depth: int | None) -> int:

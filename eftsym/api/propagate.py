@@ -9,13 +9,12 @@ from eftsym.activation.reading import read_number
 from eftsym.api.image_inputs import ShapeSource, read_examples
 from eftsym.api.inputs import Constant, Settings, Source, read_activation, read_depth
 from eftsym.api.layer_inputs import LayerVariances, PerLayer, as_given, read_steps, read_variance
-from eftsym.api.network_inputs import NetworkSource, model_at_depth, read_model, required_depth
+from eftsym.api.network_inputs import NetworkSource, drawn_variance, model_at_depth, read_model, required_depth
 from eftsym.core import limits
 from eftsym.core.errors import InputError, UndecidedError
 from eftsym.core.naming import arg, named
 from eftsym.files.columns import Choices, Drop
 from eftsym.files.outputs import PathLike
-from eftsym.network.arguments import exact
 from eftsym.network.model import Model
 from eftsym.render.figures import with_plot
 from eftsym.render.initialization_words import fate_in_words, fate_of, phase_of
@@ -118,7 +117,7 @@ def propagate(
         return _through_stack(activation, required_depth(depth), cw, cb, variance, set)
     text, analysed = read_activation(activation, set)
     network = "mlp" if network is None else network
-    model = model_at_depth(read_model(network, analysed, cw, cb, may_sample=True), depth)
+    model = model_at_depth(read_model(network, analysed, cw, cb, may_sample=True), depth, may_sample=True)
     start, seed = read_variance(variance, "--variance"), limits.checked_seed(seed)
     is_sampled = model.network.is_sampled or model.network.stated_inputs.positions is not None
     if input_file is None:
@@ -140,7 +139,7 @@ def _of_drawn_inputs(model: Model, variance: sympy.Expr, correlation: Constant, 
     value = read_number(correlation, "--correlation")
     if not abs(value) <= 1:
         raise InputError("out-of-range", f"{arg.correlation} must be from -1 to 1; got {str(correlation)[:40]}")
-    variance = exact(model.network.stated_inputs.variance) if variance == 1 else variance
+    variance = drawn_variance(model.network, None if variance == 1 else variance)
     if is_sampled:
         return sampled_passage(model, drawn_inputs(model.network, float(variance), float(value)), seed)
     return passage_of_pair(model, variance, value)

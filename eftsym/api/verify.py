@@ -9,7 +9,7 @@ from eftsym.activation.activation import Activation
 from eftsym.api.image_inputs import ShapeSource, read_examples
 from eftsym.api.inputs import Constant, Settings, Source, read_activation, read_bias, read_choice, read_depth
 from eftsym.api.layer_inputs import PerLayer, as_given, read_steps, read_variance
-from eftsym.api.network_inputs import NetworkSource, model_at_depth, read_model
+from eftsym.api.network_inputs import NetworkSource, drawn_variance, model_at_depth, read_model
 from eftsym.checks.design import Design
 from eftsym.checks.layers import LayerExperiment
 from eftsym.checks.network import NetworkExperiment
@@ -155,8 +155,9 @@ def verify(
         text, analysed = read_activation(activation, set)
         model = read_model(network, analysed, cw, cb, may_sample=True)
         has_depth = model.network.needs_depth
-        model = model_at_depth(model, design.depth if has_depth or depth is not _DEPTH else None)
+        model = model_at_depth(model, design.depth if has_depth or depth is not _DEPTH else None, may_sample=True)
         if input_file is None:
+            start = drawn_variance(model.network, None if variance is None else start)
             inputs = drawn_inputs(model.network, float(start), design.seed)
         else:
             (inputs,) = read_examples({arg.input_file: input_file}, model.written, channels, shape, choices)

@@ -18,7 +18,13 @@ from eftsym.torch._parts import activation_slots, linear_layers, only_formula
 from eftsym.torch._shaped import Shaped, shaped_for
 from eftsym.torch._survey import caveats
 
+from eftsym.torch._diagnosing import diagnosis_of
+from eftsym.torch._reader.nesting import network_of
+from eftsym.torch._reader.reading import reading_of
 __all__ = ["Shaped", "initialize"]
+def diagnose(m,x,seed=0): return diagnosis_of(m,x,seed)
+def read(m,x):
+    with reading_of(m,x) as r: return network_of(r)
 
 
 def initialize(

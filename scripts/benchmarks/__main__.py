@@ -20,6 +20,7 @@ GROUPS = (
     "sphere",
     "fields",
     "operators",
+    "models",
     "cluster",
     "papers",
 )

@@ -25,7 +25,7 @@ NETWORKS = {
     "batch_norm": "dense(), batch_norm(0.05), act(), dense(), batch_norm()",
     "batch_norm of images": "inputs(4), conv(2), act(), batch_norm(0.05), act()",
     "group_norm": "inputs(3), dense(), act(), group_norm(), dense(), group_norm(2, 0.1), act()",
-    "groups after concat": f"inputs(2), concat(dense(cw=9), {BRANCH}, widths=(1, 3)), group_norm(8), act()",
+    "groups after concat": f"inputs(2), concat(dense(cw=9), {BRANCH}, widths=(1, 3)), group_norm(8, 0.05), act()",
     "max_pool": "inputs((3, 2)), dense(), max_pool((3, 2), (2, 1), 'same'), act(), max_pool(2, padding=1)",
     "dilation": "inputs(5), conv(2, dilation=3), act(), conv(2, 2, 'circular', dilation=2)",
     "groups": "inputs(3), conv(2, group_size=1), act('tanh'), dense(), conv(2, group_size=4, weight_rate=2), act()",

@@ -204,9 +204,10 @@ class NetworkPropagation(Result):
         return [number, step.name, variance, between[0], gradient, between[1]]
 
 
-def _standard_errors(reading: Reading, errors: Reading) -> tuple[float, float | None, float]:
+def _standard_errors(reading: Reading, errors: Reading) -> tuple[float, float | None, float | None]:
     correlation = None if math.isnan(float(reading.correlation)) else errors.correlation
-    return float(reading.variance) * errors.variance, correlation, float(reading.gradient) * errors.gradient
+    gradient = float(reading.gradient) * errors.gradient if reading.gradient.is_finite() else None
+    return float(reading.variance) * errors.variance, correlation, gradient
 
 
 def _correlation(value: arb | float) -> float | None:

@@ -6,8 +6,6 @@ y = σ(h): neuraloperator then applies the activation twice in a row.
 
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from eftsym.activation.activation import Activation
 from eftsym.numerics.arithmetic import Array
 from eftsym.theory.signal.grid import Grid
@@ -54,13 +52,8 @@ class Block:
 
     @property
     def cr(self) -> Array:
-        """C_R(f) as the output sees it.
-
-        Where the half layout holds both f and −f, the inverse transform keeps the mean of the two images.
-        """
-        grid = self.grid
-        landed = np.roll(self.stored, self.shift, grid.axes)
-        return np.where(grid.multiplicity == 1, (landed + grid.mirrored(landed)) / 4, landed)
+        """C_R(f) as the output sees it."""
+        return self.grid.as_seen(self.stored, self.shift)
 
     def with_bias(self, cb: float) -> "Block":
         """The same block with this variance of b."""

@@ -113,6 +113,14 @@ class Grid:
         """The values at −f."""
         return np.roll(np.flip(self.whole(spectrum)), 1, self.axes)[..., : self.half[-1]]
 
+    def as_seen(self, stored: Array, shift: tuple[int, ...]) -> Array:
+        """C_R(f) of weights that have no symmetry between f and −f, and whose images land `shift` modes higher.
+
+        Where the half layout holds both f and −f, the inverse transform keeps the mean of the two images.
+        """
+        landed = np.roll(stored, shift, self.axes)
+        return np.where(self.multiplicity == 1, (landed + self.mirrored(landed)) / 4, landed)
+
     def shifted(self, whole: Array, lags: Array) -> Array:
         """whole(x + r) for each lag r, given by its flat index in the half layout, along a new first axis."""
         offsets = np.unravel_index(lags, self.half)

@@ -136,6 +136,8 @@ def _normalised(z: Array, axes: tuple[int, ...], eps: float, centres: bool = Tru
     image = z - centre
     squares = mean(image**2)
     gains = inverse_roots(squares + eps, squares + centre**2)
+    if not (is_in_range := (squares + eps > 0) & (squares < math.inf)).all():  # Only true zeros may stay blank.
+        gains[~is_in_range & image.any(axis=axes, keepdims=True)] = math.nan
     image *= gains
 
     def back(gradient: Array) -> list[Array]:

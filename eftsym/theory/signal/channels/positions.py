@@ -60,6 +60,7 @@ def _conv(layer: _Convolution, sample: Sample, z: Array) -> Passed:
         return _grouped(layer, layer.group_size, window, sample, z)
     if z.shape[-1] < sample.channels:
         return _side_by_side(window, z)
+    require_room(window.size * z.shape[-1], "weights of a convolution")
     signs = random_signs(sample.rng, window.size, z.shape[-1]) / math.sqrt(window.fan_in)
 
     def summed(values: Array, backwards: bool) -> Array:

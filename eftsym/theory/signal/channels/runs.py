@@ -1,6 +1,7 @@
 """Independent samples of channels through a graph and back, and what is read off them."""
 
 import math
+import sys
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
@@ -41,12 +42,17 @@ def statistics(z: Array, is_paired: bool = False) -> Statistics:
     """Of an array (examples, positions…, channels). If they are paired, an example is compared with its partner."""
     points = z.reshape(len(z), -1, z.shape[-1])
     squares = np.vecdot(points, points)
-    total, others, whole = float(squares.sum()), points.shape[1] - 1, points.reshape(1, len(z), -1)
+    total, others, whole = _unless_underflow(squares.sum(), z), points.shape[1] - 1, points.reshape(1, len(z), -1)
     sums = points.sum(axis=1)
     covariance = (float(np.vdot(sums, sums)) - total) / others / total if others and total else math.nan
     groups = whole[0, : len(z) // 2 * 2].reshape(-1, 2, whole.shape[-1]) if is_paired else whole
     between = _mean_cosine(groups, squares.sum(axis=1)[: math.prod(groups.shape[:2])].reshape(groups.shape[:2]))
     return Statistics(total / z.size, between, covariance, _mean_cosine(points, squares))
+
+
+def _unless_underflow(squared_norm: float, values: Array) -> float:
+    """It is 0 only if the values are."""
+    return float(squared_norm) or sys.float_info.min * bool(values.any())
 
 
 def _mean_cosine(groups: Array, squares: Array) -> float:
@@ -109,7 +115,8 @@ class Following:
                     found[index] = statistics(z, self.inputs.is_paired)
             for index, gradient in () if output is None else walk.backwards(output, random_signs(sample.rng, *shape)):
                 if index in nodes:
-                    found[index] = found[index]._replace(gradient=np.vdot(gradient, gradient) / math.prod(shape))
+                    squared_norm = _unless_underflow(np.vdot(gradient, gradient), gradient)
+                    found[index] = found[index]._replace(gradient=squared_norm / math.prod(shape))
             return found
 
         runs = self._sampled(run, RUNS, size)

@@ -14,6 +14,7 @@ _USUAL_WORK = 5e8
 _VALUES_IN_A_LAYER = 2**18
 _FEWEST, _ENOUGH, _MOST = 64, 512, 2**15
 _FEWEST_FOR_HEADS = 256
+_MOST_TAPS = 2**16
 _VALUES_IN_A_BATCH = 256
 """Over so many values of a channel, batch_norm is close to what it is over all."""
 
@@ -39,7 +40,7 @@ def afforded(graph: Graph, examples: int, runs: int, effort: float = 1.0, keeps_
     room = limits.SAMPLED_CHANNEL_VALUES / examples / (sum(points[1:]) or 1)
     channels = 2 ** int(math.log2(max(min(effort * _USUAL_WORK / work / examples, wanted, room, _MOST), fewest)))
     if channels > room or channels * examples * work > limits.SAMPLED_CHANNEL_WORK:
-        fault = f"{len(graph) - 1:,} layers of up to {max(points):,} positions are too many to follow by sampling"
+        fault = f"the layers ({len(graph) - 1:,}) and positions (up to {max(points):,}) are too many to follow by sampling"
         raise InputError("too-large", f"{fault}; use shorter or smaller inputs, or fewer layers")
     return Size(channels, examples)
 
@@ -49,6 +50,9 @@ def _cost(node: Node, graph: Graph) -> float:
     layer = node.layer
     if isinstance(layer, Sliding) and graph[node.inputs[0]].shape:
         taps = math.prod(size for _, size in by_axis(node.shape, layer.size))
+        if taps > _MOST_TAPS:
+            fault = f"the window of {node.name} has {taps:,} taps"
+            raise InputError("too-large", f"{fault}, and sampling follows {_MOST_TAPS:,} at most")
         group = getattr(layer, "group_size", None) or 1
         return 1 + (taps * group / 4 if node.inputs[0] or not node.awaits_weights else 2)
     if isinstance(layer, layers.attention):

@@ -7,9 +7,12 @@ from flint import arb
 
 from eftsym.core.errors import InputError, UndecidedError
 from eftsym.core.naming import arg
+from eftsym.gaussian.dual import dual_of
 from eftsym.network import sampled_layers
 from eftsym.network.description import Network
+from eftsym.network.graph import Graph
 from eftsym.network.input_shapes import fitting_positions, unpadded
+from eftsym.network.layers import act
 from eftsym.network.model import Model
 from eftsym.numerics.arithmetic import Array
 from eftsym.theory.signal.channels.runs import RUNS, Following, Statistics, mean_and_error
@@ -41,13 +44,17 @@ def sampled_passage(model: Model, inputs: Array | DrawnInputs, seed: int) -> Pas
     steps = named_steps(model.network, graph)
     found, size = Following(graph, model.activation_of, start, seed).readings(steps, len(graph) - 1)
     means, errors = (Statistics(*each.T) for each in mean_and_error(np.stack(list(found.values()), axis=1)))
-    if not np.isfinite([means.variance, means.gradient]).all() or _underflows(np.array(means.variance)):
+    is_steep = np.array(list(steps)) < _last_steep(model, graph)
+    if not _in_range(np.append(means.variance, np.array(means.gradient)[~is_steep])):
         fault = "a variance or a gradient leaves the range of doubles, in which channels are sampled"
-        raise UndecidedError("range", f"{fault}; lower {arg.depth}")
+        raise UndecidedError("range", f"{fault}; lower {arg.depth}, or change {arg.cw}")
     columns = np.array([means.variance, means.example_correlation, means.gradient])
     sizes = np.where(columns != 0, abs(columns), 1)
     sizes[1] = 1
-    relative = np.nan_to_num([errors.variance, errors.example_correlation, errors.gradient] / sizes).clip(_ROUNDING, 1)
+    with np.errstate(invalid="ignore"):
+        relative = np.nan_to_num([errors.variance, errors.example_correlation, errors.gradient] / sizes)
+    relative = relative.clip(_ROUNDING, 1)
+    columns[2, is_steep], relative[2, is_steep] = math.inf, _ROUNDING
     return Passage(
         list(steps.values()),
         [Reading(*map(arb, row)) for row in columns.T],
@@ -59,5 +66,11 @@ def sampled_passage(model: Model, inputs: Array | DrawnInputs, seed: int) -> Pas
     )
 
 
-def _underflows(variances: Array) -> bool:
-    return bool(((variances > 0) & (variances < 1e-280)).any())
+def _last_steep(model: Model, graph: Graph) -> int:
+    """The last activation whose E σ′² is infinite, as at a jump. No sample of σ′ would show that."""
+    acts = {index: node.layer for index, node in enumerate(graph) if isinstance(node.layer, act)}
+    return max((at for at, layer in acts.items() if not dual_of(model.activation_of(layer)).has_finite_slope), default=0)
+
+
+def _in_range(sizes: Array) -> bool:
+    return bool(((sizes == 0) | ((sizes > 1e-280) & (sizes < math.inf))).all())

@@ -1,0 +1,96 @@
+"""What `diagnose` returns."""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from eftsym.files.outputs import PathLike
+from eftsym.render.figures import Figure, saved
+from eftsym.render.model_plots import diagnosis_figure
+from eftsym.render.phrases import with_error
+from eftsym.render.report import Block, Heading, Table
+from eftsym.render.results.result import OPTIONAL, Result
+
+_COLUMNS = ("variance", "correlation", "gradient")
+_ALL_SHOWN, _MOST_SHOWN = 30, 60
+
+
+@dataclass(frozen=True)
+class Values:
+    """At a module's output. What is undefined is None, and an output that holds NaN has the variance inf.
+
+    `correlation` is the mean cosine between two positions of an example, or between examples where there are none.
+    `gradient` is the gradient's squared norm, over that of white noise at the model's output.
+    """
+
+    variance: float | None
+    correlation: float | None
+    gradient: float | None
+    variance_error: float | None = field(default=None, metadata=OPTIONAL)
+    correlation_error: float | None = field(default=None, metadata=OPTIONAL)
+    gradient_error: float | None = field(default=None, metadata=OPTIONAL)
+    """The standard errors of a prediction."""
+
+
+@dataclass(frozen=True)
+class LayerDiagnosis:
+    """One call of a module. `reason` says why `predicted`, or a part of it, is None."""
+
+    name: str
+    type: str
+    measured: Values
+    predicted: Values | None
+    reason: str | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Diagnosis(Result):
+    """`layers` are in the order in which the modules end. `network` is the text of `read`, if there is one."""
+
+    model: str
+    layers: tuple[LayerDiagnosis, ...]
+    findings: tuple[str, ...]
+    notes: tuple[str, ...]
+    network: str | None
+    _trunk: tuple[LayerDiagnosis, ...] = field(repr=False)
+    """One for each place that the whole signal passes."""
+    method: str = "sampled"
+
+    def __repr__(self) -> str:
+        return str(self)
+
+    def plot(self, output: PathLike | None = None) -> Figure:
+        """The variance, the correlation and the gradient along the way that the whole signal takes."""
+        rows = self._trunk if len(self._trunk) > 2 else self.layers
+        measured, predicted = (
+            np.array([[getattr(each, column, None) for each in side] for column in _COLUMNS], dtype=float)
+            for side in ([row.measured for row in rows], [row.predicted for row in rows])
+        )
+        return saved(diagnosis_figure(self.model, [row.name or "output" for row in rows], measured, predicted), output)
+
+    def _report(self) -> list[Block]:
+        rows = self.layers if len(self.layers) <= _ALL_SHOWN or len(self._trunk) <= 2 else self._trunk
+        rows = tuple(rows[at] for at in np.unique(np.linspace(0, len(rows) - 1, _MOST_SHOWN).round().astype(int)))
+        header = ["module", *(title for column in _COLUMNS for title in (column, "predicted"))]
+        shortened = f"Of {len(self.layers):,} layers, {len(rows)} along the signal's way are shown; `layers` has all."
+        return [
+            Heading(f"{self.model}: measured, and predicted at infinite width"),
+            *(self.findings or ["No findings: the signal and the gradient pass through, as the theory predicts."]),
+            Table([_cells(row) for row in rows], header),
+            *([shortened] if len(rows) < len(self.layers) else []),
+            *self.notes,
+        ]
+
+
+def _cells(row: LayerDiagnosis) -> list[str]:
+    cells = [row.name or "(output)"]
+    for column in _COLUMNS:
+        measured, predicted = (getattr(each, column, None) for each in (row.measured, row.predicted))
+        cells.append("" if measured is None else f"{measured:z.3f}" if column == "correlation" else f"{measured:.3g}")
+        cells.append("" if predicted is None else with_error(predicted, getattr(row.predicted, f"{column}_error")))
+    return cells
+
+
+def known(value: float) -> float | None:
+    return None if math.isnan(value) else float(value)

@@ -1,0 +1,116 @@
+"""What the reader finds: steps from signal to signal, in the order in which they ran."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from itertools import count
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from torch import Tensor
+
+from eftsym.network.layers import Layer
+from eftsym.network.windows import Shape
+
+Index = NDArray[np.int64]
+_NUMBERS = count()
+
+
+class NoRuleError(Exception):
+    """An operation does something that no layer describes. Its text, if it has one, says what."""
+
+
+@dataclass(eq=False)
+class Space:
+    """The entries of a signal, numbered in the order (examples, positions…, channels).
+
+    An input, or what an unknown operation gives, is `loose` until a later operation shows which axes are which. Then
+    `table` takes the numbers of its entries in memory to those.
+    """
+
+    examples: int
+    shape: Shape
+    channels: int
+    loose: Shape | None = None
+    table: Index | None = None
+
+    @property
+    def points(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def size(self) -> int:
+        return self.examples * self.points * self.channels
+
+    def like(self, shape: Shape | None = None, channels: int | None = None) -> "Space":
+        return Space(self.examples, self.shape if shape is None else shape, channels or self.channels)
+
+
+@dataclass(frozen=True, eq=False)
+class Slot:
+    """Numbers that a step uses, with their output channels along the first axis, of which it may use only `rows`.
+
+    `name` is that of the parameter which they are a view of. It is None if they are computed, from `sources`.
+    """
+
+    view: Tensor
+    name: str | None
+    sources: frozenset[str]
+    rows: Index | None = None
+
+    @property
+    def values(self) -> Tensor:
+        return self.view if self.rows is None else self.view[self.rows]
+
+
+@dataclass(eq=False)
+class Step:
+    """It has a `layer`, or a `fault`, or else it is the input or a piece of a layer that is not yet complete."""
+
+    space: Space
+    inputs: tuple["Step", ...] = ()
+    layer: Layer | None = None
+    module: str = ""
+    """The innermost module that was running."""
+    fault: str | None = None
+    slots: dict[str, Slot] = field(default_factory=dict)
+    """By their roles: weight, bias, gain."""
+    fan_in: float = 1.0
+    detail: Any = None
+    """What the file that made it needs to go on with it."""
+    derived: dict[Any, "Step"] = field(default_factory=dict)
+    """Its slices and rearrangements, so that each is made once."""
+    parts: list["Step"] = field(default_factory=list)
+    """Fused weights count as these, each with some of the output channels."""
+    is_used: bool = False
+    mean_square: float = math.nan
+    """Of the real tensor."""
+    number: int = field(default_factory=lambda: next(_NUMBERS))
+
+
+def ancestry(ends: Iterable[Step]) -> list[Step]:
+    """These and all that lead to them, in order."""
+    found, waiting = set[Step](), list(ends)
+    while waiting:
+        if (step := waiting.pop()) not in found:
+            found.add(step)
+            waiting += step.inputs
+    return sorted(found, key=lambda step: step.number)
+
+
+def parting(ends: Iterable[Step], dominators: dict[Step, Step | None]) -> Step | None:
+    """The last step that every path to each of `ends` passes."""
+    left: set[Step | None] = set(ends)
+    while len(left) > 1 and None not in left:
+        last = max(filter(None, left), key=lambda step: step.number)
+        left = left - {last} | {dominators[last]}
+    return left.pop() if len(left) == 1 else None
+
+
+def dominators_of(steps: list[Step]) -> dict[Step, Step | None]:
+    """For each step, the last one before it that every path to it passes."""
+    found: dict[Step, Step | None] = {}
+    for step in steps:
+        found[step] = parting(step.inputs, found)
+    return found

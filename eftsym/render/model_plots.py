@@ -29,7 +29,9 @@ def diagnosis_figure(title: str, names: Sequence[str], measured: Array, predicte
             panel.set_ylim(min(panel.get_ylim()[0], -0.05), 1.05)
         elif not is_wide:
             panel.set_ylim(0, 1.05 * panel.get_ylim()[1])
-        panel.set_xticks(places, labels, rotation=60, ha="right", rotation_mode="anchor", size="small", parse_math=False)
+        panel.set_xticks(
+            places, labels, rotation=60, ha="right", rotation_mode="anchor", size="small", parse_math=False
+        )
     if panels[0].lines:
         panels[0].legend()
     return figure

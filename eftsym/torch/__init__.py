@@ -1,4 +1,6 @@
-"""PyTorch models, initialized by the theory. It needs the extra: pip install "eftsym[torch]"."""
+"""PyTorch models: read, diagnosed and initialized. It needs the extra: pip install "eftsym[torch]"."""
+
+from typing import Any
 
 try:
     import torch
@@ -11,20 +13,52 @@ from eftsym.api.init import check_flags, init
 from eftsym.api.inputs import Constant, Source
 from eftsym.core.caution import warn
 from eftsym.core.errors import InputError, UndecidedError
+from eftsym.core.limits import checked_seed
+from eftsym.network.description import Network
 from eftsym.render.initialization_words import instability
 from eftsym.render.results.init import Choice, ShapedActivation
+from eftsym.torch._diagnosing import diagnosis_of
+from eftsym.torch._diagnosis import Diagnosis
 from eftsym.torch._drawing import Draw, planned_draws
 from eftsym.torch._parts import activation_slots, linear_layers, only_formula
+from eftsym.torch._reader.nesting import network_of
+from eftsym.torch._reader.reading import reading_of
 from eftsym.torch._shaped import Shaped, shaped_for
 from eftsym.torch._survey import caveats
 
-from eftsym.torch._diagnosing import diagnosis_of
-from eftsym.torch._reader.nesting import network_of
-from eftsym.torch._reader.reading import reading_of
-__all__ = ["Shaped", "initialize"]
-def diagnose(m,x,seed=0): return diagnosis_of(m,x,seed)
-def read(m,x):
-    with reading_of(m,x) as r: return network_of(r)
+__all__ = ["Shaped", "diagnose", "initialize", "read"]
+
+
+def read(model: nn.Module, inputs: Any) -> Network:
+    """The network that the model computes on such `inputs`, with the variances of its present weights.
+
+    `inputs` is a tensor, or a tuple or dict of the model's arguments. The model is left as it was. An operation that has
+    no rule is refused, with its module.
+
+    >>> model = nn.Sequential(nn.Linear(8, 64, bias=False), nn.GELU(), nn.LayerNorm(64))
+    >>> _ = nn.init.constant_(model[0].weight, 0.5)
+    >>> print(read(model, torch.ones(4, 8)))
+    dense(cw=2, cb=0), act("gelu"), layer_norm(eps=1e-05)
+    """
+    with reading_of(model, inputs) as reading:
+        network = network_of(reading)
+    for note in reading.tape.notes:
+        warn(note)
+    return network
+
+
+def diagnose(model: nn.Module, inputs: Any, *, seed: int = 0) -> Diagnosis:
+    """The variance, correlation and gradient at each module: measured on `inputs`, and predicted at infinite width.
+
+    Any model is measured, in the mode that it is in, and left as it was. `seed` chooses dropout's masks, the noise that
+    is sent back, and the theory's sample.
+
+    >>> _ = torch.manual_seed(0)
+    >>> model = nn.Sequential(*(part for _ in range(12) for part in (nn.Linear(256, 256, bias=False), nn.ReLU())))
+    >>> diagnose(model, torch.randn(32, 256)).findings[0].partition(":")[0]
+    "The signal dies at '9' (ReLU)"
+    """
+    return diagnosis_of(model, inputs, checked_seed(seed))
 
 
 def initialize(

@@ -9,8 +9,8 @@ from statistics import median
 import numpy as np
 
 from eftsym.gaussian.dual import dual_of
-from eftsym.torch._predicting import activation_of
 from eftsym.network import layers, sampled_layers
+from eftsym.torch._predicting import activation_of
 from eftsym.torch._reader.reading import Reading
 from eftsym.torch._reader.steps import Step, ancestry
 from eftsym.torch._reader.tape import as_array, mean_square
@@ -45,7 +45,11 @@ def causes(reading: Reading) -> Iterator[str]:
 def _repeated(matrices: list[Step]) -> list[Step]:
     firsts: dict[tuple[float, ...], Step] = {}
     marks = ((_cw(step), *as_array(step.slots["weight"].values[0]).ravel()[:8]) for step in matrices)
-    return [step for step, mark in zip(matrices, marks, strict=True) if _cw(step) and firsts.setdefault(mark, step) is not step]
+    return [
+        step
+        for step, mark in zip(matrices, marks, strict=True)
+        if _cw(step) and firsts.setdefault(mark, step) is not step
+    ]
 
 
 def is_off_centre(step: Step, role: str = "weight") -> bool:
@@ -82,8 +86,13 @@ def _unscaled(reading: Reading, sums: list[Residual]) -> Iterator[str]:
         return
     found = []
     for each in sums:
-        last, factors = each.tail[0], (float(step.layer.c) for step in each.tail if isinstance(step.layer, layers.scale))
-        inner = [step for step in ancestry([last])[::-1][1:] if step.number > each.start.number and "weight" in step.slots]
+        last, factors = (
+            each.tail[0],
+            (float(step.layer.c) for step in each.tail if isinstance(step.layer, layers.scale)),
+        )
+        inner = [
+            step for step in ancestry([last])[::-1][1:] if step.number > each.start.number and "weight" in step.slots
+        ]
         factor = math.prod(factors) ** 2
         by_entry = factor * (_deviation(last) / (_deviation(inner[0]) or math.inf)) ** 2 if inner else math.inf
         by_fan_in = factor * _cw(last) / (_cw(inner[0]) or math.inf) if inner else 3 * factor * _cw(last)
@@ -109,8 +118,12 @@ def _mistaken(reading: Reading, matrices: list[Step], ends: set[Step]) -> Iterat
         passed = _cw(step) * max([1.0, *map(_steepness, readers[step])])
         is_meant = step in ends or (step is matrices[-1] and len(matrices) > 1)
         is_usual_variance = any(math.isclose(deviation * step.fan_in, each, rel_tol=0.04) for each in (1, 2))
-        is_faint = passed < _FAINT or (is_usual_variance and passed < 0.15 and not math.isclose(deviation, 0.02, rel_tol=0.04))
-        if deviation and (deviation * _APART < median(own) or (is_faint and not is_meant and deviation * step.fan_in > 2e-3)):
+        is_faint = passed < _FAINT or (
+            is_usual_variance and passed < 0.15 and not math.isclose(deviation, 0.02, rel_tol=0.04)
+        )
+        if deviation and (
+            deviation * _APART < median(own) or (is_faint and not is_meant and deviation * step.fan_in > 2e-3)
+        ):
             small.append(step)
         elif _cw(step) > _LOUD and step.inputs[0].inputs and step.inputs[0].mean_square * _cw(step) > _LOUD:
             large.append(step)
@@ -129,7 +142,11 @@ def _mistaken(reading: Reading, matrices: list[Step], ends: set[Step]) -> Iterat
 
 
 def _embeddings(reading: Reading, matrices: list[Step], sums: list[Residual]) -> Iterator[str]:
-    tables = [step for step in reading.path if isinstance(step.layer, sampled_layers.embedding | sampled_layers.position_embedding)]
+    tables = [
+        step
+        for step in reading.path
+        if isinstance(step.layer, sampled_layers.embedding | sampled_layers.position_embedding)
+    ]
     if not (tables and matrices and (usual := median(map(_deviation, matrices)))):
         return
     readers = readers_of(reading.path)

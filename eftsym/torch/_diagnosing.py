@@ -5,7 +5,6 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 from torch import nn
 
 from eftsym.core.errors import InputError
@@ -48,7 +47,11 @@ def diagnosis_of(model: nn.Module, inputs: Any, seed: int) -> Diagnosis:
         network = str(network_of(reading))
     findings = (*symptoms(reading, rows, trunk), *causes(reading), *_unknown(reading, predicted))
     size = predicted.size
-    how = [passage_words.sampling(Sampling(RUNS, *size, None)).replace("Sampled", "Predictions are sampled")] if size else []
+    how = (
+        [passage_words.sampling(Sampling(RUNS, *size, None)).replace("Sampled", "Predictions are sampled")]
+        if size
+        else []
+    )
     mode = f"The model ran once, in {'training' if model.training else 'evaluation'} mode. {_MEANINGS}"
     notes = (*reading.tape.notes, mode, *how)
     layers = tuple(row.layer for row in rows)
@@ -85,7 +88,10 @@ def _prediction(reading: Reading, predicted: Predictions, step: Step) -> tuple[V
     if values.gradient is not None:
         return values, None
     later = predicted.reasons.get(reading.end)
-    return values, f"the gradient has no prediction, since {later}" if later else "the model's output does not depend on it"
+    return (
+        values,
+        f"the gradient has no prediction, since {later}" if later else "the model's output does not depend on it",
+    )
 
 
 def _values(samples: Array, has_positions: bool) -> Values:
@@ -118,7 +124,9 @@ def _with_uncalled(reading: Reading, predicted: Predictions, rows: list[Row]) ->
             rows.insert(-1, Row(LayerDiagnosis(name, kind, _UNMEASURED, None, "the model does not call it"), None))
             continue
         same = next((row.layer.measured for row in rows if row.step is step), Values(step.mean_square, None, None))
-        place = next(at for at, row in enumerate(rows) if row is rows[-1] or (row.step and row.step.number >= step.number))
+        place = next(
+            at for at, row in enumerate(rows) if row is rows[-1] or (row.step and row.step.number >= step.number)
+        )
         rows.insert(place, Row(LayerDiagnosis(name, kind, same, *_prediction(reading, predicted, step)), step))
     return rows
 
@@ -142,7 +150,10 @@ def _unknown(reading: Reading, predicted: Predictions) -> list[str]:
     others = [reason for reason in dict.fromkeys(predicted.reasons.values()) if not faults and predicted.size is None]
     more = [f"{len(faults) - 5} more operations have no rule; see each layer's `reason`."] * (len(faults) > 5)
     return [
-        *(f"{fault[0].upper()}{fault[1:]}. Past it there are measurements, and no predictions." for fault in faults[:5]),
+        *(
+            f"{fault[0].upper()}{fault[1:]}. Past it there are measurements, and no predictions."
+            for fault in faults[:5]
+        ),
         *more,
         *(f"Nothing is predicted: {reason}." for reason in others),
     ]

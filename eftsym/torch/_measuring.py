@@ -23,7 +23,9 @@ class Observation(NamedTuple):
 
 
 def observed(tensor: Tensor, signal: Signal | None) -> Observation:
-    values = as_array(torch.view_as_real(tensor.detach().resolve_conj()) * math.sqrt(2) if tensor.is_complex() else tensor)
+    values = as_array(
+        torch.view_as_real(tensor.detach().resolve_conj()) * math.sqrt(2) if tensor.is_complex() else tensor
+    )
     if signal and not tensor.is_complex():
         values = in_order(signal, values)
     else:  # As is usual: channels come second in images, and last in sequences.
@@ -48,7 +50,9 @@ def measurements(reading: Reading) -> list[Statistics]:
         try:
             gradients = torch.autograd.grad(output, list(edges.values()), noise, retain_graph=True, allow_unused=True)
         except Exception as error:  # A backward pass runs the user's code too.
-            reading.tape.notes[f"The backward pass fails, so no gradient is measured: {str(error).splitlines()[0]}"] = None
+            reading.tape.notes[f"The backward pass fails, so no gradient is measured: {str(error).splitlines()[0]}"] = (
+                None
+            )
             break
         for at, gradient in zip(edges, gradients, strict=True):
             if gradient is not None:

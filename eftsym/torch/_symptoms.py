@@ -48,7 +48,10 @@ def _signal(reading: Reading, way: list[Row]) -> Iterator[str]:
     sizes = np.array([row.layer.measured.variance for row in way], dtype=float)
     start = reading.steps[0].mean_square if reading.steps[0].mean_square > 0 else sizes[0]
     # Small embeddings that grow towards 1 are usual, and so are large inputs that a norm brings down to 1.
-    for fate, is_lost in (("explodes", sizes > _EXPLODED * max(start, 1)), ("dies", sizes < _DEAD * min(start or 1, 1))):
+    for fate, is_lost in (
+        ("explodes", sizes > _EXPLODED * max(start, 1)),
+        ("dies", sizes < _DEAD * min(start or 1, 1)),
+    ):
         if is_lost.any() and (fate == "explodes" or is_lost[-1] or is_lost.sum() > 3):
             at, worst = int(is_lost.argmax()), int(sizes.argmax() if fate == "explodes" else sizes.argmin())
             further = f", and {sizes[worst]:.3g} at {_named(reading, way[worst])}" * (worst != at)
@@ -67,7 +70,11 @@ def _gradient(reading: Reading, way: list[Row]) -> Iterator[str]:
     pools = [step for step in reading.trunk if isinstance(step.layer, layers.avg_pool | layers.global_pool)]
     pooling = np.array(
         [
-            math.prod(each.inputs[0].space.points / each.space.points for each in pools if row.step and each.number > row.step.number)
+            math.prod(
+                each.inputs[0].space.points / each.space.points
+                for each in pools
+                if row.step and each.number > row.step.number
+            )
             for row in way
         ]
     )
@@ -115,8 +122,13 @@ def _departure(reading: Reading, rows: list[Row]) -> Iterator[str]:
             measured, predicted = (getattr(each, column, None) for each in (row.layer.measured, row.layer.predicted))
             if row.step is None or measured is None or not predicted or row.step.space.channels < _FEWEST_CHANNELS:
                 continue
-            chance = (noise[row.step] if column == "variance" else total) + (getattr(row.layer.predicted, f"{column}_error") / predicted) ** 2
-            if not measured or abs(math.log(measured / predicted)) > math.log(_DEPARTED) + 3 * math.sqrt(chance) + chance / 2:
+            chance = (noise[row.step] if column == "variance" else total) + (
+                getattr(row.layer.predicted, f"{column}_error") / predicted
+            ) ** 2
+            if (
+                not measured
+                or abs(math.log(measured / predicted)) > math.log(_DEPARTED) + 3 * math.sqrt(chance) + chance / 2
+            ):
                 found.append((row, measured, predicted))
         if found:
             row, measured, predicted = found[0]

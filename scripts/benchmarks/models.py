@@ -33,7 +33,9 @@ def example(name: str, seed: int) -> tuple[torch.nn.Module, torch.Tensor]:
     config = MODELS[name][0]
     torch.manual_seed(0)
     side = 128 if name == "ViT" else 64
-    inputs = torch.randint(config.vocab_size, (4, 64)) if hasattr(config, "vocab_size") else torch.randn(4, 3, side, side)
+    inputs = (
+        torch.randint(config.vocab_size, (4, 64)) if hasattr(config, "vocab_size") else torch.randn(4, 3, side, side)
+    )
     torch.manual_seed(seed + 1)
     return library.AutoModel.from_config(config), inputs
 
@@ -42,7 +44,9 @@ def _worst_errors(name: str) -> Any:
     """Of the first draw's prediction against the mean measurement, over the blocks: variance, gradient, correlation."""
     draws = []
     for seed in range(DRAWS):
-        blocks = [each for each in diagnose(*example(name, seed), seed=seed).layers if each.type.endswith(MODELS[name][1])]
+        blocks = [
+            each for each in diagnose(*example(name, seed), seed=seed).layers if each.type.endswith(MODELS[name][1])
+        ]
         sides = [[each.predicted, each.measured] for each in blocks]
         draws.append([[(each.variance, each.gradient, each.correlation) for each in side] for side in sides])
     predicted, measured = np.array(draws)[0, :, 0], np.mean(draws, axis=0)[:, 1]
@@ -65,4 +69,6 @@ def rows() -> Iterator[Row]:
         variance, gradient, correlation = _worst_errors(name)
         measured = f"variance {variance:.1%}, gradient {gradient:.1%}, correlation {correlation:.3f}"
         is_met = not is_transformer or (variance <= 0.05 and gradient <= 0.1)
-        yield Row(f"{name}, the worst block", measured, f"the mean of {DRAWS} draws", "5%, 10%" * is_transformer, is_met)
+        yield Row(
+            f"{name}, the worst block", measured, f"the mean of {DRAWS} draws", "5%, 10%" * is_transformer, is_met
+        )

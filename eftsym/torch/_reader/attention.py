@@ -87,7 +87,9 @@ def fused(tape: Tape, call: Call) -> None:
     step = _scores(tape, queries, call["key"], call["scale"] or queries.shape[-1] ** -0.5)
     index = np.arange(step.space.size).reshape(*queries.shape[:-1], count)
     if (mask := call.arguments.get("attn_mask", call["attn_bias"])) is not None:
-        step = _masked(tape, step, index, ~as_array(mask).astype(bool) if mask.dtype == torch.bool else _hidden_by(tape, mask))
+        step = _masked(
+            tape, step, index, ~as_array(mask).astype(bool) if mask.dtype == torch.bool else _hidden_by(tape, mask)
+        )
     if call["is_causal"]:
         step = _masked(tape, step, index, ~np.tri(count, dtype=bool))
     step = tape.moved_on(step, layer=replace(step.detail.layer, dropout=call["dropout_p"]), is_normalised=True)

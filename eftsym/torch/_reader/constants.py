@@ -24,7 +24,11 @@ def only_value(value: Any) -> Any:
     if not (value == first).all():
         return None
     # A single counts as its shortest decimal, so that 0.1 stays 0.1.
-    return float(str(first.float().cpu().numpy())) if value.element_size() <= 4 and value.is_floating_point() else first.item()
+    return (
+        float(str(first.float().cpu().numpy()))
+        if value.element_size() <= 4 and value.is_floating_point()
+        else first.item()
+    )
 
 
 def scaled(tape: Tape, step: Step, factor: float, **more: Any) -> Step:

@@ -56,7 +56,10 @@ def pointwise(tape: Tape, call: Call) -> None:
         tuple((name, value) for name, value in values.items() if name in named),
     )
     gains = [value for name, value in given.items() if name not in signals and isinstance(value, Tensor)]
-    inputs, detail = tuple(each.step for each in signals.values()), Elementwise(operation, details[0].root, spread, is_reduced)
+    inputs, detail = (
+        tuple(each.step for each in signals.values()),
+        Elementwise(operation, details[0].root, spread, is_reduced),
+    )
     step = Step(main.step.space, tuple(dict.fromkeys(inputs)), detail=detail)
     if gains and tape.shadows.origin(*gains).parameters and not tape.shadows.origin(*gains).of_inputs:
         step.slots["gain" if call.name == "mul" else "other"] = tape.slot(gains[0])
@@ -132,11 +135,16 @@ def _as_norm(tape: Tape, step: Step) -> Step | None:
 
 def reduction(tape: Tape, call: Call) -> None:
     tensor = call.first
-    axes = [axis % max(tensor.ndim, 1) for axis in np.ravel(range(tensor.ndim) if call["dim"] in (None, []) else call["dim"]).tolist()]
+    axes = [
+        axis % max(tensor.ndim, 1)
+        for axis in np.ravel(range(tensor.ndim) if call["dim"] in (None, []) else call["dim"]).tolist()
+    ]
     if len(axes) == tensor.ndim > 1 or not axes:
         raise NoRuleError("over all entries")
     is_over_last = tensor.ndim - 1 in axes and len(axes) > 1
-    signal = layouts.settled(tape, tensor, min(set(range(1, tensor.ndim)) - set(axes), default=-1) if is_over_last else axes[-1])
+    signal = layouts.settled(
+        tape, tensor, min(set(range(1, tensor.ndim)) - set(axes), default=-1) if is_over_last else axes[-1]
+    )
     spread, detail = layouts.spread(signal, axes), _detail(signal.step)
     first = signal.index[tuple(0 if axis in axes else slice(None) for axis in range(tensor.ndim))]
     first = first.reshape(call.output.shape)

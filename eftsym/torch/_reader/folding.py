@@ -41,12 +41,16 @@ def _measured(layer: Layer, counts: Counts) -> _Measured:
 def _are_alike(first: _Measured, second: _Measured) -> bool:
     if first.form != second.form:
         return False
-    return bool((abs(np.log(first.values / second.values)) <= _BEYOND_CHANCE * np.hypot(first.errors, second.errors)).all())
+    return bool(
+        (abs(np.log(first.values / second.values)) <= _BEYOND_CHANCE * np.hypot(first.errors, second.errors)).all()
+    )
 
 
 def _mean(alike: list[_Measured]) -> Layer:
     values = iter(np.mean([each.values for each in alike], axis=0))
-    return alike[0].form.changed(lambda part: {name: rounded(next(values)) for name in _MEASURED if getattr(part, name, None)})
+    return alike[0].form.changed(
+        lambda part: {name: rounded(next(values)) for name in _MEASURED if getattr(part, name, None)}
+    )
 
 
 def folded(steps: list[Layer], counts: Counts) -> list[Layer]:

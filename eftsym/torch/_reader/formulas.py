@@ -24,12 +24,16 @@ from eftsym.torch._reader.steps import Step, ancestry, parting
 _F = torch.nn.functional
 _SPELT_OUT: dict[str, Callable[..., Any]] = {
     "rsub": lambda call, value, other, alpha=1: other - alpha * value,
-    "elu": lambda call, value, alpha, scale, inner: scale * call("where", value > 0, value, call("elu", inner * value, alpha)),
+    "elu": lambda call, value, alpha, scale, inner: (
+        scale * call("where", value > 0, value, call("elu", inner * value, alpha))
+    ),
     "log_sigmoid_forward": lambda call, value: call("logsigmoid", value),
     "_prelu_kernel": lambda call, value, slope: call("leaky_relu", value, slope),
     "masked_fill": lambda call, value, mask, filling: call("where", mask, filling, value),
     "_to_copy": lambda call, value: 1.0 * value,
-    "div": lambda call, value, other, rounding_mode=None: call(rounding_mode, value / other) if rounding_mode else value / other,
+    "div": lambda call, value, other, rounding_mode=None: (
+        call(rounding_mode, value / other) if rounding_mode else value / other
+    ),
     "bitwise_and": lambda call, first, second: first & second,
     "bitwise_or": lambda call, first, second: first | second,
     "bitwise_not": lambda call, value: ~value,
@@ -97,7 +101,11 @@ def _replayed(run: Run, start: Any, call: Callable[..., Any]) -> Any:
 
 
 def _function(name: str) -> Any:
-    return getattr(torch.special, name[8:]) if name.startswith("special_") else getattr(_F, name, None) or getattr(torch, name)
+    return (
+        getattr(torch.special, name[8:])
+        if name.startswith("special_")
+        else getattr(_F, name, None) or getattr(torch, name)
+    )
 
 
 def on_tensors(run: Run) -> Callable[[Tensor], Tensor]:
@@ -105,7 +113,10 @@ def on_tensors(run: Run) -> Callable[[Tensor], Tensor]:
 
     def call(name: str, *positional: Any, **named: Any) -> Any:
         if name in ("where", "maximum", "minimum") or not isinstance(positional[0], Tensor):
-            positional = tuple(torch.tensor(each, dtype=torch.float64) if isinstance(each, float | int) else each for each in positional)
+            positional = tuple(
+                torch.tensor(each, dtype=torch.float64) if isinstance(each, float | int) else each
+                for each in positional
+            )
         return _function(name)(*positional, **named)
 
     return lambda values: _replayed(run, values, call)
@@ -116,7 +127,13 @@ def layer_of(run: Run) -> Layer:
     trace = tracing.Trace(Operations(Kind.TORCH), torch.zeros(1, 1))
 
     def call(name: str, *positional: Any, **named: Any) -> Any:
-        path = ("special", name[8:]) if name.startswith("special_") else ("nn", "functional", name) if hasattr(_F, name) else (name,)
+        path = (
+            ("special", name[8:])
+            if name.startswith("special_")
+            else ("nn", "functional", name)
+            if hasattr(_F, name)
+            else (name,)
+        )
         return trace.call(("torch", *path), *positional, **named)
 
     def traced(array: Any) -> object:

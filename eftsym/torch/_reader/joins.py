@@ -38,8 +38,13 @@ def _settle_like_partner(tape: Tape, tensor: Tensor, partner: Tensor) -> None:
 def joined(tape: Tape, output: Tensor, kind: type[layers.Join], *signals: Signal) -> None:
     if any(getattr(each.step.detail, "is_reduced", False) for each in signals):
         raise NoRuleError("of a signal and a mean or the like of another")
-    if signals[0].step.space.size == signals[1].step.space.size and len({each.step.space.points for each in signals}) > 1:
-        signals = tuple(Signal(layouts.flattened(tape, step) if step.space.shape else step, index) for step, index in signals)
+    if (
+        signals[0].step.space.size == signals[1].step.space.size
+        and len({each.step.space.points for each in signals}) > 1
+    ):
+        signals = tuple(
+            Signal(layouts.flattened(tape, step) if step.space.shape else step, index) for step, index in signals
+        )
     main = max(signals, key=lambda each: each.step.space.points)
     space, index = main.step.space, np.broadcast_to(main.index, output.shape)
     steps = []

@@ -40,7 +40,9 @@ def by_points(tape: Tape, tensor: Tensor, axis: int, may_be_padded: bool = False
         arrange(tape, step, rows)
         return by_points(tape, tensor, axis, may_be_padded)
     space, offsets = step.space, rows[0] - rows[0].min()
-    if rows.min() < 0 or not np.array_equal(rows - rows.min(axis=1, keepdims=True), np.broadcast_to(offsets, rows.shape)):
+    if rows.min() < 0 or not np.array_equal(
+        rows - rows.min(axis=1, keepdims=True), np.broadcast_to(offsets, rows.shape)
+    ):
         raise NoRuleError("on a signal whose positions and channels are interleaved")
     if space.points > 1 and len(np.unique(offsets)) == space.points * space.channels == offsets.max() + 1:
         step, space = flattened(tape, step), Space(space.examples, (), len(offsets))

@@ -86,7 +86,9 @@ class _Nest:
     def _visit(self, step: Step) -> None:
         if step in self._seen:
             fault = f"the output of {self._reading.named(step.module)} goes into branches that cross each other"
-            raise InputError("not-nested", f"{fault}, which a network's text cannot say; diagnose predicts it all the same")
+            raise InputError(
+                "not-nested", f"{fault}, which a network's text cannot say; diagnose predicts it all the same"
+            )
         self._seen.add(step)
 
     def _attention(self, layer: layers.attention, step: Step, start: Step) -> Layer:
@@ -100,7 +102,9 @@ class _Nest:
             return replace(layer, cqk=rounded(cqk), queries=queries, keys=keys, values=values)
         except InputError:
             fault = f"{self._reading.named(step.module)} has attention whose queries, keys and values are not each"
-            raise InputError("not-nested", f"{fault} made by weights of their own; diagnose predicts it all the same") from None
+            raise InputError(
+                "not-nested", f"{fault} made by weights of their own; diagnose predicts it all the same"
+            ) from None
 
     def _terms(self, step: Step) -> list[Step]:
         """Of a join, with those of the like joins inside it that nothing else reads."""

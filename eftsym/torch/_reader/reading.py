@@ -90,7 +90,9 @@ class Reading:
 
     def faults(self, steps: list[Step]) -> list[str]:
         """An input that is not followed is only named if nothing else explains that."""
-        found = sorted((step for step in steps if self.fault_of(step)), key=lambda step: not (step.inputs or step.fault))
+        found = sorted(
+            (step for step in steps if self.fault_of(step)), key=lambda step: not (step.inputs or step.fault)
+        )
         return list(dict.fromkeys(str(self.fault_of(step)) for step in found if step.inputs or step is found[0]))
 
 
@@ -142,7 +144,9 @@ def _run(model: nn.Module, arguments: Arguments, axis: int | None, observe: Obse
         with recorder:
             result = arguments.passed_to(model)
     if (tensor := signal_in(result)) is None:
-        raise InputError("bad-output", f"the model must return a tensor of floats, or hold one; got {type(result).__name__}")
+        raise InputError(
+            "bad-output", f"the model must return a tensor of floats, or hold one; got {type(result).__name__}"
+        )
     note("", result)
     last = outputs[-1].step
     assert last is not None
@@ -163,7 +167,11 @@ def _step_of(tape: Tape, tensor: Tensor, is_last: bool) -> tuple[Step | None, Si
     except NoRuleError as error:
         if not (steps or is_last):
             return None, None
-        fault = f"an output {error}".replace(" on ", " of ", 1) if steps else "an output that eftsym cannot trace to the input"
+        fault = (
+            f"an output {error}".replace(" on ", " of ", 1)
+            if steps
+            else "an output that eftsym cannot trace to the input"
+        )
         return tape.loose(tensor.clone(), inputs=tuple(steps), fault=fault), None
     is_whole = signal.step.space.loose is None and signal.index.size == signal.step.space.size
     return signal.step, signal if is_whole else None

@@ -1,6 +1,7 @@
 """Sees every operation that PyTorch dispatches, and hands it to the file that knows it."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -13,11 +14,16 @@ from eftsym.core.errors import InputError
 from eftsym.torch._reader import attention, elementwise, joins, norms, pools, rotary, spectral, weights
 from eftsym.torch._reader.constants import only_value
 from eftsym.torch._reader.shadows import CONSTANT, Origin
-from eftsym.torch._reader.steps import NoRuleError, Step, ancestry
+from eftsym.torch._reader.steps import NoRuleError, Slot, Step, ancestry
 from eftsym.torch._reader.tape import Call, Tape
 from eftsym.torch._running import has_storage, tensors_in
 
-_PRODUCTS = {"mm": ("self", "mat2"), "bmm": ("self", "mat2"), "addmm": ("mat1", "mat2"), "baddbmm": ("batch1", "batch2")}
+_PRODUCTS = {
+    "mm": ("self", "mat2"),
+    "bmm": ("self", "mat2"),
+    "addmm": ("mat1", "mat2"),
+    "baddbmm": ("batch1", "batch2"),
+}
 _COPIES = {"clone", "_to_copy", "cat", "stack", "index", "index_select", "gather", "flip", "roll", "repeat", "constant_pad_nd", "pixel_shuffle", "pixel_unshuffle", "im2col", "channel_shuffle", "reflection_pad1d", "reflection_pad2d", "replication_pad1d", "replication_pad2d"}  # fmt: skip
 """They only move the entries of their first argument, so that they can be run on its shadow."""
 _FILLS = {"fill", "zero", "bernoulli", "normal", "uniform"}
@@ -48,7 +54,9 @@ class Recorder(TorchDispatchMode):
             return result
         name = schema.name.partition("::")[2].removesuffix("_" * (not schema.name.endswith("__")))
         given = dict(zip((each.name for each in schema.arguments), positional, strict=False)) | (named or {})
-        call = Call(operation, name, {each.name: given.get(each.name, each.default_value) for each in schema.arguments}, result)
+        call = Call(
+            operation, name, {each.name: given.get(each.name, each.default_value) for each in schema.arguments}, result
+        )
         if name != "_unsafe_view":
             with torch.no_grad(), torch.device("cpu"), np.errstate(all="ignore"):
                 self._record(call)
@@ -64,7 +72,9 @@ class Recorder(TorchDispatchMode):
         if not outputs or not outputs[0].numel():
             if call.name == "_local_scalar_dense" and tape.is_signal(call.first) and call.first.is_floating_point():
                 where = f"In {tape.modules[-1] or 'the model'!r}"
-                tape.notes[f"{where} a value of the signal becomes a Python number, which is read as a constant."] = None
+                tape.notes[f"{where} a value of the signal becomes a Python number, which is read as a constant."] = (
+                    None
+                )
             return
         self._adopt(call)
         sources = list(dict.fromkeys(step for each in tensors for step in tape.steps_in(each)))
@@ -77,9 +87,30 @@ class Recorder(TorchDispatchMode):
                 self._signal(call, tensors, sources)
         except (NoRuleError, InputError) as error:
             fault = f"{call.name.strip('_')} {getattr(error, 'message', error)}".strip()
+            slots, fan_in = self._unread_weights(call)
             for each in outputs:
                 if has_storage(each):
-                    tape.loose(each, inputs=tuple(sources), fault=fault)
+                    tape.loose(each, inputs=tuple(sources), fault=fault, slots=slots, fan_in=fan_in)
+
+    def _unread_weights(self, call: Call) -> tuple[dict[str, Slot], float]:
+        """Those of a product or a convolution that has no rule, with their fan-in. They can still be drawn."""
+        tape = self._tape
+        if call.name in _PRODUCTS:
+            first, second = (call[each] for each in _PRODUCTS[call.name])
+            given = {"weight": second.mT if tape.is_signal(first) else first, "bias": call["self"]}
+            given["bias"], fan_in = given["bias"] if "add" in call.name else None, first.shape[-1]
+        elif call.name in ("convolution", "_convolution"):
+            given = {role: call[role] for role in ("weight", "bias")}
+            fan_in = weights.fan_in_of(call)
+        else:
+            return {}, 1.0
+        with suppress(NoRuleError):
+            slots = {
+                role: tape.slot(each) for role, each in given.items() if not (each is None or tape.is_signal(each))
+            }
+            if "weight" in slots and slots["weight"].sources:
+                return slots, fan_in
+        return {}, 1.0
 
     def _adopt(self, call: Call) -> None:
         """What the model makes of its input before the first weights, such as Fourier features, is the input."""
@@ -90,7 +121,9 @@ class Recorder(TorchDispatchMode):
                 if origin.of_signal and not origin.parameters and each.is_floating_point() and not tape.is_signal(each):
                     tape.begin(each)
                     where = tape.modules[-1] or "the model"
-                    tape.notes[f"The network begins at {where!r}, with what the model has made of its input by then."] = None
+                    tape.notes[
+                        f"The network begins at {where!r}, with what the model has made of its input by then."
+                    ] = None
 
     def _prepares_input(self, call: Call, tensors: list[Tensor], sources: list[Step]) -> bool:
         """Whether it joins the input to something, or standardises its channels, before any weights."""
@@ -125,7 +158,11 @@ class Recorder(TorchDispatchMode):
             pass
         elif name == "cat" and (len(sources) > 1 or not all(map(tape.is_signal, tensors))):
             joins.concatenation(tape, call, tensors)
-        elif name in _COPIES and keeps_kind and not any(map(tape.is_signal, tensors_in(list(call.arguments.values())[1:]))):
+        elif (
+            name in _COPIES
+            and keeps_kind
+            and not any(map(tape.is_signal, tensors_in(list(call.arguments.values())[1:])))
+        ):
             self._copied(call, tensors)
         elif name in _PRODUCTS:
             first, second = (call[each] for each in _PRODUCTS[name])
@@ -162,7 +199,13 @@ class Recorder(TorchDispatchMode):
             return torch.from_numpy((self._codes(tensor) - CONSTANT).view(np.float64).reshape(tensor.shape))
 
         def on_host(value: Any) -> Any:
-            return list(map(on_host, value)) if isinstance(value, list) else value.cpu() if isinstance(value, Tensor) else value
+            return (
+                list(map(on_host, value))
+                if isinstance(value, list)
+                else value.cpu()
+                if isinstance(value, Tensor)
+                else value
+            )
 
         first, *others = call.arguments
         arguments = {name: 0 if name == "value" else on_host(call[name]) for name in others if name != "out"}

@@ -37,7 +37,9 @@ def turns(tape: Tape, call: Call, tensors: list[Tensor]) -> bool:
     """Takes the operation, if it can only be a part of rotary positions."""
     if call.name not in ("neg", "mul", "add", "sub", "cat", "stack"):
         return False
-    signals = [tape.signal(each) for each in tensors if len(tape.steps_in(each)) == 1 and tape.shadows.codes(each).min() >= 0]  # type: ignore[union-attr]
+    signals = [
+        tape.signal(each) for each in tensors if len(tape.steps_in(each)) == 1 and tape.shadows.codes(each).min() >= 0
+    ]  # type: ignore[union-attr]
     if not signals or signals[0].step.space.loose is not None or signals[0].step.space.points == 1:
         return False
     has_begun = any(isinstance(each.step.detail, Turning) for each in signals)
@@ -67,7 +69,9 @@ def _tables(tape: Tape, signal: Signal, constant: Tensor) -> tuple[Array, ...]:
     origin, (step, index) = tape.shadows.origin(constant), signal
     if origin.is_random or origin.parameters or index.ndim < 3 or constant.ndim < 2 or only_value(constant) is not None:
         return ()
-    if np.broadcast_shapes(index.shape, constant.shape) != index.shape or layouts.spread(signal, [index.ndim - 1])[:2] != (1, 1):
+    if np.broadcast_shapes(index.shape, constant.shape) != index.shape or layouts.spread(signal, [index.ndim - 1])[
+        :2
+    ] != (1, 1):
         return ()
     points = (index[..., 0] // step.space.channels).ravel()
     first = np.unique(points, return_index=True)[1][: step.space.points]
@@ -105,4 +109,8 @@ def turned(tape: Tape, signal: Signal, head_size: int) -> tuple[Step, float | No
 
 def _is_pair(first: Array, second: Array) -> bool:
     """A cosine and its sine."""
-    return first.shape == second.shape and np.ptp(sizes := np.hypot(first, second)) < _AGREEMENT * sizes.mean() and not np.array_equal(first, second)
+    return (
+        first.shape == second.shape
+        and np.ptp(sizes := np.hypot(first, second)) < _AGREEMENT * sizes.mean()
+        and not np.array_equal(first, second)
+    )

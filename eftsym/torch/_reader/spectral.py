@@ -82,8 +82,14 @@ def inverse(tape: Tape, call: Call) -> None:
     grid, sources = spectrum.grid, index[0, 0]
     if tuple(call.output.shape[2:]) != grid.shape or sources.shape != grid.half:
         raise NoRuleError("onto another grid")
-    landed, started = np.nonzero(sources >= 0), np.unravel_index(sources[sources >= 0] // step.space.channels, grid.half)
-    shifts = [np.unique((end - start + n // 2) % n - n // 2) for end, start, n in zip(landed, started, grid.shape, strict=True)]
+    landed, started = (
+        np.nonzero(sources >= 0),
+        np.unravel_index(sources[sources >= 0] // step.space.channels, grid.half),
+    )
+    shifts = [
+        np.unique((end - start + n // 2) % n - n // 2)
+        for end, start, n in zip(landed, started, grid.shape, strict=True)
+    ]
     if any(len(each) > 1 for each in shifts):
         raise NoRuleError("of modes that were reordered")
     stored = np.zeros(grid.half)
@@ -104,6 +110,10 @@ def _nearest_layer(tape: Tape, spectrum: Spectrum) -> layers.fourier:
     weights = np.broadcast_to(grid.multiplicity, grid.half)[others]
     mean = float(weights @ variances[others] / weights.sum()) if kmax else 0.0
     if abs(variances[others] - mean).max(initial=0) > _EVEN * mean:
-        tape.notes["A Fourier layer's modes differ in variance, and all but the constant one are given their mean."] = None
+        tape.notes["A Fourier layer's modes differ in variance, and all but the constant one are given their mean."] = (
+            None
+        )
     zero = rounded(float(variances.flat[0]))
-    return layers.fourier(kmax, zero if math.isclose(zero, mean) or not kmax else f"{rounded(mean)} if f > 0 else {zero}")
+    return layers.fourier(
+        kmax, zero if math.isclose(zero, mean) or not kmax else f"{rounded(mean)} if f > 0 else {zero}"
+    )

@@ -43,6 +43,13 @@ def _weighted(tape: Tape, step: Step, layer: Any, slots: dict[str, Slot], fan_in
     return tape.then(step, replace(layer, **layouts.variances(slots, fan_in)), channels, slots=slots, fan_in=fan_in)
 
 
+def fan_in_of(call: Call) -> float:
+    """Of a convolution. A transposed one spreads its taps over a stride of outputs."""
+    size = call["weight"].shape[2:]
+    spread = math.prod(_each(call["stride"], len(size))) if call["transposed"] else 1
+    return call["input"].shape[1] // call["groups"] * math.prod(size) / spread
+
+
 def convolution(tape: Tape, call: Call) -> None:
     weight, groups, channels = call["weight"], call["groups"], call.output.shape[1]
     if tape.is_signal(weight):
@@ -53,7 +60,7 @@ def convolution(tape: Tape, call: Call) -> None:
     stride, padding, dilation, extra = (
         _each(call[name], len(size)) for name in ("stride", "padding", "dilation", "output_padding")
     )
-    fan_in: float = group * math.prod(size)
+    fan_in = fan_in_of(call)
     common = {"dilation": brief(dilation), "group_size": group if groups > 1 and group < _WIDE_GROUP else None}
     if set(size + stride) == {1} and not any(padding) and points.min() >= 0 and not common["group_size"]:
         if call["transposed"]:
@@ -63,7 +70,7 @@ def convolution(tape: Tape, call: Call) -> None:
         return
     layer: Any
     if call["transposed"]:
-        step, fan_in = on_grid(tape, step, points), fan_in / math.prod(stride)
+        step = on_grid(tape, step, points)
         layer = sampled_layers.conv_transpose(brief(size), brief(stride), brief(padding), brief(extra), **common)
     else:
         layer = layers.conv(brief(size), brief(stride), brief(padding), **common)
@@ -100,7 +107,9 @@ def sliding(tape: Tape, step: Step, points: Index, layer: Sliding, outputs: Shap
     shape = tuple(int(line.max()) + 1 for line in lines)
     grid = np.pad(np.arange(math.prod(shape)).reshape(shape), (0, 1), constant_values=PADDED)[np.ix_(*lines)]
     starts = step.space.points * np.arange(len(points)).reshape(-1, *[1] * len(shape))
-    is_regular = math.prod(shape) == step.space.points and np.array_equal(np.where(grid < 0, grid, grid + starts), points)
+    is_regular = math.prod(shape) == step.space.points and np.array_equal(
+        np.where(grid < 0, grid, grid + starts), points
+    )
     step = on_grid(tape, step, np.arange(len(points) * math.prod(shape)).reshape(-1, *shape) if is_regular else -points)
     own = taps(layer, points.shape[1:])
     real = [np.append(line, PADDED)[places] for line, places in zip(lines, own, strict=True)]

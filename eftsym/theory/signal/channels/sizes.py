@@ -40,7 +40,9 @@ def afforded(graph: Graph, examples: int, runs: int, effort: float = 1.0, keeps_
     room = limits.SAMPLED_CHANNEL_VALUES / examples / (sum(points[1:]) or 1)
     channels = 2 ** int(math.log2(max(min(effort * _USUAL_WORK / work / examples, wanted, room, _MOST), fewest)))
     if channels > room or channels * examples * work > limits.SAMPLED_CHANNEL_WORK:
-        fault = f"the layers ({len(graph) - 1:,}) and positions (up to {max(points):,}) are too many to follow by sampling"
+        fault = (
+            f"the layers ({len(graph) - 1:,}) and positions (up to {max(points):,}) are too many to follow by sampling"
+        )
         raise InputError("too-large", f"{fault}; use shorter or smaller inputs, or fewer layers")
     return Size(channels, examples)
 

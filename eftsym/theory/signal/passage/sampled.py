@@ -69,7 +69,9 @@ def sampled_passage(model: Model, inputs: Array | DrawnInputs, seed: int) -> Pas
 def _last_steep(model: Model, graph: Graph) -> int:
     """The last activation whose E σ′² is infinite, as at a jump. No sample of σ′ would show that."""
     acts = {index: node.layer for index, node in enumerate(graph) if isinstance(node.layer, act)}
-    return max((at for at, layer in acts.items() if not dual_of(model.activation_of(layer)).has_finite_slope), default=0)
+    return max(
+        (at for at, layer in acts.items() if not dual_of(model.activation_of(layer)).has_finite_slope), default=0
+    )
 
 
 def _in_range(sizes: Array) -> bool:

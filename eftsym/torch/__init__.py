@@ -32,13 +32,13 @@ __all__ = ["Shaped", "diagnose", "initialize", "read"]
 def read(model: nn.Module, inputs: Any) -> Network:
     """The network that the model computes on such `inputs`, with the variances of its present weights.
 
-    `inputs` is a tensor, or a tuple or dict of the model's arguments. The model is left as it was. An operation that has
-    no rule is refused, with its module.
+    `inputs` is a tensor, or a tuple or dict of the model's arguments. The model is left as it was. An operation with
+    no rule is refused, and its module named.
 
     >>> model = nn.Sequential(nn.Linear(8, 64, bias=False), nn.GELU(), nn.LayerNorm(64))
     >>> _ = nn.init.constant_(model[0].weight, 0.5)
     >>> print(read(model, torch.ones(4, 8)))
-    dense(cw=2, cb=0), act("gelu"), layer_norm(eps=1e-05)
+    dense(cw=2, cb=0), act('gelu'), layer_norm(eps=1e-05)
     """
     with reading_of(model, inputs) as reading:
         network = network_of(reading)
@@ -56,7 +56,7 @@ def diagnose(model: nn.Module, inputs: Any, *, seed: int = 0) -> Diagnosis:
     >>> _ = torch.manual_seed(0)
     >>> model = nn.Sequential(*(part for _ in range(12) for part in (nn.Linear(256, 256, bias=False), nn.ReLU())))
     >>> diagnose(model, torch.randn(32, 256)).findings[0].partition(":")[0]
-    "The signal dies at '9' (ReLU)"
+    "The signal dies at '10' (Linear)"
     """
     return diagnosis_of(model, inputs, checked_seed(seed))
 

@@ -133,7 +133,8 @@ def _mistaken(reading: Reading, matrices: list[Step], ends: set[Step]) -> Iterat
             guess = (
                 f"Was a variance used for a standard deviation? Its root is {math.sqrt(deviation):.3g}."
                 if words == "small"
-                else f"Was a standard deviation used for a variance, or the fan-in left out? Its square is {deviation**2:.3g}."
+                else "Was a standard deviation used for a variance, or the fan-in left out? "
+                f"Its square is {deviation**2:.3g}."
             )
             yield (
                 f"The weights of {_listed(reading, steps)} are too {words}: a standard deviation of {deviation:.3g} at "
@@ -163,7 +164,8 @@ def _embeddings(reading: Reading, matrices: list[Step], sums: list[Residual]) ->
     if heads:
         harm = f"The output layer shares them, and its variance is {heads[0].mean_square:.3g}."
     elif size > _APART * smallest > 0:
-        harm = f"They drown those of {reading.named(owner_of(min(sizes, key=sizes.__getitem__)))}, which have {smallest:.3g}."
+        drowned = reading.named(owner_of(min(sizes, key=sizes.__getitem__)))
+        harm = f"They drown those of {drowned}, which have {smallest:.3g}."
     elif stands_out and is_normed:
         harm = "A norm hides that from the signal, but they will learn that much more slowly."
     elif stands_out and sums and (added := sum(each.branch.mean_square for each in sums)) < 2 * start:

@@ -50,9 +50,8 @@ def measurements(reading: Reading) -> list[Statistics]:
         try:
             gradients = torch.autograd.grad(output, list(edges.values()), noise, retain_graph=True, allow_unused=True)
         except Exception as error:  # A backward pass runs the user's code too.
-            reading.tape.notes[f"The backward pass fails, so no gradient is measured: {str(error).splitlines()[0]}"] = (
-                None
-            )
+            said = str(error).partition("\n")[0]
+            reading.tape.note(f"The backward pass fails, so no gradient is measured: {said}")
             break
         for at, gradient in zip(edges, gradients, strict=True):
             if gradient is not None:

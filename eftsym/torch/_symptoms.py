@@ -103,8 +103,9 @@ def _collapse(reading: Reading, way: list[Row]) -> Iterator[str]:
             attends = any(isinstance(step.layer, layers.attention) for step in reading.path)
             what = ("tokens" if attends else "positions") if has_positions else "examples"
             yield (
-                f"The {what} collapse at {_named(reading, rows[at][0])}: their correlation starts at {rows[0][1]:z.2f}, "
-                f"is above {_COLLAPSED} from there on, and ends at {rows[-1][1]:.4f}. Later layers can hardly tell them apart."
+                f"The {what} collapse at {_named(reading, rows[at][0])}: their correlation starts at "
+                f"{rows[0][1]:z.2f}, is above {_COLLAPSED} from there on, and ends at {rows[-1][1]:.4f}. "
+                "Later layers can hardly tell them apart."
             )
             return
 
@@ -135,7 +136,7 @@ def _departure(reading: Reading, rows: list[Row]) -> Iterator[str]:
             others = f", and so it does at {len(found) - 1} more modules" * (len(found) > 1)
             yield (
                 f"The model departs from its theory at {_named(reading, row)}: the {column} is {measured:.3g}, and "
-                f"{predicted:.3g} is predicted{others}. The theory is for independent random weights; trained or shared "
-                "ones, a stopped gradient, or the limits of the number type can do this."
+                f"{predicted:.3g} is predicted{others}. The theory is for independent random weights; trained or "
+                "shared ones, a stopped gradient, or the limits of the number type can do this."
             )
             return

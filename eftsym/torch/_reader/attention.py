@@ -42,7 +42,7 @@ def _heads(tape: Tape, tensor: Tensor) -> tuple[Signal, Index]:
     if signal.step.space.loose is not None:
         signal = layouts.settled(tape, tensor, -1)
     space = signal.step.space
-    examples, points = np.divmod(signal.index.reshape(-1, *tensor.shape[-2:]) // space.channels, space.points)
+    examples, points = np.divmod(signal.indices.reshape(-1, *tensor.shape[-2:]) // space.channels, space.points)
     if tensor.shape[-2] != space.points or (examples != examples[:, :1, :1]).any():
         tape.doubts_axis |= tensor.shape[-2] == space.examples
         raise NoRuleError("as attention among some of the positions, or across examples")

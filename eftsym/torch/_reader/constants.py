@@ -90,7 +90,7 @@ def added(tape: Tape, signal: Signal, constant: Tensor, factor: float) -> Step:
 
 def _varying(signal: Signal, constant: Tensor) -> Array:
     """In the shape (examples, points, channels), with 1 for the examples and the points if they are all alike."""
-    if constant.is_complex() or np.broadcast_shapes(signal.index.shape, constant.shape) != signal.index.shape:
+    if constant.is_complex() or np.broadcast_shapes(signal.indices.shape, constant.shape) != signal.indices.shape:
         raise NoRuleError("with numbers that are complex, or that spread it over new axes")
     values = layouts.in_order(signal, as_array(constant))
     values = values[:1] if (values == values[:1]).all() else values

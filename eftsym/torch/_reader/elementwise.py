@@ -14,7 +14,10 @@ from eftsym.torch._reader.norms import written_norm
 from eftsym.torch._reader.steps import Index, NoRuleError, Step
 from eftsym.torch._reader.tape import Call, Signal, Tape
 
-_UNTAGGED = {"log_sigmoid_forward", "_prelu_kernel", "masked_fill", "rsub", "hardswish", "threshold", "softshrink", "mish", "hardsigmoid", "celu", "elu", "hardshrink", "softplus", "hardtanh", "leaky_relu", "gelu", "floor_divide"}  # fmt: skip
+_UNTAGGED = {
+    "log_sigmoid_forward", "_prelu_kernel", "masked_fill", "rsub", "hardswish", "threshold", "softshrink", "mish",
+    "hardsigmoid", "celu", "elu", "hardshrink", "softplus", "hardtanh", "leaky_relu", "gelu", "floor_divide",
+}  # fmt: skip
 """Elementwise, though not every version of PyTorch tags them so."""
 REDUCTIONS = {"mean", "sum", "amax", "max", "var", "std", "var_mean", "std_mean", "linalg_vector_norm"}
 _NO_NUMBERS = {"dtype", "layout", "device", "pin_memory", "non_blocking", "memory_format", "out"}
@@ -44,7 +47,7 @@ def pointwise(tape: Tape, call: Call) -> None:
     spread = next((each.spread for each in details if each.spread), None)
     is_reduced = all(each.is_reduced for each in details)
     main = next(each for each, detail in zip(signals.values(), details, strict=True) if detail.is_reduced == is_reduced)
-    index = np.broadcast_to(main.index, call.output.shape)
+    index = np.broadcast_to(main.indices, call.output.shape)
     for each, detail in zip(signals.values(), details, strict=True):
         if detail.spread not in (None, spread) or not _is_aligned(each, detail, index):
             raise NoRuleError("of a signal with other entries of itself")
@@ -89,10 +92,10 @@ def _is_special(tape: Tape, call: Call, value: Any) -> bool:
 
 def _is_aligned(signal: Signal, detail: Elementwise, index: Index) -> bool:
     if not detail.is_reduced or detail.spread is None:
-        return np.array_equal(np.broadcast_to(signal.index, index.shape), index)
+        return np.array_equal(np.broadcast_to(signal.indices, index.shape), index)
     space = signal.step.space
     shape = space.examples, space.points, space.channels
-    places = zip(np.unravel_index(signal.index, shape), np.unravel_index(index, shape), detail.spread, strict=True)
+    places = zip(np.unravel_index(signal.indices, shape), np.unravel_index(index, shape), detail.spread, strict=True)
     return all(count > 1 or (own == other).all() for own, other, count in places)
 
 
@@ -116,13 +119,13 @@ def _with_constant(tape: Tape, call: Call, signal: Signal, role: str, constant: 
         raise NoRuleError("with numbers that differ between entries")
     if step.space.table is not None:
         step = tape.then(step, layers.identity())
-    tape.write(call.output, step, signal.index)
+    tape.write(call.output, step, signal.indices)
 
 
 def native_dropout(tape: Tape, call: Call) -> None:
     signal = layouts.settled(tape, call["input"], -1)
     layer = layers.identity() if call["train"] is False else layers.dropout(call["p"])
-    tape.write(call.output, tape.then(signal.step, layer), signal.index)
+    tape.write(call.output, tape.then(signal.step, layer), signal.indices)
 
 
 def _as_norm(tape: Tape, step: Step) -> Step | None:
@@ -146,7 +149,7 @@ def reduction(tape: Tape, call: Call) -> None:
         tape, tensor, min(set(range(1, tensor.ndim)) - set(axes), default=-1) if is_over_last else axes[-1]
     )
     spread, detail = layouts.spread(signal, axes), _detail(signal.step)
-    first = signal.index[tuple(0 if axis in axes else slice(None) for axis in range(tensor.ndim))]
+    first = signal.indices[tuple(0 if axis in axes else slice(None) for axis in range(tensor.ndim))]
     first = first.reshape(call.output.shape)
     is_linear = call.name in ("mean", "sum", "amax", "max")
     if is_linear and spread == (1, 1, 1) and first.size == tensor.numel():
@@ -169,5 +172,5 @@ def reduction(tape: Tape, call: Call) -> None:
 
 def glu(tape: Tape, call: Call) -> None:
     value, gate = (layouts.whole(tape, tape.signal(half)) for half in call.first.chunk(2, call["dim"]))
-    opened = Signal(tape.then(gate.step, layers.act("sigmoid")), gate.index)
+    opened = Signal(tape.then(gate.step, layers.act("sigmoid")), gate.indices)
     joins.joined(tape, call.output, layers.multiply, value, opened)

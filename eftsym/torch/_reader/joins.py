@@ -20,7 +20,7 @@ def binary(tape: Tape, call: Call) -> None:
     _settle_like_partner(tape, *tensors[::-1])
     first, second = (layouts.whole(tape, tape.signal(each)) for each in tensors)
     factor = call.arguments.get("alpha", 1) * (-1 if call.name == "sub" else 1)
-    second = Signal(scaled(tape, second.step, factor), second.index)
+    second = Signal(scaled(tape, second.step, factor), second.indices)
     joined(tape, call.output, layers.multiply if call.name == "mul" else layers.add, first, second)
 
 
@@ -28,10 +28,10 @@ def _settle_like_partner(tape: Tape, tensor: Tensor, partner: Tensor) -> None:
     own, other = tape.signal(tensor), tape.signal(partner)
     if own.step.space.loose is None:
         return
-    if other.step.space.loose is not None or own.index.shape != other.index.shape:
+    if other.step.space.loose is not None or own.indices.shape != other.indices.shape:
         layouts.by_points(tape, tensor, -1)
     else:
-        rows = layouts.in_order(other := layouts.whole(tape, other), own.index)
+        rows = layouts.in_order(other := layouts.whole(tape, other), own.indices)
         layouts.arrange(tape, own.step, rows.reshape(-1, other.step.space.channels))
 
 
@@ -46,13 +46,13 @@ def joined(tape: Tape, output: Tensor, kind: type[layers.Join], *signals: Signal
             Signal(layouts.flattened(tape, step) if step.space.shape else step, index) for step, index in signals
         )
     main = max(signals, key=lambda each: each.step.space.points)
-    space, index = main.step.space, np.broadcast_to(main.index, output.shape)
+    space, index = main.step.space, np.broadcast_to(main.indices, output.shape)
     steps = []
     for step, own in signals:
         share = space.points // step.space.points
         if step.space.channels != space.channels or share not in (1, space.points):
             raise NoRuleError("of signals with other positions or channels")
-        if own is not main.index and (own // space.channels != index // (space.channels * share)).any():
+        if own is not main.indices and (own // space.channels != index // (space.channels * share)).any():
             raise NoRuleError("of signals whose positions are in another order")
         steps.append(layouts.shaped(tape, step, space.shape if share == 1 else ()))
     if index.size != space.size:
@@ -67,10 +67,10 @@ def concatenation(tape: Tape, call: Call, tensors: list[Tensor]) -> None:
         _class_token(tape, call, tensors, axis)
         return
     signals = [layouts.by_points(tape, each, axis) for each in tensors]
-    if not all(np.array_equal(each.index, signals[0].index) for each in signals):
+    if not all(np.array_equal(each.indices, signals[0].indices) for each in signals):
         raise NoRuleError("of signals with other positions")
     step = _side_by_side(tape, tuple(layouts.shaped(tape, each.step, signals[0].step.space.shape) for each in signals))
-    tape.write(call.output, step, layouts.placed(signals[0].index, step.space.channels, axis))
+    tape.write(call.output, step, layouts.placed(signals[0].indices, step.space.channels, axis))
 
 
 def _side_by_side(tape: Tape, steps: tuple[Step, ...]) -> Step:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from torch import Tensor
 
 from eftsym.core import limits
@@ -64,7 +65,7 @@ def placed(points: Index, channels: int, axis: int = -1) -> Index:
     return np.moveaxis(points[..., None] * channels + np.arange(channels), -1, axis)
 
 
-def _among(is_inside: Index, points: Index) -> Index:
+def _among(is_inside: NDArray[np.bool_], points: Index) -> Index:
     found = np.full(is_inside.shape, -1)
     found[is_inside] = points
     return found
@@ -100,7 +101,7 @@ def shaped(tape: Tape, step: Step, shape: Shape) -> Step:
     return _derived(tape, step, sampled_layers.reshape(shape) if shape else layers.flatten())
 
 
-def _unflattened(tape: Tape, step: Step, index: Index, is_inside: Index, rows: Index) -> Signal:
+def _unflattened(tape: Tape, step: Step, index: Index, is_inside: NDArray[np.bool_], rows: Index) -> Signal:
     """The channels of a signal without positions, dealt out among some."""
     space, count = step.space, len(rows) // step.space.examples
     examples = rows[:, 0] // space.channels
@@ -174,7 +175,7 @@ def arrange(tape: Tape, step: Step, rows: Index) -> None:
 
 def spread(signal: Signal, axes: list[int]) -> tuple[int, int, int]:
     """How many examples, positions and channels lie along these axes."""
-    space, index = signal.step.space, signal.index
+    space, index = signal.step.space, signal.indices
     along = index[tuple(slice(None) if axis in axes else 0 for axis in range(index.ndim))]
     found = np.unravel_index(along, (space.examples, space.points, space.channels))
     examples, points, channels = (len(np.unique(each)) for each in found)
@@ -192,5 +193,5 @@ def in_order(signal: Signal, values: np.ndarray) -> np.ndarray:
     """Values that go with its entries, in the shape (examples, points, channels)."""
     space = signal.step.space
     found = np.zeros(space.size, values.dtype)
-    found[signal.index] = values
+    found[signal.indices] = values
     return found.reshape(space.examples, space.points, space.channels)

@@ -119,7 +119,8 @@ class _Nest:
         groups: list[list[Step]] = []
         for term in terms:
             group = next((each for each in groups if parting([each[0], term], self._dominators) is not start), None)
-            groups += [] if group else [group := []]
+            if group is None:
+                groups.append(group := [])
             group.append(term)
         branches = []
         for group in groups:

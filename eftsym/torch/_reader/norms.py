@@ -42,7 +42,7 @@ def layer_norm(tape: Tape, call: Call) -> None:
 
 def group_norm(tape: Tape, call: Call) -> None:
     signal, size = layouts.settled(tape, call["input"], 1), call["C"] // call["group"]
-    grouped = Signal(signal.step, signal.index.reshape(call["N"], call["group"], -1))
+    grouped = Signal(signal.step, signal.indices.reshape(call["N"], call["group"], -1))
     layer = norm_over(signal.step.space, layouts.spread(grouped, [2]), call["eps"])
     _finish(tape, call, signal, tape.then(signal.step, layer) if size else signal.step)
 
@@ -70,7 +70,7 @@ def _finish(tape: Tape, call: Call, signal: Signal, step: Step) -> None:
         step = with_gains(tape, step, as_array(weight).ravel(), tape.slot(weight))
     if bias is not None:
         step = with_shifts(tape, step, as_array(bias).reshape(1, 1, -1), tape.slot(bias))
-    tape.write(call.output, step, signal.index)
+    tape.write(call.output, step, signal.indices)
 
 
 def written_norm(function: Callable[[Tensor], Tensor], space: Space, spread: Spread) -> tuple[Layer, float] | None:

@@ -173,5 +173,5 @@ def _step_of(tape: Tape, tensor: Tensor, is_last: bool) -> tuple[Step | None, Si
             else "an output that eftsym cannot trace to the input"
         )
         return tape.loose(tensor.clone(), inputs=tuple(steps), fault=fault), None
-    is_whole = signal.step.space.loose is None and signal.index.size == signal.step.space.size
+    is_whole = signal.step.space.loose is None and signal.indices.size == signal.step.space.size
     return signal.step, signal if is_whole else None

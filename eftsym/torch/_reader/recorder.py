@@ -24,7 +24,11 @@ _PRODUCTS = {
     "addmm": ("mat1", "mat2"),
     "baddbmm": ("batch1", "batch2"),
 }
-_COPIES = {"clone", "_to_copy", "cat", "stack", "index", "index_select", "gather", "flip", "roll", "repeat", "constant_pad_nd", "pixel_shuffle", "pixel_unshuffle", "im2col", "channel_shuffle", "reflection_pad1d", "reflection_pad2d", "replication_pad1d", "replication_pad2d"}  # fmt: skip
+_COPIES = {
+    "clone", "_to_copy", "cat", "stack", "index", "index_select", "gather", "flip", "roll", "repeat", "constant_pad_nd",
+    "pixel_shuffle", "pixel_unshuffle", "im2col", "channel_shuffle", "reflection_pad1d", "reflection_pad2d",
+    "replication_pad1d", "replication_pad2d",
+}  # fmt: skip
 """They only move the entries of their first argument, so that they can be run on its shadow."""
 _FILLS = {"fill", "zero", "bernoulli", "normal", "uniform"}
 _RULES: dict[str, Callable[[Tape, Call], None]] = {
@@ -72,9 +76,7 @@ class Recorder(TorchDispatchMode):
         if not outputs or not outputs[0].numel():
             if call.name == "_local_scalar_dense" and tape.is_signal(call.first) and call.first.is_floating_point():
                 where = f"In {tape.modules[-1] or 'the model'!r}"
-                tape.notes[f"{where} a value of the signal becomes a Python number, which is read as a constant."] = (
-                    None
-                )
+                tape.note(f"{where} a value of the signal becomes a Python number, which is read as a constant.")
             return
         self._adopt(call)
         sources = list(dict.fromkeys(step for each in tensors for step in tape.steps_in(each)))
@@ -121,9 +123,7 @@ class Recorder(TorchDispatchMode):
                 if origin.of_signal and not origin.parameters and each.is_floating_point() and not tape.is_signal(each):
                     tape.begin(each)
                     where = tape.modules[-1] or "the model"
-                    tape.notes[
-                        f"The network begins at {where!r}, with what the model has made of its input by then."
-                    ] = None
+                    tape.note(f"The network begins at {where!r}, with what the model has made of its input by then.")
 
     def _prepares_input(self, call: Call, tensors: list[Tensor], sources: list[Step]) -> bool:
         """Whether it joins the input to something, or standardises its channels, before any weights."""
@@ -199,13 +199,9 @@ class Recorder(TorchDispatchMode):
             return torch.from_numpy((self._codes(tensor) - CONSTANT).view(np.float64).reshape(tensor.shape))
 
         def on_host(value: Any) -> Any:
-            return (
-                list(map(on_host, value))
-                if isinstance(value, list)
-                else value.cpu()
-                if isinstance(value, Tensor)
-                else value
-            )
+            if isinstance(value, list):
+                return list(map(on_host, value))
+            return value.cpu() if isinstance(value, Tensor) else value
 
         first, *others = call.arguments
         arguments = {name: 0 if name == "value" else on_host(call[name]) for name in others if name != "out"}

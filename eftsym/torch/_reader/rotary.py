@@ -33,13 +33,16 @@ def _opened(signal: Signal, is_complex: bool = False) -> tuple[Step, Turning]:
     return step, Turning(np.union1d(channels, channels + is_complex))
 
 
+def _is_of_one_step(tape: Tape, tensor: Tensor) -> bool:
+    codes = tape.shadows.codes(tensor)
+    return codes is not None and len(tape.steps_in(tensor)) == 1 and codes.min() >= 0
+
+
 def turns(tape: Tape, call: Call, tensors: list[Tensor]) -> bool:
     """Takes the operation, if it can only be a part of rotary positions."""
     if call.name not in ("neg", "mul", "add", "sub", "cat", "stack"):
         return False
-    signals = [
-        tape.signal(each) for each in tensors if len(tape.steps_in(each)) == 1 and tape.shadows.codes(each).min() >= 0
-    ]  # type: ignore[union-attr]
+    signals = [tape.signal(each) for each in tensors if _is_of_one_step(tape, each)]
     if not signals or signals[0].step.space.loose is not None or signals[0].step.space.points == 1:
         return False
     has_begun = any(isinstance(each.step.detail, Turning) for each in signals)
@@ -48,7 +51,7 @@ def turns(tape: Tape, call: Call, tensors: list[Tensor]) -> bool:
         if not (tables := _tables(tape, signals[0], next(each for each in tensors if not tape.is_signal(each)))):
             return False
     elif call.name == "neg":
-        if not has_begun and (tensors[0].ndim < 4 or signals[0].index.size >= signals[0].step.space.size):
+        if not has_begun and (tensors[0].ndim < 4 or signals[0].indices.size >= signals[0].step.space.size):
             return False
     elif not has_begun or call.name == "mul" or len(signals) < len(tensors):
         return False
@@ -59,7 +62,7 @@ def turns(tape: Tape, call: Call, tensors: list[Tensor]) -> bool:
     known = {id(table): table for each in details for table in each.tables}
     step = tape.add(Step(sources[0].space.like(), sources[:1], detail=Turning(channels, (*known.values(), *tables))))
     step.fault = "a product with numbers that differ between positions, outside attention"
-    indices = [each.index for each in signals]
+    indices = [each.indices for each in signals]
     joining = {"cat": np.concatenate, "stack": np.stack}.get(call.name)
     tape.write(call.output, step, joining(indices, call["dim"]) if joining else indices[0])  # type: ignore[operator]
     return True
@@ -69,9 +72,8 @@ def _tables(tape: Tape, signal: Signal, constant: Tensor) -> tuple[Array, ...]:
     origin, (step, index) = tape.shadows.origin(constant), signal
     if origin.is_random or origin.parameters or index.ndim < 3 or constant.ndim < 2 or only_value(constant) is not None:
         return ()
-    if np.broadcast_shapes(index.shape, constant.shape) != index.shape or layouts.spread(signal, [index.ndim - 1])[
-        :2
-    ] != (1, 1):
+    examples, positions, _ = layouts.spread(signal, [index.ndim - 1])
+    if np.broadcast_shapes(index.shape, constant.shape) != index.shape or examples * positions > 1:
         return ()
     points = (index[..., 0] // step.space.channels).ravel()
     first = np.unique(points, return_index=True)[1][: step.space.points]

@@ -23,7 +23,7 @@ class Signal(NamedTuple):
     """A tensor, as places in a step's space. A padded zero has the place `CONSTANT`."""
 
     step: Step
-    index: Index
+    indices: Index
 
 
 @dataclass(frozen=True)
@@ -58,11 +58,14 @@ class Tape:
         self.input_values: Array = np.zeros(0)
         self.present: Array | None = None
         self.notes: dict[str, None] = {}
-        self._parameters = {}
+        self._parameters: dict[int, list[tuple[str, Tensor]]] = {}
         for name, values in model.named_parameters():
             self.shadows.mark(values, Origin(frozenset([name])))
             if has_storage(values):
                 self._parameters.setdefault(id(values.untyped_storage()), []).append((name, values))
+
+    def note(self, text: str) -> None:
+        self.notes[text] = None
 
     def add(self, step: Step) -> Step:
         step.module = step.module or self.modules[-1]

@@ -116,7 +116,8 @@ def sliding(tape: Tape, step: Step, points: Index, layer: Sliding, outputs: Shap
     before = tuple(int(np.argmax(line == 0)) for line in lines)
     given = _each(np.atleast_1d(layer.padding).tolist(), len(shape))
     usual = ("same", "valid") if isinstance(layer, layers.conv) else ("valid", "same")
-    for padding in (*usual, brief(np.add(before, given).tolist()), "circular"):
+    paddings: list[Any] = [*usual, brief(np.add(before, given).tolist()), "circular"]
+    for padding in paddings:
         candidate = replace(layer, padding=padding)
         try:
             if shape_after(candidate, shape) != outputs:

@@ -93,9 +93,8 @@ def _hidden(layer: attention, sample: Sample, positions: int) -> Array | None:
     hidden = ((back < 0) & layer.causal) | (abs(back) >= (layer.window or positions))
     if layer.padded and sample.present is not None:
         padding = ~sample.present.reshape(len(sample.present), 1, 1, -1)
-        hidden = hidden | np.insert(
-            padding, [0] * (positions - padding.shape[-1]), False, -1
-        )  # Class tokens are first.
+        class_tokens = [0] * (positions - padding.shape[-1])
+        hidden = hidden | np.insert(padding, class_tokens, False, -1)
     return hidden if hidden.any() else None
 
 

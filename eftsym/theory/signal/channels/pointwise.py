@@ -26,9 +26,8 @@ def rates(layer: layers.dense) -> tuple[float, float]:
 def _dense(layer: layers.dense, sample: Sample, z: Array) -> Passed:
     (cw, cb), present = layer.scales, z.shape[-1]
     image = fresh(z, sample.channels, sample.rng)
-    if (
-        present != sample.channels or sample.may_be_sparse
-    ):  # Real inputs may be sparse, which one rotation does not make Gaussian.
+    # Real inputs may be sparse, which one rotation does not make Gaussian.
+    if present != sample.channels or sample.may_be_sparse:
         image = fresh(image, sample.channels, sample.rng)
     image *= math.sqrt(cw)
     if cb:

@@ -115,7 +115,7 @@ class Following:
                     found[index] = statistics(z, self.inputs.is_paired)
             for index, gradient in () if output is None else walk.backwards(output, random_signs(sample.rng, *shape)):
                 if index in nodes:
-                    squared_norm = _unless_underflow(np.vdot(gradient, gradient), gradient)
+                    squared_norm = _unless_underflow(float(np.vdot(gradient, gradient)), gradient)
                     found[index] = found[index]._replace(gradient=squared_norm / math.prod(shape))
             return found
 

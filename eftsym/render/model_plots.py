@@ -7,14 +7,14 @@ import numpy as np
 from eftsym.numerics.arithmetic import Array
 from eftsym.render.figures import Figure, new_figure
 
-_MOST_NAMES, _LONGEST_NAME = 14, 28
+_MOST_NAMES, _LONGEST_NAME = 16, 22
 
 
 def diagnosis_figure(title: str, names: Sequence[str], measured: Array, predicted: Array) -> Figure:
     """The arrays have rows for the variance, the correlation and the gradient."""
     figure, panels = new_figure(title, 3)
     places = np.unique(np.linspace(0, len(names) - 1, _MOST_NAMES).round().astype(int))
-    labels = [names[at] if len(names[at]) <= _LONGEST_NAME else f"…{names[at][-_LONGEST_NAME:]}" for at in places]
+    labels = [_shortened(names[at]) for at in places]
     titles = "Variance", "Correlation of positions, or of examples", "Gradient's squared norm, over the output's"
     for panel, name, *sides in zip(panels, titles, predicted, measured, strict=True):
         sizes = np.concatenate(sides)
@@ -30,8 +30,16 @@ def diagnosis_figure(title: str, names: Sequence[str], measured: Array, predicte
         elif not is_wide:
             panel.set_ylim(0, 1.05 * panel.get_ylim()[1])
         panel.set_xticks(
-            places, labels, rotation=60, ha="right", rotation_mode="anchor", size="small", parse_math=False
+            places, labels, rotation=45, ha="right", rotation_mode="anchor", size="small", parse_math=False
         )
     if panels[0].lines:
-        panels[0].legend()
+        figure.legend(handles=list(panels[0].lines), loc="outside right upper")
     return figure
+
+
+def _shortened(name: str) -> str:
+    """Its end says the most, and it is cut at a dot if there is one."""
+    if len(name) <= _LONGEST_NAME:
+        return name
+    end = name[-_LONGEST_NAME:]
+    return f"…{end.partition('.')[2] or end}"

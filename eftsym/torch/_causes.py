@@ -17,7 +17,9 @@ from eftsym.torch._reader.tape import as_array, mean_square
 from eftsym.torch._structure import NORMS, Residual, has_matrix, owner_of, readers_of, residuals
 
 _NAMED = 3
-_FEWEST_SUMS, _GROWTH = 4, 4.0
+_FEWEST_SUMS = 3
+_GROWTH, _GROWTH_OF_A_SUM = 4.0, 1.2
+"""Of the residual stream's variance. One of them is enough."""
 _FAINT, _LOUD = 4e-3, 10.0
 """Factors by which weights multiply a variance."""
 _APART = 10.0
@@ -82,7 +84,8 @@ def _unscaled(reading: Reading, sums: list[Residual]) -> Iterator[str]:
     sums = [each for each in sums if "weight" in each.tail[0].slots]
     growth = math.prod(each.total.mean_square / each.skip.mean_square for each in sums if each.skip.mean_square > 0)
     largest = max((each.total.mean_square for each in sums), default=0)
-    if len(sums) < _FEWEST_SUMS or not largest > _GROWTH * sums[0].skip.mean_square > 0 or not growth > _GROWTH:
+    usual = min(_GROWTH, _GROWTH_OF_A_SUM ** min(len(sums), 100))
+    if len(sums) < _FEWEST_SUMS or not largest > usual * sums[0].skip.mean_square > 0 or not growth > usual:
         return
     found = []
     for each in sums:

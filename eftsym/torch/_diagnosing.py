@@ -10,11 +10,10 @@ from torch import nn
 from eftsym.core.errors import InputError
 from eftsym.network import sampled_layers
 from eftsym.numerics.arithmetic import Array
-from eftsym.render import passage_words
 from eftsym.theory.signal.channels.runs import RUNS, Statistics, mean_and_error
-from eftsym.theory.signal.passage.readings import Sampling
+from eftsym.theory.signal.channels.sizes import Size
 from eftsym.torch._causes import causes
-from eftsym.torch._diagnosis import Diagnosis, LayerDiagnosis, Values, known
+from eftsym.torch._diagnosis import SHOWN_ERROR, Diagnosis, LayerDiagnosis, Values, known
 from eftsym.torch._measuring import measurements, observed
 from eftsym.torch._predicting import Predictions, predictions
 from eftsym.torch._reader.formulas import Elementwise
@@ -46,16 +45,18 @@ def diagnosis_of(model: nn.Module, inputs: Any, seed: int) -> Diagnosis:
     with suppress(InputError):
         network = str(network_of(reading))
     findings = (*symptoms(reading, rows, trunk), *causes(reading), *_unknown(reading, predicted))
-    size = predicted.size
-    how = (
-        [passage_words.sampling(Sampling(RUNS, *size, None)).replace("Sampled", "Predictions are sampled")]
-        if size
-        else []
-    )
+    how = [_how_sampled(predicted.size)] if predicted.size else []
     mode = f"The model ran once, in {'training' if model.training else 'evaluation'} mode. {_MEANINGS}"
     notes = (*reading.tape.notes, mode, *how)
     layers = tuple(row.layer for row in rows)
     return Diagnosis(type(model).__name__, layers, findings, notes, network, tuple(row.layer for row in trunk))
+
+
+def _how_sampled(size: Size) -> str:
+    return (
+        f"Predictions are sampled at infinite width, in {RUNS} runs of {size.channels:,} channels on {size.examples:,} "
+        f"of the examples. A standard error is shown, as ±, from {SHOWN_ERROR:.0%} on."
+    )
 
 
 def _is_listed(reading: Reading, output: Output) -> bool:
@@ -115,7 +116,7 @@ def _of_constant(reading: Reading, predicted: Predictions, output: Output) -> tu
 def _with_uncalled(reading: Reading, predicted: Predictions, rows: list[Row]) -> list[Row]:
     """A module's weights may be used without a call to it, as `out_proj` of `nn.MultiheadAttention` is."""
     called, rows = {row.layer.name for row in rows}, list(rows)
-    steps = {owner_of(step): step for step in reversed(reading.steps) if "weight" in step.slots}
+    steps = {owner_of(step): step for step in reversed(reading.steps) if step.slots.keys() & {"weight", "modes"}}
     for name, module in reading.model.named_modules():
         if name in called or next(module.parameters(recurse=False), None) is None:
             continue
@@ -148,7 +149,7 @@ def _is_numbered(row: Row) -> bool:
 def _unknown(reading: Reading, predicted: Predictions) -> list[str]:
     faults = reading.faults(reading.steps)
     others = [reason for reason in dict.fromkeys(predicted.reasons.values()) if not faults and predicted.size is None]
-    more = [f"{len(faults) - 5} more operations have no rule; see each layer's `reason`."] * (len(faults) > 5)
+    more = [f"{len(faults) - 5} more operations have no rule; see each layer's .reason."] * (len(faults) > 5)
     return [
         *(
             f"{fault[0].upper()}{fault[1:]}. Past it there are measurements, and no predictions."

@@ -8,12 +8,13 @@ import numpy as np
 from eftsym.files.outputs import PathLike
 from eftsym.render.figures import Figure, saved
 from eftsym.render.model_plots import diagnosis_figure
-from eftsym.render.phrases import with_error
 from eftsym.render.report import Block, Heading, Table
 from eftsym.render.results.result import OPTIONAL, Result
 
 _COLUMNS = ("variance", "correlation", "gradient")
 _ALL_SHOWN, _MOST_SHOWN = 30, 60
+SHOWN_ERROR = 0.01
+"""The smallest standard error in the table. A finite width makes larger differences."""
 
 
 @dataclass(frozen=True)
@@ -73,23 +74,29 @@ class Diagnosis(Result):
         rows = self.layers if len(self.layers) <= _ALL_SHOWN or len(self._trunk) <= 2 else self._trunk
         rows = tuple(rows[at] for at in np.unique(np.linspace(0, len(rows) - 1, _MOST_SHOWN).round().astype(int)))
         header = ["module", *(title for column in _COLUMNS for title in (column, "predicted"))]
-        shortened = f"Of {len(self.layers):,} layers, {len(rows)} along the signal's way are shown; `layers` has all."
+        shortened = f"Of {len(self.layers):,} layers, {len(rows)} along the signal's way are shown; .layers has all."
         return [
             Heading(f"{self.model}: measured, and predicted at infinite width"),
             *(self.findings or ["No findings: the signal and the gradient pass through, as the theory predicts."]),
             Table([_cells(row) for row in rows], header),
-            *([shortened] if len(rows) < len(self.layers) else []),
+            *([shortened] if len(rows) < len(self.layers) - 1 else []),
             *self.notes,
         ]
 
 
 def _cells(row: LayerDiagnosis) -> list[str]:
-    cells = [row.name or "(output)"]
-    for column in _COLUMNS:
-        measured, predicted = (getattr(each, column, None) for each in (row.measured, row.predicted))
-        cells.append("" if measured is None else f"{measured:z.3f}" if column == "correlation" else f"{measured:.3g}")
-        cells.append("" if predicted is None else with_error(predicted, getattr(row.predicted, f"{column}_error")))
-    return cells
+    is_numbered = row.name.replace(".", "").isdigit()
+    name = f"{row.name} ({row.type})" if is_numbered else row.name or "(output)"
+    return [name, *(_cell(side, column) for column in _COLUMNS for side in (row.measured, row.predicted))]
+
+
+def _cell(values: Values | None, column: str) -> str:
+    value, error = getattr(values, column, None), getattr(values, f"{column}_error", None) or 0
+    if value is None:
+        return ""
+    if column == "correlation":
+        return f"{value:z.3f}" + (f" ± {error:.2f}" if error >= SHOWN_ERROR else "")
+    return f"{value:.3g}" + (f" ± {error / value:.0%}" if error >= SHOWN_ERROR * value > 0 else "")
 
 
 def known(value: float) -> float | None:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from eftsym.network import layers
+from eftsym.theory.signal.channels.runs import statistics
 from eftsym.torch._diagnosis import LayerDiagnosis
 from eftsym.torch._reader.reading import Reading
 from eftsym.torch._reader.steps import Step
@@ -19,6 +20,8 @@ _DEPARTED = 1.5
 _FEWEST_CHANNELS = 16
 _NOISE_OF_A_LAYER = 5.0
 """Width × the relative variance of a layer's mean square between draws, as for ReLU."""
+_NOISE_OF_FEW_DRAWS = 0.01
+"""A mask with more noise than this has so few entries that all may be 0."""
 
 
 class Row(NamedTuple):
@@ -34,6 +37,8 @@ def symptoms(reading: Reading, rows: list[Row], trunk: list[Row]) -> Iterator[st
     # Where the reader has lost the way, the innermost modules come in the signal's order too.
     leaves = [row for row in rows if row.step and not list(reading.model.get_submodule(row.layer.name).children())]
     way = trunk if len(trunk) > 2 else leaves or trunk
+    if "softmax" in (reading.end.fault or ""):  # Probabilities are small by nature, and so is their slope.
+        way = [row for row in way if row.step is not reading.end] or way
     yield from _signal(reading, way)
     yield from _gradient(reading, way)
     yield from _collapse(reading, way)
@@ -67,6 +72,7 @@ def _gradient(reading: Reading, way: list[Row]) -> Iterator[str]:
         yield "No gradient comes back from the model's output: it is detached, or computed without autograd."
         return
     gradients, sizes = np.array([(row.layer.measured.gradient, row.layer.measured.variance) for row in way]).T
+    start = gradients[0] if way[0].step is not reading.end and "softmax" in (reading.end.fault or "") else 1
     pools = [step for step in reading.trunk if isinstance(step.layer, layers.avg_pool | layers.global_pool)]
     pooling = np.array(
         [
@@ -80,7 +86,7 @@ def _gradient(reading: Reading, way: list[Row]) -> Iterator[str]:
     )
     # A norm of a small signal makes its gradient large, and that does no harm unless their product is large too.
     is_large = gradients * np.minimum(sizes / min(sizes[0] or 1, 1), 1) > _EXPLODED
-    for fate, is_lost in (("explodes", is_large), ("dies", gradients * pooling < _DEAD)):
+    for fate, is_lost in (("explodes", is_large), ("dies", gradients * pooling < _DEAD * start)):
         if is_lost.any():
             at, worst = int(is_lost.argmax()), int(gradients.argmax() if fate == "explodes" else gradients.argmin())
             further = f", and {gradients[worst]:.3g} times at {_named(reading, way[worst])}" * (worst != at)
@@ -98,25 +104,37 @@ def _collapse(reading: Reading, way: list[Row]) -> Iterator[str]:
             if row.step and row.step.space.loose is None and row.layer.measured.correlation is not None
             if (row.step.space.points > 1) == has_positions and row.step.space.channels >= _FEWEST_CHANNELS
         ]
-        if len(rows) > 2 and rows[0][1] < _APART and min(rows[-1][1], rows[-2][1]) > _COLLAPSED:
-            at = 1 + max(at for at, (_, correlation) in enumerate(rows) if correlation <= _COLLAPSED)
+        if len(rows) < 2 or min(rows[-1][1], rows[-2][1]) <= _COLLAPSED:
+            continue
+        start = rows[0][1] if rows[0][1] < _APART else _input_correlation(reading, has_positions)
+        if start < _APART:
+            at = 1 + max((at for at, (_, correlation) in enumerate(rows) if correlation <= _COLLAPSED), default=-1)
             attends = any(isinstance(step.layer, layers.attention) for step in reading.path)
             what = ("tokens" if attends else "positions") if has_positions else "examples"
             yield (
                 f"The {what} collapse at {_named(reading, rows[at][0])}: their correlation starts at "
-                f"{rows[0][1]:z.2f}, is above {_COLLAPSED} from there on, and ends at {rows[-1][1]:.4f}. "
+                f"{start:z.2f}, is above {_COLLAPSED} from there on, and ends at {rows[-1][1]:.4f}. "
                 "Later layers can hardly tell them apart."
             )
             return
+
+
+def _input_correlation(reading: Reading, has_positions: bool) -> float:
+    """Token ids, and a few coordinates, have none that could be compared with a layer's."""
+    if reading.tape.input is None or reading.tape.input.space.channels < _FEWEST_CHANNELS:
+        return math.nan
+    found = statistics(reading.inputs)
+    return found.position_cosine if has_positions else found.example_correlation
 
 
 def _departure(reading: Reading, rows: list[Row]) -> Iterator[str]:
     """Beyond what chance does at the model's widths, which adds up along the way."""
     noise: dict[Step | None, float] = {}
     for step in reading.steps:
-        own = _NOISE_OF_A_LAYER / step.space.channels * has_matrix(step)
+        own = _NOISE_OF_A_LAYER / step.space.channels * has_matrix(step) + step.noise
         noise[step] = own + sum(noise[each] for each in step.inputs) / max(len(step.inputs), 1)
     total = noise[reading.end]
+    may_drop_all = any(step.noise > _NOISE_OF_FEW_DRAWS for step in reading.steps)
     for column, order in (("variance", rows), ("gradient", rows[::-1])):
         found = []
         for row in order:
@@ -126,10 +144,8 @@ def _departure(reading: Reading, rows: list[Row]) -> Iterator[str]:
             chance = (noise[row.step] if column == "variance" else total) + (
                 getattr(row.layer.predicted, f"{column}_error") / predicted
             ) ** 2
-            if (
-                not measured
-                or abs(math.log(measured / predicted)) > math.log(_DEPARTED) + 3 * math.sqrt(chance) + chance / 2
-            ):
+            allowed = math.log(_DEPARTED) + 3 * math.sqrt(chance) + chance / 2
+            if abs(math.log(measured / predicted)) > allowed if measured else not may_drop_all:
                 found.append((row, measured, predicted))
         if found:
             row, measured, predicted = found[0]

@@ -97,6 +97,16 @@ def _varying(signal: Signal, constant: Tensor) -> Array:
     return values[:, :1] if (values == values[:, :1]).all() else values
 
 
+def masked(tape: Tape, step: Step, mask: Tensor) -> Step:
+    p, factor = dropped(tape, mask)
+    if mask.numel() < step.space.size:
+        tape.note_likeness(
+            "a mask that drops whole channels or examples is read as dropout of single entries. That has the same "
+            "variance, and a lower correlation between positions."
+        )
+    return scaled(tape, tape.then(step, layers.dropout(p), noise=p / (1 - p) / mask.numel()), factor)
+
+
 def dropped(tape: Tape, mask: Tensor) -> tuple[float, float]:
     """The probability of a zero in a random mask, and the factor that the mask has beyond dropout's."""
     values = as_array(mask)

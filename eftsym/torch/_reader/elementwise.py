@@ -94,8 +94,7 @@ def _is_aligned(signal: Signal, detail: Elementwise, index: Index) -> bool:
     if not detail.is_reduced or detail.spread is None:
         return np.array_equal(np.broadcast_to(signal.indices, index.shape), index)
     space = signal.step.space
-    shape = space.examples, space.points, space.channels
-    places = zip(np.unravel_index(signal.indices, shape), np.unravel_index(index, shape), detail.spread, strict=True)
+    places = zip(space.split(signal.indices), space.split(index), detail.spread, strict=True)
     return all(count > 1 or (own == other).all() for own, other, count in places)
 
 
@@ -107,10 +106,7 @@ def _with_constant(tape: Tape, call: Call, signal: Signal, role: str, constant: 
         signal = layouts.settled(tape, next(filter(tape.is_signal, call.arguments.values())), axis)
     alpha = call.arguments.get("alpha", 1)
     if call.name == "mul" and tape.shadows.origin(constant).is_random:
-        if constant.numel() != call.output.numel():
-            raise NoRuleError("by a random mask that whole channels or examples share")
-        p, factor = constants.dropped(tape, constant)
-        step = constants.scaled(tape, tape.then(signal.step, layers.dropout(p)), factor)
+        step = constants.masked(tape, signal.step, constant)
     elif call.name == "mul" or (call.name == "div" and role == "other" and not call["rounding_mode"]):
         step = constants.multiplied(tape, signal, constant, 1 if call.name == "mul" else -1)
     elif call.name in ("add", "sub") and (role == "other" or (call.name, alpha) == ("add", 1)):

@@ -117,10 +117,13 @@ def _at_points(tape: Tape, step: Step, points: Index) -> Signal:
     used = _distinct(points, space.examples * space.points)
     if len(used) == space.examples * space.points:
         return Signal(step, points)
-    position = int(used[0])
-    if not np.array_equal(used, position + space.points * np.arange(space.examples)):
+    examples, positions = np.divmod(used, space.points)
+    if not np.array_equal(examples, np.arange(space.examples)):
         tape.doubts_axis |= len(used) == space.points
         raise NoRuleError("on only some of the positions or examples")
+    position = int(positions.min())
+    if positions.max() > position:  # As the last token before the padding. No example is padded at the earliest.
+        tape.note_likeness("each example gives another position, and that is read as the earliest of them.")
     layer = sampled_layers.take(-1 if position == space.points - 1 else position)
     return Signal(_derived(tape, step, layer), points // space.points)
 
@@ -148,6 +151,7 @@ def variances(slots: dict[str, Slot], fan_in: float) -> dict[str, Any]:
 def arrange(tape: Tape, step: Step, rows: Index) -> None:
     """Settles a loose space, from the channels of each point. It also makes the first input to be used the input."""
     space, axis, shape = step.space, tape.example_axis, step.space.loose or ()
+    rows = rows[np.unique(rows[:, 0], return_index=True)[1]]  # Padding may repeat points.
     if axis is not None and axis < len(shape) and shape[axis] == tape.examples:
         examples = rows // math.prod(shape[axis + 1 :]) % tape.examples
         others = shape[:axis] + shape[axis + 1 :]
@@ -177,8 +181,7 @@ def spread(signal: Signal, axes: list[int]) -> tuple[int, int, int]:
     """How many examples, positions and channels lie along these axes."""
     space, index = signal.step.space, signal.indices
     along = index[tuple(slice(None) if axis in axes else 0 for axis in range(index.ndim))]
-    found = np.unravel_index(along, (space.examples, space.points, space.channels))
-    examples, points, channels = (len(np.unique(each)) for each in found)
+    examples, points, channels = (len(np.unique(each)) for each in space.split(along))
     return examples, points, channels
 
 

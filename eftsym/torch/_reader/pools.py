@@ -61,7 +61,7 @@ def nearest(tape: Tape, call: Call) -> None:
 def over_positions(tape: Tape, call: Call, signal: Signal, first: Index, count: int) -> None:
     """A mean, sum or maximum over `count` positions. `first` has the first entry that goes into each output."""
     step, space = signal.step, signal.step.space
-    examples, points, channels = np.unravel_index(first, (space.examples, space.points, space.channels))
+    examples, points, channels = space.split(first)
     kept = np.unique(points)
     if count == space.points and call.name in ("mean", "sum"):
         step = tape.then(step, layers.global_pool())

@@ -24,10 +24,10 @@ _PRODUCTS = {
     "addmm": ("mat1", "mat2"),
     "baddbmm": ("batch1", "batch2"),
 }
+_PADDINGS = [f"{kind}_pad{axes}d" for kind in ("reflection", "replication") for axes in (1, 2, 3)]
 _COPIES = {
     "clone", "_to_copy", "cat", "stack", "index", "index_select", "gather", "flip", "roll", "repeat", "constant_pad_nd",
-    "pixel_shuffle", "pixel_unshuffle", "im2col", "channel_shuffle", "reflection_pad1d", "reflection_pad2d",
-    "replication_pad1d", "replication_pad2d",
+    "pixel_shuffle", "pixel_unshuffle", "im2col", "channel_shuffle", *_PADDINGS,
 }  # fmt: skip
 """They only move the entries of their first argument, so that they can be run on its shadow."""
 _FILLS = {"fill", "zero", "bernoulli", "normal", "uniform"}
@@ -145,6 +145,10 @@ class Recorder(TorchDispatchMode):
         if torch.Tag.nondeterministic_seeded in call.operation.tags and "attention" not in call.name:
             kept = call["p"] if call.name == "bernoulli" and isinstance(call["p"], float) else None
             origin = replace(origin, is_random=True, kept=kept)
+        elif call.name == "add" and origin.is_random and isinstance(call["other"], float):
+            origin = replace(origin, offset=call["other"])
+        elif call.name == "floor" and 0 < origin.offset < 1:
+            origin = replace(origin, kept=origin.offset)
         for each in outputs:
             shadows.write(each, CONSTANT)
             shadows.mark(each, origin)

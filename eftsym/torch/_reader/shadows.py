@@ -28,6 +28,8 @@ class Origin:
     is_random: bool = False
     kept: float | None = None
     """For a mask of dropout."""
+    offset: float = 0.0
+    """What was added to random numbers, since floor(p + rand()) is a mask too."""
 
     def __or__(self, other: "Origin") -> "Origin":
         return Origin(
@@ -37,6 +39,7 @@ class Origin:
             self.has_passed_weights or other.has_passed_weights,
             self.is_random or other.is_random,
             self.kept or other.kept,
+            self.offset or other.offset,
         )
 
 

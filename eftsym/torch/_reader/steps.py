@@ -43,6 +43,12 @@ class Space:
     def size(self) -> int:
         return self.examples * self.points * self.channels
 
+    def split(self, index: Index) -> tuple[Index, Index, Index]:
+        """The example, point and channel of each. NumPy 2.4's `unravel_index` errs on large strided arrays."""
+        points, channels = np.divmod(index, self.channels)
+        examples, points = np.divmod(points, self.points)
+        return examples, points, channels
+
     def like(self, shape: Shape | None = None, channels: int | None = None) -> "Space":
         return Space(self.examples, self.shape if shape is None else shape, channels or self.channels)
 
@@ -86,6 +92,8 @@ class Step:
     is_used: bool = False
     mean_square: float = math.nan
     """Of the real tensor."""
+    noise: float = 0.0
+    """The relative variance that its random mask gives to that."""
     number: int = field(default_factory=lambda: next(_NUMBERS))
 
 

@@ -67,6 +67,12 @@ class Tape:
     def note(self, text: str) -> None:
         self.notes[text] = None
 
+    def note_likeness(self, text: str) -> None:
+        """That something is read as what it only resembles. Only the first module to do it is named."""
+        if not any(each.endswith(text) for each in self.notes):
+            where = repr(self.modules[-1]) if self.modules[-1] else "the model's own forward"
+            self.note(f"In {where}, and wherever else it occurs, {text}")
+
     def add(self, step: Step) -> Step:
         step.module = step.module or self.modules[-1]
         for each in step.inputs:

@@ -117,17 +117,23 @@ def sliding(tape: Tape, step: Step, points: Index, layer: Sliding, outputs: Shap
     given = _each(np.atleast_1d(layer.padding).tolist(), len(shape))
     usual = ("same", "valid") if isinstance(layer, layers.conv) else ("valid", "same")
     paddings: list[Any] = [*usual, brief(np.add(before, given).tolist()), "circular"]
-    for padding in paddings:
-        candidate = replace(layer, padding=padding)
-        try:
-            if shape_after(candidate, shape) != outputs:
-                continue
-        except InputError:
-            continue
+    candidates = [each for padding in paddings if _gives(each := replace(layer, padding=padding), shape, outputs)]
+    for candidate in candidates:
         found = taps(candidate, shape)
         if all(np.array_equal(ours[: len(theirs)], theirs) for ours, theirs in zip(found, real, strict=True)):
             return step, candidate
-    raise NoRuleError("with a padding that is neither zeros on both sides nor circular")
+    repeats_edges = points[0].size > step.space.points and all(each.min() >= 0 for each in real)
+    if repeats_edges and candidates and candidates[-1].padding == "circular":
+        tape.note_likeness("padding that reflects or repeats the edge is read as circular.")
+        return step, candidates[-1]
+    raise NoRuleError("with a padding that is uneven, or more than the window needs")
+
+
+def _gives(layer: Sliding, shape: Shape, outputs: Shape) -> bool:
+    try:
+        return shape_after(layer, shape) == outputs
+    except InputError:
+        return False
 
 
 def _line(points: Index, axis: int) -> Index:

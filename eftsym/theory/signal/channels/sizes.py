@@ -33,11 +33,13 @@ def afforded(graph: Graph, examples: int, runs: int, effort: float = 1.0, keeps_
     work = runs * sum(count * _cost(node, graph) for count, node in zip(points[1:], graph[1:], strict=True)) or 1
     normed = [count for count, node in zip(points, graph, strict=True) if type(node.layer) is sampled_layers.batch_norm]
     needed = max([2, *(math.ceil(_VALUES_IN_A_BATCH / count) for count in normed)])
-    if not keeps_examples:
-        examples = min(examples, max(needed, int(effort * _USUAL_WORK / work / _ENOUGH)))
     fewest = _FEWEST_FOR_HEADS if any(isinstance(node.layer, layers.attention) for node in graph) else _FEWEST
+    held = sum(points[1:]) or 1
+    if not keeps_examples:
+        most = int(min(limits.SAMPLED_CHANNEL_VALUES / held, limits.SAMPLED_CHANNEL_WORK / work) / fewest)
+        examples = min(examples, max(needed, int(effort * _USUAL_WORK / work / _ENOUGH)), max(most, 2))
     wanted = max(effort * _VALUES_IN_A_LAYER / examples / max(points[1:] or points), _ENOUGH)
-    room = limits.SAMPLED_CHANNEL_VALUES / examples / (sum(points[1:]) or 1)
+    room = limits.SAMPLED_CHANNEL_VALUES / examples / held
     channels = 2 ** int(math.log2(max(min(effort * _USUAL_WORK / work / examples, wanted, room, _MOST), fewest)))
     if channels > room or channels * examples * work > limits.SAMPLED_CHANNEL_WORK:
         fault = (

@@ -6,12 +6,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import eftsym
 from eftsym.core.errors import EftsymError, InputError, InputWarning
 from eftsym.theory.signal.grid import Grid
 
 torch = pytest.importorskip("torch")
 neuralop = pytest.importorskip("neuralop")
 adapter = pytest.importorskip("eftsym.neuraloperator")
+torch_adapter = pytest.importorskip("eftsym.torch")
 nn = torch.nn
 
 
@@ -60,6 +62,9 @@ def assert_untouched(model, before):
         ((8, 4), (5, 7), {}),
         ((3, 4), (8, 8), {"max_n_modes": (6, 6)}),
         ((4, 2, 4), (6, 5, 4), {}),
+        ((1,), (8,), {}),
+        ((1, 4), (6, 8), {}),
+        ((4, 4), (1, 8), {}),
     ],
 )
 def test_weight_spectra_are_the_response_of_the_real_convolution(modes, shape, options):
@@ -114,6 +119,47 @@ def test_predictions_agree_with_an_ensemble_of_real_models(modes, shape, options
         gap = abs(predicted.mean(axis=0) - measured.mean(axis=0))
         assert (gap <= 4.5 * error + 1e-6 * predicted.max()).all()
         assert np.median(error / predicted.mean(axis=0)) < 0.07
+
+
+@pytest.mark.parametrize("shape", [(8,), (9,), (6, 6), (5, 7), (4, 4, 4), (3, 4, 5)])
+def test_any_models_reader_gives_a_text_that_propagate_follows(shape):
+    model, inputs = build((4,) * len(shape), width=128), sample(*shape, batch=4)
+    with pytest.warns(InputWarning) as caught:
+        text = str(torch_adapter.read(model, inputs))
+    assert any("odd axis" in str(each.message) for each in caught) == any(points % 2 for points in shape[:-1])
+    hidden = next(each for each in torch_adapter.diagnose(model, inputs).layers if each.name == "projection.fcs.0")
+    assert hidden.predicted.variance == pytest.approx(hidden.measured.variance, rel=0.25)
+    followed = eftsym.propagate("gelu", network=text).steps[-3]
+    assert followed.variance == pytest.approx(hidden.predicted.variance, rel=0.1)
+
+
+def test_a_model_made_in_inference_mode_is_rescaled_alike():
+    with torch.inference_mode():
+        model = build()
+    usual = build()
+    for each in (model, usual):
+        adapter.rescale(each, sample(16), fields=32)
+    with torch.no_grad():
+        torch.testing.assert_close(model(sample(16)), usual(sample(16)))
+
+
+def test_an_activation_may_assign_through_a_mask():
+    def masked(values):
+        values = values.clone()
+        values[values < 0] = 0
+        return values
+
+    models = [build(non_linearity=each) for each in (masked, torch.relu)]
+    np.testing.assert_allclose(*(adapter.predict(model, sample(16), fields=16).growth for model in models))
+
+
+def test_a_skip_of_ones_own_is_read_and_rescaled_by_what_it_computes():
+    own, usual = build(), build()
+    for layer, skip in enumerate(own.fno_blocks.fno_skips):
+        own.fno_blocks.fno_skips[layer] = skip.conv
+    for model in (own, usual):
+        adapter.rescale(model, sample(16), fields=32)
+    torch.testing.assert_close(own(sample(16)), usual(sample(16)))
 
 
 def test_measurements_are_those_of_the_models_own_passes():
@@ -271,6 +317,8 @@ def test_an_option_that_is_not_covered_is_refused_by_name(option):
             "no-solution",
         ),
         (lambda blocks: blocks.double(), "unsupported-option"),
+        (lambda blocks: blocks.fno_skips.add_module("1", nn.Tanh()), "unsupported-option"),
+        (lambda blocks: blocks.fno_skips.add_module("1", nn.Linear(16, 16)), "unsupported-option"),
     ],
 )
 def test_weights_that_the_theory_cannot_serve_are_left_as_they_were(spoil, cause):

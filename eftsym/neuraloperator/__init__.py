@@ -21,12 +21,13 @@ from eftsym.api.inputs import Constant
 from eftsym.core import limits, progress
 from eftsym.core.caution import warn
 from eftsym.core.errors import InputError, UndecidedError
-from eftsym.neuraloperator import _inputs, _measuring, _passes, _reading, _recording
+from eftsym.neuraloperator import _inputs, _measuring, _options, _passes, _reading, _recording
 from eftsym.neuraloperator._results import Measurement, Prediction, Rescaling, deep_mean
 from eftsym.numerics.arithmetic import Array
 from eftsym.theory.operator.block_fields import sample_run
 from eftsym.theory.operator.block_scales import Miss, critical_factors
 from eftsym.theory.operator.blocks import Block
+from eftsym.theory.signal.channels.runs import mean_and_error
 from eftsym.theory.signal.grid import Grid
 
 __all__ = ["measure", "predict", "rescale"]
@@ -49,17 +50,17 @@ def predict(model: FNO, inputs: Any, *, fields: int | None = None, seed: int = 0
     >>> predict(model, torch.randn(1, 1, 32)).deep_growth < 0.6
     True
     """
-    lifted, blocks, rng = _start(model, inputs, seed)
+    lifted, blocks, _, rng = _start(model, inputs, seed)
     grid, count = blocks[0].grid, _field_count(fields, lifted)
     runs = [sample_run(blocks, lifted, count, rng) for _ in progress.tracked("Sampling fields", range(_RUNS))]
     growth = np.array([run.growth for run in runs])
-    deep_growth, deep_growth_error = _mean_and_error(deep_mean(growth))
+    deep_growth, deep_growth_error = mean_and_error(deep_mean(growth))
     return Prediction(
         grid.shape,
         np.array([block.cr for block in blocks]),
-        *_mean_and_error(np.array([run.spectra for run in runs])),
-        *_mean_and_error(np.array([_variances(run.spectra, grid) for run in runs])),
-        *_mean_and_error(growth),
+        *mean_and_error(np.array([run.spectra for run in runs])),
+        *mean_and_error(np.array([_variances(run.spectra, grid) for run in runs])),
+        *mean_and_error(growth),
         deep_growth=float(deep_growth),
         deep_growth_error=float(deep_growth_error),
         spectral_share=np.mean([run.spectral_share for run in runs], axis=0),
@@ -102,9 +103,9 @@ def rescale(
     >>> f"{measure(model, inputs).deep_growth:.1f}"
     '1.0'
     """
-    lifted, blocks, rng = _start(model, inputs, seed)
-    option, skip = _reading.outer_skip(model, model.n_layers - 1)
-    if isinstance(skip, nn.Identity):
+    lifted, blocks, parameters, rng = _start(model, inputs, seed)
+    if any(block.outer_gate and not each.gate for block, each in zip(blocks, parameters, strict=True)):
+        option = "channel_mlp_skip" if blocks[0].mlp else "fno_skip"
         raise InputError(
             "unsupported-option",
             f"{option}='identity' has no weight to turn down, and in the last block it alone keeps every "
@@ -112,20 +113,32 @@ def rescale(
         )
     if not 0 <= (variance := float(read_number(cb, "cb"))) <= _LARGEST_BIAS:
         raise InputError("out-of-range", f"cb is the variance of the biases, from 0 to {_LARGEST_BIAS:g}; got {cb}")
+    biases = _bias_factors(blocks, variance)
     blocks = [block.with_bias(variance) for block in blocks]
-    biases = _reading.bias_factors(model, variance)
     runs, count = _sampled_factors(blocks, lifted, _field_count(fields, lifted), rng)
-    factors, errors = _mean_and_error(runs)
+    factors, errors = mean_and_error(runs)
     factors = np.column_stack([factors, biases])
     corrections, growth = (
-        _passes.calibrated(model, blocks, factors, inputs, rng) if calibrate else (np.ones(len(blocks)), None)
+        _passes.calibrated(model, blocks, parameters, factors, inputs, rng)
+        if calibrate
+        else (np.ones(len(blocks)), None)
     )
     applied = Rescaling(factors[:, 0], errors[:, 0], factors[:, 1], biases, corrections, fields=count, growth=growth)
     if shortfall := applied._shortfall():
         warn(shortfall)  # First, so that a caller who makes errors of warnings keeps the model as it was.
-    for layer, ((weights, gate, bias), correction) in enumerate(zip(factors, corrections, strict=True)):
-        _reading.scale_block(model, layer, weights * correction, gate, bias)
+    for each, (weights, gate, bias), correction in zip(parameters, factors, corrections, strict=True):
+        each.multiply(weights * correction, gate, bias)
     return applied
+
+
+def _bias_factors(blocks: Sequence[Block], cb: float) -> Array:
+    """What takes the bias of each spectral convolution to the variance `cb`."""
+    present = np.array([block.beside.cb for block in blocks])
+    if cb and not present.all():
+        raise InputError(
+            "no-bias", f"cb={cb:g} scales the spectral biases, and block {present.argmin()} has none; use cb=0"
+        )
+    return np.sqrt(cb / np.where(present, present, 1))
 
 
 def _sampled_factors(blocks: Sequence[Block], lifted: Array, first: int, rng: np.random.Generator) -> tuple[Array, int]:
@@ -150,12 +163,16 @@ def _sampled_factors(blocks: Sequence[Block], lifted: Array, first: int, rng: np
         count *= 2
 
 
-def _start(model: FNO, inputs: Any, seed: int) -> tuple[Array, list[Block], np.random.Generator]:
+def _start(
+    model: FNO, inputs: Any, seed: int
+) -> tuple[Array, list[Block], list[_reading.BlockParameters], np.random.Generator]:
     with _pointing_to_measure():
-        _reading.check_options(model)
+        _options.check_options(model)
         rng = np.random.default_rng(_read_seed(seed))
         lifted = _passes.lift(model, inputs, rng)
-        return lifted, _reading.read_blocks(model, Grid(lifted.shape[3:])), rng
+        grid = Grid(lifted.shape[3:])
+        _options.check_modes(model, grid)
+        return lifted, *_reading.read_blocks(model, grid), rng
 
 
 @contextmanager
@@ -190,8 +207,3 @@ def _field_count(fields: int | None, lifted: Array) -> int:
 
 def _variances(spectra: Array, grid: Grid) -> Array:
     return np.array([grid.total(spectrum) for spectrum in spectra])
-
-
-def _mean_and_error(samples: Array) -> tuple[Array, Array]:
-    size = np.where(samples.any(axis=0), abs(samples).max(axis=0), 1)  # Squares of a huge variance would overflow.
-    return samples.mean(axis=0), size * (samples / size).std(axis=0, ddof=1) / math.sqrt(len(samples))

@@ -13,7 +13,7 @@ from torch.autograd import forward_ad
 
 from eftsym.core.errors import UndecidedError
 from eftsym.neuraloperator._inputs import check_lifted, perturbation, read_inputs
-from eftsym.neuraloperator._reading import scale_block
+from eftsym.neuraloperator._reading import BlockParameters
 from eftsym.numerics.arithmetic import Array
 from eftsym.theory.operator.block_fields import renormalized
 from eftsym.theory.operator.block_scales import neutral_factor
@@ -57,16 +57,22 @@ def _through_block(model: FNO, layer: int, fields: Array) -> Array:
 
 
 def calibrated(
-    model: FNO, blocks: Sequence[Block], factors: Array, inputs: Any, rng: np.random.Generator
+    model: FNO,
+    blocks: Sequence[Block],
+    parameters: Sequence[BlockParameters],
+    factors: Array,
+    inputs: Any,
+    rng: np.random.Generator,
 ) -> tuple[Array, Array]:
     """What the theory's factors must be multiplied by to suit this very draw, and the growth then. It works on a copy.
 
     A narrow block may have no neutral factor, though a wide one has. It gets one that comes near.
     """
-    trial, fields, found = copy.deepcopy(model), lift(model, inputs, rng, _CALIBRATION_POINTS), []
-    for layer, block in enumerate(blocks):
-        scale_block(trial, layer, *factors[layer])
-        correction, growth, fields, _ = neutral_factor(_Trial(trial, layer, fields), 1.0, block, layer)
+    fields, found = lift(model, inputs, rng, _CALIBRATION_POINTS), []
+    trial, copies = copy.deepcopy((model, parameters))  # Together, so that these are the copy's own.
+    for layer, (block, own) in enumerate(zip(blocks, copies, strict=True)):
+        own.multiply(*factors[layer])
+        correction, growth, fields, _ = neutral_factor(_Trial(trial, layer, own, fields), 1.0, block, layer)
         if not growth:
             raise UndecidedError(
                 "unlucky-draw",
@@ -81,10 +87,10 @@ def calibrated(
 class _Trial:
     """The output of one block, with its weights at a multiple of what they were at first."""
 
-    def __init__(self, model: FNO, layer: int, fields: Array) -> None:
-        self._model, self._layer, self._fields, self._factor = model, layer, fields, 1.0
+    def __init__(self, model: FNO, layer: int, parameters: BlockParameters, fields: Array) -> None:
+        self._model, self._layer, self._parameters, self._fields, self._factor = model, layer, parameters, fields, 1.0
 
     def __call__(self, factor: float) -> Array:
-        scale_block(self._model, self._layer, factor / self._factor)
+        self._parameters.multiply(factor / self._factor)
         self._factor = factor
         return _through_block(self._model, self._layer, self._fields)

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from eftsym.core.errors import EftsymError, InputError
+from eftsym.torch._running import check_model, untouched
 
 _HOLDERS = ("fno_blocks", "local_no_blocks", "attention_layers")
 """Where the library's models keep their blocks."""
@@ -46,8 +47,7 @@ def _field(value: Any, verb: str) -> Tensor:
 
 def read_blocks(model: Any, blocks: Any) -> list[nn.Module]:
     """The modules of which each call is one block."""
-    if not isinstance(model, nn.Module):
-        raise InputError("not-a-model", f"the model must be a torch.nn.Module; got {type(model).__name__}")
+    check_model(model)
     if any(parameter.is_meta for parameter in model.parameters()):
         raise InputError("unsupported-option", "a model on device='meta' has no weights to run")
     if blocks is None:
@@ -72,15 +72,16 @@ def _usual_blocks(module: nn.Module, name: str = "") -> Iterator[nn.Module]:
 
 @contextmanager
 def recorded(model: nn.Module, blocks: list[nn.Module], values: NDArray[Any], seed: int) -> Iterator[Recording]:
-    """Derivatives belong inside, where the model is still shielded: a checkpointed one runs again for them."""
+    """Derivatives belong inside, where the model is still kept as it was: a checkpointed one runs again for them."""
     weights = next(model.parameters(), torch.empty(0))
     dtype = weights.dtype.to_complex() if values.dtype.kind == "c" else weights.dtype.to_real()
-    with torch.inference_mode(False), torch.enable_grad(), _seeded(weights.device, seed), _shielded(model):
+    with untouched(model, seed):
         recording = Recording(torch.tensor(values, dtype=dtype, device=weights.device, requires_grad=True))
         with _blamed(f"the model's own forward pass fails on inputs of the shape {values.shape}"), ExitStack() as undo:
             for block in blocks:
                 # A hook would miss `fno_blocks[index](x)`, which calls `forward` itself.
-                undo.enter_context(_replaced(vars(block), {"forward": partial(recording.run_block, block.forward)}))
+                undo.callback(vars(block).update, forward=block.forward)
+                vars(block)["forward"] = partial(recording.run_block, block.forward)
             model(recording.inputs.clone())
         if not recording.layers:
             raise InputError("bad-block", "the model's forward pass runs none of its blocks with gradients on")
@@ -94,41 +95,7 @@ def recorded(model: nn.Module, blocks: list[nn.Module], values: NDArray[Any], se
 def _blamed(what: str) -> Iterator[None]:
     try:
         yield
-    except (EftsymError, MemoryError, Warning):
+    except (EftsymError, MemoryError):
         raise
     except Exception as error:
         raise InputError("model-fails", f"{what}: {type(error).__name__}: {error}") from error
-
-
-@contextmanager
-def _replaced(entries: dict[str, Any], new: dict[str, Any]) -> Iterator[None]:
-    before = {name: entries[name] for name in new if name in entries}
-    entries.update(new)
-    try:
-        yield
-    finally:
-        for name in new.keys() - before.keys():
-            del entries[name]
-        entries.update(before)
-
-
-@contextmanager
-def _shielded(model: nn.Module) -> Iterator[None]:
-    """A pass updates copies of the buffers, and a mode that it sets is set back."""
-    with ExitStack() as undo:
-        for part in model.modules():
-            copies = {name: buffer.clone() for name, buffer in part._buffers.items() if buffer is not None}
-            undo.enter_context(_replaced(part._buffers, copies))
-            undo.enter_context(_replaced(vars(part), {"training": part.training}))
-        yield
-
-
-@contextmanager
-def _seeded(device: torch.device, seed: int) -> Iterator[None]:
-    """For dropout. `torch.manual_seed` would also reseed the devices whose state is not saved."""
-    devices = [] if device.type == "cpu" else [device]
-    with torch.random.fork_rng(devices, device_type=device.type):
-        torch.default_generator.manual_seed(seed)
-        for each in devices:
-            torch.get_device_module(each).set_rng_state(torch.Generator(each).manual_seed(seed).get_state(), each)
-        yield

@@ -56,7 +56,10 @@ def forward(tape: Tape, call: Call) -> None:
 
 
 def product(tape: Tape, call: Call, first: Tensor, second: Tensor) -> None:
-    """Of the shapes (modes, examples, channels) and (modes, channels, outputs)."""
+    """Of the shapes (modes, examples, channels) and (modes, channels, outputs), or the transpose of that product."""
+    output = call.output
+    if not tape.is_signal(first):
+        first, second, output = second.mT, first.mT, output.mT
     if tape.is_signal(second) or first.ndim != 3:
         raise NoRuleError("of Fourier modes")
     step, index = tape.signal(first)
@@ -70,7 +73,7 @@ def product(tape: Tape, call: Call, first: Tensor, second: Tensor) -> None:
     found = Spectrum(spectrum.grid, spectrum.factor, stored.reshape(space.shape))
     image = Space(space.examples, space.shape, second.shape[2])
     end = Step(image, step.inputs, fault=_FAULT, slots={"modes": slot}, detail=found)
-    tape.write(call.output, tape.add(end), layouts.placed(points, image.channels))
+    tape.write(output, tape.add(end), layouts.placed(points, image.channels))
 
 
 def inverse(tape: Tape, call: Call) -> None:
@@ -110,8 +113,11 @@ def _nearest_layer(tape: Tape, spectrum: Spectrum) -> layers.fourier:
     weights = np.broadcast_to(grid.multiplicity, grid.half)[others]
     mean = float(weights @ variances[others] / weights.sum()) if kmax else 0.0
     if abs(variances[others] - mean).max(initial=0) > _EVEN * mean:
-        tape.notes["A Fourier layer's modes differ in variance, and all but the constant one are given their mean."] = (
-            None
+        tape.note("A Fourier layer's modes differ in variance, and all but the constant one are given their mean.")
+    if any(spectrum.shift):
+        tape.note(
+            "A Fourier layer moves each mode to another frequency, as neuraloperator's does on an odd axis. That is "
+            "left out, so positions are predicted to be more alike than they are."
         )
     zero = rounded(float(variances.flat[0]))
     return layers.fourier(

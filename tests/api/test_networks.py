@@ -14,9 +14,11 @@ print(eftsym.layers.conv(3))
 
 def test_every_name_is_listed_with_the_text_that_it_stands_for():
     listed = eftsym.networks()
-    assert {"mlp", "glu", "resnet", "cnn", "myrtle5", "myrtle10"} <= {each.name for each in listed.networks}
+    assert {"mlp", "glu", "resnet", "cnn", "myrtle5", "myrtle10", "transformer"} <= {
+        each.name for each in listed.networks
+    }
     for each in listed.networks:
-        assert str(read_network(each.name)) == each.text
+        assert str(read_network(each.name, may_sample=True)) == each.text
         assert f"{each.name} {each.summary} {each.text}" in " ".join(str(listed).split())
 
 

@@ -40,15 +40,35 @@ def fewer_channels(monkeypatch):
         "init tanh",
         "derive network relu",
         "generate relu --depth 2 -o made.py",
+        "report relu -o report.html",
         "phases tanh(a*x) --over a=1:2",
     ],
 )
-@pytest.mark.parametrize(("network", "name"), [("transformer", "attention"), (f"{PLAIN}, batch_norm()", "batch_norm")])
+@pytest.mark.parametrize(
+    ("network", "name"),
+    [("transformer", "attention"), (f"{PLAIN}, batch_norm()", "batch_norm"), (f"{PLAIN}, max_pool(2)", "max_pool")],
+)
 def test_a_command_that_needs_a_rule_names_the_layer(monkeypatch, tmp_path, command, network, name):
     monkeypatch.chdir(tmp_path)
     np.save("rows.npy", ROWS)
-    with pytest.raises(eftsym.InputError, match=rf"^{name}\(\), at .* no Gaussian rule"):
+    with pytest.raises(eftsym.InputError, match=rf"^{name}\(2?\), at .* no Gaussian rule"):
         _run([*command.split(), "--network", network])
+
+
+def test_the_named_transformer_adds_what_its_branches_must():
+    """Unrelated tokens have independent logits, so attention adds Σ softmax². The MLP adds E relu² = 1/2."""
+    weights = np.exp(np.random.default_rng(0).normal(size=(100_000, 16)))
+    attended = np.mean((weights**2).sum(axis=1) / weights.sum(axis=1) ** 2)
+    result = eftsym.propagate("relu", network="transformer", depth=1)
+    assert result.accuracy.kind == "sampled"
+    for step, expected in zip(result.steps[2:], (1 + attended, 1.5 + attended), strict=True):
+        assert abs(step.variance - expected) < 4 * step.variance_error < 0.1
+
+
+def test_the_named_transformer_is_verified(capsys):
+    command = "verify gelu --network transformer --depth 1 --width 128 --samples 40 --json"
+    assert _run(command.split()) == 0
+    assert any("NTK" in check["name"] for check in json.loads(capsys.readouterr().out)["checks"])
 
 
 def test_the_estimator_names_the_layer():

@@ -29,7 +29,6 @@ from eftsym.theory.signal.criticality import Setting, obstacle
 Parts = list[Block | Picture]
 
 _LONGEST_TYPESET = 1500
-_STABLE = ("stable", "marginal")
 
 
 @dataclass
@@ -107,14 +106,14 @@ def moments(result: Moments | MomentsByDepth) -> Parts:
 
 
 def points(subject: Subject, result: CriticalPoints) -> Parts:
-    subject.advice += [f"critical point: {_pair(point)}" for point in result.points if point.stability in _STABLE]
+    subject.advice += [f"critical point: {_pair(point)}" for point in result.points if point.holds_variance]
     caption = "The phases of initialization, with a dot at each critical point."
     parts = _with_plot(result, caption) if obstacle(analyse(subject.expression)) is None else _blocks(result)
     return [Heading(f"Critical points ({named('--method', 'point')})"), *parts]
 
 
 def edge(subject: Subject, result: EdgeOfChaos) -> Parts:
-    subject.advice += [f"edge of chaos: {_pair(result)}"] if result.stability in _STABLE else []
+    subject.advice += [f"edge of chaos: {_pair(result)}"] if result.holds_variance else []
     options = f"{named('--method', 'edge')} {named('--cb', float(result.cb))}"
     return [Heading(f"The edge of chaos ({options})"), *_blocks(result)]
 

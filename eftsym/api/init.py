@@ -189,6 +189,14 @@ def _shaped_in(model: Model, shaping: Shaping, target: float, text: str) -> Shap
     return replace(found, notes=(*found.notes, *notes), network=str(model.written))
 
 
+def shaped_for_wiring(
+    activation: str, wired: Wiring, depth: int, shaping: str | None, tau: Constant | None, zeta: Constant | None
+) -> ShapedActivation:
+    """For a real model, whose branches need not nest as those of a network's text do."""
+    known, target = _read_target("tat" if shaping is None else shaping, {"tau": tau, "zeta": zeta})
+    return _shaped(wired, depth, known, target, *read_activation(activation))
+
+
 def _tailored(model: Model, target: float, text: str) -> ShapedActivation:
     if not all(activation.structure.slopes for _, activation in model.activations):
         cure = f"use {named('--shaping', 'dks')}"

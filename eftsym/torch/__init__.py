@@ -8,23 +8,21 @@ try:
 except ImportError as error:
     raise ImportError('eftsym.torch needs PyTorch: pip install "eftsym[torch]"') from error
 
-from eftsym.activation.reading import read_formula
-from eftsym.api.init import check_flags, init
-from eftsym.api.inputs import Constant, Source
+from eftsym.api.init import check_flags
+from eftsym.api.inputs import Constant, Source, read_choice
 from eftsym.core.caution import warn
-from eftsym.core.errors import InputError, UndecidedError
+from eftsym.core.errors import InputError
 from eftsym.core.limits import checked_seed
 from eftsym.network.description import Network
-from eftsym.render.initialization_words import instability
 from eftsym.render.results.init import Choice, ShapedActivation
 from eftsym.torch._diagnosing import diagnosis_of
 from eftsym.torch._diagnosis import Diagnosis
-from eftsym.torch._drawing import Draw, planned_draws
-from eftsym.torch._parts import activation_slots, linear_layers, only_formula
+from eftsym.torch._initialized import Initialized, initialized
+from eftsym.torch._initializing import Initializer, require_fit
+from eftsym.torch._parts import check_parts
 from eftsym.torch._reader.nesting import network_of
 from eftsym.torch._reader.reading import reading_of
 from eftsym.torch._shaped import Shaped, shaped_for
-from eftsym.torch._survey import caveats
 
 __all__ = ["Shaped", "diagnose", "initialize", "read"]
 
@@ -72,66 +70,39 @@ def initialize(
     tau: Constant | None = None,
     zeta: Constant | None = None,
     generator: torch.Generator | None = None,
-) -> Choice | ShapedActivation:
-    """Draw the weights and biases of every linear and convolutional layer, for inputs of mean square 1.
+    inputs: Any = None,
+    weights: str = "gaussian",
+) -> Initialized:
+    """Draw the model's matrices, biases and embeddings, so that variance and gradient hold steady through its depth.
 
-    The activation is found in the model unless it is given. The other arguments are those of `eftsym.init`, whose
-    answer is returned. `method="shape"` also wraps each activation module in a `Shaped`, and counts `depth` itself.
-    The theory is that of a plain stack, and warnings name the modules that depart from one. A model that is refused
-    is left as it was.
+    The model is read as by `read`. Without `inputs`, it is run on noise of a shape that fits. A plain stack is drawn at
+    its activation's critical point. In any other graph each matrix is scaled for what it feeds, and each residual
+    branch for the depth. `weights` may be "orthogonal". `method="shape"` also wraps each activation module in a
+    `Shaped`. The other arguments are those of `eftsym.init`, whose answer is returned, with the parameters that were
+    `changed` and `skipped`. A model that is refused is left as it was.
 
-    >>> model = nn.Sequential(nn.Linear(8, 64), nn.SiLU(), nn.Linear(64, 1))
-    >>> f"{initialize(model).cw:.4f}"
-    '1.9880'
+    >>> model = nn.Sequential(nn.Linear(8, 64), nn.SiLU(), nn.Linear(64, 1).requires_grad_(False))
+    >>> done = initialize(model)
+    >>> f"{done.cw:.4f}", done.changed, done.skipped
+    ('1.9880', ['0.weight', '0.bias'], ['2.weight', '2.bias'])
     """
     check_flags(method, cb=cb, depth=depth, shaping=shaping, tau=tau, zeta=zeta)
-    layers = linear_layers(model)
-    if method != "shape":
-        source = only_formula(list(activation_slots(model))) if activation is None else activation
-        formula, choice = _choose(source, method, cb)
-        cw, bias, variance = (float(number) for number in (choice.cw, choice.cb, choice.variance))
-        # The first layer sees inputs, not activations, and takes them straight to the fixed point.
-        first_cw = max(variance - bias, 0) if variance else cw
-        draws = planned_draws(layers, first_cw, cw, bias, generator)
-        _draw(draws, caveats(model, formula, is_shaped=False), generator)
-        return choice
-    slots = list(activation_slots(model))
-    formula = only_formula(slots) if activation is None else read_formula(activation).text
-    slots = [slot for slot in slots if slot.formula == formula]
-    if not slots:
-        raise InputError("no-activation", f"shaping wraps activation modules, and the model has none that is {formula}")
-    depth = max(len(slots), len(layers) - 1) if depth is None else depth
-    shape = init(formula, method="shape", depth=depth, shaping=shaping, tau=tau, zeta=zeta)
-    draws = planned_draws(layers, 1.0, 1.0, 0.0, generator)
-    numbers = [float(each) for each in (shape.input_scale, shape.input_shift, shape.output_shift, shape.output_scale)]
-    narrowest = min((torch.finfo(draw.values.dtype) for draw in draws), key=lambda each: each.max)
-    if not all(abs(number) <= narrowest.max for number in numbers):
-        raise InputError("overflow", f"the shaping {shape.shaped} would overflow the model's {narrowest.dtype}")
-    _draw(draws, caveats(model, formula, is_shaped=True), generator)
-    for slot in slots:
-        setattr(slot.parent, slot.name, shaped_for(draws[0].values, slot.module, numbers))
-    return shape
-
-
-def _choose(activation: Source, method: str, cb: Constant | None) -> tuple[str, Choice]:
-    """With the activation's formula."""
-    if method == "edge":
-        edge = init(activation, cb=cb)
-        if edge.stability == "unstable":
-            warn(instability())
-        return edge.activation, edge
-    found = init(activation, method="point")
-    point = next((point for point in found.points if point.stability != "unstable"), None)
-    if point is None:
-        raise UndecidedError(
-            "no-solution", f"{found.activation} has no critical point that holds its variance; try method='shape'"
-        )
-    return found.activation, point
-
-
-def _draw(draws: list[Draw], warnings: list[str], generator: torch.Generator | None) -> None:
-    """Warnings come first, so that a caller who makes errors of them keeps the model as it was."""
-    for caveat in warnings:
+    is_orthogonal = read_choice("--weights", weights, ("gaussian", "orthogonal")) == "orthogonal"
+    if not isinstance(generator, torch.Generator | None):
+        raise InputError("usage", f"generator must be a torch.Generator; got {type(generator).__name__}")
+    check_parts(model)
+    initializer = Initializer(model, activation, inputs)
+    plan = initializer.plan
+    answer: Choice | ShapedActivation
+    if method == "shape":
+        answer, slots = initializer.shaped(depth, shaping=shaping, tau=tau, zeta=zeta)
+        numbers = require_fit(answer, plan)
+    else:
+        answer, slots = initializer.critical(method, cb), []
+    plan.check(generator)
+    for caveat in initializer.warnings:  # First, so that a caller who makes errors of them keeps the model as it was.
         warn(caveat)
-    for values, deviation in draws:
-        nn.init.normal_(values, std=deviation, generator=generator)
+    plan.carry_out(is_orthogonal, generator)
+    for slot in slots:
+        setattr(slot.parent, slot.name, shaped_for(next(model.parameters()), slot.module, numbers))
+    return initialized(answer, plan)

@@ -36,6 +36,8 @@ _STABILITIES: dict[tuple[int, int], Stability] = {
 EDGE_BIASES = ("0.05", "0.1", "0.2", "0.5", "1", "2", "5", "10")
 """The values of C_b at which a stable edge is sought. They are round, so that a user can type them."""
 
+_DEEP, _LOST = 100, 1e4
+"""Layers, and a factor on the squared gradient."""
 _FAINTEST = 1e-280
 _NEARBY = 2.0 ** np.arange(-24, -3)
 
@@ -184,6 +186,18 @@ def stable_edge(activation: Activation) -> Setting | None:
             if (edge := edge_of_chaos(activation, sympy.Rational(cb))).stability == "stable":
                 return edge
     return None
+
+
+def loses_gradient(activation: Activation, setting: Setting) -> bool:
+    """Whether a deep stack that starts at half or twice its variance does, as at Snake's half-stable point."""
+    layer = Layer(dual_of(activation), float(setting.cw), float(setting.cb))
+    for variance in (float(setting.variance) / 2, float(setting.variance) * 2):
+        gradient = 1.0
+        for _ in range(_DEEP):
+            gradient, variance = gradient * layer.chi_perp(variance), layer.image(variance)
+            if not 1 / _LOST < gradient < _LOST:
+                return True
+    return False
 
 
 def critical_points(activation: Activation) -> tuple[list[Setting], list[str]]:

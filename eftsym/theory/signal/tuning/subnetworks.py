@@ -74,7 +74,7 @@ def wiring(model: Model, is_centred: bool) -> Wiring:
         variances, shares, first_sum = _variances(program, rescales)
         entering = (variances[each.inputs[0]] for each in program if each.dual)
         if (wrong := next((each for each in entering if not abs(each - 1) < _UNIT), None)) is None:
-            return Wiring(_chain(graph, shares), first_sum if rescales else None)
+            return Wiring(chain_of(graph, shares), first_sum if rescales else None)
     raise _refusal(
         f"an activation gets the variance {wrong:.6g}, where shaping needs 1",
         "take out the cw, cr, cvo or scale() that changes it, or put rms_norm() before the activation",
@@ -115,7 +115,8 @@ def _variances(program: list[Operation], rescales: bool) -> tuple[list[float], l
     return [signal.variance for signal in signals], shares, first_sum
 
 
-def _chain(graph: Graph, shares: list[list[float]]) -> Chain:
+def chain_of(graph: Graph, shares: list[list[float]]) -> Chain:
+    """`shares` has, for each node, the shares of its inputs in its variance."""
     before = [0]  # For a join, the node at which its branches part.
     for node in graph[1:]:
         ends = set(node.inputs)

@@ -20,8 +20,12 @@ _NAMED = 3
 _FEWEST_SUMS = 3
 _GROWTH, _GROWTH_OF_A_SUM = 4.0, 1.2
 """Of the residual stream's variance. One of them is enough."""
-_FAINT, _LOUD = 4e-3, 10.0
-"""Factors by which weights multiply a variance."""
+_FAINT, _FAINT_IF_SUSPECT, _LOUD = 4e-3, 0.15, 10.0
+"""Factors by which weights multiply a variance. A deviation of 1 or 2 over the fan-in is suspect."""
+_CUSTOMARY = 0.02
+"""The deviation that many libraries give to weights of any size."""
+_SWITCHED_OFF = 2e-3
+"""Below this deviation × fan-in, weights stand for zeros."""
 _APART = 10.0
 """A factor between two deviations."""
 _OFF_CENTRE = 7.0
@@ -33,8 +37,11 @@ def causes(reading: Reading) -> Iterator[str]:
     matrices = [step for step in reading.path if has_matrix(step) and "weight" in step.slots and step.layer]
     ends = {each.tail[0] for each in sums}
     yield from _unscaled(reading, sums)
-    yield from _mistaken(reading, matrices, ends)
-    yield from _embeddings(reading, [step for step in matrices if step not in ends], sums)
+    tables = _tables(reading)
+    yield from _mistaken(
+        reading, matrices, ends, {step.slots["weight"].name for step in tables if step.slots.get("weight")}
+    )
+    yield from _embeddings(reading, tables, [step for step in matrices if step not in ends], sums)
     if shifted := [step for step in matrices if is_off_centre(step)]:
         yield f"The weights of {_listed(reading, shifted)} do not have the mean 0, which the theory assumes."
     if copies := _repeated(matrices):
@@ -109,23 +116,26 @@ def _unscaled(reading: Reading, sums: list[Residual]) -> Iterator[str]:
         )
 
 
-def _mistaken(reading: Reading, matrices: list[Step], ends: set[Step]) -> Iterator[str]:
-    """A variance where a deviation belongs, or the other way round."""
+def _mistaken(reading: Reading, matrices: list[Step], ends: set[Step], tables: set[str | None]) -> Iterator[str]:
+    """A variance where a deviation belongs, or the other way round. A tied head is judged with the embeddings."""
     readers, peers = readers_of(reading.path), defaultdict(list)
     for step in matrices:
         peers[re.sub(r"\d+", "", owner_of(step)), step.fan_in].append(_deviation(step))
     small, large = [], []
     for step in matrices:
+        if step.slots["weight"].name in tables - {None}:
+            continue
         deviation, own = _deviation(step), peers[re.sub(r"\d+", "", owner_of(step)), step.fan_in]
         # An activation such as sin(30x) makes up for small weights.
         passed = _cw(step) * max([1.0, *map(_steepness, readers[step])])
         is_meant = step in ends or (step is matrices[-1] and len(matrices) > 1)
         is_usual_variance = any(math.isclose(deviation * step.fan_in, each, rel_tol=0.04) for each in (1, 2))
-        is_faint = passed < _FAINT or (
-            is_usual_variance and passed < 0.15 and not math.isclose(deviation, 0.02, rel_tol=0.04)
+        is_meant |= math.isclose(
+            deviation, _CUSTOMARY, rel_tol=max(0.04, 3 / step.slots["weight"].values.numel() ** 0.5)
         )
+        is_faint = passed < (_FAINT_IF_SUSPECT if is_usual_variance else _FAINT)
         if deviation and (
-            deviation * _APART < median(own) or (is_faint and not is_meant and deviation * step.fan_in > 2e-3)
+            deviation * _APART < median(own) or (is_faint and not is_meant and deviation * step.fan_in > _SWITCHED_OFF)
         ):
             small.append(step)
         elif _cw(step) > _LOUD and step.inputs[0].inputs and step.inputs[0].mean_square * _cw(step) > _LOUD:
@@ -134,7 +144,7 @@ def _mistaken(reading: Reading, matrices: list[Step], ends: set[Step]) -> Iterat
         if steps:
             deviation = _deviation(steps[0])
             guess = (
-                f"Was a variance used for a standard deviation? Its root is {math.sqrt(deviation):.3g}."
+                _root_of(deviation)
                 if words == "small"
                 else "Was a standard deviation used for a variance, or the fan-in left out? "
                 f"Its square is {deviation**2:.3g}."
@@ -145,19 +155,34 @@ def _mistaken(reading: Reading, matrices: list[Step], ends: set[Step]) -> Iterat
             )
 
 
-def _embeddings(reading: Reading, matrices: list[Step], sums: list[Residual]) -> Iterator[str]:
-    tables = [
+def _root_of(deviation: float) -> str:
+    return f"Was a variance used for a standard deviation? Its root is {math.sqrt(deviation):.3g}."
+
+
+def _tables(reading: Reading) -> list[Step]:
+    """Past an operation with no rule, what looks like learned positions may be attention's mask."""
+    return [
         step
         for step in reading.path
         if isinstance(step.layer, sampled_layers.embedding | sampled_layers.position_embedding)
+        and not any(each.fault for each in ancestry([step]))
     ]
+
+
+def _embeddings(reading: Reading, tables: list[Step], matrices: list[Step], sums: list[Residual]) -> Iterator[str]:
     if not (tables and matrices and (usual := median(map(_deviation, matrices)))):
         return
     readers = readers_of(reading.path)
     sizes = {step: math.sqrt(_cw(step)) for step in tables}
     if isinstance(factor := next(iter(readers[tables[0]]), tables[0]).layer, layers.scale):
         sizes[tables[0]] *= abs(float(factor.c))
-    table, smallest = max(sizes, key=sizes.__getitem__), min(sizes.values())
+    table, faintest = max(sizes, key=sizes.__getitem__), min(sizes, key=sizes.__getitem__)
+    if 0 < (smallest := sizes[faintest]) * _APART < min(usual, _CUSTOMARY):
+        yield (
+            f"The embeddings of {reading.named(owner_of(faintest))} are too small: their standard deviation is "
+            f"{smallest:.3g}, and that of the matrices is {usual:.3g}. {_root_of(smallest)}"
+        )
+        return
     size, name = sizes[table], table.slots["weight"].name if "weight" in table.slots else None
     heads = [step for step in matrices if name and step.slots["weight"].name == name and step.mean_square > _LOUD]
     start = sums[0].skip.mean_square if sums else 0
@@ -167,8 +192,7 @@ def _embeddings(reading: Reading, matrices: list[Step], sums: list[Residual]) ->
     if heads:
         harm = f"The output layer shares them, and its variance is {heads[0].mean_square:.3g}."
     elif size > _APART * smallest > 0:
-        drowned = reading.named(owner_of(min(sizes, key=sizes.__getitem__)))
-        harm = f"They drown those of {drowned}, which have {smallest:.3g}."
+        harm = f"They drown those of {reading.named(owner_of(faintest))}, which have {smallest:.3g}."
     elif stands_out and is_normed:
         harm = "A norm hides that from the signal, but they will learn that much more slowly."
     elif stands_out and sums and (added := sum(each.branch.mean_square for each in sums)) < 2 * start:

@@ -12,7 +12,7 @@ from eftsym.torch._reader.layouts import in_order
 from eftsym.torch._reader.reading import Reading
 from eftsym.torch._reader.tape import Signal, as_array, mean_square
 
-_NOISE_VALUES, _MOST_DRAWS = 4096, 8
+_NOISE_VALUES, _MOST_DRAWS = 2**15, 8
 """A small output gets several draws of the noise."""
 
 

@@ -21,6 +21,7 @@ from eftsym.torch._running import Arguments, check_model, require_values, signal
 
 Observer = Callable[[Tensor, Signal | None], Any]
 """Looks at a module's output as it is made. The signal is there if the output is the whole of a step."""
+NO_RULE = "has an operation with no rule: "
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,12 +82,22 @@ class Reading:
         kind = type(self.model.get_submodule(name)).__name__
         return f"{name!r} ({kind})" if name else f"the model's own forward ({kind})"
 
+    @cached_property
+    def _culprits(self) -> dict[Step, Step]:
+        """For a piece of a layer, as attention's logits are, the operation that kept the layer from being completed."""
+        found: dict[Step, Step] = {}
+        for step in reversed(self.steps):
+            if step in found or (step.fault and step.detail is None):
+                found |= dict.fromkeys(filter(_is_piece, step.inputs), found.get(step, step))
+        return found
+
     def fault_of(self, step: Step) -> str | None:
+        step = self._culprits.get(step, step)
         if step.layer is not None or step is self.tape.input:
             return None
         if step.fault is None and not step.inputs:
             return "the model's input reaches no weights in a way that eftsym can follow"
-        return f"{self.named(step.module)} has an operation with no rule: {step.fault or 'a part of attention'}"
+        return f"{self.named(step.module)} {NO_RULE}{step.fault or 'a part of attention'}"
 
     def faults(self, steps: list[Step]) -> list[str]:
         """An input that is not followed is only named if nothing else explains that."""
@@ -94,6 +105,10 @@ class Reading:
             (step for step in steps if self.fault_of(step)), key=lambda step: not (step.inputs or step.fault)
         )
         return list(dict.fromkeys(str(self.fault_of(step)) for step in found if step.inputs or step is found[0]))
+
+
+def _is_piece(step: Step) -> bool:
+    return step.layer is None and bool(step.inputs) and not isinstance(step.detail, Elementwise | None)
 
 
 def _is_fused(step: Step) -> bool:

@@ -67,8 +67,9 @@ class DrawnInputs:
 
     def _ids(self, pairs: int, points: int, rng: np.random.Generator) -> Array:
         """Two positions hold the same token, and so do two examples, as often as their correlations say."""
-        ids = -1.0 - np.arange(2 * pairs * points).reshape(pairs, 2, points)
-        ids = np.where(rng.random(ids.shape) < math.sqrt(self.position_correlation), ids[..., :1], ids)
+        ids = -1.0 - np.arange(2 * pairs * (1 + points)).reshape(pairs, 2, -1)
+        shared, own = ids[..., :1], ids[..., 1:]
+        ids = np.where(rng.random(own.shape) < math.sqrt(self.position_correlation), shared, own)
         ids[:, 1] = np.where(rng.random((pairs, points)) < self.correlation, ids[:, 0], ids[:, 1])
         return ids.reshape(-1, points)
 

@@ -542,3 +542,9 @@ def test_what_cannot_be_measured_is_named(arguments, words):
     model = build()
     with pytest.raises(InputError, match=words):
         adapter.measure(**{"model": model, "inputs": sample(16), **arguments(model)})
+
+
+def test_one_channel_is_read_though_its_product_is_one_of_entries():
+    model = build(width=1, use_channel_mlp=False)
+    powers = model.fno_blocks.convs[0].weight.to_tensor().detach().abs().square().flatten().numpy()
+    assert adapter.predict(model, sample(16)).weight_spectra[0][1:4] == pytest.approx(powers[1:4], rel=1e-5)

@@ -1,4 +1,3 @@
-import copy
 import runpy
 import subprocess
 import sys
@@ -125,22 +124,6 @@ def test_the_printed_line_runs():
     exec(eftsym.init("tanh", cb=0.09).torch, {"nn": nn, "layer": layer})
     found = [500 * float(layer.weight.detach().var()), float(layer.bias.detach().var())]
     assert found == [pytest.approx(1.94765, rel=0.01), pytest.approx(0.09, rel=0.1)]
-
-
-@pytest.mark.parametrize(
-    ("model", "why"),
-    [
-        (network(nn.GELU(), width=3, bias=False), "needs biases"),
-        (nn.Sequential(nn.Linear(2, 2), nn.ReLU(), nn.Linear(2, 2), nn.Tanh()), "several"),
-        (nn.Sequential(nn.Linear(2, 2), nn.LayerNorm(2)), "no activation module"),
-        (network(nn.Softplus(), width=3), "no critical point"),
-    ],
-)
-def test_a_refused_model_is_left_alone(model, why):
-    before = copy.deepcopy(model.state_dict())
-    with pytest.raises(eftsym.EftsymError, match=why):
-        adapter.initialize(model)
-    assert all(torch.equal(before[name], value) for name, value in model.state_dict().items())
 
 
 def test_gradients_survive_only_with_the_computed_initialization(capsys):

@@ -110,6 +110,11 @@ class TestElementwise:
     def test_a_run_of_operations_is_one_formula(self):
         assert text(vectors(), linear(), Written(lambda x: torch.sin(30 * x))) == f"{DENSE}, act('sin(30*x)')"
 
+    def test_operations_that_are_dispatched_with_other_arguments(self):
+        softplus = Written(lambda x: torch.logaddexp(x, torch.zeros_like(x)))
+        assert text(vectors(), linear(), softplus) == f"{DENSE}, act('log(exp(x) + 1)')"
+        assert "erf(0.70710678" in text(vectors(), linear(), Written(lambda x: x * torch.special.ndtr(x)))
+
     def test_an_operation_in_place(self):
         assert text(vectors(), linear(), nn.ReLU(inplace=True)) == f"{DENSE}, act('relu')"
 

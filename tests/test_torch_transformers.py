@@ -10,7 +10,7 @@ library = pytest.importorskip("transformers")
 
 import eftsym  # noqa: E402
 from eftsym.theory.signal.channels import sizes  # noqa: E402
-from eftsym.torch import diagnose, read  # noqa: E402
+from eftsym.torch import diagnose, initialize, read  # noqa: E402
 
 VOCABULARY, DRAWS = 300, 12
 BLOCKS = {
@@ -198,3 +198,12 @@ class TestPlantedFaults:
         model.get_submodule(module).weight.data *= 30
         (found,) = diagnose(model, inputs_for(name)).findings
         assert found.startswith(f"The embeddings of {module!r} (Embedding) are too large")
+
+
+@pytest.mark.filterwarnings("error:initialize")
+@pytest.mark.parametrize("name", BLOCKS)
+def test_initialize_draws_every_matrix_and_leaves_no_finding(name):
+    model, inputs = built(name, depth=6), inputs_for(name)
+    done = initialize(model)
+    assert [each for each in done.skipped if model.get_parameter(each).ndim > 1] == []
+    assert diagnose(model, inputs).findings == ()

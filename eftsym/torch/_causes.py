@@ -14,7 +14,7 @@ from eftsym.torch._predicting import activation_of
 from eftsym.torch._reader.reading import Reading
 from eftsym.torch._reader.steps import Step, ancestry
 from eftsym.torch._reader.tape import as_array, mean_square
-from eftsym.torch._structure import NORMS, Residual, has_matrix, owner_of, readers_of, residuals
+from eftsym.torch._structure import NORMS, Residual, has_matrix, last_weights, owner_of, readers_of, residuals
 
 _NAMED = 3
 _FEWEST_SUMS = 3
@@ -35,7 +35,7 @@ _OFF_CENTRE = 7.0
 def causes(reading: Reading) -> Iterator[str]:
     sums = residuals(reading)
     matrices = [step for step in reading.path if has_matrix(step) and "weight" in step.slots and step.layer]
-    ends = {each.tail[0] for each in sums}
+    ends = {end for each in sums for end in last_weights(each.branch, each.start)}
     yield from _unscaled(reading, sums)
     tables = _tables(reading)
     yield from _mistaken(
@@ -122,18 +122,20 @@ def _mistaken(reading: Reading, matrices: list[Step], ends: set[Step], tables: s
     for step in matrices:
         peers[re.sub(r"\d+", "", owner_of(step)), step.fan_in].append(_deviation(step))
     small, large = [], []
+    suspects = {
+        step for step in matrices if min(abs(_deviation(step) * step.fan_in / each - 1) for each in (1, 2)) < 0.04
+    }
+    is_habit = len(suspects) >= len(matrices) / 2
     for step in matrices:
         if step.slots["weight"].name in tables - {None}:
             continue
         deviation, own = _deviation(step), peers[re.sub(r"\d+", "", owner_of(step)), step.fan_in]
         # An activation such as sin(30x) makes up for small weights.
         passed = _cw(step) * max([1.0, *map(_steepness, readers[step])])
-        is_meant = step in ends or (step is matrices[-1] and len(matrices) > 1)
-        is_usual_variance = any(math.isclose(deviation * step.fan_in, each, rel_tol=0.04) for each in (1, 2))
-        is_meant |= math.isclose(
-            deviation, _CUSTOMARY, rel_tol=max(0.04, 3 / step.slots["weight"].values.numel() ** 0.5)
-        )
-        is_faint = passed < (_FAINT_IF_SUSPECT if is_usual_variance else _FAINT)
+        is_meant = step in ends or (step is matrices[-1] and len(matrices) > 1) or _is_customary(step)
+        # In a branch, or before a norm, one layer may have a suspect deviation by chance, and no harm comes of it.
+        is_exposed = step in reading.trunk and not any(isinstance(each.layer, NORMS) for each in readers[step])
+        is_faint = passed < (_FAINT_IF_SUSPECT if step in suspects and (is_exposed or is_habit) else _FAINT)
         if deviation and (
             deviation * _APART < median(own) or (is_faint and not is_meant and deviation * step.fan_in > _SWITCHED_OFF)
         ):
@@ -153,6 +155,11 @@ def _mistaken(reading: Reading, matrices: list[Step], ends: set[Step], tables: s
                 f"The weights of {_listed(reading, steps)} are too {words}: a standard deviation of {deviation:.3g} at "
                 f"a fan-in of {steps[0].fan_in:g} multiplies the variance by {_cw(steps[0]):.3g}. {guess}"
             )
+
+
+def _is_customary(step: Step) -> bool:
+    chance = 3 / math.sqrt(step.slots["weight"].values.numel())
+    return math.isclose(_deviation(step), _CUSTOMARY, rel_tol=max(0.04, chance))
 
 
 def _root_of(deviation: float) -> str:

@@ -28,14 +28,14 @@ def unread(plan: Plan) -> str:
 def missed(plan: Plan) -> Iterator[str]:
     reasons = plan.skipped
     for why in dict.fromkeys(reasons[name] for name in plan.missed):
-        yield f"initialize skips a matrix if {why}: {listed([repr(name) for name in plan.missed if reasons[name] == why])}"
+        names = [repr(name) for name in plan.missed if reasons[name] == why]
+        yield f"initialize skips a matrix if {why}: {listed(names)}"
 
 
 def unknown(reading: Reading) -> Iterator[str]:
     """What follows the last weights changes no scale."""
-    if faults := reading.faults(ancestry(step for step in reading.steps if has_matrix(step))):
-        more = f"; and so on, in {len(faults) - 3} more" * (len(faults) > 3)
-        yield f"initialize takes what it cannot read to keep the variance: {'; '.join(faults[:3])}{more}"
+    if faults := reading.summary_of_faults(ancestry(step for step in reading.steps if has_matrix(step))):
+        yield f"initialize takes what it cannot read to keep the variance: {faults}"
 
 
 def strangers(reading: Reading, formula: str) -> Iterator[str]:

@@ -1,7 +1,6 @@
 """Sets each module's measurement beside its prediction."""
 
 import math
-from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -20,7 +19,7 @@ from eftsym.torch._measuring import measurements, observed
 from eftsym.torch._predicting import Predictions, predictions
 from eftsym.torch._reader.formulas import Elementwise
 from eftsym.torch._reader.nesting import network_of
-from eftsym.torch._reader.reading import NO_RULE, Output, Reading, reading_of
+from eftsym.torch._reader.reading import Output, Reading, reading_of
 from eftsym.torch._reader.steps import Step
 from eftsym.torch._structure import owner_of
 from eftsym.torch._symptoms import Row, symptoms
@@ -153,19 +152,7 @@ def _unknown(reading: Reading, predicted: Predictions) -> Iterator[str]:
     faults = reading.faults(reading.steps)
     if not faults and predicted.size is None:
         yield from (f"Nothing is predicted: {reason}." for reason in dict.fromkeys(predicted.reasons.values()))
-    groups = _alike(faults)
-    for first, *others in groups[:_MOST_UNKNOWN]:
-        more = f", and likewise in {len(others)} more module{'s' * (len(others) > 1)}" * bool(others)
-        yield f"{first[0].upper()}{first[1:]}{more}. Past it there are measurements, and no predictions."
-    if left := sum(map(len, groups[_MOST_UNKNOWN:])):
-        yield f"Operations with no rule come later too, in {left} more of the modules."
-
-
-def _alike(faults: list[str]) -> list[list[str]]:
-    """One sentence for each module, grouped by the operations that it names."""
-    operations, groups = defaultdict(list), defaultdict(list)
-    for module, words, operation in (fault.partition(NO_RULE) for fault in faults):
-        operations[module + words].append(operation)
-    for start, own in operations.items():
-        groups[tuple(own)].append(start + "; then ".join(own))
-    return list(groups.values())
+    for fault in faults[:_MOST_UNKNOWN]:
+        yield f"{fault[0].upper()}{fault[1:]}. Past it there are measurements, and no predictions."
+    if left := len(faults[_MOST_UNKNOWN:]):
+        yield f"More kinds of operations with no rule come later: {left}."

@@ -37,6 +37,9 @@ class Plan:
     _pieces: dict[str, dict[object, _Piece]] = field(default_factory=dict)
     _factors: dict[str, float] = field(default_factory=dict)
 
+    def whole(self, name: str) -> Slot:
+        return Slot(self.parameters[name].detach(), name, frozenset([name]))
+
     def can_change(self, slot: Slot) -> bool:
         if slot.name is None:
             self.kept |= dict.fromkeys(slot.sources, _COMPUTED)

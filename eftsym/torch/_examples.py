@@ -1,4 +1,4 @@
-"""Inputs for a model that came without any: the first noise, of the shapes that its layers suggest, on which it runs."""
+"""Inputs for a model that came without any: noise in the first shape, of those its layers suggest, that it takes."""
 
 import math
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from eftsym.torch._running import signal_in, untouched
 
 _BATCH, _ROWS = 4, 32
-_SIDES = tuple(dict.fromkeys((32, 28, 16, 8, 64, 224, 128, 256, 96, 384, *range(63, 0, -1))))
+_SIDES = tuple(dict.fromkeys((64, 32, 28, 16, 8, 224, 128, 256, 96, 384, *range(63, 0, -1))))
 _MOST_VALUES = 2**21
 _MOST_WIDTHS = 8
 

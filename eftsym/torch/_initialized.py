@@ -5,6 +5,7 @@ from typing import Any
 
 from eftsym.render.report import Block, Table, as_text
 from eftsym.render.results.init import Choice, EdgeOfChaos, ShapedActivation
+from eftsym.render.results.result import jsonable
 from eftsym.torch._drawing import Plan
 
 _NAMED = 4
@@ -27,6 +28,9 @@ class _Changes:
 
 @dataclass(frozen=True, eq=False)
 class InitializedAtPoint(_Changes, Choice):
+    def to_dict(self) -> dict[str, Any]:
+        return jsonable(self)
+
     def __str__(self) -> str:
         return as_text([*self._answer()[:-1], *self._changes()])
 

@@ -6,6 +6,7 @@ from contextlib import ExitStack, suppress
 from functools import cache
 from typing import Any
 
+import numpy as np
 import torch
 from torch import nn
 
@@ -28,6 +29,7 @@ from eftsym.torch._reader.reading import Reading, reading_of
 from eftsym.torch._reader.steps import Step, ancestry
 from eftsym.torch._stacks import Scales, as_read, as_registered, entering_variance, plain_stack, plan_stack
 from eftsym.torch._structure import has_matrix
+from eftsym.torch._targets import Targets
 
 _NO_ACTIVATION = "x"
 
@@ -106,14 +108,12 @@ class Initializer:
     def _plan_graph(self, reading: Reading, scales_of: Callable[[layers.act], Scales | None], shaped: Any) -> Planner:
         """An activation among the `shaped` keeps the variance, and is nearly linear."""
         linear = read_activation(_NO_ACTIVATION)[1]
-        planner = Planner(
-            reading,
-            self.plan,
-            scales_of,
-            lambda layer: linear if layer in (shaped or ()) else activation_of(layer),
-            is_shaped=shaped is not None,
-        )
-        self.warnings += (*_caveats.missed(self.plan), *_caveats.unsteady(reading, planner))
+        targets = Targets(reading, scales_of, is_shaped=shaped is not None)
+        with np.errstate(all="ignore"):
+            planner = Planner(
+                reading, self.plan, targets, lambda act: linear if act in (shaped or ()) else activation_of(act)
+            )
+            self.warnings += (*_caveats.missed(self.plan), *_caveats.unsteady(reading, planner))
         return planner
 
     def _activations(self) -> list[Step]:
@@ -143,7 +143,7 @@ class Initializer:
         others = (step for step in self._activations() if step not in wrapped)
         if places := list(dict.fromkeys(self.reading.named(step.module) for step in others if self.reading)):
             self.warnings.append(
-                f"initialize shapes only modules that are {slots[0].formula}, and leaves the activations in {listed(places)}"
+                f"initialize can wrap only modules of {slots[0].formula}, not the activations in {listed(places)}"
             )
         return wrapped
 

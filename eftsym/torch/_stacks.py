@@ -121,7 +121,7 @@ def as_read(matrices: list[Step]) -> list[Weights]:
 
 def as_registered(found: dict[str, nn.Module], plan: Plan) -> list[Weights]:
     """For a model that cannot be run."""
-    slots = {id(values): Slot(values.detach(), name, frozenset([name])) for name, values in plan.parameters.items()}
+    slots = {id(values): plan.whole(name) for name, values in plan.parameters.items()}
     return [
         Weights(
             name,

@@ -1,5 +1,6 @@
 """What a model's steps are for: which hold weights, and which are the skips and branches of residual sums."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from eftsym.network import layers, sampled_layers
@@ -42,6 +43,19 @@ def residuals(reading: Reading) -> list[Residual]:
                 tail.append(min(reversed(tail[-1].inputs), key=fewest.__getitem__))
             found.append(Residual(step, start, skip, branch, tuple(reversed(tail))))
     return found
+
+
+def last_weights(step: Step, start: Step, counts: Callable[[Step], bool] = has_matrix) -> list[Step]:
+    """Of the steps that `count`, those which set the size of a branch from `start` to `step`. A norm hides them."""
+    if step.number <= start.number or isinstance(step.layer, NORMS):
+        return []
+    if counts(step):
+        return [step]
+    if isinstance(step.layer, layers.add | layers.concat):
+        return list(dict.fromkeys(end for each in step.inputs for end in last_weights(each, start, counts)))
+    # Of attention, the values; of a gate, the signal that it lets through.
+    ways = step.inputs[2:] or sorted(step.inputs, key=lambda each: isinstance(each.layer, layers.act))
+    return next(filter(None, (last_weights(each, start, counts) for each in ways)), [])
 
 
 def readers_of(steps: list[Step]) -> dict[Step, list[Step]]:

@@ -52,6 +52,7 @@ def pointwise(tape: Tape, call: Call) -> None:
         if detail.spread not in (None, spread) or not _is_aligned(each, detail, index):
             raise NoRuleError("of a signal with other entries of itself")
     named = {each.name for each in call.operation._schema.arguments if each.kwarg_only}
+    named |= {"alpha"} if call.name in ("add", "sub") else set()
     values = {name: signals[name].step if name in signals else only_value(value) for name, value in given.items()}
     operation = Operation(
         call.name,

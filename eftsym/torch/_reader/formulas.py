@@ -112,7 +112,7 @@ def on_tensors(run: Run) -> Callable[[Tensor], Tensor]:
     """A mean, or the like, is along the last axis."""
 
     def call(name: str, *positional: Any, **named: Any) -> Any:
-        if name in ("where", "maximum", "minimum") or not isinstance(positional[0], Tensor):
+        if name in ("where", "maximum", "minimum", "logaddexp", "heaviside") or not isinstance(positional[0], Tensor):
             positional = tuple(
                 torch.tensor(each, dtype=torch.float64) if isinstance(each, float | int) else each
                 for each in positional

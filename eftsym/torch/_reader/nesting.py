@@ -20,9 +20,8 @@ _BEYOND_CHANCE = 4.0
 
 
 def network_of(reading: Reading) -> Network:
-    if faults := reading.faults(reading.path):
-        more = f"; and so on, in {len(faults) - 3} more" * (len(faults) > 3)
-        raise InputError("no-rule", f"{'; '.join(faults[:3])}{more}. diagnose measures the model all the same")
+    if faults := reading.summary_of_faults(reading.path):
+        raise InputError("no-rule", f"{faults}. diagnose measures the model all the same")
     nest = _Nest(reading)
     steps = folded(nest.between(reading.path[0], reading.end), nest.counts)
     stated = _stated_inputs(reading)

@@ -1,6 +1,7 @@
 """One run of a model under the reader, with what each of its modules gave."""
 
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -21,7 +22,8 @@ from eftsym.torch._running import Arguments, check_model, require_values, signal
 
 Observer = Callable[[Tensor, Signal | None], Any]
 """Looks at a module's output as it is made. The signal is there if the output is the whole of a step."""
-NO_RULE = "has an operation with no rule: "
+_MOST_NAMED = 3
+_NO_RULE = "has an operation with no rule: "
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,14 +99,31 @@ class Reading:
             return None
         if step.fault is None and not step.inputs:
             return "the model's input reaches no weights in a way that eftsym can follow"
-        return f"{self.named(step.module)} {NO_RULE}{step.fault or 'a part of attention'}"
+        return f"{self.named(step.module)} {_NO_RULE}{step.fault or 'a part of attention'}"
 
     def faults(self, steps: list[Step]) -> list[str]:
         """An input that is not followed is only named if nothing else explains that."""
         found = sorted(
             (step for step in steps if self.fault_of(step)), key=lambda step: not (step.inputs or step.fault)
         )
-        return list(dict.fromkeys(str(self.fault_of(step)) for step in found if step.inputs or step is found[0]))
+        return _grouped(dict.fromkeys(str(self.fault_of(step)) for step in found if step.inputs or step is found[0]))
+
+    def summary_of_faults(self, steps: list[Step]) -> str:
+        faults = self.faults(steps)
+        return ". ".join(faults[:_MOST_NAMED]) + ". And so on" * (len(faults) > _MOST_NAMED)
+
+
+def _grouped(faults: Iterable[str]) -> list[str]:
+    """One sentence for all the modules that hold the same operations."""
+    operations, groups = defaultdict(list), defaultdict(list)
+    for module, words, operation in (fault.partition(_NO_RULE) for fault in faults):
+        operations[module + words].append(operation)
+    for start, own in operations.items():
+        groups[tuple(own)].append(start + "; then ".join(own))
+    return [
+        first + f", and likewise in {len(others)} more module{'s' * (len(others) > 1)}" * bool(others)
+        for first, *others in groups.values()
+    ]
 
 
 def _is_piece(step: Step) -> bool:

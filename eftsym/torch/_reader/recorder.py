@@ -175,6 +175,8 @@ class Recorder(TorchDispatchMode):
                 raise NoRuleError("that adds a signal to a product of constants")
             kind = spectral if spectral.has_modes(tape, tensors) else attention if is_paired else weights
             kind.product(tape, call, first, second)
+        elif name == "mul" and spectral.has_modes(tape, tensors):
+            spectral.multiplied(tape, call)
         elif name.startswith("_scaled_dot_product"):
             attention.fused(tape, call)
         elif attention.has_scores(tape, tensors):

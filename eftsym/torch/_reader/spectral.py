@@ -10,7 +10,7 @@ from eftsym.network import layers
 from eftsym.numerics.arithmetic import Array
 from eftsym.theory.signal.grid import Grid
 from eftsym.torch._reader import layouts
-from eftsym.torch._reader.steps import NoRuleError, Space, Step
+from eftsym.torch._reader.steps import Index, NoRuleError, Step
 from eftsym.torch._reader.tape import Call, Tape, as_array, rounded
 from eftsym.torch._reader.weights import on_grid, write_grid
 
@@ -63,17 +63,33 @@ def product(tape: Tape, call: Call, first: Tensor, second: Tensor) -> None:
     if tape.is_signal(second) or first.ndim != 3:
         raise NoRuleError("of Fourier modes")
     step, index = tape.signal(first)
-    space, spectrum, slot = step.space, step.detail, tape.slot(second)
-    points = index[..., 0] // space.channels
-    modes = points % space.points
-    if spectrum.stored is not None or first.shape[2] != space.channels or (modes != modes[:, :1]).any():
+    points, channels = index[..., 0] // step.space.channels, second.shape[2]
+    modes = points % step.space.points
+    if first.shape[2] != step.space.channels or (modes != modes[:, :1]).any():
         raise NoRuleError("of Fourier modes with weights that are factorized, or the same for all")
+    powers = step.space.channels * (abs(as_array(second)) ** 2).mean(axis=(1, 2))
+    tape.write(output, _weighted(tape, step, second, modes[:, 0], powers, channels), layouts.placed(points, channels))
+
+
+def multiplied(tape: Tape, call: Call) -> None:
+    """With one channel, the product is dispatched as one of entries."""
+    signal, weights = sorted((call["self"], call["other"]), key=tape.is_signal, reverse=True)
+    step, points = tape.signal(signal)
+    if step.space.channels > 1 or not isinstance(weights, Tensor) or points.shape != call.output.shape:
+        raise NoRuleError("of Fourier modes")
+    powers = np.broadcast_to(abs(as_array(weights)) ** 2, points.shape)
+    tape.write(call.output, _weighted(tape, step, weights, points % step.space.points, powers, 1), points)
+
+
+def _weighted(tape: Tape, step: Step, weights: Tensor, modes: Index, powers: Array, channels: int) -> Step:
+    space, spectrum = step.space, step.detail
+    if tape.is_signal(weights) or spectrum.stored is not None:
+        raise NoRuleError("of Fourier modes with weights that are factorized, or depend on the signal")
     stored = np.zeros(space.points)
-    stored[modes[:, 0]] = space.channels * (abs(as_array(second)) ** 2).mean(axis=(1, 2))
+    stored[modes] = powers
     found = Spectrum(spectrum.grid, spectrum.factor, stored.reshape(space.shape))
-    image = Space(space.examples, space.shape, second.shape[2])
-    end = Step(image, step.inputs, fault=_FAULT, slots={"modes": slot}, detail=found)
-    tape.write(output, tape.add(end), layouts.placed(points, image.channels))
+    slots = {"modes": tape.slot(weights)}
+    return tape.add(Step(space.like(channels=channels), step.inputs, fault=_FAULT, slots=slots, detail=found))
 
 
 def inverse(tape: Tape, call: Call) -> None:

@@ -105,4 +105,4 @@ def initialize(
     plan.carry_out(is_orthogonal, generator)
     for slot in slots:
         setattr(slot.parent, slot.name, shaped_for(next(model.parameters()), slot.module, numbers))
-    return initialized(answer, plan)
+    return initialized(answer, plan, initializer.is_stack)

@@ -9,6 +9,10 @@ from eftsym.render.results.result import jsonable
 from eftsym.torch._drawing import Plan
 
 _NAMED = 4
+_BY_GRAPH = (
+    "The model is no plain stack, so the C_W and C_b above serve only in long plain stretches. Every other matrix is "
+    "scaled for what it feeds; `read` shows the scales."
+)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -19,11 +23,12 @@ class _Changes:
     skipped: list[str] = field(repr=False)
     reasons: dict[str, str] = field(repr=False)
     """For each that is skipped."""
+    _is_stack: bool = field(repr=False)
 
     def _changes(self) -> list[Block]:
         groups = {why: [name for name in self.skipped if self.reasons[name] == why] for why in self.reasons.values()}
         rows = [("changed", listed(self.changed)), *((f"skipped: {why}", listed(each)) for why, each in groups.items())]
-        return [Table(rows)]
+        return [*([] if self._is_stack else [_BY_GRAPH]), Table(rows)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,9 +60,11 @@ _KINDS: dict[type, Any] = {
 }
 
 
-def initialized(answer: Choice | ShapedActivation, plan: Plan) -> Initialized:
+def initialized(answer: Choice | ShapedActivation, plan: Plan, is_stack: bool) -> Initialized:
     reasons = plan.skipped
-    return _KINDS[type(answer)](**vars(answer), changed=list(plan.changed), skipped=list(reasons), reasons=reasons)
+    return _KINDS[type(answer)](
+        **vars(answer), changed=list(plan.changed), skipped=list(reasons), reasons=reasons, _is_stack=is_stack
+    )
 
 
 def listed(names: list[str]) -> str:

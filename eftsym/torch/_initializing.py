@@ -59,6 +59,10 @@ class Initializer:
         self._entering = entering_variance(self._stack[0]) if self._stack and inputs is not None else 1.0
         self.warnings += _caveats.unknown(self.reading)
 
+    @property
+    def is_stack(self) -> bool:
+        return self.reading is None or self._stack is not None
+
     def critical(self, method: str, cb: Constant | None) -> Choice:
         @cache
         def chosen(formula: str) -> Choice:

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from eftsym.core.errors import InputError
 from eftsym.numerics.arithmetic import Array
+from eftsym.runtime.blas import one_blas_thread
 from eftsym.torch._reader import layouts
 from eftsym.torch._reader.formulas import Elementwise, fuse
 from eftsym.torch._reader.recorder import Recorder
@@ -143,7 +144,7 @@ def reading_of(model: nn.Module, inputs: Any, seed: int = 0, observe: Observer |
     # Sequences may come before examples, and one example may come alone. What mixes the examples shows that.
     axes = [*range(min(arguments.signal.ndim, 2)), None]
     for attempt, axis in enumerate([*axes, axes[0]]):
-        with untouched(model, seed):
+        with untouched(model, seed), one_blas_thread():  # NumPy's idle threads would spin against PyTorch's.
             found = _run(model, arguments.copied(), axis, observe)
             if not found.tape.doubts_axis or attempt == len(axes):
                 yield found

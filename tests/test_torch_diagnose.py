@@ -446,3 +446,35 @@ class TestDisplays:
             block.measured.variance,
         )
         assert (tmp_path / "model.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit")
+@pytest.mark.parametrize("form", ["script", "trace", "export"])
+def test_a_model_whose_modules_are_not_called_is_judged_by_its_prediction(form):
+    model, inputs = mlp(depth=12, cw=0.3), torch.randn(16, 128)
+    forms = {
+        "script": lambda: torch.jit.script(model),
+        "trace": lambda: torch.jit.trace(model, inputs),
+        "export": lambda: torch.export.export(model, (inputs,)).module(),
+    }
+    diagnosis = diagnose(forms[form](), inputs)
+    assert finding(diagnosis, "The gradient dies") and any("traced or exported" in each for each in diagnosis.notes)
+
+
+def test_a_module_inside_attention_is_no_unknown_operation():
+    class Written(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.qkv, self.drop = nn.Linear(32, 96), nn.Dropout(0.1)
+
+        def forward(self, x):
+            queries, keys, values = self.qkv(x).chunk(3, dim=-1)
+            return x + self.drop((queries @ keys.mT / 32**0.5).softmax(-1)) @ values
+
+    diagnosis = diagnose(Written(), torch.randn(4, 8, 32))
+    assert diagnosis.findings == () and all(layer.predicted for layer in diagnosis.layers)
+
+
+def test_the_large_weights_that_a_sigmoid_needs_are_no_finding():
+    model = mlp(depth=3, cw=100, activation=nn.Sigmoid)
+    assert not [each for each in diagnose(model, torch.randn(16, 128)).findings if "too large" in each]

@@ -212,6 +212,40 @@ class TestGraphs:
         assert done.reasons == {"0.weight": "frozen", "0.bias": "frozen"} and not model[0].weight.requires_grad
         assert along(model, torch.randn(64, 128, requires_grad=True))[0][1] == pytest.approx(1, rel=0.1)
 
+    def test_no_weights_count_on_a_pool_to_average_noise_away(self):
+        block = residual(nn.Conv2d(32, 32, 1), nn.ReLU(), nn.Conv2d(32, 32, 1))
+        model = nn.Sequential(nn.Conv2d(3, 32, 3), block, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(32, 100))
+        initialize(model)
+        assert along(model, torch.randn(64, 3, 1, 1).expand(-1, -1, 8, 8))[0][-1] < 2
+
+    def test_heavy_dropout_is_allowed_for(self):
+        model = stack(lambda: nn.Sequential(nn.ReLU(), nn.Dropout()), depth=7, width=256).eval()
+        initialize(model)
+        assert along(model.train(), torch.randn(64, 256))[0][:-1:2] == pytest.approx([1] * 6, rel=0.3)
+
+    def test_one_block_that_is_used_many_times(self):
+        model = nn.Sequential(nn.Linear(128, 128), *[BLOCKS["no norm"]()] * 24)
+        initialize(model)
+        assert along(model, torch.randn(64, 128))[0][-1] < 3
+
+    def test_a_frozen_batch_norm_keeps_its_statistics(self):
+        model = nn.Sequential(nn.Linear(128, 128), nn.BatchNorm1d(128).eval().requires_grad_(False), *mlp()[::2])
+        model[1].running_var.fill_(0.01)
+        initialize(model)
+        assert along(model, torch.randn(64, 128))[0][2] == pytest.approx(1, rel=0.15)
+
+    def test_an_adapter_stays_switched_off(self):
+        adapted = Wired(lambda m, x: m.base(x) + m.up(m.down(x)), base=nn.Linear(8, 8).requires_grad_(False))
+        adapted.down, adapted.up = nn.Linear(8, 2, bias=False), nn.Linear(2, 8, bias=False)
+        nn.init.zeros_(adapted.up.weight)
+        assert initialize(adapted).changed == ["down.weight"] and not adapted.up.weight.any()
+
+    def test_positions_that_start_at_zero_are_drawn(self):
+        model = Wired(lambda m, x: m.a(x) + m.places, a=nn.Linear(8, 64), places=nn.Parameter(torch.zeros(1, 16, 64)))
+        with torch.autocast("cpu"):
+            assert initialize(model).skipped == []
+        assert float(model.places.detach().var()) == pytest.approx(1, rel=0.15)
+
     def test_a_long_plain_stretch_is_critical(self):
         model = nn.Sequential(nn.Embedding(50, 256), *stack(nn.GELU, depth=5, width=256))
         point = initialize(model)
@@ -291,10 +325,15 @@ class TestWarnings:
             ),
             (small, {"activation": "relu"}, "'0' and '1' (nothing)"),
             (lambda: small(calling(lambda x: x.cumsum(1))), {}, "'1' (Wired) has an operation with no rule: cumsum"),
-            (lambda: Wired(lambda m, x: m.a(x), a=small(), b=nn.Linear(4, 4)), {}, "on these inputs: 'b.weight'"),
-            (lambda: small(Wired(lambda m, x: x @ m.w.tanh(), w=nn.Parameter(torch.eye(4)))), {}, "from it: '1.w'"),
+            (lambda: Wired(lambda m, x: m.a(x), a=small(), b=nn.Linear(4, 4)), {}, "with no rule: 'b.weight'"),
+            (
+                lambda: small(Wired(lambda m, x: x @ m.w.tanh(), w=nn.Parameter(torch.eye(4)))),
+                {},
+                "other weights: '1.w'",
+            ),
             (lambda: TwoInputs(*small(nn.ReLU())), {}, "give it `inputs`"),
             (lambda: small(nn.ReLU()).to("meta"), {}, "meta device"),
+            (lambda: residual(*mlp()), {"method": "edge"}, "this model has none"),
             (normed_stack, {}, "cannot hold the gradient steady"),
         ],
     )
@@ -349,10 +388,11 @@ class Faint(nn.Module):
         (ending_in(torch.float32), {"inputs": torch.ones(2, 5)}, "the model fails on these inputs"),
         (stack(nn.GELU, width=3, bias=False), {}, "needs biases"),
         (stack(nn.Softplus, width=3), {}, "no critical point"),
-        (Wired(lambda m, x: m.a(x).tanh(), a=small()), {"method": "shape"}, "no activation module"),
+        (Wired(lambda m, x: m.a(x).tanh(), a=small()), {"method": "shape"}, "has none that is tanh"),
         (small(adapter.Shaped(nn.Tanh(), 1, 2, 3, 4)), {}, "already shaped"),
         (small(nn.utils.parametrizations.weight_norm(nn.Linear(4, 4))), {}, "layer '1' is computed"),
         (nn.LayerNorm(4), {"inputs": torch.randn(2, 4)}, "applies no matrix"),
+        (small(), {"activation": torch.ones(2, 4)}, "inputs="),
         (nn.ReLU(), {}, "no parameters"),
     ],
 )

@@ -1,6 +1,9 @@
 """PyTorch models: read, diagnosed and initialized. It needs the extra: pip install "eftsym[torch]"."""
 
+from collections.abc import Mapping
 from typing import Any
+
+import numpy as np
 
 try:
     import torch
@@ -8,21 +11,23 @@ try:
 except ImportError as error:
     raise ImportError('eftsym.torch needs PyTorch: pip install "eftsym[torch]"') from error
 
+from eftsym.activation.reading import read_formula
 from eftsym.api.init import check_flags
 from eftsym.api.inputs import Constant, Source, read_choice
 from eftsym.core.caution import warn
 from eftsym.core.errors import InputError
 from eftsym.core.limits import checked_seed
 from eftsym.network.description import Network
-from eftsym.render.results.init import Choice, ShapedActivation
+from eftsym.torch._critical import plan_critical
 from eftsym.torch._diagnosing import diagnosis_of
 from eftsym.torch._diagnosis import Diagnosis
 from eftsym.torch._initialized import Initialized, initialized
-from eftsym.torch._initializing import Initializer, require_fit
 from eftsym.torch._parts import check_parts
 from eftsym.torch._reader.nesting import network_of
 from eftsym.torch._reader.reading import reading_of
-from eftsym.torch._shaped import Shaped, shaped_for
+from eftsym.torch._shaped import Shaped
+from eftsym.torch._shaping import plan_shaping
+from eftsym.torch._survey import Survey
 
 __all__ = ["Shaped", "diagnose", "initialize", "read"]
 
@@ -90,19 +95,17 @@ def initialize(
     is_orthogonal = read_choice("--weights", weights, ("gaussian", "orthogonal")) == "orthogonal"
     if not isinstance(generator, torch.Generator | None):
         raise InputError("usage", f"generator must be a torch.Generator; got {type(generator).__name__}")
+    if isinstance(activation, torch.Tensor | Mapping | tuple):
+        raise InputError("usage", "the second argument is the activation; write initialize(model, inputs=...)")
     check_parts(model)
-    initializer = Initializer(model, activation, inputs)
-    plan = initializer.plan
-    answer: Choice | ShapedActivation
-    if method == "shape":
-        answer, slots = initializer.shaped(depth, shaping=shaping, tau=tau, zeta=zeta)
-        numbers = require_fit(answer, plan)
-    else:
-        answer, slots = initializer.critical(method, cb), []
-    plan.check(generator)
-    for caveat in initializer.warnings:  # First, so that a caller who makes errors of them keeps the model as it was.
+    survey = Survey(model, None if activation is None else read_formula(activation).text, inputs)
+    with np.errstate(all="ignore"):
+        shaped = plan_shaping(survey, depth, shaping=shaping, tau=tau, zeta=zeta) if method == "shape" else None
+        answer = shaped.answer if shaped else plan_critical(survey, method, cb)
+    survey.plan.check(generator)
+    for caveat in survey.warnings:  # First, so that a caller who makes errors of them keeps the model as it was.
         warn(caveat)
-    plan.carry_out(is_orthogonal, generator)
-    for slot in slots:
-        setattr(slot.parent, slot.name, shaped_for(next(model.parameters()), slot.module, numbers))
-    return initialized(answer, plan, initializer.is_stack)
+    survey.plan.carry_out(is_orthogonal, generator)
+    if shaped:
+        shaped.wrap(next(model.parameters()))
+    return initialized(answer, survey.plan, is_stack=survey.graph is None)

@@ -22,6 +22,7 @@ _GROWTH, _GROWTH_OF_A_SUM = 4.0, 1.2
 """Of the residual stream's variance. One of them is enough."""
 _FAINT, _FAINT_IF_SUSPECT, _LOUD = 4e-3, 0.15, 10.0
 """Factors by which weights multiply a variance. A deviation of 1 or 2 over the fan-in is suspect."""
+_FLAT = 0.1
 _CUSTOMARY = 0.02
 """The deviation that many libraries give to weights of any size."""
 _SWITCHED_OFF = 2e-3
@@ -140,7 +141,7 @@ def _mistaken(reading: Reading, matrices: list[Step], ends: set[Step], tables: s
             deviation * _APART < median(own) or (is_faint and not is_meant and deviation * step.fan_in > _SWITCHED_OFF)
         ):
             small.append(step)
-        elif _cw(step) > _LOUD and step.inputs[0].inputs and step.inputs[0].mean_square * _cw(step) > _LOUD:
+        elif _is_loud(step):
             large.append(step)
     for steps, words in ((small, "small"), (large, "large")):
         if steps:
@@ -155,6 +156,13 @@ def _mistaken(reading: Reading, matrices: list[Step], ends: set[Step], tables: s
                 f"The weights of {_listed(reading, steps)} are too {words}: a standard deviation of {deviation:.3g} at "
                 f"a fan-in of {steps[0].fan_in:g} multiplies the variance by {_cw(steps[0]):.3g}. {guess}"
             )
+
+
+def _is_loud(step: Step) -> bool:
+    """An activation as flat as the sigmoid needs large weights after it."""
+    before = step.inputs[0]
+    slope = flat if (flat := _steepness(before)) < _FLAT and isinstance(before.layer, layers.act) else 1
+    return bool(before.inputs) and _cw(step) * min(slope or 1, before.mean_square, 1) > _LOUD
 
 
 def _is_customary(step: Step) -> bool:

@@ -29,7 +29,7 @@ def missed(plan: Plan) -> Iterator[str]:
     reasons = plan.skipped
     for why in dict.fromkeys(reasons[name] for name in plan.missed):
         names = [repr(name) for name in plan.missed if reasons[name] == why]
-        yield f"initialize skips a matrix if {why}: {listed(names)}"
+        yield f"initialize skips a matrix that is {why}: {listed(names)}"
 
 
 def unknown(reading: Reading) -> Iterator[str]:
@@ -50,26 +50,25 @@ def strangers(reading: Reading, formula: str) -> Iterator[str]:
         yield f"initialize draws for {formula}, which is not what stands between these layers: {listed(places)}"
 
 
-def unsteady(reading: Reading, planner: Planner) -> Iterator[str]:
-    """A norm of a small signal makes its gradient large, and does no harm. So their product is what counts."""
-    matrices = [step for step in reading.path if has_matrix(step)]
-    if not matrices or any(planner.nodes[step] in planner.unknown or step.fault for step in reading.path):
+def of_graph(reading: Reading, planner: Planner) -> list[str]:
+    return [*missed(planner.plan), *_unsteady(reading, planner)]
+
+
+def _unsteady(reading: Reading, planner: Planner) -> Iterator[str]:
+    """A norm brings a small signal up to 1 and makes its gradient large, and neither does harm."""
+    first = next((step for step in reading.trunk if any("weight" in each.slots for each in ancestry([step]))), None)
+    if first is None or any(planner.nodes[step] in planner.unknown or step.fault for step in reading.path):
         return
-    gradients = planner.balance.gradients(planner.nodes[reading.end])
-    way = [step for step in reading.trunk if step.inputs and step.number >= matrices[0].number - 1]
-    sizes = {step: planner.variance(step) for step in way}
-    products = {step: gradients[planner.nodes[step]] * sizes[step] for step in way}
-    pooling = math.prod(_pooled(step) for step in way)
-    for what, values, slack in (("variance", sizes, 1.0), ("gradient", products, pooling)):
-        first, last = (values[way[at]] for at in (0, -1))
-        ratio = (last / first if what == "variance" else first / last) if first and last else math.nan
-        if not 1 / (_UNSTEADY * slack) < ratio < _UNSTEADY * (1 / first if what == "variance" and first < 1 else 1):
-            change = "is lost" if math.isnan(ratio) else f"changes by a factor of {ratio:.2g}"
-            yield (
-                f"initialize cannot hold the {what} steady by the weights that it may change: over the whole model it "
-                f"{change}; diagnose shows where"
-            )
-            return
+    start, end = planner.variance(first), planner.variance(reading.end)
+    gradient = planner.balance.gradients(planner.nodes[reading.end])[planner.nodes[first]]
+    pooling = math.prod(map(_pooled, reading.trunk[1:]))
+    if not min(start, 1) / _UNSTEADY < end < max(start, 1) * _UNSTEADY:
+        what = f"the variance steady, which goes from {start:.2g} to {end:.2g}"
+    elif not 1 / (_UNSTEADY * pooling) < gradient * start / end < _UNSTEADY:
+        what = f"the gradient steady, whose squared norm changes by a factor of {gradient:.2g} on its way back"
+    else:
+        return
+    yield f"initialize cannot hold {what}. No weights that it may change would; diagnose shows where it happens"
 
 
 def _pooled(step: Step) -> float:

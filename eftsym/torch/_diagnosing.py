@@ -17,7 +17,6 @@ from eftsym.torch._causes import causes
 from eftsym.torch._diagnosis import SHOWN_ERROR, Diagnosis, LayerDiagnosis, Values, known
 from eftsym.torch._measuring import measurements, observed
 from eftsym.torch._predicting import Predictions, predictions
-from eftsym.torch._reader.formulas import Elementwise
 from eftsym.torch._reader.nesting import network_of
 from eftsym.torch._reader.reading import Output, Reading, reading_of
 from eftsym.torch._reader.steps import Step
@@ -29,6 +28,10 @@ _MEANINGS = (
     "examples where there are none. The gradient is its squared norm, over that of white noise at the model's output."
 )
 _UNMEASURED = Values(None, None, None)
+_UNCALLED = (
+    "Some weights are used without a call to their module, as in a traced or exported model. Only the variance is "
+    "measured there, and the findings take the rest from the prediction."
+)
 _MOST_UNKNOWN = 5
 
 
@@ -46,12 +49,21 @@ def diagnosis_of(model: nn.Module, inputs: Any, seed: int) -> Diagnosis:
     trunk, network = _trunk(reading, rows), None
     with suppress(InputError):
         network = str(network_of(reading))
-    findings = (*symptoms(reading, rows, trunk), *causes(reading), *_unknown(reading, predicted))
+    judged = [_filled(row) for row in rows]
+    findings = (*symptoms(reading, judged, _trunk(reading, judged)), *causes(reading), *_unknown(reading, predicted))
     how = [_how_sampled(predicted.size)] if predicted.size else []
     mode = f"The model ran once, in {'training' if model.training else 'evaluation'} mode. {_MEANINGS}"
-    notes = (*reading.tape.notes, mode, *how)
+    notes = (*reading.tape.notes, *[_UNCALLED] * (_trunk(reading, judged) != trunk), mode, *how)
     layers = tuple(row.layer for row in rows)
     return Diagnosis(type(model).__name__, layers, findings, notes, network, tuple(row.layer for row in trunk))
+
+
+def _filled(row: Row) -> Row:
+    """A module that was not called is judged by its prediction."""
+    measured, predicted = row.layer.measured, row.layer.predicted
+    if row.is_called or predicted is None or measured.gradient is not None:
+        return row
+    return row._replace(layer=replace(row.layer, measured=replace(predicted, variance=measured.variance)))
 
 
 def _how_sampled(size: Size) -> str:
@@ -62,11 +74,10 @@ def _how_sampled(size: Size) -> str:
 
 
 def _is_listed(reading: Reading, output: Output) -> bool:
-    """A module without weights is left out if it gives a constant, or only a part of a formula."""
-    if not output.name or next(reading.model.get_submodule(output.name).parameters(), None) is not None:
+    """A module without weights is left out if it gives a constant, or only a part of a formula or of attention."""
+    if not output.name or next(reading.modules[output.name].parameters(), None) is not None:
         return True
-    step = output.step
-    return step is not None and not (isinstance(step.detail, Elementwise) and step.layer is None and not step.fault)
+    return output.step in reading.dominators
 
 
 def _correlation(statistics: Statistics, has_positions: bool) -> Any:
@@ -77,7 +88,7 @@ def _layer(reading: Reading, predicted: Predictions, output: Output, statistics:
     has_positions = not math.isnan(statistics.position_correlation)
     variance = math.inf if math.isnan(statistics.variance) else statistics.variance
     measured = Values(variance, known(_correlation(statistics, has_positions)), known(statistics.gradient))
-    kind = type(reading.model.get_submodule(output.name)).__name__
+    kind = type(reading.modules[output.name]).__name__
     found = _prediction(reading, predicted, output.step) if output.step else _of_constant(reading, predicted, output)
     return LayerDiagnosis(output.name, kind, measured, *found)
 
@@ -130,7 +141,7 @@ def _with_uncalled(reading: Reading, predicted: Predictions, rows: list[Row]) ->
         place = next(
             at for at, row in enumerate(rows) if row is rows[-1] or (row.step and row.step.number >= step.number)
         )
-        rows.insert(place, Row(LayerDiagnosis(name, kind, same, *_prediction(reading, predicted, step)), step))
+        rows.insert(place, Row(LayerDiagnosis(name, kind, same, *_prediction(reading, predicted, step)), step, False))
     return rows
 
 

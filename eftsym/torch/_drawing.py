@@ -13,10 +13,10 @@ from eftsym.torch._reader.steps import Slot
 _FARTHEST_DRAW = 9  # Standard deviations. Box and Muller's method gives at most 8.6 from 53 random bits.
 _DRAWN_TYPES = (torch.float16, torch.bfloat16, torch.float32, torch.float64, torch.complex64, torch.complex128)
 
-FROZEN = "frozen"
-_COMPUTED = "the model computes its weights from it"
-_VECTOR = "a gain or a shift, which is kept"
-_UNUSED = "no layer with a rule uses it on these inputs"
+_FROZEN = "frozen"
+_COMPUTED = "used only to compute other weights"
+_VECTOR = "a gain or a shift"
+_UNUSED = "unused, on a second input, or in an operation with no rule"
 
 
 class _Piece(NamedTuple):
@@ -65,11 +65,17 @@ class Plan:
     @property
     def skipped(self) -> dict[str, str]:
         changed = set(self.changed)
-        return {
-            name: self.kept.get(name, _UNUSED if _is_matrix(values) else _VECTOR) if values.requires_grad else FROZEN
-            for name, values in self.parameters.items()
-            if name not in changed
+        left = {name: values for name, values in self.parameters.items() if name not in changed}
+        # A bias shares the fate of the matrix beside it.
+        owners = {
+            name.rpartition("weight")[0] for name, values in left.items() if _is_matrix(values) and "weight" in name
         }
+
+        def reason(name: str, values: Tensor) -> str:
+            is_unused = _is_matrix(values) or ("bias" in name and name.rpartition("bias")[0] in owners)
+            return self.kept.get(name, _UNUSED if is_unused else _VECTOR) if values.requires_grad else _FROZEN
+
+        return {name: reason(name, values) for name, values in left.items()}
 
     @property
     def missed(self) -> list[str]:

@@ -77,6 +77,6 @@ def only_formula(slots: list[ActivationSlot]) -> str:
     if len(formulas) != 1:
         found = f"several: {'; '.join(formulas)}" if formulas else "no activation module"
         raise InputError(
-            "no-activation", f"name the activation, as in initialize(model, 'tanh'); the model has {found}"
+            "no-activation", f"give `inputs` on which the model runs, or name the activation; the model has {found}"
         )
     return formulas[0]

@@ -26,6 +26,9 @@ from eftsym.torch._targets import ADDED, Targets
 _ROUNDS, _CLOSE = 6, 1.05
 _FREQUENCIES = "it sets the frequencies of a periodic activation"
 _POSITIONAL = sampled_layers.position_embedding | sampled_layers.class_token
+_AVERAGES = layers.avg_pool | layers.global_pool | layers.attention
+_LEFT_BY_AN_AVERAGE = 0.5
+_ADAPTER = "zero beside frozen weights, as an adapter is"
 _GAINS = layers.scale | layers.identity | sampled_layers.gain
 
 
@@ -35,7 +38,7 @@ class Planner:
     def __init__(
         self, reading: Reading, plan: Plan, targets: Targets, activation_of: Callable[[layers.act], Activation]
     ) -> None:
-        self._reading, self._plan, self._targets, self._token_variance = reading, plan, targets, 1.0
+        self._reading, self.plan, self._targets, self._token_variance = reading, plan, targets, 1.0
         self.nodes: dict[Step, int] = {}
         self.unknown: set[int] = set()
         self.balance = Balance(self._graph(), self.unknown, activation_of, _inputs(reading))
@@ -44,6 +47,8 @@ class Planner:
                 self._shrink(targets.sums[step])
             elif isinstance(step.layer, ADDED) and "shift" in step.slots:
                 self._added(step, step.slots["shift"])
+            elif isinstance(step.layer, _AVERAGES):
+                self._averaged(step)
             elif "weight" in step.slots:
                 self._weights(step, step.slots["weight"], step.slots.get("bias"))
 
@@ -64,7 +69,7 @@ class Planner:
                 builder.nodes[count:] = [Node(layers.identity(), tuple(ends), step.space.shape, "unknown")]
                 self.unknown.add(count)
                 self.nodes[step] = builder.through(layers.dense(1, 0), count) if "weight" in step.slots else count
-            elif "gain" in step.slots:  # A node for the factor that it may get.
+            elif "gain" in step.slots or isinstance(step.layer, _AVERAGES):  # A node for the factor that it may get.
                 self.nodes[step] = builder.through(layers.scale(1), self.nodes[step])
         return builder.nodes
 
@@ -76,9 +81,11 @@ class Planner:
 
     def _weights(self, step: Step, weight: Slot, bias: Slot | None) -> None:
         """Of tied weights, the first use decides."""
-        plan, targets, is_table = self._plan, self._targets, isinstance(step.layer, sampled_layers.embedding)
+        plan, targets, is_table = self.plan, self._targets, isinstance(step.layer, sampled_layers.embedding)
         if step in targets.matrices[:1] and sets_frequencies(step, self._reading):
             plan.kept |= {name: _FREQUENCIES for slot in step.slots.values() for name in slot.sources}
+        if self._is_adapter(step) and not weight.values.any():
+            plan.kept |= {name: _ADAPTER for slot in step.slots.values() for name in slot.sources}
         if plan.can_change(weight) and plan.deviation(weight) is None:
             cw = targets.of_embedding(step) if is_table else self._cw(step)
             plan.draw(weight, math.sqrt(cw / step.fan_in), "table" if is_table else "matrix")
@@ -88,8 +95,13 @@ class Planner:
         self._change(step, **({"cw": cw} if is_table else {"cw": cw, "cb": cb}))
         self._token_variance = cw * targets.fed(step)[0] if is_table else self._token_variance
 
+    def _is_adapter(self, step: Step) -> bool:
+        sums = (each for each in self._targets.fed(step)[2] if isinstance(each.layer, layers.add))
+        beside = (other.slots.get("weight") for each in sums for other in each.inputs)
+        return any(slot.name and not self.plan.parameters[slot.name].requires_grad for slot in beside if slot)
+
     def _mean_square(self, slot: Slot) -> float:
-        deviation = self._plan.deviation(slot)
+        deviation = self.plan.deviation(slot)
         if not math.isfinite(found := mean_square(slot.values) if deviation is None else deviation**2):
             name = min(slot.sources, default="a constant")
             raise InputError("not-finite", f"{name} cannot be drawn again, and holds NaN or infinity")
@@ -98,14 +110,20 @@ class Planner:
     def _cw(self, step: Step) -> float:
         stacks, link = self._targets.stacks, link_to(step)
         if step in stacks and link and stacks.get(link.before) == stacks[step]:
-            return stacks[step].cw
+            return stacks[step].cw * link.kept
         self._change(step, cw=1, cb=0)
         arriving = self.variance(step)
         return rounded(self._targets.of_matrix(step) / (arriving if 0 < arriving < math.inf else 1))
 
+    def _averaged(self, step: Step) -> None:
+        """Noise averages away over the positions, where real data may not. So no weights count on that."""
+        left, wanted = self.variance(step), _LEFT_BY_AN_AVERAGE * self.variance(step.inputs[-1])
+        if self.nodes[step] not in self.unknown and 0 < left < wanted < math.inf:
+            self._change(step, c=math.sqrt(wanted / left))
+
     def _added(self, step: Step, shift: Slot) -> None:
         """Learned positions, segments and class tokens are as large as the tokens."""
-        plan = self._plan
+        plan = self.plan
         tables = [plan.whole(name) for name in sorted(shift.sources)]
         parts = [each for each in (step, *self._targets.readers[step]) if each.slots.get("shift") is shift]
         is_positional = any(isinstance(each.layer, _POSITIONAL) for each in parts)
@@ -122,8 +140,8 @@ class Planner:
     def _shrink(self, found: Residual) -> None:
         """A branch that is small already, as behind a LayerScale, stays so."""
         balance, skip, branch = self.balance, self.nodes[found.skip], self.nodes[found.branch]
-        wanted = balance.variance(skip) * self._targets.of_branch(found)
         ends, before = last_weights(found.branch, found.start, self._can_shrink), math.inf
+        wanted = balance.variance(skip) * self._targets.of_branch(found)
         for _ in range(_ROUNDS):
             added = balance.variance(branch)
             if not balance.graph[branch].is_centred:  # Means add up faster than independent parts do.
@@ -136,14 +154,14 @@ class Planner:
 
     def _can_shrink(self, step: Step) -> bool:
         slot = step.slots.get("gain" if isinstance(step.layer, _GAINS) else "weight")
-        return slot is not None and self._plan.can_change(slot)
+        return slot is not None and self.plan.can_change(slot)
 
     def _multiply(self, step: Step, factor: float) -> None:
         if weight := step.slots.get("weight"):
-            self._plan.draw(weight, factor * math.sqrt(self._mean_square(weight)), "matrix")
+            self.plan.draw(weight, factor * math.sqrt(self._mean_square(weight)), "matrix")
             self._change(step, cw=step.fan_in * self._mean_square(weight))
         else:
-            self._plan.multiply(step.slots["gain"], factor)
+            self.plan.multiply(step.slots["gain"], factor)
             self._change(step, c=factor * float(self._layer(step).c))
 
 

@@ -19,9 +19,12 @@ from eftsym.torch._reader.steps import Slot, Step
 from eftsym.torch._structure import has_matrix, owner_of, residuals
 
 _POOLS = layers.avg_pool | layers.global_pool | sampled_layers.max_pool | sampled_layers.take
-_UNCOUNTED = _POOLS | layers.flatten | layers.dropout | sampled_layers.reshape | sampled_layers.upsample
+_UNCOUNTED = _POOLS | layers.flatten | sampled_layers.reshape | sampled_layers.upsample
+_TABLES = sampled_layers.embedding | sampled_layers.position_embedding | sampled_layers.class_token
 _TURNS = 4
 _NEAR_ONE = 4.0
+_HEAVY_DROPOUT = 0.25
+"""Dropout that keeps less than this over the whole stack is too much to leave out of account."""
 
 
 class Scales(NamedTuple):
@@ -44,21 +47,24 @@ class Weights(NamedTuple):
 
 
 class Link(NamedTuple):
-    """The matrix before another, and the activations between the two."""
+    """The matrix before another, the activations between the two, and the share that dropout keeps there."""
 
     before: Step
     activations: tuple[layers.act, ...]
+    kept: float
 
 
 def link_to(step: Step) -> Link | None:
     """None if anything else stands between them but pools, dropout, changes of shape and unknown operations."""
-    found: list[layers.act] = []
+    found, kept = list[layers.act](), 1.0
     while len(step.inputs) == 1:
         (step,) = step.inputs
         if has_matrix(step):
-            return Link(step, tuple(found))
+            return Link(step, tuple(found), kept)
         if isinstance(step.layer, layers.act):
             found.insert(0, step.layer)
+        elif isinstance(step.layer, layers.dropout):
+            kept *= 1 - float(step.layer.p)
         elif not (isinstance(step.layer, _UNCOUNTED | None) or step.layer in (layers.identity(), layers.scale(1))):
             break
     return None
@@ -100,9 +106,11 @@ def plain_stack(reading: Reading, takes_any: bool) -> list[Step] | None:
         link is None or link.before is not before for link, (before, _) in zip(links, pairwise(matrices), strict=True)
     ):
         return None
+    if math.prod(link.kept for link in links if link) < _HEAVY_DROPOUT:
+        return None
     between = {link.activations for link in links if link}
     is_alike = takes_any or (len(between) < 2 and all(len(each) < 2 for each in between))
-    has_tables = any(isinstance(step.layer, sampled_layers.embedding) for step in reading.steps)
+    has_tables = any(isinstance(step.layer, _TABLES) for step in reading.steps)
     return matrices if is_alike and not has_tables and not sets_frequencies(matrices[0], reading) else None
 
 

@@ -27,6 +27,7 @@ _NOISE_OF_FEW_DRAWS = 0.01
 class Row(NamedTuple):
     layer: LayerDiagnosis
     step: Step | None
+    is_called: bool = True
 
 
 def symptoms(reading: Reading, rows: list[Row], trunk: list[Row]) -> Iterator[str]:
@@ -35,7 +36,8 @@ def symptoms(reading: Reading, rows: list[Row], trunk: list[Row]) -> Iterator[st
         yield f"The signal explodes: the output of {_named(reading, broken)} is the first to hold NaN or infinity."
         return
     # Where the reader has lost the way, the innermost modules come in the signal's order too.
-    leaves = [row for row in rows if row.step and not list(reading.model.get_submodule(row.layer.name).children())]
+    leaves = [row for row in rows if row.step and not list(reading.modules[row.layer.name].children())]
+    leaves = [row for row in leaves if getattr(row.step and row.step.layer, "cw", 1)]  # Zero weights are meant.
     way = trunk if len(trunk) > 2 else leaves or trunk
     if "softmax" in (reading.end.fault or ""):  # Probabilities are small by nature, and so is their slope.
         way = [row for row in way if row.step is not reading.end] or way
@@ -69,7 +71,7 @@ def _signal(reading: Reading, way: list[Row]) -> Iterator[str]:
 def _gradient(reading: Reading, way: list[Row]) -> Iterator[str]:
     way = [row for row in way if row.layer.measured.gradient is not None][::-1]
     if not way:
-        yield "No gradient comes back from the model's output: it is detached, or computed without autograd."
+        yield "No gradient comes back from the model's output, as if it were detached or behind a reentrant checkpoint."
         return
     gradients, sizes = np.array([(row.layer.measured.gradient, row.layer.measured.variance) for row in way]).T
     start = gradients[0] if way[0].step is not reading.end and "softmax" in (reading.end.fault or "") else 1

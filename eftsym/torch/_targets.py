@@ -41,6 +41,7 @@ class Targets:
         self._is_shaped, self._has_norms = is_shaped, any(isinstance(step.layer, NORMS) for step in reading.path)
         self._hidden = set(ancestry([*(each for step in self.matrices for each in step.inputs), *self.sums]))
         self._inner = {step for each in self.sums.values() for step in _inside(each)}
+        self._uses = Counter(map(_last_matrix, self.sums.values()))
         self._damping = min(1, _FEW_SUMS / max(len(self.sums), 1))
 
     def fed(self, step: Step) -> tuple[float, Step, list[Step]]:
@@ -94,6 +95,7 @@ class Targets:
             share = _NORMED_GROWTH ** (1 / len(self.sums)) - 1
         else:
             share = (_GROWTH ** (1 / len(self.sums)) - 1) * self._damping
+        share /= self._uses[_last_matrix(found)] if _last_matrix(found) else 1  # Equal branches add up in step.
         factor, source = _factor_before(found.skip, found.start)
         kept = factor * self.fed(found.total)[0]
         # What the model's own factors take off the stream, as in (x + f(x))/√2, the branch gives back.
@@ -110,6 +112,11 @@ def _long_stacks(matrices: list[Step], scales_of: Callable[[layers.act], Scales 
     long = (link for step, link in links.items() if lengths[firsts[step]] >= _SHORTEST_STACK)
     found = {link.before: scales_of(link.activations[0]) for link in long if not frequency_of(link.activations[0])}
     return {step: each for step, each in found.items() if each and (not each.cb or "bias" in step.slots)}
+
+
+def _last_matrix(found: Residual) -> str | None:
+    weights = found.tail[0].slots.get("weight")
+    return weights.name if weights else None
 
 
 def _inside(found: Residual) -> set[Step]:

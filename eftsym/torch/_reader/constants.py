@@ -85,7 +85,14 @@ def added(tape: Tape, signal: Signal, constant: Tensor, factor: float) -> Step:
         step.slots["bias"] = tape.slot(constant.reshape(-1))
         step.layer = replace(step.layer, **layouts.variances(step.slots, step.fan_in))  # type: ignore[type-var]
         return step
-    return with_shifts(tape, step, values, Slot(constant.detach(), None, origin.parameters))
+    slot = Slot(constant.detach(), None, origin.parameters)
+    if (
+        origin.parameters
+        and not values.any()
+        and constant.numel() == step.space.points * step.space.channels > step.space.channels
+    ):
+        return tape.then(step, sampled_layers.position_embedding(0), slots={"shift": slot})
+    return with_shifts(tape, step, values, slot)
 
 
 def _varying(signal: Signal, constant: Tensor) -> Array:

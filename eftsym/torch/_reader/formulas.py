@@ -164,7 +164,7 @@ def fuse(ends: Collection[Step]) -> None:
     for step, (start, run) in zip(last, runs, strict=True):
         step.inputs, names = (start,), ", ".join(dict.fromkeys(each.name for each in run))
         if step.detail.spread:
-            step.fault = f"{names}, which take a mean or the like and are no norm that eftsym knows"
+            step.fault = f"{names}, as an average over channels or examples that is no part of a norm"
             continue
         try:
             step.layer = layer_of(run)

@@ -53,7 +53,8 @@ class Reading:
     @cached_property
     def steps(self) -> list[Step]:
         """All that lead to the output of some module, with the parts of fused weights."""
-        found = ancestry(each.step for each in self.outputs if each.step and not _is_fused(each.step))
+        ends = (each.step for each in self.outputs if each.step)
+        found = ancestry([self.end, *(step for step in ends if not (_is_fused(step) or _is_piece(step)))])
         return ancestry([*found, *(part for step in found for part in step.parts)])
 
     @cached_property
@@ -80,9 +81,14 @@ class Reading:
         space = self.tape.input.space
         return self.tape.input_values.reshape(space.examples, *space.shape, space.channels)
 
+    @cached_property
+    def modules(self) -> dict[str, nn.Module]:
+        """A scripted model has no `get_submodule`."""
+        return dict(self.model.named_modules())
+
     def named(self, name: str) -> str:
         """A module, for a message."""
-        kind = type(self.model.get_submodule(name)).__name__
+        kind = type(self.modules[name]).__name__
         return f"{name!r} ({kind})" if name else f"the model's own forward ({kind})"
 
     @cached_property

@@ -7,6 +7,8 @@ import pytest
 
 torch = pytest.importorskip("torch")
 library = pytest.importorskip("transformers")
+if not library.is_torch_available():
+    pytest.skip("transformers needs a newer PyTorch", allow_module_level=True)
 
 import eftsym  # noqa: E402
 from eftsym.theory.signal.channels import sizes  # noqa: E402

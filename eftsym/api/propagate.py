@@ -109,6 +109,7 @@ def propagate(
     >>> result.accuracy.kind, round(result.steps[-1].variance, 1)
     ('sampled', 2.2)
     """
+    seed = limits.checked_seed(seed)
     if input_file is None:
         for name, value in {"channels": channels, "shape": shape, "drop": drop or None, "header": header}.items():
             if value is not None:
@@ -118,7 +119,7 @@ def propagate(
     text, analysed = read_activation(activation, set)
     network = "mlp" if network is None else network
     model = model_at_depth(read_model(network, analysed, cw, cb, may_sample=True), depth, may_sample=True)
-    start, seed = read_variance(variance, "--variance"), limits.checked_seed(seed)
+    start = read_variance(variance, "--variance")
     is_sampled = model.network.is_sampled or model.network.stated_inputs.positions is not None
     if input_file is None:
         found = _of_drawn_inputs(model, start, 0 if correlation is None else correlation, is_sampled, seed)

@@ -92,7 +92,7 @@ def initialize(
     ('1.9880', ['0.weight', '0.bias'], ['2.weight', '2.bias'])
     """
     check_flags(method, cb=cb, depth=depth, shaping=shaping, tau=tau, zeta=zeta)
-    is_orthogonal = read_choice("--weights", weights, ("gaussian", "orthogonal")) == "orthogonal"
+    is_orthogonal = read_choice("`weights`", weights, ("gaussian", "orthogonal")) == "orthogonal"
     if not isinstance(generator, torch.Generator | None):
         raise InputError("usage", f"generator must be a torch.Generator; got {type(generator).__name__}")
     if isinstance(activation, torch.Tensor | Mapping | tuple):

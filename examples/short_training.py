@@ -139,7 +139,7 @@ def losses(task: Task, seed: int, uses_eftsym: bool) -> np.ndarray:
     example = task.batch(generator)[0]
     if uses_eftsym:
         eftsym.torch.initialize(model, inputs=example)
-    optimizer, found = task.optimizer(model.parameters(), fused=True), np.full(STEPS, np.inf)
+    optimizer, found = task.optimizer(model.parameters(), foreach=True), np.full(STEPS, np.inf)
     for step in range(STEPS):
         inputs, targets = task.batch(generator)
         if not (loss := loss_of(model(inputs), targets)).isfinite():

@@ -156,7 +156,7 @@ BLOCKS = {
     "activation after the sum": lambda: residual(*mlp(), wire=lambda m, x: F.relu(x + m.branch(x))),
     "pre-norm": lambda: residual(*mlp(nn.LayerNorm(128), activation=nn.GELU)),
     "post-norm": lambda: nn.Sequential(residual(*mlp()), nn.LayerNorm(128)),
-    "gated": lambda: residual(nn.RMSNorm(128), gated()),
+    "gated": lambda: residual(Wired(lambda m, x: x * x.square().mean(-1, keepdim=True).rsqrt()), gated()),
     "side by side": lambda: residual(*mlp(), wire=lambda m, x: m.branch(x) + m.other(x) + x, other=gated()),
     "averaged": lambda: residual(nn.Linear(128, 128), wire=lambda m, x: (x + m.branch(x)) / math.sqrt(2)),
     "mixed": lambda: residual(nn.Linear(128, 128), wire=lambda m, x: 0.8 * x + 0.6 * m.branch(x)),

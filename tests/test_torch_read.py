@@ -330,3 +330,9 @@ def test_the_text_of_a_nested_model_has_its_variance(first, second):
         with torch.no_grad():
             measured.append(float(nn.Sequential(built(first), built(second))(inputs).square().mean()))
     assert np.mean(measured) == pytest.approx(predicted, rel=0.1)
+
+
+@pytest.mark.skipif(not hasattr(nn, "RMSNorm"), reason="nn.RMSNorm needs PyTorch 2.4")
+def test_the_built_in_rms_norm_is_read():
+    model = nn.Sequential(nn.Linear(8, 64), nn.RMSNorm(64, eps=1e-6))
+    assert str(read(model, torch.randn(4, 8))).endswith("), rms_norm(eps=1e-06)")

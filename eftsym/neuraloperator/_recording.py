@@ -74,7 +74,8 @@ def _usual_blocks(module: nn.Module, name: str = "") -> Iterator[nn.Module]:
 def recorded(model: nn.Module, blocks: list[nn.Module], values: NDArray[Any], seed: int) -> Iterator[Recording]:
     """Derivatives belong inside, where the model is still kept as it was: a checkpointed one runs again for them."""
     weights = next(model.parameters(), torch.empty(0))
-    dtype = weights.dtype.to_complex() if values.dtype.kind == "c" else weights.dtype.to_real()
+    # Not `dtype.to_real()` or `to_complex()`: in PyTorch 2.3 they free the type, and the process crashes.
+    dtype = (weights.detach() * 1j if values.dtype.kind == "c" else weights.real).dtype
     with untouched(model, seed):
         recording = Recording(torch.tensor(values, dtype=dtype, device=weights.device, requires_grad=True))
         with _blamed(f"the model's own forward pass fails on inputs of the shape {values.shape}"), ExitStack() as undo:

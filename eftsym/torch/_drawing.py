@@ -137,6 +137,6 @@ def _is_matrix(values: Tensor) -> bool:
 
 def _orthogonal(like: Tensor, generator: torch.Generator | None) -> Tensor:
     """Its entries have the mean square 1. A kernel counts as a matrix with a row for each output."""
-    dtype = torch.promote_types(like.dtype.to_real(), torch.float32)  # There is no QR in half precision.
+    dtype = torch.promote_types(like.real.dtype, torch.float32)  # There is no QR in half precision.
     gain = math.sqrt(max(len(like), like[0].numel()))
     return nn.init.orthogonal_(like.new_empty(like.shape, dtype=dtype), gain, generator).to(like.dtype)

@@ -127,6 +127,8 @@ class _KeptWeights(TorchDispatchMode):
         self._waiting = {id(each.untyped_storage()): each for each in tensors if has_storage(each)}
 
     def __torch_dispatch__(self, operation: Any, types: Any, positional: Any = (), named: Any = None) -> Any:
+        if operation is torch.ops.aten._conj.default and isinstance(positional[0], complex):
+            return torch.tensor(positional[0].conjugate(), dtype=torch.complex128)  # PyTorch 2.3 refuses a number.
         if operation._schema.is_mutable:
             for each in filter(has_storage, tensors_in([positional[:1], (named or {}).get("out")])):
                 if (kept := self._waiting.pop(id(each.untyped_storage()), None)) is not None:
@@ -171,9 +173,10 @@ def _seed(model: nn.Module, seed: int, undo: ExitStack) -> None:
     undo.callback(torch.set_rng_state, torch.get_rng_state())
     torch.default_generator.manual_seed(seed)
     for device in devices:
-        library = torch.get_device_module(device)
-        undo.callback(library.set_rng_state, library.get_rng_state(device), device)
-        library.set_rng_state(torch.Generator(device).manual_seed(seed).get_state(), device)
+        library = getattr(torch, device.type)
+        which = () if device.type == "mps" else (device,)  # There is one, and PyTorch 2.3 takes no name for it.
+        undo.callback(library.set_rng_state, library.get_rng_state(*which), *which)
+        library.set_rng_state(torch.Generator(device).manual_seed(seed).get_state(), *which)
     undo.callback(random.setstate, random.getstate())
     undo.callback(np.random.set_state, np.random.get_state())
 

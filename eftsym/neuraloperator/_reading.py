@@ -21,10 +21,7 @@ from eftsym.theory.signal.grid import Grid
 from eftsym.torch._reader.reading import reading_of
 from eftsym.torch._reader.spectral import Spectrum
 from eftsym.torch._reader.steps import Slot, Step
-from eftsym.torch._reader.tape import mean_square
-
-_CENTRED_WITHIN = 7.0
-"""Standard errors."""
+from eftsym.torch._reader.tape import is_off_centre, mean_square
 
 
 @dataclass
@@ -159,6 +156,5 @@ def _parameters(part: nn.Module, slot: Slot) -> list[nn.Parameter]:
 
 
 def _check_centred(slot: Slot, kind: str) -> None:
-    weights = slot.values
-    if abs(complex(weights.sum())) > _CENTRED_WITHIN * math.sqrt(weights.numel() * mean_square(weights)):
+    if is_off_centre(slot.values):
         raise InputError("not-initial", f"the {kind} weights do not have mean zero, which the theory assumes")

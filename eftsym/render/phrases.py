@@ -1,4 +1,4 @@
-"""What many reports share: the title of a network, an entry of an array, and an initialization in PyTorch."""
+"""What many reports share: the title of a network, a list, an entry of an array, and an initialization in PyTorch."""
 
 import math
 from collections.abc import Sequence
@@ -25,6 +25,10 @@ def layer_variances(cw: float | Sequence[float], cb: float | Sequence[float], di
         else f"{name} = {value:.{digits}g} (√{name} = {math.sqrt(value):.{digits}g})"
         for name, value in (("C_W", cw), ("C_b", cb))
     )
+
+
+def listed(names: Sequence[str], most: int = 4) -> str:
+    return (", ".join(names[:most]) or "nothing") + f" and {len(names) - most} more" * (len(names) > most)
 
 
 def brief(entry: object) -> str:

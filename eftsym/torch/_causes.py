@@ -10,10 +10,11 @@ import numpy as np
 
 from eftsym.gaussian.dual import dual_of
 from eftsym.network import layers, sampled_layers
+from eftsym.render.phrases import listed
 from eftsym.torch._predicting import activation_of
 from eftsym.torch._reader.reading import Reading
 from eftsym.torch._reader.steps import Step, ancestry
-from eftsym.torch._reader.tape import as_array, mean_square
+from eftsym.torch._reader.tape import as_array, is_off_centre
 from eftsym.torch._structure import NORMS, Residual, has_matrix, last_weights, owner_of, readers_of, residuals
 
 _NAMED = 3
@@ -29,8 +30,6 @@ _SWITCHED_OFF = 2e-3
 """Below this deviation × fan-in, weights stand for zeros."""
 _APART = 10.0
 """A factor between two deviations."""
-_OFF_CENTRE = 7.0
-"""Standard errors."""
 
 
 def causes(reading: Reading) -> Iterator[str]:
@@ -43,7 +42,7 @@ def causes(reading: Reading) -> Iterator[str]:
         reading, matrices, ends, {step.slots["weight"].name for step in tables if step.slots.get("weight")}
     )
     yield from _embeddings(reading, tables, [step for step in matrices if step not in ends], sums)
-    if shifted := [step for step in matrices if is_off_centre(step)]:
+    if shifted := [step for step in matrices if is_off_centre(step.slots["weight"].values)]:
         yield f"The weights of {_listed(reading, shifted)} do not have the mean 0, which the theory assumes."
     if copies := _repeated(matrices):
         yield (
@@ -62,14 +61,8 @@ def _repeated(matrices: list[Step]) -> list[Step]:
     ]
 
 
-def is_off_centre(step: Step, role: str = "weight") -> bool:
-    values = step.slots[role].values
-    return bool(abs(as_array(values).sum()) > _OFF_CENTRE * math.sqrt(mean_square(values) * values.numel()))
-
-
 def _listed(reading: Reading, steps: list[Step]) -> str:
-    names = list(dict.fromkeys(map(owner_of, steps)))
-    return ", ".join(map(reading.named, names[:_NAMED])) + f" and {len(names) - _NAMED} more" * (len(names) > _NAMED)
+    return listed([reading.named(name) for name in dict.fromkeys(map(owner_of, steps))], _NAMED)
 
 
 def _cw(step: Step) -> float:
@@ -101,9 +94,7 @@ def _unscaled(reading: Reading, sums: list[Residual]) -> Iterator[str]:
             each.tail[0],
             (float(step.layer.c) for step in each.tail if isinstance(step.layer, layers.scale)),
         )
-        inner = [
-            step for step in ancestry([last])[::-1][1:] if step.number > each.start.number and "weight" in step.slots
-        ]
+        inner = [step for step in reversed(ancestry(last.inputs, after=each.start)) if "weight" in step.slots]
         factor = math.prod(factors) ** 2
         by_entry = factor * (_deviation(last) / (_deviation(inner[0]) or math.inf)) ** 2 if inner else math.inf
         by_fan_in = factor * _cw(last) / (_cw(inner[0]) or math.inf) if inner else 3 * factor * _cw(last)

@@ -1,17 +1,15 @@
 """What an initialization could not do. Each warning starts with the word initialize, so that one filter finds all."""
 
-import math
 from collections.abc import Iterator
 
 from eftsym.activation.reading import read_formula
-from eftsym.network import layers
+from eftsym.render.phrases import listed
 from eftsym.torch._drawing import Plan
-from eftsym.torch._initialized import listed
 from eftsym.torch._planning import Planner
 from eftsym.torch._reader.reading import Reading
-from eftsym.torch._reader.steps import Step, ancestry
+from eftsym.torch._reader.steps import ancestry
 from eftsym.torch._stacks import link_to
-from eftsym.torch._structure import has_matrix, owner_of
+from eftsym.torch._structure import has_matrix, owner_of, pooling_after
 
 _UNSTEADY = 1e3
 
@@ -61,7 +59,7 @@ def _unsteady(reading: Reading, planner: Planner) -> Iterator[str]:
         return
     start, end = planner.variance(first), planner.variance(reading.end)
     gradient = planner.balance.gradients(planner.nodes[reading.end])[planner.nodes[first]]
-    pooling = math.prod(map(_pooled, reading.trunk[1:]))
+    pooling = pooling_after(reading, reading.trunk[0])
     if not min(start, 1) / _UNSTEADY < end < max(start, 1) * _UNSTEADY:
         what = f"the variance steady, which goes from {start:.2g} to {end:.2g}"
     elif not 1 / (_UNSTEADY * pooling) < gradient * start / end < _UNSTEADY:
@@ -69,8 +67,3 @@ def _unsteady(reading: Reading, planner: Planner) -> Iterator[str]:
     else:
         return
     yield f"initialize cannot hold {what}. No weights that it may change would; diagnose shows where it happens"
-
-
-def _pooled(step: Step) -> float:
-    is_mean = isinstance(step.layer, layers.avg_pool | layers.global_pool)
-    return step.inputs[0].space.points / step.space.points if is_mean else 1

@@ -50,10 +50,11 @@ def diagnosis_of(model: nn.Module, inputs: Any, seed: int) -> Diagnosis:
     with suppress(InputError):
         network = str(network_of(reading))
     judged = [_filled(row) for row in rows]
-    findings = (*symptoms(reading, judged, _trunk(reading, judged)), *causes(reading), *_unknown(reading, predicted))
+    judged_trunk = _trunk(reading, judged)
+    findings = (*symptoms(reading, judged, judged_trunk), *causes(reading), *_unknown(reading, predicted))
     how = [_how_sampled(predicted.size)] if predicted.size else []
     mode = f"The model ran once, in {'training' if model.training else 'evaluation'} mode. {_MEANINGS}"
-    notes = (*reading.tape.notes, *[_UNCALLED] * (_trunk(reading, judged) != trunk), mode, *how)
+    notes = (*reading.tape.notes, *[_UNCALLED] * (judged_trunk != trunk), mode, *how)
     layers = tuple(row.layer for row in rows)
     return Diagnosis(type(model).__name__, layers, findings, notes, network, tuple(row.layer for row in trunk))
 

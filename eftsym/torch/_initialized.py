@@ -3,12 +3,12 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from eftsym.render.phrases import listed
 from eftsym.render.report import Block, Table, as_text
 from eftsym.render.results.init import Choice, EdgeOfChaos, ShapedActivation
 from eftsym.render.results.result import jsonable
 from eftsym.torch._drawing import Plan
 
-_NAMED = 4
 _BY_GRAPH = (
     "The model is no plain stack, so the C_W and C_b above serve only in long plain stretches. Every other matrix is "
     "scaled for what it feeds; `read` shows the scales."
@@ -65,7 +65,3 @@ def initialized(answer: Choice | ShapedActivation, plan: Plan, is_stack: bool) -
     return _KINDS[type(answer)](
         **vars(answer), changed=list(plan.changed), skipped=list(reasons), reasons=reasons, _is_stack=is_stack
     )
-
-
-def listed(names: list[str]) -> str:
-    return (", ".join(names[:_NAMED]) or "nothing") + f" and {len(names) - _NAMED} more" * (len(names) > _NAMED)

@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -44,7 +45,7 @@ class Arguments:
     def tensors(self) -> list[Tensor]:
         return list(tensors_in([self.positional, self.named]))
 
-    @property
+    @cached_property
     def signal(self) -> Tensor:
         """The largest input that is no mask or label."""
         beside = {id(value) for name, value in self.named.items() if _BESIDE_THE_SIGNAL.search(str(name))}

@@ -9,10 +9,10 @@ from eftsym.api.init import init, shaped_for_wiring
 from eftsym.api.inputs import read_activation
 from eftsym.core.errors import InputError
 from eftsym.network import layers
+from eftsym.render.phrases import listed
 from eftsym.render.results.init import ShapedActivation
 from eftsym.theory.signal.tuning.subnetworks import Wiring, chain_of
 from eftsym.torch import _caveats
-from eftsym.torch._initialized import listed
 from eftsym.torch._parts import ActivationSlot, activation_slots, only_formula
 from eftsym.torch._planning import Planner
 from eftsym.torch._predicting import activation_of

@@ -1,5 +1,6 @@
 """What a model's steps are for: which hold weights, and which are the skips and branches of residual sums."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -56,6 +57,12 @@ def last_weights(step: Step, start: Step, counts: Callable[[Step], bool] = has_m
     # Of attention, the values; of a gate, the signal that it lets through.
     ways = step.inputs[2:] or sorted(step.inputs, key=lambda each: isinstance(each.layer, layers.act))
     return next(filter(None, (last_weights(each, start, counts) for each in ways)), [])
+
+
+def pooling_after(reading: Reading, start: Step) -> float:
+    """Over how many positions the later pools of the trunk average. The squared gradient is smaller by that factor."""
+    pools = (step for step in reading.trunk if isinstance(step.layer, layers.avg_pool | layers.global_pool))
+    return math.prod(step.inputs[0].space.points / step.space.points for step in pools if start < step)
 
 
 def readers_of(steps: list[Step]) -> dict[Step, list[Step]]:

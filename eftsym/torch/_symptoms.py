@@ -11,7 +11,7 @@ from eftsym.theory.signal.channels.runs import statistics
 from eftsym.torch._diagnosis import LayerDiagnosis
 from eftsym.torch._reader.reading import Reading
 from eftsym.torch._reader.steps import Step
-from eftsym.torch._structure import has_matrix
+from eftsym.torch._structure import has_matrix, pooling_after
 
 _EXPLODED, _DEAD = 500.0, 1e-4
 """Factors on a squared size."""
@@ -75,17 +75,7 @@ def _gradient(reading: Reading, way: list[Row]) -> Iterator[str]:
         return
     gradients, sizes = np.array([(row.layer.measured.gradient, row.layer.measured.variance) for row in way]).T
     start = gradients[0] if way[0].step is not reading.end and "softmax" in (reading.end.fault or "") else 1
-    pools = [step for step in reading.trunk if isinstance(step.layer, layers.avg_pool | layers.global_pool)]
-    pooling = np.array(
-        [
-            math.prod(
-                each.inputs[0].space.points / each.space.points
-                for each in pools
-                if row.step and each.number > row.step.number
-            )
-            for row in way
-        ]
-    )
+    pooling = np.array([pooling_after(reading, row.step) if row.step else 1 for row in way])
     # A norm of a small signal makes its gradient large, and that does no harm unless their product is large too.
     is_large = gradients * np.minimum(sizes / min(sizes[0] or 1, 1), 1) > _EXPLODED
     for fate, is_lost in (("explodes", is_large), ("dies", gradients * pooling < _DEAD * start)):

@@ -40,7 +40,7 @@ class Targets:
         self.stacks = _long_stacks(self.matrices, scales_of)
         self._is_shaped, self._has_norms = is_shaped, any(isinstance(step.layer, NORMS) for step in reading.path)
         self._hidden = set(ancestry([*(each for step in self.matrices for each in step.inputs), *self.sums]))
-        self._inner = {step for each in self.sums.values() for step in _inside(each)}
+        self._inner = {step for each in self.sums.values() for step in ancestry(each.tail[0].inputs, after=each.start)}
         self._uses = Counter(map(_last_matrix, self.sums.values()))
         self._damping = min(1, _FEW_SUMS / max(len(self.sums), 1))
 
@@ -117,16 +117,6 @@ def _long_stacks(matrices: list[Step], scales_of: Callable[[layers.act], Scales 
 def _last_matrix(found: Residual) -> str | None:
     weights = found.tail[0].slots.get("weight")
     return weights.name if weights else None
-
-
-def _inside(found: Residual) -> set[Step]:
-    """The steps of its branch before the last weights."""
-    inside, waiting = set[Step](), list(found.tail[0].inputs)
-    while waiting:
-        if (step := waiting.pop()).number > found.start.number and step not in inside:
-            inside.add(step)
-            waiting += step.inputs
-    return inside
 
 
 def _factor_before(step: Step, start: Step | None = None) -> tuple[float, Step]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, reduce
 from typing import Any
 
 import sympy
@@ -18,10 +18,10 @@ from eftsym.api.inputs import read_activation
 from eftsym.core.errors import EftsymError
 from eftsym.core.vocabulary import x
 from eftsym.network import layers
+from eftsym.network.dominators import dominators_of
 from eftsym.network.layers import Layer
-from eftsym.torch._reader.steps import Step, ancestry, parting
+from eftsym.torch._reader.steps import Step, ancestry
 
-_F = torch.nn.functional
 _SPELT_OUT: dict[str, Callable[..., Any]] = {
     "rsub": lambda call, value, other, alpha=1: other - alpha * value,
     "elu": lambda call, value, alpha, scale, inner: (
@@ -71,10 +71,8 @@ def run_to(end: Step, may_start: Callable[[Step], bool]) -> tuple[Step, Run]:
         if isinstance((step := waiting.pop()).detail, Elementwise) and step not in inside and step.layer is None:
             waiting += step.inputs
         inside.add(step)
-    order = sorted(inside, key=lambda step: step.number)
-    dominators: dict[Step, Step | None] = {order[0]: None}
-    for step in order[1:]:
-        dominators[step] = parting(step.inputs, dominators)
+    order = sorted(inside)
+    dominators = dominators_of({step: () if step is order[0] else step.inputs for step in order})
     start = dominators[end]
     while start is not order[0] and start is not None and not may_start(start):
         start = dominators[start]
@@ -100,12 +98,11 @@ def _replayed(run: Run, start: Any, call: Callable[..., Any]) -> Any:
     return results[-1]
 
 
-def _function(name: str) -> Any:
-    return (
-        getattr(torch.special, name[8:])
-        if name.startswith("special_")
-        else getattr(_F, name, None) or getattr(torch, name)
-    )
+def _path(name: str) -> tuple[str, ...]:
+    """Of an operation's public function, below `torch`."""
+    if name.startswith("special_"):
+        return "special", name.removeprefix("special_")
+    return ("nn", "functional", name) if hasattr(torch.nn.functional, name) else (name,)
 
 
 def on_tensors(run: Run) -> Callable[[Tensor], Tensor]:
@@ -117,7 +114,8 @@ def on_tensors(run: Run) -> Callable[[Tensor], Tensor]:
                 torch.tensor(each, dtype=torch.float64) if isinstance(each, float | int) else each
                 for each in positional
             )
-        return _function(name)(*positional, **named)
+        function: Any = reduce(getattr, _path(name), torch)
+        return function(*positional, **named)
 
     return lambda values: _replayed(run, values, call)
 
@@ -127,14 +125,7 @@ def layer_of(run: Run) -> Layer:
     trace = tracing.Trace(Operations(Kind.TORCH), torch.zeros(1, 1))
 
     def call(name: str, *positional: Any, **named: Any) -> Any:
-        path = (
-            ("special", name[8:])
-            if name.startswith("special_")
-            else ("nn", "functional", name)
-            if hasattr(_F, name)
-            else (name,)
-        )
-        return trace.call(("torch", *path), *positional, **named)
+        return trace.call(("torch", *_path(name)), *positional, **named)
 
     def traced(array: Any) -> object:
         return trace.inward(_replayed(run, trace.outward(array), call))

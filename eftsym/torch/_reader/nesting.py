@@ -8,12 +8,13 @@ import numpy as np
 from eftsym.core.errors import InputError
 from eftsym.network import layers, sampled_layers
 from eftsym.network.description import Network
+from eftsym.network.dominators import parting
 from eftsym.network.layers import Layer
 from eftsym.theory.signal.channels.runs import statistics
 from eftsym.torch._reader.folding import Counts, folded
 from eftsym.torch._reader.joins import concat_of
 from eftsym.torch._reader.reading import Reading
-from eftsym.torch._reader.steps import Step, parting
+from eftsym.torch._reader.steps import Step
 from eftsym.torch._reader.tape import rounded
 
 _BEYOND_CHANCE = 4.0

@@ -41,10 +41,10 @@ def layer_norm(tape: Tape, call: Call) -> None:
 
 
 def group_norm(tape: Tape, call: Call) -> None:
-    signal, size = layouts.settled(tape, call["input"], 1), call["C"] // call["group"]
+    signal = layouts.settled(tape, call["input"], 1)
     grouped = Signal(signal.step, signal.indices.reshape(call["N"], call["group"], -1))
     layer = norm_over(signal.step.space, layouts.spread(grouped, [2]), call["eps"])
-    _finish(tape, call, signal, tape.then(signal.step, layer) if size else signal.step)
+    _finish(tape, call, signal, tape.then(signal.step, layer))
 
 
 def batch_norm(tape: Tape, call: Call) -> None:

@@ -11,13 +11,14 @@ import torch
 from torch import Tensor, nn
 
 from eftsym.core.errors import InputError
+from eftsym.network.dominators import dominators_of
 from eftsym.numerics.arithmetic import Array
 from eftsym.runtime.blas import one_blas_thread
 from eftsym.torch._reader import layouts
 from eftsym.torch._reader.formulas import Elementwise, fuse
 from eftsym.torch._reader.recorder import Recorder
 from eftsym.torch._reader.shadows import Origin
-from eftsym.torch._reader.steps import NoRuleError, Step, ancestry, dominators_of
+from eftsym.torch._reader.steps import NoRuleError, Step, ancestry
 from eftsym.torch._reader.tape import Signal, Tape
 from eftsym.torch._running import Arguments, check_model, require_values, signal_in, untouched
 
@@ -64,7 +65,7 @@ class Reading:
 
     @cached_property
     def dominators(self) -> dict[Step, Step | None]:
-        return dominators_of(self.steps)
+        return dominators_of({step: step.inputs for step in self.steps})
 
     @cached_property
     def trunk(self) -> list[Step]:

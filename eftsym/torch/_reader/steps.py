@@ -96,29 +96,15 @@ class Step:
     """The relative variance that its random mask gives to that."""
     number: int = field(default_factory=lambda: next(_NUMBERS))
 
+    def __lt__(self, other: "Step") -> bool:
+        return self.number < other.number
 
-def ancestry(ends: Iterable[Step]) -> list[Step]:
-    """These and all that lead to them, in order."""
+
+def ancestry(ends: Iterable[Step], after: Step | None = None) -> list[Step]:
+    """These and all that lead to them, in order. With `after`, only those that ran after it."""
     found, waiting = set[Step](), list(ends)
     while waiting:
-        if (step := waiting.pop()) not in found:
+        if (step := waiting.pop()) not in found and (after is None or after < step):
             found.add(step)
             waiting += step.inputs
-    return sorted(found, key=lambda step: step.number)
-
-
-def parting(ends: Iterable[Step], dominators: dict[Step, Step | None]) -> Step | None:
-    """The last step that every path to each of `ends` passes."""
-    left: set[Step | None] = set(ends)
-    while len(left) > 1 and None not in left:
-        last = max(filter(None, left), key=lambda step: step.number)
-        left = left - {last} | {dominators[last]}
-    return left.pop() if len(left) == 1 else None
-
-
-def dominators_of(steps: list[Step]) -> dict[Step, Step | None]:
-    """For each step, the last one before it that every path to it passes."""
-    found: dict[Step, Step | None] = {}
-    for step in steps:
-        found[step] = parting(step.inputs, found)
-    return found
+    return sorted(found)

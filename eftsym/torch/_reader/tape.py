@@ -17,6 +17,8 @@ from eftsym.torch._reader.steps import Index, NoRuleError, Slot, Space, Step
 from eftsym.torch._running import has_storage, tensors_in
 
 _DIGITS = 4
+_OFF_CENTRE = 7.0
+"""Standard errors."""
 
 
 class Signal(NamedTuple):
@@ -157,6 +159,11 @@ def mean_square(tensor: Tensor) -> float:
     values = as_array(tensor).ravel(order="K")
     with np.errstate(all="ignore"):
         return float(np.vdot(values, values).real) / max(values.size, 1)
+
+
+def is_off_centre(weights: Tensor) -> bool:
+    """Whether their mean is further from 0 than chance takes it."""
+    return bool(abs(as_array(weights).sum()) > _OFF_CENTRE * math.sqrt(mean_square(weights) * weights.numel()))
 
 
 def rounded(value: float, what: str = "weights") -> float:

@@ -151,6 +151,6 @@ def embedding(tape: Tape, call: Call) -> None:
     cw = rounded(mean_square(table) * len(table) / max(len(table) - (padding is not None), 1))
     is_met = padding is not None and (as_array(ids) == padding).any()
     layer = sampled_layers.embedding(cw, padding if is_met else None)
-    step = tape.then(source, layer, table.shape[1], slots={"weight": tape.slot(table)}, detail=padding)
+    step = tape.then(source, layer, table.shape[1], slots={"weight": tape.slot(table)})
     assert source.space.table is not None
     tape.write(call.output, step, layouts.placed(source.space.table.reshape(ids.shape), table.shape[1]))

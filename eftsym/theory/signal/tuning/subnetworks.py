@@ -13,6 +13,7 @@ from typing import TypeAlias
 from eftsym.core.errors import UndecidedError
 from eftsym.core.naming import arg, named
 from eftsym.network import layers
+from eftsym.network.dominators import dominators_of
 from eftsym.network.graph import Graph
 from eftsym.network.model import Model
 from eftsym.symbolic.equal_variances import Means, Signal
@@ -117,12 +118,8 @@ def _variances(program: list[Operation], rescales: bool) -> tuple[list[float], l
 
 def chain_of(graph: Graph, shares: list[list[float]]) -> Chain:
     """`shares` has, for each node, the shares of its inputs in its variance."""
-    before = [0]  # For a join, the node at which its branches part.
-    for node in graph[1:]:
-        ends = set(node.inputs)
-        while len(ends) > 1:
-            ends = {before[each] if each == max(ends) else each for each in ends}
-        before.append(ends.pop())
+    dominators = dominators_of({index: node.inputs for index, node in enumerate(graph)})
+    before = [each or 0 for each in dominators.values()]  # For a join, the node at which its branches part.
 
     def between(start: int, end: int) -> Chain:
         found: list[tuple[tuple[float, Chain], ...] | None] = []

@@ -85,7 +85,7 @@ def fields(page):
         yield f"| {spread(activation, 1)}; {spread(activation, 20)} |"
 
 
-def open_problems(page):
+def finite_width(page):
     relu, gelu = page.result("kernel relu").finite_width, page.result("spectrum gelu").finite_width
     yield f"n/{1000 / relu.leaves_regime_at:g} for ReLU;"
     yield f"which is {gelu.leaves_regime_at} for GELU at n = 500"
@@ -145,12 +145,12 @@ QUOTES = {
     "data.md": data,
     "errata.md": errata,
     "fields.md": fields,
+    "finite-width.md": finite_width,
     "formulas.md": formulas,
     "formulas-for-a-paper.md": formulas_for_a_paper,
     "initialization.md": initialization,
     "neuraloperator.md": neuraloperator,
     "new-activation.md": new_activation,
-    "open-problems.md": open_problems,
     "reference.md": reference,
     "scaling.md": scaling,
     "sphere.md": sphere,

@@ -8,7 +8,7 @@ import sympy
 
 from eftsym.activation.reading import read_formula, read_number, read_numbers
 from eftsym.api.inputs import Constant, Settings, Source, read_bias, read_settings
-from eftsym.api.layer_inputs import read_variance
+from eftsym.api.layer_inputs import read_variance, read_weights
 from eftsym.api.network_inputs import NetworkSource, read_network
 from eftsym.core import limits
 from eftsym.core.budget import in_time
@@ -20,10 +20,20 @@ from eftsym.network.layers import act
 from eftsym.render import derivation
 from eftsym.render.derivation import Page
 from eftsym.render.results.derive import Derivation
-from eftsym.render.topics import blocks, compositions, fluctuations, harmonics, layer, operators
+from eftsym.render.topics import (
+    blocks,
+    compositions,
+    flow,
+    fluctuations,
+    harmonics,
+    jacobian,
+    layer,
+    limit_law,
+    operators,
+    width,
+)
 from eftsym.render.topics.request import Request
 
-_ORDER = 4
 _MOST_VARIABLES = 16
 _HIGHEST_DEGREE = 100
 _SECONDS = 120
@@ -36,6 +46,7 @@ class _Topic:
     takes: tuple[str, ...]
     orders: tuple[int, int] = (0, 0)
     needs: str | None = None
+    default_order: int = 4
 
 
 _TOPICS = {
@@ -48,6 +59,13 @@ _TOPICS = {
     "fno-series": _Topic(operators.fno_series, ("order", "activation", "as-published", "variance"), (0, 30)),
     "wick": _Topic(fluctuations.wick, ("powers",), needs="powers"),
     "vertex": _Topic(fluctuations.vertex, ("activation", "variance")),
+    "cumulants": _Topic(
+        width.cumulants, ("order", "activation", "variance"), (1, limits.EXPANSION_ORDER), default_order=2
+    ),
+    "ntk": _Topic(width.ntk, ("activation", "variance")),
+    "flow": _Topic(flow.flow, ("activation", "variance", "weight-rate", "bias-rate"), needs="activation"),
+    "jacobian": _Topic(jacobian.jacobian, ("order", "activation", "weights", "variance", "cw"), (1, 8)),
+    "limit-law": _Topic(limit_law.limit_law, ("activation", "bias", "dim")),
     "network": _Topic(blocks.network, ("activation", "network", "cw", "cb"), needs="network"),
 }
 
@@ -65,6 +83,10 @@ def derive(
     network: NetworkSource | None = None,
     cw: Constant | None = None,
     cb: Constant | None = None,
+    weight_rate: Constant | None = None,
+    bias_rate: Constant | None = None,
+    weights: str | None = None,
+    dim: int | None = None,
     set: Settings = None,
     digits: int = limits.DOUBLE_DIGITS,
     steps: bool = False,
@@ -72,7 +94,8 @@ def derive(
     standalone: bool = False,
     output: PathLike | None = None,
 ) -> Derivation:
-    """Derive the closed forms of a topic; `docs/closed-forms.md` lists them. `order` is 4 unless given.
+    """Derive the closed forms of a topic; `docs/closed-forms.md` lists them. `order` is 4 unless given,
+    and 2 for cumulants.
 
     `format` (text, latex or python) decides what `str` gives and what is written to `output`. It follows the
     name of `output` by default.
@@ -88,14 +111,17 @@ def derive(
     """
     chosen = _topic(topic)
     given = {"activation": activation, "order": order, "powers": powers, "bias": bias, "variance": variance}
-    given |= {"network": network, "cw": cw, "cb": cb}
+    given |= {"network": network, "cw": cw, "cb": cb, "weights": weights, "dim": dim}
+    given |= {"weight-rate": weight_rate, "bias-rate": bias_rate}
     _check_options(topic, {**given, "sparse": sparse or None, "as-published": as_published or None})
     if set and activation is None:
         raise InputError("option", f"{arg.set} gives values to the parameters of an activation, and none was given")
     target = None if output is None else destination(output)
     style = _format(format, standalone, target.suffix.lower() if target else "")
     request = Request(
-        order=limits.whole_number(f"{arg.order} of {topic}", order, *chosen.orders) if order is not None else _ORDER,
+        order=chosen.default_order
+        if order is None
+        else limits.whole_number(f"{arg.order} of {topic}", order, *chosen.orders),
         digits=limits.whole_number("--digits", digits, 1, limits.QUADRATURE_DIGITS),
         formula=None if activation is None else read_formula(activation, read_settings(set), free=True),
         bias=_bias(bias),
@@ -103,9 +129,14 @@ def derive(
         powers=() if powers is None else _powers(powers),
         sparse=sparse,
         as_published=as_published,
+        cw=_scale(cw, "--cw"),
+        weight_rate=_scale(weight_rate, "--weight-rate"),
+        bias_rate=_scale(bias_rate, "--bias-rate"),
+        weights=read_weights(weights),
+        dim=None if dim is None else limits.whole_number("--dim", dim, 1, limits.SPHERE_DIM),
     )
     if network is not None:
-        request = _with_network(request, read_network(network), cw, cb)
+        request = _with_network(request, read_network(network), _scale(cb, "--cb"))
     cure = f"a lower {arg.order}" if network is None else "a shorter block"
     too_long = f"the derivation did not end in {_SECONDS} s, the limit; try {cure}"
     page = in_time(_SECONDS, lambda: chosen.build(request), too_long)
@@ -118,12 +149,15 @@ def derive(
     return result
 
 
-def _with_network(request: Request, written: Network, cw: Constant | None, cb: Constant | None) -> Request:
+def _with_network(request: Request, written: Network, cb: sympy.Expr | None) -> Request:
     """C_W and C_b stay symbols unless they are given."""
-    scales = (None if value is None else read_variance(value, flag) for flag, value in (("--cw", cw), ("--cb", cb)))
     texts = (layer.formula for layer in written.parts() if isinstance(layer, act))
     others = {text: read_formula(text) for text in texts if text is not None}
-    return replace(request, written=written, network=written.with_scales(*scales), others=others)
+    return replace(request, written=written, network=written.with_scales(request.cw, cb), others=others)
+
+
+def _scale(source: Constant | None, flag: str) -> sympy.Expr | None:
+    return None if source is None else read_variance(source, flag)
 
 
 def _topic(name: object) -> _Topic:

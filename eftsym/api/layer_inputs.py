@@ -8,7 +8,7 @@ import sympy
 from eftsym.activation.reading import read_number, read_numbers
 from eftsym.api.inputs import Constant
 from eftsym.core.errors import InputError
-from eftsym.core.naming import named
+from eftsym.core.naming import arg, named
 
 PerLayer = Constant | Iterable[Constant]
 """One number for all layers, or one for each: a sequence, or comma-separated text."""
@@ -82,3 +82,10 @@ def read_steps(cw: PerLayer, cb: PerLayer, depth: int) -> LayerVariances:
 def as_given(values: tuple[sympy.Expr, ...]) -> float | tuple[float, ...]:
     """For a result to echo: one number if all layers share it."""
     return float(values[0]) if len(set(values)) == 1 else tuple(map(float, values))
+
+
+def read_weights(source: object) -> str:
+    """The law of the weight matrices."""
+    if source not in (None, "gaussian", "orthogonal"):
+        raise InputError("option", f"{arg.weights} must be gaussian or orthogonal; got {str(source)[:40]!r}")
+    return str(source or "gaussian")

@@ -11,7 +11,8 @@ from eftsym.core.errors import InputError
 from eftsym.core.limits import DOUBLE_DIGITS
 
 _TOPICS = (
-    "faa-di-bruno, depth, field-variance, moment-coefficients, gegenbauer, kernel, fno-series, wick, vertex or network."
+    "faa-di-bruno, depth, field-variance, moment-coefficients, gegenbauer, kernel, fno-series, wick, vertex,"
+    " cumulants, ntk, flow, jacobian, limit-law or network."
 )
 
 
@@ -19,15 +20,19 @@ def derive(
     topic: Annotated[str, Argument(metavar="TOPIC", help=_TOPICS)],
     act: OptionalAct = None,
     activation: Annotated[str | None, Option(metavar="ACT", help="The same as the argument ACT.")] = None,
-    order: Annotated[int | None, Option(metavar="N", help="The highest order; 4 by default.")] = None,
+    order: Annotated[int | None, Option(metavar="N", help="The highest order: 4, or 2 for cumulants.")] = None,
     sparse: Annotated[bool, Option("--sparse", help="The case κ′(1) = 1.")] = False,
     as_published: Annotated[bool, Option("--as-published", help="fno-series as printed, uncorrected.")] = False,
     powers: Annotated[str | None, Option(metavar="P,P,…", help="The powers in a Wick moment.")] = None,
-    bias: Annotated[str | None, Option(metavar="NUMBER", help="Γb, for depth, field-variance and kernel.")] = None,
-    variance: Annotated[str | None, Option(metavar="NUMBER", help="For fno-series and vertex.")] = None,
+    bias: Annotated[str | None, Option(metavar="NUMBER", help="Γb, for the topics at unit variance.")] = None,
+    variance: Annotated[str | None, Option(metavar="NUMBER", help="Fixes the variance K.")] = None,
     network: Network = None,
-    cw: Annotated[str | None, Option(metavar="NUMBER", help="For network; the symbol C_W by default.")] = None,
+    cw: Annotated[str | None, Option(metavar="NUMBER", help="C_W, for network and jacobian.")] = None,
     cb: Annotated[str | None, Option(metavar="NUMBER", help="For network; the symbol C_b by default.")] = None,
+    weight_rate: Annotated[str | None, Option(metavar="NUMBER", help="For flow: λ_W; C_W by default.")] = None,
+    bias_rate: Annotated[str | None, Option(metavar="NUMBER", help="For flow: λ_b; C_b by default.")] = None,
+    weights: Annotated[str | None, Option(metavar="gaussian|orthogonal", help="For jacobian.")] = None,
+    dim: Annotated[int | None, Option(metavar="D", help="For limit-law: the sphere is S^D.")] = None,
     set: Set = None,
     digits: Annotated[int, Option(metavar="N", help="Digits of certified numbers, up to 100.")] = DOUBLE_DIGITS,
     steps: Annotated[bool, Option("--steps", help="Show the rules used.")] = False,

@@ -27,6 +27,11 @@ class Request:
     powers: tuple[int, ...]
     sparse: bool
     as_published: bool
+    cw: Expr | None = None
+    weight_rate: Expr | None = None
+    bias_rate: Expr | None = None
+    weights: str = "gaussian"
+    dim: int | None = None
     written: Network | None = None
     network: Network | None = None
     """With the cw and cb that were given."""

@@ -1,0 +1,8 @@
+"""A topic that is being built."""
+
+from eftsym.render.derivation import Page
+from eftsym.render.topics.request import Request
+
+
+def flow(request: Request) -> Page:
+    raise NotImplementedError

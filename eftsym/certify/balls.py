@@ -13,6 +13,7 @@ from typing import Any
 import sympy
 from flint import acb, arb, ctx, fmpq
 
+from eftsym.certify.orthant import orthant
 from eftsym.certify.program import Operation, whole_power
 from eftsym.core.scalar import Kind, Scalar, scalar
 from eftsym.core.vocabulary import STABLE
@@ -76,6 +77,8 @@ def _combined(node: sympy.Expr, parts: list[acb]) -> acb:
     if isinstance(node, sympy.Max | sympy.Min):
         return acb(reduce(arb.max if isinstance(node, sympy.Max) else arb.min, [part.real for part in parts]))
     name = type(node).__name__
+    if name == "Phi2":
+        return acb(orthant(*(part.real for part in parts)))
     if isinstance(node, STABLE):
         return AnalyticBalls.functions[name](*parts)
     return getattr(parts[0], name)() if len(parts) == 1 and hasattr(acb, name) else acb("nan")

@@ -1,0 +1,74 @@
+"""The bivariate normal distribution function, as a SymPy function."""
+
+import sympy
+from flint import arb
+from sympy import Expr, S
+
+from eftsym.certify.balls import ball, rational, sharpened
+from eftsym.certify.orthant import orthant
+
+_MOST_EXTRA_BITS = 1 << 13
+
+
+def normal_cdf(z: Expr) -> Expr:
+    """Φ, written with erf."""
+    return (1 + sympy.erf(z / sympy.sqrt(2))) / 2
+
+
+class Phi2(sympy.Function):
+    """Φ₂(h, k, r) = P(X < h, Y < k) for standard normal X and Y of correlation r.
+
+    >>> Phi2(0, 0, S.Half), Phi2(1, -1, S.Half).evalf(20)
+    (1/3, 0.15487295185860278754)
+    """
+
+    nargs = 3
+
+    @classmethod
+    def eval(cls, h: Expr, k: Expr, r: Expr) -> Expr | None:
+        if S.NegativeInfinity in (h, k):
+            return S.Zero
+        if S.Infinity in (h, k):
+            return normal_cdf(k if h is S.Infinity else h)
+        if r == 0:
+            return normal_cdf(h) * normal_cdf(k)
+        if h == 0 and k == 0:
+            return sympy.Rational(1, 4) + sympy.asin(r) / (2 * sympy.pi)
+        if r == 1 and (order := _order(h, k)) is not None:
+            return normal_cdf(h if order else k)
+        if r == -1 and (order := _order(h, -k)) is not None:
+            return S.Zero if order else normal_cdf(h) - normal_cdf(-k)
+        return None
+
+    def fdiff(self, argindex: int = 1) -> Expr:
+        h, k, r = self.args
+        sine = sympy.sqrt(1 - r**2)
+        if argindex == 3:
+            return sympy.exp(-(h**2 - 2 * r * h * k + k**2) / (2 * (1 - r**2))) / (2 * sympy.pi * sine)
+        own, other = (h, k) if argindex == 1 else (k, h)
+        return sympy.exp(-(own**2) / 2) / sympy.sqrt(2 * sympy.pi) * normal_cdf((other - r * own) / sine)
+
+    def _eval_is_real(self) -> bool | None:
+        return all(each.is_real for each in self.args) or None
+
+    def _eval_evalf(self, precision: int) -> Expr | None:
+        if not all(each.is_number and each.is_real for each in self.args) or abs(self.args[2]) > 1:
+            return None
+
+        def enclose() -> arb:
+            return orthant(*map(_rounded, self.args))
+
+        value = sharpened(enclose, precision, 4 * precision + _MOST_EXTRA_BITS)
+        if value.rel_accuracy_bits() < precision:
+            return None
+        return sympy.Float(rational(value), precision=precision)
+
+
+def _order(first: Expr, second: Expr) -> bool | None:
+    """Whether first ≤ second, if that is known. Where they may be equal, either answer serves."""
+    difference = second - first
+    return True if difference.is_nonnegative else False if difference.is_nonpositive else None
+
+
+def _rounded(number: Expr) -> arb:
+    return ball(number.xreplace({each: sympy.Rational(each) for each in number.atoms(sympy.Float)}))

@@ -1,4 +1,4 @@
-"""The levels and the excursion sets of `field`."""
+"""The geometry of `field`: excursion sets at the given levels, critical points, and the dimension of level sets."""
 
 from collections.abc import Sequence
 
@@ -8,7 +8,7 @@ from flint import arb
 
 from eftsym.activation.reading import read_numbers
 from eftsym.api.inputs import Constant
-from eftsym.certify.balls import ball_scalar
+from eftsym.certify.balls import ball_scalar, exact_scalar
 from eftsym.checks.excursions import measure_excursion
 from eftsym.core import limits
 from eftsym.core.errors import InputError
@@ -18,7 +18,7 @@ from eftsym.core.scalar import INFINITE, Kind, Scalar
 from eftsym.core.sphere_grid import SphereField
 from eftsym.numerics.ball_arrays import number_array, relative_error
 from eftsym.render.results.excursions import Geometry, GeometryAccuracy, MeansAtDepth, Measures, geometry_notes
-from eftsym.theory.sphere.geometry import mean_geometry
+from eftsym.theory.sphere.geometry import level_set_dimension, mean_geometry, mean_maxima, mean_saddles
 from eftsym.theory.sphere.network import CalibratedStack, SphereNetwork
 
 Levels = Constant | Sequence[Constant] | None
@@ -50,18 +50,27 @@ def excursion_geometry(
         slope = each.gradient_variance()
         means = [mean_geometry(slope, level) for level in levels]
         area, length, euler = map(number_array, zip(*means, strict=True))
-        by_depth.append(MeansAtDepth(area, length, euler, each.depth, _slope_scalar(slope, kind)))
+        by_depth.append(MeansAtDepth(area, length, euler, each.depth, _scalar(slope, kind)))
         balls += [value for mean in means for value in mean]
     measured = [measure_excursion(drawn, float(level)) for level in tracked("Measuring excursion sets", levels)]
+    saddles = maxima = dimension = None
+    if not network.is_flat:
+        count = mean_saddles(network)
+        saddles, maxima = _scalar(count, kind), _scalar(mean_maxima(count), kind)
+        dimension = exact_scalar(level_set_dimension(network), limits.DOUBLE_DIGITS)
     return Geometry(
         levels=np.array(levels, dtype=float),
         mean=by_depth[-1],
         measured=Measures(*map(np.array, zip(*measured, strict=True))),
         by_depth=tuple(by_depth),
+        saddles=saddles,
+        maxima=maxima,
+        minima=maxima,
+        level_set_dimension=dimension,
         accuracy=GeometryAccuracy(kind, relative_error(balls, limits.DOUBLE_DIGITS)),
         notes=tuple(geometry_notes(network, len(drawn.variation), is_limit)),
     )
 
 
-def _slope_scalar(slope: arb, kind: Kind) -> Scalar:
-    return ball_scalar(slope, limits.DOUBLE_DIGITS, kind) if slope.is_finite() else INFINITE
+def _scalar(value: arb, kind: Kind) -> Scalar:
+    return ball_scalar(value, limits.DOUBLE_DIGITS, kind) if value.is_finite() else INFINITE

@@ -1,4 +1,4 @@
-"""What `geometry` adds to a field: the excursion sets' mean geometry, and that of the draw."""
+"""What `geometry` adds to a field: the mean geometry of the limit, and that of the draw."""
 
 from dataclasses import dataclass
 
@@ -42,27 +42,37 @@ class GeometryAccuracy:
 
 @dataclass(frozen=True, eq=False)
 class Geometry:
-    """`by_depth` has the means at up to 11 depths, the last of which is `mean`. `measured` is of one draw."""
+    """`by_depth` has the means at up to 11 depths, the last of which is `mean`. `measured` is of one draw.
+
+    `saddles`, `maxima` and `minima` are mean numbers. They and `level_set_dimension` are None for a constant field.
+    """
 
     levels: Array
     mean: MeansAtDepth
     measured: Measures
     by_depth: tuple[MeansAtDepth, ...]
+    saddles: Scalar | None
+    maxima: Scalar | None
+    minima: Scalar | None
+    level_set_dimension: Scalar | None
     accuracy: GeometryAccuracy
     notes: tuple[str, ...]
 
 
 def geometry_notes(network: SphereNetwork, rows: int, is_limit: bool) -> list[str]:
+    if network.is_flat:
+        return ["The field is constant: every point is critical, and a level set is empty or the whole sphere."]
     if not network.gradient_variance().is_finite():
         return [
             "κ′(1) is infinite, so the limit field has no gradient: its level curves have infinite mean length, and "
-            "the Euler characteristic is undefined. What is measured of those two depends on the grid."
+            "the Euler characteristic is undefined. What is measured of those two depends on the grid. It has "
+            "infinitely many maxima and minima."
         ]
     notes = []
     if network.finite_below <= 4:
         notes.append(
             "κ″(1) is infinite, so the field is rougher than the kinematic formula assumes. The Euler characteristic's "
-            "mean is the limit for ever less smoothed fields."
+            "mean is the limit for ever less smoothed fields, and so are the numbers of critical points."
         )
     if not is_limit:
         notes.append("The means are those of infinite width, and the draw is a real network.")
@@ -89,5 +99,17 @@ def geometry_blocks(geometry: Geometry) -> list[Block]:
         f"The means are {geometry.accuracy.kind}, and one draw scatters about them. By depth, at t = "
         f"{geometry.levels[place]:g}:",
         Table(depths, ("L", "κ_L′(1)", header[3], header[5])),
+        *_critical_blocks(geometry),
         *geometry.notes,
     ]
+
+
+def _critical_blocks(geometry: Geometry) -> list[Block]:
+    facts = {
+        "Mean number of maxima": geometry.maxima,
+        "Mean number of minima": geometry.minima,
+        "Mean number of saddles": geometry.saddles,
+        "Dimension of a level set": geometry.level_set_dimension,
+    }
+    rows = [(name, f"{brief(number.value)} ({number.kind})") for name, number in facts.items() if number]
+    return [Heading("Critical points and level sets"), Table(rows)] if rows else []

@@ -1,4 +1,4 @@
-"""The mean geometry of the excursion set {T ≥ t} of the limit field on S², by the Gaussian kinematic formula."""
+"""The mean geometry of the limit field on S²: its excursion sets {T ≥ t}, critical points and level sets."""
 
 from typing import NamedTuple
 
@@ -7,6 +7,7 @@ from flint import arb
 
 from eftsym.certify.balls import ball, precision
 from eftsym.theory.sphere.law import spectral_law
+from eftsym.theory.sphere.moments import derivatives_at_one
 from eftsym.theory.sphere.network import BITS, SphereNetwork
 
 
@@ -17,7 +18,10 @@ class MeanGeometry(NamedTuple):
 
 
 def mean_geometry(slope: arb, level: sympy.Expr) -> MeanGeometry:
-    """For a field of variance 1 and κ′(1) = `slope`. If that is infinite, the Euler characteristic is undefined."""
+    """By the Gaussian kinematic formula, for a field of variance 1 and κ′(1) = `slope`.
+
+    If that is infinite, the Euler characteristic is undefined.
+    """
     with precision(BITS):
         t, pi = ball(level), arb.pi()
         share, height = (t / arb(2).sqrt()).erfc() / 2, (-t * t / 2).exp()
@@ -25,6 +29,27 @@ def mean_geometry(slope: arb, level: sympy.Expr) -> MeanGeometry:
             return MeanGeometry(4 * pi * share, arb.pos_inf(), arb.nan())
         euler = 2 * share + 2 * slope * t * height / (2 * pi).sqrt()
         return MeanGeometry(4 * pi * share, 2 * pi * slope.sqrt() * height, euler)
+
+
+def mean_saddles(network: SphereNetwork) -> arb:
+    """By the Kac–Rice formula, for a field that is not flat. A linear one has none."""
+    if network.finite_below <= 4:
+        return arb.pos_inf()
+    slope, bend = derivatives_at_one(network, 2)
+    with precision(BITS):
+        ratio = (bend / slope).nonnegative_part()
+        return 4 * ratio * (ratio / (3 * ratio + 1)).nonnegative_part().sqrt()
+
+
+def mean_maxima(saddles: arb) -> arb:
+    """There are as many minima, and maxima − saddles + minima is the sphere's Euler characteristic."""
+    with precision(BITS):
+        return 1 + saddles / 2 if saddles.is_finite() else saddles
+
+
+def level_set_dimension(network: SphereNetwork) -> sympy.Expr:
+    """2 − H, where the field changes by θ^H over a small angle θ. It must not be flat."""
+    return 2 - min(network.finite_below / 2, sympy.S.One)
 
 
 def resolved_share(network: SphereNetwork, rows: int) -> float:

@@ -56,6 +56,13 @@ def moment_values(network: SphereNetwork, dim: int, order: int, digits: int = li
     return MomentValues(*([*values, *[arb.pos_inf()] * (length - len(values))] for values, length in lists))
 
 
+def derivatives_at_one(network: SphereNetwork, order: int) -> list[arb]:
+    """Those of κ_L′(1), κ_L″(1), … that are finite."""
+    digits = limits.DOUBLE_DIGITS + _SPARE_DIGITS
+    with precision(bits_for(digits)):
+        return _derivatives(network, 2, order, limits.DOUBLE_DIGITS, digits)[0]
+
+
 def _derivatives(
     network: SphereNetwork, dim: int, order: int, digits: int, exact_digits: int
 ) -> tuple[list[arb], _Excesses]:

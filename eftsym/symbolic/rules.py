@@ -33,8 +33,6 @@ class State(NamedTuple):
     """K, the mean of z(a) z(b)"""
     ntk: Callable[[Point, Point], Expr]
     mean: Callable[[Point], Expr]
-    vertex: Callable[[Point], Expr] = lambda a: S.NaN
-    """n times the variance of K(a, a) between networks of width n. Only the plain stack's layers have a rule for it."""
 
 
 def named(name: str, *points: Point) -> Symbol:
@@ -43,7 +41,7 @@ def named(name: str, *points: Point) -> Symbol:
 
 def unknown(suffix: str = "") -> State:
     """A state whose entries are symbols. The suffix tells branches apart."""
-    return State(*(partial(named, name + suffix) for name in ("K", "Theta", "m", "V")))
+    return State(*(partial(named, name + suffix) for name in ("K", "Theta", "m")))
 
 
 INPUT = unknown()
@@ -56,8 +54,6 @@ slopes = partial(named, "slopes")
 """E σ′(a) σ′(b)"""
 average = partial(named, "average")
 """E σ(a)"""
-square_spread = partial(named, "square_spread")
-"""Var σ(a)²"""
 square_rate = partial(named, "square_rate")
 """d E σ(a)² / dK(a, a)"""
 
@@ -76,24 +72,21 @@ def rule(layer: Layer, *inputs: State) -> State:
 @rule.register
 def _dense(layer: dense, z: State) -> State:
     cw, cb = _given(layer.cw, C_W), _given(layer.cb, C_B)
-    weight_rate, bias_rate = _given(layer.weight_rate, cw), _given(layer.bias_rate, cb)
+    return weighted(z, cw, cb, _given(layer.weight_rate, cw), _given(layer.bias_rate, cb))
+
+
+def weighted(z: State, cw: Expr, cb: Expr, weight_rate: Expr, bias_rate: Expr) -> State:
+    """The rule of dense(), for constants that may be symbols."""
     return State(
         covariance=lambda a, b: cb + cw * z.covariance(a, b),
         ntk=lambda a, b: bias_rate + weight_rate * z.covariance(a, b) + cw * z.ntk(a, b),
         mean=lambda a: S.Zero,
-        vertex=lambda a: cw**2 * z.vertex(a),
     )
 
 
 @rule.register
 def _act(layer: act, z: State) -> State:
-    return State(
-        covariance=product,
-        ntk=lambda a, b: slopes(a, b) * z.ntk(a, b),
-        mean=average,
-        # The law of total variance: the noise of this layer's own neurons, and that of K carried forward.
-        vertex=lambda a: square_spread(a) + square_rate(a) ** 2 * z.vertex(a),
-    )
+    return State(covariance=product, ntk=lambda a, b: slopes(a, b) * z.ntk(a, b), mean=average)
 
 
 @rule.register
@@ -198,7 +191,7 @@ BLOCK = rule(serial(act(), dense()), INPUT)
 """What the plain stack repeats."""
 
 # One input through that block.
-SECOND, SLOPE, RATE, SPREAD, VERTEX = product(A, A), slopes(A, A), square_rate(A), square_spread(A), INPUT.vertex(A)
-NEXT_VARIANCE, NEXT_NTK, NEXT_VERTEX = BLOCK.covariance(A, A), BLOCK.ntk(A, A), BLOCK.vertex(A)
+SECOND, SLOPE, RATE = product(A, A), slopes(A, A), square_rate(A)
+NEXT_VARIANCE, NEXT_NTK = BLOCK.covariance(A, A), BLOCK.ntk(A, A)
 CHI_PARALLEL = NEXT_VARIANCE.diff(SECOND) * RATE
 CHI_PERP = NEXT_NTK.diff(INPUT.ntk(A, A))

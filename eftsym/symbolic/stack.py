@@ -12,14 +12,16 @@ import sympy
 from eftsym.symbolic import normalised, rules
 from eftsym.symbolic.evaluation import evaluator
 from eftsym.symbolic.normalised import B1, B2, CORRELATION, GAP, PAIR_SLOPE, RISE, TANGENT, W1, W2
-from eftsym.symbolic.rules import C_B, C_W, RATE, SECOND, SLOPE, SPREAD, VERTEX
+from eftsym.symbolic.rules import C_B, C_W, RATE, SECOND, SLOPE
+from eftsym.symbolic.width.kernel import VERTEX, Average, cumulant_recursion
 
 _CHI, _BIAS, _REST = sympy.symbols("chi bias rest")
 
 next_variance = evaluator(rules.NEXT_VARIANCE, C_W, C_B, SECOND)
 chi_parallel = evaluator(rules.CHI_PARALLEL, C_W, RATE)
 chi_perp = evaluator(rules.CHI_PERP, C_W, SLOPE)
-next_vertex = evaluator(rules.NEXT_VERTEX.xreplace({RATE: _CHI / C_W}).expand(), C_W, SPREAD, _CHI, VERTEX)
+_NEXT_VERTEX = cumulant_recursion(1).formulas[VERTEX].xreplace({Average(1, 0, 1).symbol: _CHI / C_W})
+next_vertex = evaluator(_NEXT_VERTEX, C_W, Average(2).symbol, _CHI, VERTEX)
 
 unit_weight = evaluator((1 - rules.NEXT_VARIANCE.xreplace({C_W: 0})) / rules.NEXT_VARIANCE.diff(C_W), C_B, SECOND)
 """The C_W that makes the next variance 1."""

@@ -68,7 +68,7 @@ def test_the_rules_give_the_kernels_of_explicit_weights():
     ntk = last.cb + last.weight_rate * products
     ntk += (first.bias_rate + first.weight_rate * inputs[0] @ inputs[1] / 2) * (backward[0] @ backward[1])
 
-    given = State(lambda a, b: inputs[a[0] - 1] @ inputs[b[0] - 1] / 2, lambda a, b: 0, None, None)
+    given = State(lambda a, b: inputs[a[0] - 1] @ inputs[b[0] - 1] / 2, lambda a, b: 0, None)
     hidden = rule(first, given)
     k = hidden.covariance
     wick = {rules.product(A, B): k(A, A) * k(B, B) + 2 * k(A, B) ** 2, rules.slopes(A, B): 4 * k(A, B)}

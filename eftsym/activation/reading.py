@@ -1,7 +1,7 @@
 """Formulas and numbers, from text or from Python. Text is parsed, and never run."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from numbers import Number, Rational
 from typing import Any
 
@@ -22,10 +22,15 @@ Values = Mapping[str, object]
 
 @dataclass(frozen=True)
 class Formula:
-    """An exact expression in `x`, within the vocabulary, and the parameters that are still free in it."""
+    """An exact expression in `x`, within the vocabulary, and the parameters that are still free in it.
+
+    `source` is the text that it was read from, and `values` are those that its parameters were given.
+    """
 
     expression: sympy.Expr
     parameters: tuple[sympy.Symbol, ...] = ()
+    source: str | None = field(default=None, compare=False, repr=False)
+    values: Mapping[str, sympy.Expr] = field(default_factory=dict, compare=False, repr=False)
 
     @property
     def text(self) -> str:
@@ -43,7 +48,8 @@ class Formula:
         sources.refuse_unused(numbers, symbols)
         swaps = {symbols[name]: number for name, number in numbers.items()}
         expression = algebra.bounded(lambda: algebra.rebuild(self.expression, swaps.get))
-        return Formula(expression, tuple(parameter for parameter in self.parameters if parameter not in swaps))
+        left = tuple(parameter for parameter in self.parameters if parameter not in swaps)
+        return Formula(expression, left, self.source, {**self.values, **numbers})
 
 
 def read_formula(
@@ -77,7 +83,8 @@ def read_formula(
     request = sources.Request(variable, numbers, named, all_free=free is True)
     expression = _read_text(source, request) if isinstance(source, str) else sources.read(source, request)
     asked_for = {sympy.Symbol(name, real=True) for name in named if name not in numbers}
-    return Formula(expression, tuple(sorted((expression.free_symbols | asked_for) - {x}, key=str)))
+    parameters = tuple(sorted((expression.free_symbols | asked_for) - {x}, key=str))
+    return Formula(expression, parameters, source if isinstance(source, str) else None, numbers)
 
 
 def _read_text(text: str, request: sources.Request) -> sympy.Expr:

@@ -17,7 +17,7 @@ from eftsym.core.naming import arg, named
 from eftsym.files.outputs import PathLike, destination, write_text
 from eftsym.network.description import Network
 from eftsym.network.layers import act
-from eftsym.render import derivation
+from eftsym.render.activation_names import activation_section
 from eftsym.render.derivation import Page
 from eftsym.render.results.derive import Derivation
 from eftsym.render.topics import (
@@ -140,7 +140,7 @@ def derive(
     cure = f"a lower {arg.order}" if network is None else "a shorter block"
     too_long = f"the derivation did not end in {_SECONDS} s, the limit; try {cure}"
     page = in_time(_SECONDS, lambda: chosen.build(request), too_long)
-    echo = [derivation.activation_section(request.formula.expression)] if request.formula else []
+    echo = [activation_section(request.formula)] if request.formula else []
     page = replace(page, sections=echo + page.sections, steps=page.steps if steps else [])
     text = None if request.written is None else str(request.written)
     result = Derivation(topic, request.formula.text if request.formula else None, page, style, standalone, text)

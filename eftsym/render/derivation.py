@@ -14,7 +14,8 @@ from eftsym.render import markup
 from eftsym.render.latex import Printer
 from eftsym.render.latex_lines import PAGE, broken
 from eftsym.render.latex_width import width
-from eftsym.render.source_code import PythonPrinter, TextPrinter
+from eftsym.render.source_code import PHI2_SOURCE, PythonPrinter, TextPrinter
+from eftsym.symbolic.bivariate import Phi2
 
 _COLUMNS = 100
 _SHORT_BRACKET = re.compile(r"\([^()]{,40}\)")
@@ -98,10 +99,6 @@ class Page:
     @property
     def formulas(self) -> list[Equation]:
         return [equation for section in self.sections for equation in section.formulas]
-
-
-def activation_section(expression: Expr) -> Section:
-    return Section("The activation is", [Equation("", "σ(x)", expression)])
 
 
 def as_text(page: Page) -> str:
@@ -188,6 +185,7 @@ def as_python(page: Page) -> str:
     """A module with one function for each formula, of the symbols in it."""
     printer = PythonPrinter()
     blocks = [f'"""{page.title}, derived by eftsym."""\n\nimport math']
+    blocks += [PHI2_SOURCE] * any(equation.expression.has(Phi2) for equation in page.formulas)
     for section in page.sections:
         remarks = [markup.sentence_text(section.sentence), section.code, *map(markup.math_text, section.identities)]
         remarks += map(TextPrinter().doprint, section.conditions)

@@ -9,7 +9,7 @@ from sympy import Expr, S
 from sympy.printing.latex import LatexPrinter, greek_letters_set
 
 from eftsym.render.latex_width import fits
-from eftsym.render.markup import Marked, math_latex
+from eftsym.render.markup import Marked, Typeset, math_latex
 from eftsym.render.ordering import is_negative, ordered_terms
 
 _WIDEST_NUMERATOR = 12.0
@@ -119,6 +119,9 @@ class Printer(LatexPrinter):
     def _print_Symbol(self, symbol: sympy.Symbol, style: str = "plain") -> str:
         return math_latex(symbol.name) if isinstance(symbol, Marked) else name_latex(symbol.name)
 
+    def _print_Typeset(self, node: Typeset) -> str:
+        return node.latex
+
     def _print_Add(self, total: Expr, order: str | None = None) -> str:
         return " ".join(f"{sign} {self.unsigned(term)}".lstrip() for sign, term in self.signed_terms(total))
 
@@ -154,7 +157,7 @@ class Printer(LatexPrinter):
         return f"e^{{{exponent}}}"
 
     def _print_Function(self, node: Expr, exp: str | None = None) -> str:
-        arguments = ", ".join(map(self.flat, node.args))
+        arguments = "".join(map("".join, zip(separators(node), map(self.flat, node.args), strict=True)))
         bare = node.args[0].is_Symbol and len(node.args) == 1 and node.func.__name__.startswith("a")
         return function_name(node) + (f" {arguments}" if bare else _bracketed(arguments))
 
@@ -170,10 +173,18 @@ def function_name(node: Expr) -> str:
         "log": "ln",
         "gamma": "Gamma",
         "Heaviside": "theta",
+        "Phi": "Phi",
+        "phi": "varphi",
+        "Phi2": "Phi_2",
     }
     if name in special or name.lower() in ("exp", "sin", "cos", "tan", "sinh", "cosh", "tanh", "max", "min"):
         return "\\" + special.get(name, name.lower())
     return rf"\operatorname{{{name}}}"
+
+
+def separators(node: Expr) -> list[str]:
+    """What stands before each argument of a function."""
+    return ["", ", ", "; "] if node.func.__name__ == "Phi2" else ["", *[", "] * (len(node.args) - 1)]
 
 
 def joined(factors: list[str]) -> str:

@@ -1,12 +1,12 @@
 """Breaks a long formula into lines that fit a page, at the outermost operator that will do."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import sympy
 from sympy import Expr, S
 
-from eftsym.render.latex import Printer, function_name, joined
+from eftsym.render.latex import Printer, function_name, joined, separators
 from eftsym.render.latex_width import fits, width
 from eftsym.render.ordering import is_negative
 
@@ -75,7 +75,7 @@ class _Splitter:
         if isinstance(node, sympy.Piecewise):
             return list(self._cases(node, depth))
         if isinstance(node, Expr) and node.is_Function:
-            return self._enclosed(function_name(node), list(node.args), depth)
+            return self._enclosed(function_name(node), list(node.args), depth, between=separators(node))
         return [_Fragment(text, depth)]
 
     def _fits(self, text: str, room: float | None = None) -> bool:
@@ -116,11 +116,13 @@ class _Splitter:
             return [_Fragment(text, depth)]
         return self._enclosed("", [node], depth) if node.is_Add else self.fragments(node, depth)
 
-    def _enclosed(self, before: str, arguments: list[Expr], depth: int, after: str = "") -> list[_Fragment]:
+    def _enclosed(
+        self, before: str, arguments: list[Expr], depth: int, after: str = "", between: Sequence[str] = ("",)
+    ) -> list[_Fragment]:
         parts: list[_Fragment] = []
-        for argument in arguments:
+        for separator, argument in zip(between, arguments, strict=True):
             inner = list(self._sum(argument, depth + 1)) if argument.is_Add else self.fragments(argument, depth + 1)
-            parts += _prefixed(", " if parts else "", inner, depth + 1)
+            parts += _prefixed(separator, inner, depth + 1)
         size = "bigg" if any(r"\frac" in part.text for part in parts) else "big"
         closing = rf"\{size}r){after}"
         if self._fits(closed := f"{parts[-1].text} {closing}"):

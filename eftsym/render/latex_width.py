@@ -5,8 +5,9 @@ from collections.abc import Iterator
 
 _TOKEN = re.compile(r"\\[A-Za-z]+|\\.|\S")
 _STACKED = re.compile(r"_(?:\{[^{}]{1,2}\}|\w)(?=\^)")
+_CASES = re.compile(r"\\begin\{cases\} ((?:(?!\\begin).)*) \\end\{cases\}")
 _SCRIPT_SCALE = 0.8
-_INVISIBLE = ("mathit", "mathbb", "operatorname", "text", "tilde", "begin", "end")
+_INVISIBLE = ("mathit", "mathrm", "mathbf", "mathbb", "operatorname", "text", "tilde", "begin", "end")
 _WIDTHS = (
     dict.fromkeys("+-", 1.23)
     | dict.fromkeys(("=", "<", ">", r"\approx", r"\sim", r"\neq", r"\leq", r"\geq", r"\times"), 1.34)
@@ -24,6 +25,9 @@ _WIDTHS = (
 
 
 def width(latex: str) -> float:
+    if cases := _CASES.fullmatch(latex):
+        columns = zip(*(row.split(" & ") for row in cases[1].split(r" \\ ")), strict=True)
+        return 2.2 + sum(max(map(width, column)) for column in columns)
     tokens = iter(_TOKEN.findall(_STACKED.sub("_{}", latex)))
     return sum(_item(token, tokens) for token in tokens)
 

@@ -7,23 +7,31 @@ import re
 
 import sympy
 
+from eftsym.activation.notation.spellings import GREEK
+
+GREEK_LETTERS = {letter: name for letter, name in GREEK.items() if letter.islower() or letter in "ΓΔΘΛΞΣΦΨΩ"}
+"""Those that LaTeX has a command for."""
+
 _COMMANDS = {
-    "κ": "kappa",
-    "σ": "sigma",
-    "χ": "chi",
-    "λ": "lambda",
-    "γ": "gamma",
-    "δ": "delta",
-    "π": "pi",
-    "ρ": "rho",
+    **GREEK_LETTERS,
+    "φ": "varphi",
+    "ε": "varepsilon",
     "ℓ": "ell",
-    "μ": "mu",
-    "Θ": "Theta",
     "⟨": "langle",
     "⟩": "rangle",
-    "Γ": "Gamma",
     "Σ": "sum",
     "Π": "prod",
+    "∫": "int",
+    "±": "pm",
+    "×": "times",
+    "·": "cdot",
+    "∈": "in",
+    "≡": "equiv",
+    "≪": "ll",
+    "≫": "gg",
+    "⌊": "lfloor",
+    "⌋": "rfloor",
+    "∇": "nabla",
     "∥": "parallel",
     "⊥": "perp",
     "∂": "partial",
@@ -40,10 +48,21 @@ _COMMANDS = {
     "√": "sqrt",
 }
 _TO_LATEX = str.maketrans(
-    {"′": "'", "″": "''", "−": "-", "²": "^2", "⁴": "^4", "𝔼": r"\mathbb{E}\,", "𝒜": r"\mathcal{A}"}
+    {
+        "′": "'",
+        "″": "''",
+        "‴": "'''",
+        "−": "-",
+        "²": "^2",
+        "³": "^3",
+        "⁴": "^4",
+        "₂": "_2",
+        "𝔼": r"\mathbb{E}\,",
+        "𝒜": r"\mathcal{A}",
+    }
     | {character: rf"\{command} " for character, command in _COMMANDS.items()}
 )
-_OPERATORS = re.compile(r"\b(Var|Cov|FT|He|erf|sign|arcsin|exp|cos|sin)(?![a-z])")
+_OPERATORS = re.compile(r"\b(Var|Cov|FT|He|erf|sign|arcsin|arccos|exp|cos|sin|tanh|ln|log|lim|max|min|tr|det)(?![a-z])")
 _BINOMIAL = re.compile(r"binom\((.+?), (.+?)\)")
 
 
@@ -55,11 +74,44 @@ class Letter(Marked):
     """One that is short enough to stand in a fraction."""
 
 
+class Typeset(sympy.AtomicExpr):
+    """A formula that is already set, as LaTeX and as text."""
+
+    is_commutative = True
+
+    def __init__(self, latex: str, text: str) -> None:
+        self.latex, self.text = latex, text
+
+    def __new__(cls, latex: str, text: str) -> "Typeset":
+        return super().__new__(cls)  # type: ignore[no-any-return]
+
+    def __getnewargs__(self) -> tuple[str, str]:
+        return self.latex, self.text
+
+    _hashable_content = __getnewargs__
+
+
+class Label(str):
+    """Stands where markup does, but is already set. As a string it is the text."""
+
+    latex: str
+
+    def __new__(cls, latex: str, text: str) -> "Label":
+        label = super().__new__(cls, text)
+        label.latex = latex
+        return label
+
+    def __getnewargs__(self) -> tuple[str, str]:  # type: ignore[override]
+        return self.latex, str(self)
+
+
 def math_latex(markup: str) -> str:
     r"""
     >>> print(math_latex("κ_L^{(2)}(1)"))
     \kappa_L^{(2)}(1)
     """
+    if isinstance(markup, Label):
+        return markup.latex
     named = _OPERATORS.sub(r"\\operatorname{\1}", _BINOMIAL.sub(r"\\binom{\1}{\2}", markup))
     return re.sub(r" (?=[_^({'])|\\,(?=\[)", "", named.replace("χ̃", r"\tilde χ").translate(_TO_LATEX))
 

@@ -9,10 +9,23 @@ from sympy import Expr
 from sympy.printing.pycode import PythonCodePrinter
 from sympy.printing.str import StrPrinter
 
-from eftsym.render.markup import Marked, math_text
+from eftsym.render.markup import Marked, Typeset, math_text
 from eftsym.render.ordering import ordered_terms
 
 _LONGEST_SUM = 200
+
+PHI2_SOURCE = '''def Phi2(h, k, r):
+    """P(X < h, Y < k) for standard normal X and Y of correlation r, with a small relative error in the tails too."""
+    # It is known at r = -1, and its derivative in r is the density. With r = -cos(2a), the tanh-sinh rule sums that.
+    low, high = min(h, k), max(h, k)
+    total = max(math.erfc(-low / math.sqrt(2)) - math.erfc(high / math.sqrt(2)), 0) / 2
+    end, step = math.acos(max(-1, min(-r, 1))) / 2, 1 / 256
+    for node in range(-840, 841) if end else ():
+        rise = math.exp(math.pi * math.sinh(node * step))
+        angle = end * rise / (1 + rise)
+        weight = step * end * math.cosh(node * step) * rise / (1 + rise) ** 2
+        total += weight * math.exp(-(((h + k) / math.sin(angle)) ** 2 + ((h - k) / math.cos(angle)) ** 2) / 8)
+    return total'''
 
 
 class _Sums(StrPrinter):
@@ -34,20 +47,28 @@ def _sum(terms: list[str]) -> str:
     return terms[0] + "".join(f" - {term[1:]}" if term[0] == "-" else f" + {term}" for term in terms[1:])
 
 
-class TextPrinter(_Sums):
-    """For people to read."""
-
+class _Plain(_Sums):
     def __init__(self) -> None:
         super().__init__({"full_prec": False, "min": -5})
 
     def _print_Exp1(self, constant: Expr) -> str:
         return "exp(1)"
 
+
+class TextPrinter(_Plain):
+    """For people to read."""
+
     def _print_Symbol(self, symbol: sympy.Symbol) -> str:
         return math_text(symbol.name) if isinstance(symbol, Marked) else symbol.name
 
+    def _print_Typeset(self, node: Typeset) -> str:
+        return node.text
 
-class ExprPrinter(TextPrinter):
+    def _print_Phi2(self, node: Expr) -> str:
+        return "Φ₂({}, {}; {})".format(*map(self._print, node.args))
+
+
+class ExprPrinter(_Plain):
     """For `sympy.sympify`, which would take a parameter called beta or E for its own.
 
     >>> ExprPrinter().doprint(sympy.Symbol("beta") * sympy.Symbol("u"))
@@ -61,8 +82,11 @@ class ExprPrinter(TextPrinter):
 
 
 class PythonPrinter(_Sums, PythonCodePrinter):
-    """For a module that imports only `math`."""
+    """For a module that imports only `math`, and holds `PHI2_SOURCE` if it needs it."""
+
+    def _print_Phi2(self, node: Expr) -> str:
+        return f"Phi2({', '.join(map(self._print, node.args))})"
 
     def _print_Symbol(self, symbol: sympy.Symbol) -> str:
         name = "".join(c if c.isascii() and (c.isalnum() or c == "_") else f"u{ord(c):04x}" for c in symbol.name)
-        return f"{name}_" if keyword.iskeyword(name) or name in ("math", "abs", "min", "max", "float") else name
+        return f"{name}_" if keyword.iskeyword(name) or name in ("math", "abs", "min", "max", "float", "Phi2") else name

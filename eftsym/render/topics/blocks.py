@@ -7,6 +7,7 @@ from sympy import Expr
 
 from eftsym.network import layers
 from eftsym.network.arguments import depth
+from eftsym.render.activation_names import activation_section
 from eftsym.render.derivation import Equation, Page, Section, Step
 from eftsym.render.markup import Letter
 from eftsym.render.topics.depth_slope import L, sigma, slope_section
@@ -61,7 +62,7 @@ def network(request: Request) -> Page:
     sections = [
         Section("The network is", code=str(request.written)),
         *(
-            Section("Another activation is", [Equation("", f"{sigma(number)}(x)", each.expression)])
+            activation_section(each, sigma(number), "Another activation")
             for number, each in enumerate(request.others.values(), 1)
         ),
         *_Recursions(recursion, order).sections(),

@@ -1,7 +1,7 @@
 """The one door to every Gaussian average of an activation."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING
 
@@ -38,6 +38,7 @@ if TYPE_CHECKING:
     from eftsym.gaussian.pairs.closed import ClosedPairs
     from eftsym.gaussian.pairs.correlation_map import CorrelationMap
     from eftsym.gaussian.pairs.disc import DiscMap
+    from eftsym.gaussian.power_means import PowerMeans
     from eftsym.gaussian.profile import Profile
     from eftsym.gaussian.variance_map import PowerLaw, VarianceMap
     from eftsym.gaussian.wide_means import WideMeans
@@ -142,6 +143,15 @@ class Dual:
         from eftsym.gaussian.wide_means import WideMeans
 
         return WideMeans(self)
+
+    def power_means(self, wanted: Mapping[tuple[int, ...], int]) -> "PowerMeans":
+        """For one walk through layers: moments and cumulants of σ² and σ′², and their derivatives in the variance.
+
+        A key (a, b) stands for a copies of σ² and b of σ′². Its value is the highest derivative that is wanted.
+        """
+        from eftsym.gaussian.power_means import PowerMeans
+
+        return PowerMeans(self, wanted)
 
     def hermite(self, variances: "ArrayLike", count: int) -> "Array":
         """h_k = E σ(√q Z) He_k(Z)/√k! for k < count, in the shape (variances, count).

@@ -1,5 +1,6 @@
 """A rule as a Python function, for any kind of number."""
 
+from collections import Counter
 from collections.abc import Callable
 from functools import cache
 from typing import Any
@@ -10,8 +11,10 @@ from sympy.printing.str import StrPrinter
 
 class _Printer(StrPrinter):
     def _print_Pow(self, power: sympy.Pow) -> str:
-        # With **, the square of a ball around zero is NaN, and that of a large float raises an error.
-        return f"((_ := {self._print(power.base)}) * _)" if power.exp == 2 else super()._print_Pow(power)
+        # With **, a power of a ball around zero is NaN, and that of a large float raises an error.
+        if power.exp.is_Integer and power.exp > 1:
+            return f"((_ := {self._print(power.base)}){' * _' * (int(power.exp) - 1)})"
+        return super()._print_Pow(power)
 
 
 def _sqrt(value: Any) -> Any:
@@ -32,3 +35,25 @@ def evaluator(formula: sympy.Expr | tuple[sympy.Expr, ...], *symbols: sympy.Symb
     if missing := sympy.Tuple(formula).free_symbols - set(symbols):
         raise ValueError(f"no argument for {missing}")
     return sympy.lambdify(symbols, formula, [{"sqrt": _sqrt}], printer=_Printer, use_imps=False, docstring_limit=0)
+
+
+def nested(polynomial: sympy.Expr) -> sympy.Expr:
+    """By Horner's rule, on the commonest factor first. A long polynomial then takes far fewer operations.
+
+    >>> a, b, c = sympy.symbols("a b c")
+    >>> nested(a * b + a * c + b)
+    a*(b + c) + b
+    """
+
+    def built(terms: list[tuple[sympy.Expr, Counter[sympy.Expr]]]) -> sympy.Expr:
+        parts = []
+        while counts := Counter(base for _, powers in terms for base in powers).most_common(1):
+            [(base, _)] = counts
+            inner = [(number, powers - Counter([base])) for number, powers in terms if base in powers]
+            parts.append(base * built(inner))
+            terms = [term for term in terms if base not in term[1]]
+        return sympy.Add(*parts, *(number for number, _ in terms))
+
+    split = (term.as_coeff_mul() for term in sympy.Add.make_args(polynomial))
+    powers = ((number, [factor.as_base_exp() for factor in factors]) for number, factors in split)
+    return built([(number, Counter({base: int(power) for base, power in each})) for number, each in powers])

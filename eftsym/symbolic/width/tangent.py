@@ -156,7 +156,7 @@ def ntk_recursion() -> Recursion:
     averages: dict[Symbol, Average] = {}
 
     def cumulant(index: Index, derivatives: int = 0) -> Symbol:
-        average = Average(index[0], index[1], derivatives)
+        average = Average(index[0], index[1], int(derivatives))
         averages[average.symbol] = average
         return average.symbol
 

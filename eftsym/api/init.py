@@ -120,7 +120,8 @@ def init(
     if method == "edge":
         setting, remarks = edge_of_block(general, bias) if general else (edge_of_chaos(analysed, bias), [])
         if setting.stability == "unstable":
-            remarks.append(words.instability(None if general else stable_edge(analysed)))
+            echo["_instead"] = None if general else stable_edge(analysed)
+            remarks.append(words.instability(echo["_instead"]))
         fields = vars(Choice.of(setting)) | echo
         return EdgeOfChaos(text, method, words.QUESTIONS[method], (*remarks, *notes), analysed, **fields)
     points, remarks = critical_points_of_block(general) if general else critical_points(analysed)

@@ -36,6 +36,6 @@ Header = Annotated[
     bool | None,
     Option("--header/--no-header", help="Whether a table's first row names the columns; by default its form decides."),
 ]
-Plot = Annotated[str | None, Option(metavar="FILE", help="Draw a picture: .png, .pdf or .svg.")]
+Plot = Annotated[str | None, Option(metavar="FILE", help="Draw a picture: .png, .pdf, .svg or .eps.")]
 Output = Annotated[str | None, Option("-o", "--output", metavar="FILE", help="The file to write.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object instead of a report.")]

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from eftsym.papers.catalogue import PAPERS
 from eftsym.papers.exhibit import Drawing, Erratum, Exhibit, Item, Run
-from eftsym.render.figures import figure_bytes
+from eftsym.render.figures import figure_bytes, screen_width
 from eftsym.render.page import Picture, Section, page
 from eftsym.render.report import Block, Code, Table
 from eftsym.render.results.reproduce import Reproduced
@@ -29,7 +29,9 @@ def sheet(item: Item, exhibit: Exhibit, run: Run) -> Sheet:
     for part in exhibit.parts:
         if isinstance(part, Drawing):
             files[f"{item.name}.png"] = figure_bytes(part.figure)
-        parts.append(Picture(f"{item.name}.png", part.caption, part.alt) if isinstance(part, Drawing) else part)
+            parts.append(Picture(f"{item.name}.png", part.caption, part.alt, screen_width(part.figure)))
+        else:
+            parts.append(part)
     for number, table in enumerate((each for each in tables if isinstance(each, Table)), 1):
         files[f"{item.name}{f'.{number}' * (number > 1)}.csv"] = _csv(table)
     title, lead = item.title, []

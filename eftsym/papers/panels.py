@@ -9,12 +9,14 @@ import numpy as np
 
 from eftsym.codegen.binade_fit import Doubles
 from eftsym.papers.exhibit import Drawing, Exhibit
-from eftsym.render.figures import Figure
+from eftsym.render.figure_text import typeset
+from eftsym.render.figures import legend_below, panel_grid
 from eftsym.render.report import Table
 
 _COLOURS = ("#3d9be0", "#009e73", "#cc79a7")
 _PUBLISHED, _SPREAD = "#d55e00", "#bbbbbb"
 _DECADES_BELOW = 2
+_ROW_INCHES = 1.75
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,22 +53,14 @@ class Panel:
         return float(np.median((values / self.mean)[compared])), float(is_within[compared].mean())
 
 
-def panel_grid(rows: int, columns: int, size: tuple[float, float]) -> tuple[Figure, list[Any]]:
-    import matplotlib.figure  # Slow to load.
-
-    figure = matplotlib.figure.Figure(figsize=(size[0] * columns, size[1] * rows + 0.5), layout="constrained")
-    return figure, list(figure.subplots(rows, columns, squeeze=False).ravel())
-
-
 def compared(panels: Sequence[Panel], columns: int, subject: str, setting: str, every_run: bool = False) -> Exhibit:
     """The figure, and how near each theory comes in each panel."""
-    figure, axes = panel_grid(math.ceil(len(panels) / columns), columns, (12.5 / columns, 2.7))
-    legend: dict[str, Any] = {}
-    for panel, place in zip(panels, axes, strict=True):
+    figure, axes = panel_grid(len(panels), columns, _ROW_INCHES)
+    for at, (panel, place) in enumerate(zip(panels, axes, strict=True)):
         _draw(panel, place, every_run)
-        handles, labels = place.get_legend_handles_labels()
-        legend |= dict(zip(labels, handles, strict=True))
-    figure.legend(legend.values(), legend, loc="outside upper center", ncols=6 if len(legend) < 7 else 3, frameon=False)
+        if at % columns and panel.labels == panels[at - 1].labels:
+            place.set_ylabel("")
+    legend_below(figure, *axes)
     header = (
         "Panel",
         "Published / sampled",
@@ -114,24 +108,31 @@ def _numbers(panels: Sequence[Panel]) -> Iterator[tuple[object, ...]]:
 def _draw(panel: Panel, place: Any, every_run: bool) -> None:
     at, mean, deviation = panel.at, panel.mean, panel.deviation
     if every_run:
-        place.plot(np.tile(at, len(panel.runs)), panel.runs.ravel(), ".", ms=2, color=_SPREAD, label="single runs")
+        place.plot(
+            np.tile(at, len(panel.runs)),
+            panel.runs.ravel(),
+            ".",
+            ms=1,
+            rasterized=True,
+            color=_SPREAD,
+            label="single runs",
+        )
     else:
         place.fill_between(at, mean - deviation, mean + deviation, color=_SPREAD, alpha=0.5, lw=0, label="± 1 s.d.")
     error = deviation / math.sqrt(len(panel.runs))
-    place.errorbar(at, mean, error, fmt="k.", ms=3, lw=0.8, zorder=3, label="sampled mean ± s.e.")
+    place.errorbar(at, mean, error, fmt="k.", ms=2, lw=0.5, zorder=3, label="sampled mean ± s.e.")
     for theory, colour in zip(panel.theories, _COLOURS, strict=False):
         suffix, dashes = (f", {theory.variant}", colour) if theory.variant else ("", _PUBLISHED)
-        solid = {"lw": 1.5} if theory.variant else {"lw": 5, "alpha": 0.6}  # Wide enough to show behind the dots.
+        solid = {"lw": 1} if theory.variant else {"lw": 3, "alpha": 0.6}  # Wide enough to show behind the dots.
         place.plot(at, theory.corrected, color=colour, label=f"corrected{suffix}", **solid)
         # Dots lie over dashes, so that a cut that changes nothing leaves both in sight.
-        broken = {"ls": ":", "lw": 1.8} if theory.variant else {"ls": "--", "lw": 2.5 if panel.theories[1:] else 1.5}
+        broken = {"ls": ":", "lw": 1.2} if theory.variant else {"ls": "--", "lw": 1.6 if panel.theories[1:] else 1}
         place.plot(at, theory.published, color=dashes, label=f"published{suffix}", **broken)
     if panel.without_activation is not None:
-        place.plot(at, panel.without_activation, color=_COLOURS[1], lw=1, label="before the activation, sampled")
+        place.plot(at, panel.without_activation, color=_COLOURS[1], lw=0.7, label="before the activation, sampled")
     if panel.cut_off is not None:
         place.axvline(panel.cut_off, color="k", ls=":", lw=0.8, label="cut-off")
         place.set(yscale="log", ylim=(mean.min() / 10**_DECADES_BELOW, 10 * mean.max()))
         place.minorticks_off()
-    place.set(xlabel=panel.labels[0], ylabel=panel.labels[1])
-    place.set_title(panel.title, fontsize="medium")
-    place.grid(alpha=0.25)
+    place.set(xlabel=typeset(panel.labels[0]), ylabel=typeset(panel.labels[1]), title=typeset(panel.title))
+    place.grid(True)

@@ -7,8 +7,8 @@ from eftsym.api.field import field
 from eftsym.core.sphere_grid import SphereField
 from eftsym.papers import printed
 from eftsym.papers.exhibit import Drawing, Exhibit, Run
-from eftsym.papers.panels import panel_grid
 from eftsym.papers.spectral_tables import rows_to_resolve
+from eftsym.render.figures import PAGE_INCHES, panel_grid
 from eftsym.render.mollweide import draw_mollweide
 from eftsym.render.report import Table
 
@@ -22,7 +22,7 @@ def figure_2(run: Run) -> Exhibit:
 
 
 def _maps(names: Sequence[str], depths: Sequence[int], run: Run) -> Exhibit:
-    figure, panels = panel_grid(len(depths), len(names), (4.4, 3.0))
+    figure, panels = panel_grid(len(depths) * len(names), len(names), min(PAGE_INCHES / len(names) / 2 + 0.85, 2.2))
     rows = []
     for panel, (depth, name) in zip(panels, product(depths, names), strict=True):
         activation, (low, high) = printed.ACTIVATIONS[name], printed.TABLE_3[name][printed.DEPTHS.index(depth)]

@@ -1,6 +1,5 @@
 """Comparisons on shared axes: of activations, and of samples with the theory."""
 
-import textwrap
 from collections.abc import Mapping, Sequence
 from dataclasses import astuple
 from typing import Any
@@ -10,16 +9,20 @@ import numpy as np
 from eftsym.activation.activation import Activation
 from eftsym.checks.statistics import Check
 from eftsym.numerics.arithmetic import DOUBLES, Array
-from eftsym.render.figures import Figure, new_figure
+from eftsym.render.figure_text import shortened, typeset
+from eftsym.render.figures import ACCEPTED, Figure, legend_below, new_figure
 
 _RANGE = 4.0
 _POINTS = 400
+_NAME_INCHES, _CHECK_INCHES = 3.2, 1.6
+_CHECKS_IN_A_ROW = 12
 
 
-def _legend(panel: Any, names: list[str]) -> None:
-    handles = list({line.get_color(): line for line in panel.lines}.values())
-    for text in panel.legend(handles, [textwrap.shorten(name, 36) for name in names]).get_texts():
-        text.set_parse_math(False)
+def _legend(figure: Figure, panel: Any, names: list[str]) -> None:
+    for line, name in zip({line.get_color(): line for line in panel.lines}.values(), names, strict=True):
+        # Matplotlib leaves out a label that starts with an underscore.
+        line.set_label(" " * name.startswith("_") + shortened(name, _NAME_INCHES))
+    legend_below(figure, panel)
 
 
 def activations_figure(activations: Mapping[str, Activation]) -> Figure:
@@ -31,9 +34,9 @@ def activations_figure(activations: Mapping[str, Activation]) -> Figure:
             grid = np.linspace(low, high, _POINTS)[1:-1] if low < high else np.empty(0)
             for panel, formula in zip(panels, (piece.stable, piece.derivative), strict=True):
                 panel.plot(grid, DOUBLES.evaluator(formula)(grid), color=f"C{index}")
-    for panel, label in zip(panels, (r"$\sigma(x)$", r"$\sigma'(x)$"), strict=True):
+    for panel, label in zip(panels, (r"$\sigma(x)$", r"$\sigma\prime(x)$"), strict=True):
         panel.set(xlabel="$x$", ylabel=label, xlim=(-_RANGE, _RANGE))
-    _legend(panels[0], list(activations))
+    _legend(figure, panels[0], list(activations))
     return figure
 
 
@@ -45,21 +48,23 @@ def comparison_figure(depth: int, grid: Array, kernels: Mapping[str, Array], mas
         by_degree.plot(degrees, masses[name][degrees], ".-", color=f"C{index}")
     by_input.set(xlabel="input correlation $u$", ylabel=r"$\kappa_L(u)$")
     by_degree.set(xlabel=r"degree $\ell$ on $S^2$", ylabel=r"$P(X_L = \ell)$", yscale="log")
-    _legend(by_input, list(kernels))
+    _legend(figure, by_input, list(kernels))
     return figure
 
 
 def agreement_figure(title: str, checks: Sequence[Check], limit: float) -> Figure:
     figure, (values, scores) = new_figure(title, 2)
     rows, (theory, sampled, errors, z) = range(len(checks)), np.array([astuple(check)[1:] for check in checks]).T
-    values.plot(theory, rows, "|", markersize=14, label="theory")
+    values.plot(theory, rows, "|", markersize=8, label="theory")
     values.errorbar(sampled, rows, xerr=2 * errors, fmt=".", label="sampled, ±2 errors")
     values.set(xlabel="value", title="Kernels between the inputs")
-    values.legend()
-    scores.axvspan(-limit, limit, color="tab:green", alpha=0.12)
+    scores.axvspan(-limit, limit, color=ACCEPTED, zorder=0)
     scores.plot(z, rows, "o")
-    scores.set(xlabel="z-score", title="Every check, and the accepted band")
+    scores.set(xlabel="$z$-score", title="Every check, and the accepted band")
+    values.set_yticks(rows, [shortened(check.name, _CHECK_INCHES, typeset) for check in checks])
+    scores.set_yticks(rows, [""] * len(checks))
     for panel in values, scores:
-        panel.set_yticks(rows, [check.name for check in checks])
-        panel.invert_yaxis()
+        panel.set_ylim(len(checks) - 0.5, -0.5)
+    figure.add_lines(max(len(checks) - _CHECKS_IN_A_ROW, 0))
+    legend_below(figure, values)
     return figure

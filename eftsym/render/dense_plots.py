@@ -6,12 +6,15 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from eftsym.numerics.arithmetic import Array
-from eftsym.render.figures import Figure, new_figure
+from eftsym.render.figure_text import shortened, typeset
+from eftsym.render.figures import ACCEPTED, Figure, legend_below, legends_under, new_figure
+from eftsym.render.latex import name_latex
 
 if TYPE_CHECKING:
     from eftsym.checks.dense import DenseFindings
 
-_REGIME_COLOURS = {"low-disorder": "tab:blue", "sparse": "tab:green", "high-disorder": "tab:red"}
+_REGIME_COLOURS = {"low-disorder": "#d6e6f4", "sparse": "#dcefdc", "high-disorder": "#f9dcd8"}
+_PARAMETERS = {"cw": "weight variance $C_W$", "cb": "bias variance $C_b$", "bias": r"bias $\Gamma_b$"}
 
 
 def kernel_figure(title: str, grid: Array, curves: Mapping[int, Array], log_gaps: Mapping[float, Array]) -> Figure:
@@ -19,14 +22,13 @@ def kernel_figure(title: str, grid: Array, curves: Mapping[int, Array], log_gaps
     figure, (by_input, by_layer) = new_figure(title, 2)
     by_input.plot([-1, 1], [-1, 1], color="0.7", linestyle=":")
     for depth, values in curves.items():
-        by_input.plot(grid, values, label=f"L = {depth}")
+        by_input.plot(grid, values, label=f"$L = {depth}$")
     by_input.set(xlabel="input correlation $u$", ylabel=r"$\kappa_L(u)$")
     for u, logs in log_gaps.items():
-        by_layer.plot(logs, label=f"u = {u:g}", marker="." if len(logs) < 30 else None)
+        by_layer.plot(logs, label=f"$u = {u:g}$", marker="." if len(logs) < 30 else None)
     by_layer.set(xlabel="layer $l$", ylabel=r"$\log_{10}(1 - \kappa_l(u))$")
     by_layer.xaxis.get_major_locator().set_params(integer=True)
-    by_input.legend()
-    by_layer.legend()
+    legends_under(figure, by_input, by_layer)
     return figure
 
 
@@ -35,13 +37,17 @@ def phases_figure(title: str, name: str, curve: Array, edges: Sequence[float], r
     figure, (panel,) = new_figure(title)
     for index, regime in enumerate(regimes):
         label = regime if regime not in regimes[:index] else None
-        panel.axvspan(edges[index], edges[index + 1], color=_REGIME_COLOURS[regime], alpha=0.15, label=label)
+        panel.axvspan(edges[index], edges[index + 1], color=_REGIME_COLOURS[regime], zorder=0, label=label)
     panel.axhline(1, color="0.5", linestyle=":")
     panel.plot(*curve.T, color="black", marker=".")
-    panel.set_xlabel(name, parse_math=False)
-    panel.set(ylabel=r"slope $\kappa'(1)$", xlim=(edges[0], edges[-1]))
-    panel.legend()
+    panel.set_xlabel(_PARAMETERS.get(name) or shortened(name, panel.room, _parameter))
+    panel.set(ylabel=r"slope $\kappa\prime(1)$", xlim=(edges[0], edges[-1]))
+    legend_below(figure, panel)
     return figure
+
+
+def _parameter(name: str) -> str:
+    return f"${name_latex(name)}$" if name.isascii() else typeset(name)
 
 
 def verification_figure(title: str, grid: Array, kappa: Array, findings: "DenseFindings", limit: float) -> Figure:
@@ -51,26 +57,28 @@ def verification_figure(title: str, grid: Array, kappa: Array, findings: "DenseF
     sampled = [1 - check.sampled for check in checks]
     one_step.errorbar(places, sampled, [2 * check.error for check in checks], fmt="o", label="sampled, ±2 errors")
     one_step.set(xlabel="input correlation $u$", ylabel=r"$\kappa(u)$", title="One layer")
-    one_step.legend()
 
     colours = {u: f"C{index}" for index, u in enumerate(dict.fromkeys(curve.u for curve in findings.curves))}
     for curve in findings.curves:
         means, errors = np.array([(point.mean, 2 * point.error) for point in curve.sampled]).T
         by_layer.plot(curve.theory, color=colours[curve.u], linewidth=1)
-        label = f"u = {curve.u:g}" + (", rescaled" if curve.normalised else "")
-        style = {"fmt": "s", "markerfacecolor": "none", "markersize": 8} if curve.normalised else {"fmt": "."}
+        label = f"$u = {curve.u:g}$" + (", rescaled" if curve.normalised else "")
+        style = (
+            {"fmt": "s", "markerfacecolor": "none", "markersize": 5, "markeredgewidth": 0.6}
+            if curve.normalised
+            else {"fmt": "."}
+        )
         by_layer.errorbar(range(len(means)), means, errors, color=colours[curve.u], label=label, **style)
-    by_layer.set(xlabel="layer $l$", ylabel=r"$1 - \kappa_l(u)$", title="Depth: theory (lines), sampled (marks)")
+    by_layer.set(xlabel="layer $l$", ylabel=r"$1 - \kappa_l(u)$", title="Theory (lines), sampled (marks)")
     if findings.curves:
         by_layer.set_yscale("log")
         by_layer.xaxis.get_major_locator().set_params(integer=True)
-        by_layer.legend(fontsize="small", ncols=3, loc="upper center", bbox_to_anchor=(0.5, -0.14))
     else:
         by_layer.text(0.5, 0.5, "not checked at this width", ha="center", transform=by_layer.transAxes)
 
-    scores.axhspan(-limit, limit, color="tab:green", alpha=0.12, label="accepted")
+    scores.axhspan(-limit, limit, color=ACCEPTED, zorder=0, label="accepted")
     scores.plot(range(1, len(findings.checks) + 1), [check.z for check in findings.checks], "o")
-    scores.set(xlabel="check, in the order of the table", ylabel="z-score", title="Every check")
+    scores.set(xlabel="check, in the order of the table", ylabel="$z$-score", title="Every check")
     scores.xaxis.get_major_locator().set_params(integer=True)
-    scores.legend()
+    legends_under(figure, one_step, by_layer, scores)
     return figure

@@ -1,7 +1,7 @@
 """What every picture shares. Figures are made without pyplot, so no window opens and no state is kept."""
 
 import io
-import textwrap
+import math
 from collections.abc import Callable
 from functools import wraps
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeAlias, TypeVar
@@ -10,15 +10,25 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eftsym.files.outputs import PathLike, destination, writing
+from eftsym.render.figure_text import title_lines
 
 if TYPE_CHECKING:
-    import matplotlib.figure
+    from eftsym.render.journal import JournalFigure
 
-Figure: TypeAlias = "matplotlib.figure.Figure"
+Figure: TypeAlias = "JournalFigure"
 Parameters = ParamSpec("Parameters")
 Value = TypeVar("Value")
 
-PICTURE_SUFFIXES = (".png", ".pdf", ".svg", ".jpg", ".jpeg")
+PICTURE_SUFFIXES = (".png", ".pdf", ".svg", ".eps", ".ps", ".jpg", ".jpeg")
+COLUMN_INCHES, PAGE_INCHES = 3.4, 7.0
+SCREEN_DOTS = 150
+"""Pixels to the inch, in a notebook and on a page. Files have twice as many."""
+ACCEPTED = "#e4f2e4"
+"""The colour of the band in which a z-score passes. Shades are opaque, since PostScript has no transparency."""
+
+_MOST_ACROSS = 3
+_ROW_INCHES = {1: 2.5, 2: 2.4, 3: 2.1}
+_MARGIN, _AXIS_INCHES, _HANDLE_INCHES = 0.15, 0.35, 0.37
 
 
 def with_plot(command: Callable[Parameters, Value]) -> Callable[Parameters, Value]:
@@ -38,14 +48,63 @@ def with_plot(command: Callable[Parameters, Value]) -> Callable[Parameters, Valu
 
 
 def new_figure(title: str, columns: int = 1, **subplot: Any) -> tuple[Figure, list[Any]]:
-    import matplotlib.figure  # Slow to load.
+    """One panel in a journal's column, or several across its page. More than three take several rows.
 
-    figure = matplotlib.figure.Figure(figsize=(1.6 + 4.8 * columns, 4.4), layout="constrained")
-    figure.suptitle(textwrap.shorten(title, 30 + 40 * columns, placeholder=" …"), parse_math=False)
-    panels = list(figure.subplots(1, columns, squeeze=False, subplot_kw=subplot)[0])
+    `title` is plain text, as in a report. The panels' own labels are mathtext.
+    """
+    across = columns if columns <= _MOST_ACROSS else 2 if columns == 4 else _MOST_ACROSS
+    figure, panels = panel_grid(columns, across, _ROW_INCHES[across], **subplot)
+    lines = title_lines(title, figure.get_figwidth() - _MARGIN)
+    figure.suptitle("\n".join(lines))
+    figure.add_lines(len(lines))
     for panel in panels:
-        panel.grid(alpha=0.25)
+        panel.grid(True)
     return figure, panels
+
+
+def panel_grid(count: int, across: int, row_inches: float, **subplot: Any) -> tuple[Figure, list[Any]]:
+    """`count` panels, `across` in each row, with no title."""
+    from eftsym.render.journal import JournalFigure, Panel  # Slow to load.
+
+    rows = math.ceil(count / across)
+    size = COLUMN_INCHES if across == 1 else PAGE_INCHES, rows * row_inches
+    figure = JournalFigure(figsize=size, dpi=SCREEN_DOTS, layout="constrained")
+    grid = figure.add_gridspec(rows, across)
+    return figure, [figure.add_subplot(grid[at], axes_class=Panel, **subplot) for at in range(count)]
+
+
+def legend_below(figure: Figure, *panels: Any) -> None:
+    """One legend for these panels, under the figure, where it can cover no curve."""
+    entries = {
+        label: handle for panel in panels for handle, label in zip(*panel.get_legend_handles_labels(), strict=True)
+    }
+    if entries:
+        columns = _legend_columns(list(entries), figure.get_figwidth() - _MARGIN)
+        figure.legend(entries.values(), entries, loc="outside lower center", ncols=columns)
+        figure.add_lines(math.ceil(len(entries) / columns))
+
+
+def legends_under(figure: Figure, *panels: Any) -> None:
+    """A legend for each of these panels of one row, under the label of its axis."""
+    from matplotlib.transforms import ScaledTranslation  # Slow to load.
+
+    rows = [0]
+    for panel in panels:
+        if labels := panel.get_legend_handles_labels()[1]:
+            columns = _legend_columns(labels, panel.room)
+            lowered = panel.transAxes + ScaledTranslation(0, -_AXIS_INCHES, figure.dpi_scale_trans)
+            panel.legend(loc="upper center", bbox_to_anchor=(0.5, 0), bbox_transform=lowered, ncols=columns)
+            rows.append(math.ceil(len(labels) / columns))
+    figure.add_lines(max(rows))
+
+
+def _legend_columns(labels: list[str], room: float) -> int:
+    from eftsym.render.journal import SMALL_POINTS, inches  # Slow to load.
+
+    widths = np.array([inches(label, SMALL_POINTS) + _HANDLE_INCHES for label in labels])
+    counts = range(len(labels), 1, -1)
+    most = next((count for count in counts if sum(map(max, np.array_split(widths, count))) <= room), 1)
+    return math.ceil(len(labels) / math.ceil(len(labels) / most))
 
 
 def saved(figure: Figure, path: PathLike | None) -> Figure:
@@ -57,8 +116,13 @@ def saved(figure: Figure, path: PathLike | None) -> Figure:
 
 
 def figure_bytes(figure: Figure, format: str = "png") -> bytes:
-    figure.savefig(stream := io.BytesIO(), format=format, dpi=130)
+    figure.savefig(stream := io.BytesIO(), format=format)
     return stream.getvalue()
+
+
+def screen_width(figure: Figure) -> int:
+    """In a page's pixels."""
+    return round(figure.get_figwidth() * SCREEN_DOTS)
 
 
 def correlation_grid() -> NDArray[np.float64]:

@@ -5,16 +5,17 @@ from collections.abc import Sequence
 import numpy as np
 
 from eftsym.numerics.arithmetic import Array
-from eftsym.render.figures import Figure, new_figure
+from eftsym.render.figure_text import literal
+from eftsym.render.figures import Figure, legend_below, new_figure
 
-_MOST_NAMES, _LONGEST_NAME = 16, 22
+_MOST_NAMES, _LONGEST_NAME = 12, 18
 
 
 def diagnosis_figure(title: str, names: Sequence[str], measured: Array, predicted: Array) -> Figure:
     """The arrays have rows for the variance, the correlation and the gradient."""
     figure, panels = new_figure(title, 3)
     places = np.unique(np.linspace(0, len(names) - 1, _MOST_NAMES).round().astype(int))
-    labels = [_shortened(names[at]) for at in places]
+    labels = [literal(_shortened(names[at])) for at in places]
     titles = "Variance", "Correlation of positions, or of examples", "Gradient's squared norm, over the output's"
     for panel, name, *sides in zip(panels, titles, predicted, measured, strict=True):
         sizes = np.concatenate(sides)
@@ -29,11 +30,9 @@ def diagnosis_figure(title: str, names: Sequence[str], measured: Array, predicte
             panel.set_ylim(min(panel.get_ylim()[0], -0.05), 1.05)
         elif not is_wide:
             panel.set_ylim(0, 1.05 * panel.get_ylim()[1])
-        panel.set_xticks(
-            places, labels, rotation=45, ha="right", rotation_mode="anchor", size="small", parse_math=False
-        )
-    if panels[0].lines:
-        figure.legend(handles=list(panels[0].lines), loc="outside right upper")
+        panel.set_xticks(places, labels, rotation=90)
+    figure.add_lines(max(map(len, labels)) // 3)
+    legend_below(figure, *panels)
     return figure
 
 

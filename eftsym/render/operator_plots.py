@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from eftsym.numerics.arithmetic import Array
-from eftsym.render.figures import Figure, new_figure
+from eftsym.render.figures import Figure, legend_below, new_figure
 from eftsym.render.operator_words import spaced
 from eftsym.theory.operator.recursion import Layer
 from eftsym.theory.signal.grid import Grid
@@ -19,17 +19,18 @@ def spectra_figure(title: str, layers: Sequence[Layer]) -> Figure:
     figure, (kernels, reduced, growth) = new_figure(title, 3)
     _draw_spectra(kernels, layers, [layer.kernel.values for layer in layers], "Before the activation", "K(f)")
     _draw_spectra(reduced, layers, [layer.response.reduced.values for layer in layers], "After it", "S(f)")
-    kernels.legend(fontsize="small")
     marker = "." if len(layers) < 40 else None
-    growth.plot([layer.spectral_radius[0] for layer in layers], marker=marker, label="spectral radius")
-    growth.plot([layer.published_gain[0] for layer in layers], marker=marker, linestyle="--", label="published gain")
+    growth.plot([layer.spectral_radius[0] for layer in layers], color="black", marker=marker, label="spectral radius")
+    growth.plot(
+        [layer.published_gain[0] for layer in layers], "--", color="tab:red", marker=marker, label="published gain"
+    )
     growth.axhline(1, color="0.5", linestyle=":")
     if np.isinf(layers[0].spectral_radius[0]):
         growth.text(0.5, 0.7, "infinite", ha="center", transform=growth.transAxes)
         growth.set(xlim=(0, max(len(layers) - 1, 1)), ylim=(0, 2))
     growth.set(xlabel="layer $l$", ylabel="factor for each layer", title="Growth of a perturbation's power")
     growth.xaxis.get_major_locator().set_params(integer=True)
-    growth.legend()
+    legend_below(figure, kernels, growth)
     return figure
 
 
@@ -46,7 +47,7 @@ def _draw_spectra(panel: Any, layers: Sequence[Layer], spectra: Sequence[Array],
         panel.axvline(operator.kmax + 0.5, color="0.5", linestyle=":", label="cut-off")
     if any(spectra[index].any() for index in shown):
         panel.set_yscale("log")
-    panel.set(xlabel="$|f|$", ylabel=f"${name}$", title=title)
+    panel.set(xlabel="wavenumber $f$", ylabel=f"${name}$", title=title)
     panel.xaxis.get_major_locator().set_params(integer=True)
 
 

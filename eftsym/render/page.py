@@ -7,7 +7,7 @@ from functools import cache
 
 import jinja2
 
-from eftsym.render.figures import Figure, figure_bytes
+from eftsym.render.figures import Figure, figure_bytes, screen_width
 from eftsym.render.report import Block
 
 _FORMULA_POINTS = 17
@@ -15,15 +15,17 @@ _FORMULA_POINTS = 17
 
 @dataclass(frozen=True)
 class Picture:
-    """`source` is a data address, or the path of a file relative to the page."""
+    """`source` is a data address, or the path of a file relative to the page. `width` is in its pixels."""
 
     source: str
     caption: str
     alt: str
+    width: int | None = None
 
     @classmethod
     def embedded(cls, figure: Figure, caption: str, alt: str) -> "Picture":
-        return cls("data:image/png;base64," + base64.b64encode(figure_bytes(figure)).decode(), caption, alt)
+        source = "data:image/png;base64," + base64.b64encode(figure_bytes(figure)).decode()
+        return cls(source, caption, alt, screen_width(figure))
 
     @classmethod
     def typeset(cls, latex: str) -> "Picture":

@@ -107,7 +107,7 @@ def moments(result: Moments | MomentsByDepth) -> Parts:
 
 def points(subject: Subject, result: CriticalPoints) -> Parts:
     subject.advice += [f"critical point: {_pair(point)}" for point in result.points if point.holds_variance]
-    caption = "The phases of initialization, with a dot at each critical point."
+    caption = "The phases of initialization. Each critical point is marked, with its stability."
     parts = _with_plot(result, caption) if obstacle(analyse(subject.expression)) is None else _blocks(result)
     return [Heading(f"Critical points ({named('--method', 'point')})"), *parts]
 

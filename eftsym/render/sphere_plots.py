@@ -7,7 +7,7 @@ import numpy as np
 from flint import arb
 
 from eftsym.numerics.arithmetic import Array
-from eftsym.render.figures import Figure, new_figure
+from eftsym.render.figures import Figure, legend_below, new_figure
 
 _MOST_MARKERS = 130
 _LONGEST_LEGEND = 10
@@ -18,7 +18,7 @@ def spectrum_figure(title: str, laws: Mapping[int, tuple[Sequence[arb], Sequence
     figure, (by_degree, beyond) = new_figure(title, 2)
     labelled = {*list(laws)[:: -(-len(laws) // _LONGEST_LEGEND)]}
     for depth, (masses, tails) in laws.items():
-        style = {"label": f"L = {depth}" if depth in labelled else None, "linewidth": 1}
+        style = {"label": f"$L = {depth}$" if depth in labelled else None, "linewidth": 1}
         marker = "." if len(masses) <= _MOST_MARKERS else None
         by_degree.plot(*_logarithms(masses), marker=marker, **style)
         beyond.plot(*_logarithms(tails), marker=marker, **style)
@@ -26,7 +26,7 @@ def spectrum_figure(title: str, laws: Mapping[int, tuple[Sequence[arb], Sequence
     by_degree.xaxis.get_major_locator().set_params(integer=True)
     beyond.set_xscale("symlog", linthresh=1, linscale=0.3)
     beyond.set(xlabel=r"degree $\ell$", ylabel=r"$\log_{10} P(X_L > \ell)$", title="Tail", xlim=(-0.1, None))
-    by_degree.legend()
+    legend_below(figure, by_degree)
     return figure
 
 
@@ -42,10 +42,10 @@ def growth_figure(title: str, depths: Array, variances: Array) -> Figure:
     logs = np.log10(np.where(drawn, variances, np.nan))
     for panel, heading in zip(panels, ("Exponentials are straight", "Powers of $L$ are straight"), strict=True):
         _draw_orders(panel, depths, logs, variances[0])
-        panel.set(xlabel="depth $L$", ylabel=r"$\log_{10}$ variance of the field's derivative", title=heading)
+        panel.set(xlabel="depth $L$", ylabel=r"$\log_{10}$ variance of the derivative", title=heading)
     panels[0].xaxis.get_major_locator().set_params(integer=True)
     panels[1].set_xscale("log")
-    panels[0].legend()
+    legend_below(figure, panels[0])
     return figure
 
 

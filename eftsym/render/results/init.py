@@ -10,10 +10,12 @@ from eftsym.files.outputs import PathLike
 from eftsym.gaussian.dual import dual_of
 from eftsym.render import initialization_words as words
 from eftsym.render.figures import Figure, saved
-from eftsym.render.initialization_plots import fixed_points_figure, phase_diagram, shaping_figure
+from eftsym.render.initialization_plots import shaping_figure
+from eftsym.render.phase_plots import fixed_points_figure, phase_diagram
 from eftsym.render.report import Block, Code, Heading, Table
 from eftsym.render.results.result import OPTIONAL, Result
-from eftsym.theory.signal.criticality import Setting, sampled_edge
+from eftsym.theory.signal.criticality import Setting
+from eftsym.theory.signal.phase_plane import PhasePlane
 from eftsym.theory.signal.shaping import Shape, Shaping
 from eftsym.theory.signal.tuning.block_criticality import sampled_curve
 from eftsym.theory.signal.tuning.block_map import Block as RepeatedBlock
@@ -33,14 +35,19 @@ class _Initialization(Result):
         network = [f"Network: {self.network}"] if self.network else []
         return [Heading(f"{name} of σ(x) = {self.activation}"), *network, self.question]
 
-    def _diagram(self, settings: tuple[Setting, ...], output: PathLike | None) -> Figure:
-        marks = [(float(setting.cb), float(setting.cw)) for setting in settings]
+    def _diagram(self, settings: tuple[Setting, ...], instead: Setting | None, output: PathLike | None) -> Figure:
+        """`instead` is a stable edge of chaos, for where no setting holds its variance."""
         if self._block and not self._block.is_plain:
-            cb, cw = marks[-1] if marks else (0.0, None)
-            around = (cw if self._block.is_normalised else float(settings[-1].variance)) if marks else None
+            last = settings[-1] if settings else None
+            cb = float(last.cb) if last else 0.0
+            around = float(last.cw if self._block.is_normalised else last.variance) if last else None
             title = f"σ(x) = {self.activation}, C_b = {cb:.4g}, in {self.network}"
-            return saved(fixed_points_figure(title, sampled_curve(self._block, cb, around or 1.0), cw), output)
-        return saved(phase_diagram(f"σ(x) = {self.activation}", sampled_edge(self._activation), marks), output)
+            marked = [each for each in settings if float(each.cb) == cb]
+            return saved(fixed_points_figure(title, sampled_curve(self._block, cb, around or 1.0), marked), output)
+        plane = PhasePlane(
+            self._activation, max((float(each.variance) for each in (*settings, instead) if each), default=1)
+        )
+        return saved(phase_diagram(f"σ(x) = {self.activation}", plane, settings, instead), output)
 
 
 @dataclass(frozen=True)
@@ -62,9 +69,11 @@ class Choice(Setting):
 class EdgeOfChaos(Choice, _Initialization):
     """The C_W at which χ⊥ = 1 at a fixed point of the variance."""
 
+    _instead: Setting | None = field(default=None, kw_only=True, repr=False)
+
     def plot(self, output: PathLike | None = None) -> Figure:
         """The phase diagram."""
-        return self._diagram((self,), output)
+        return self._diagram((self,), self._instead, output)
 
     def _report(self) -> list[Block]:
         return [*self._opening("The edge of chaos"), *self._answer(), *self.notes, words.accuracy_in_words(self.cw)]
@@ -80,7 +89,7 @@ class CriticalPoints(_Initialization):
 
     def plot(self, output: PathLike | None = None) -> Figure:
         """The phase diagram."""
-        return self._diagram(self.points, output)
+        return self._diagram(self.points, self.stable_edge, output)
 
     def _report(self) -> list[Block]:
         blocks = [block for point in self.points for block in point._answer()]

@@ -227,13 +227,3 @@ def critical_points(activation: Activation) -> tuple[list[Setting], list[str]]:
     if scan.stopped:
         notes.append(f"Variances above {scan.reached:.3g} were not searched: {scan.stopped}.")
     return points, notes
-
-
-def sampled_edge(activation: Activation) -> tuple[Array, Array, Array]:
-    """C_b, C_W and χ∥ along the edge, for a picture."""
-    curve, rows = EdgeCurve(activation), [np.full((3, 1), np.nan)]
-    with suppress(UndecidedError), np.errstate(all="ignore"):
-        for variances in np.split(np.geomspace(1e-6, 1e6, 960), 24):
-            rows.append(np.array([curve.cb(variances), curve.cw(variances), curve.chi_parallel(variances)]))
-    cb, cw, chi = np.concatenate(rows, axis=1)
-    return cb, cw, chi

@@ -1,0 +1,96 @@
+"""The plain text of reports as Matplotlib's mathtext. A user's text stays text: it can open no formula."""
+
+import re
+from collections.abc import Callable, Iterator
+
+from eftsym.network.names import NAMES
+
+_LONGEST = 400
+"""Characters. No line of a figure holds more, and measuring them is slow."""
+
+_NOTATION = {
+    r"\bC_([WbR])\b": r"C_\1",
+    r"\bΓb\b": r"\\Gamma_b",
+    "χ∥": r"\\chi_\\parallel",
+    "χ⊥": r"\\chi_\\perp",
+    r"\bS\^(\d+|∞)": r"S^{\1}",
+    r"\bkmax\b": r"k_\\mathrm{max}",
+    r"\bx(\d)\b": r"x_\1",
+    r"\b(\d(?:\.\d+)?)e\+?(-?)0*(\d+)\b": r"\1{\\times}10^{\2\3}",
+    r"\b([A-Za-z](?= = |\()|[fx]\b|[α-ω])": r"\1",
+    r"\|f\|": r"|\\,f\\,|",
+}
+_ANY_NOTATION = re.compile("|".join(_NOTATION))
+_ROOTS = re.compile(r" \(√C_[Wb] = [^()]*\)")
+_ACTIVATION, _NETWORK = "σ(x) = ", "in "
+
+
+def literal(text: str) -> str:
+    r"""Mathtext that shows these very characters, on one line.
+
+    >>> print(literal("$a_1$"))
+    \$a_1\$
+    """
+    printable = "".join(each if each.isprintable() else " " for each in text)
+    # A backslash could escape the dollar sign after it, so a sign of the same look stands for it.
+    return printable.replace("\\", "\N{SET MINUS}").replace("$", r"\$")
+
+
+def typeset(text: str) -> str:
+    r"""The same, with the symbols of our reports as mathematics.
+
+    >>> print(typeset("C_W = 2, on S^2"))
+    $C_W$ = 2, on $S^{2}$
+    """
+    parts, done = [], 0
+    for found in _ANY_NOTATION.finditer(text):
+        own = ((re.compile(pattern).match(text, found.start()), latex) for pattern, latex in _NOTATION.items())
+        formula = next(match.expand(latex) for match, latex in own if match)
+        parts += [literal(text[done : found.start()]), f"${formula}$"]
+        done = found.end()
+    return "".join([*parts, literal(text[done:])])
+
+
+def shortened(text: str, room: float, marked: Callable[[str], str] = literal) -> str:
+    """`marked(text)`, with the end of the text cut off if it is wider than `room` inches."""
+    from eftsym.render.journal import inches  # Slow to load.
+
+    kept = min(len(text), _LONGEST)
+    while (width := inches(line := marked(text[:kept]) + "…" * (kept < len(text)))) > room and kept:
+        kept = min(kept - 1, int(kept * room / width))
+    return line
+
+
+def title_lines(title: str, room: float) -> list[str]:
+    """A report's title, such as "σ(x) = tanh(x), C_W = 2, in dense(), act()", broken between its clauses."""
+    from eftsym.render.journal import packed  # Slow to load.
+
+    *clauses, last = (_clause(each, room - 0.1) for each in _clauses(_ROOTS.sub("", title)))
+    return packed([*(f"{each}," for each in clauses), last], room)
+
+
+def _clauses(title: str) -> Iterator[str]:
+    """Commas within brackets divide nothing. Neither do those of a network, which comes last or is in brackets."""
+    start, depth = 0, 0
+    for mark in re.finditer(r"[][()]|[,;] ", title):
+        depth += (mark[0] in "([") - (mark[0] in ")]")
+        if not depth and len(mark[0]) > 1:
+            if title.startswith(_NETWORK, start) and not title.startswith("on ", mark.end()):
+                continue
+            yield title[start : mark.start()]
+            start = mark.end()
+    yield title[start:]
+
+
+def _clause(text: str, room: float) -> str:
+    if text.startswith(_ACTIVATION):
+        return _activation(text.removeprefix(_ACTIVATION), room)
+    if text.startswith(_NETWORK):
+        return shortened(
+            next((_NETWORK + name for name, each in NAMES.items() if text == _NETWORK + each.text), text), room
+        )
+    return shortened(text, room, typeset)
+
+
+def _activation(text: str, room: float) -> str:
+    return shortened(text, room, lambda kept: rf"$\sigma(x)$ = {literal(kept)}")

@@ -9,7 +9,7 @@ import numpy as np
 from eftsym.activation.activation import Activation
 from eftsym.checks.statistics import Check
 from eftsym.numerics.arithmetic import DOUBLES, Array
-from eftsym.render.figure_text import shortened, typeset
+from eftsym.render.figure_text import activation_label, shortened, typeset
 from eftsym.render.figures import ACCEPTED, Figure, legend_below, new_figure
 
 _RANGE = 4.0
@@ -21,7 +21,7 @@ _CHECKS_IN_A_ROW = 12
 def _legend(figure: Figure, panel: Any, names: list[str]) -> None:
     for line, name in zip({line.get_color(): line for line in panel.lines}.values(), names, strict=True):
         # Matplotlib leaves out a label that starts with an underscore.
-        line.set_label(" " * name.startswith("_") + shortened(name, _NAME_INCHES))
+        line.set_label(" " * name.startswith("_") + activation_label(name, _NAME_INCHES))
     legend_below(figure, panel)
 
 

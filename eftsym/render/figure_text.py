@@ -1,8 +1,12 @@
 """The plain text of reports as Matplotlib's mathtext. A user's text stays text: it can open no formula."""
 
 import re
+import warnings
 from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import lru_cache
 
+from eftsym.core.errors import EftsymError
 from eftsym.network.names import NAMES
 
 _LONGEST = 400
@@ -93,4 +97,34 @@ def _clause(text: str, room: float) -> str:
 
 
 def _activation(text: str, room: float) -> str:
-    return shortened(text, room, lambda kept: rf"$\sigma(x)$ = {literal(kept)}")
+    """Its name and formula, or the one that fits; and else the start of its text."""
+    name, formula = _name_and_formula(text)
+    choices = [f"{name}: {formula}" if name and formula else None, name, formula]
+    plain = shortened(text, room, lambda kept: rf"$\sigma(x)$ = {literal(kept)}")
+    return next((each for each in choices if each and _fits(each, room)), plain)
+
+
+def activation_label(text: str, room: float) -> str:
+    """For a legend. `text` is a name, or a formula as it was typed."""
+    name, formula = _name_and_formula(text)
+    label = name if text.isidentifier() else formula
+    return label if label and _fits(label, room) else shortened(text, room)
+
+
+@lru_cache(maxsize=32)
+def _name_and_formula(text: str) -> tuple[str | None, str | None]:
+    from eftsym.render.activation_names import printed  # Slow to load.
+
+    if len(text) <= _LONGEST:
+        with suppress(EftsymError), warnings.catch_warnings(action="ignore"):  # The first reading gave any warning.
+            shown = printed(text, one_line=True)
+            return shown.name, f"${shown.equation}$"
+    return None, None
+
+
+def _fits(mathtext: str, room: float) -> bool:
+    from eftsym.render.journal import inches  # Slow to load.
+
+    with suppress(ValueError, RecursionError):
+        return inches(mathtext) <= room
+    return False

@@ -75,12 +75,14 @@ def panel_grid(count: int, across: int, row_inches: float, **subplot: Any) -> tu
 
 def legend_below(figure: Figure, *panels: Any) -> None:
     """One legend for these panels, under the figure, where it can cover no curve."""
-    entries = {
-        label: handle for panel in panels for handle, label in zip(*panel.get_legend_handles_labels(), strict=True)
-    }
+    entries: list[tuple[Any, str]] = []
+    for panel in panels:
+        listed = {label for _, label in entries}
+        entries += [each for each in zip(*panel.get_legend_handles_labels(), strict=True) if each[1] not in listed]
     if entries:
-        columns = _legend_columns(list(entries), figure.get_figwidth() - _MARGIN)
-        figure.legend(entries.values(), entries, loc="outside lower center", ncols=columns)
+        handles, labels = map(list, zip(*entries, strict=True))
+        columns = _legend_columns(labels, figure.get_figwidth() - _MARGIN)
+        figure.legend(handles, labels, loc="outside lower center", ncols=columns)
         figure.add_lines(math.ceil(len(entries) / columns))
 
 

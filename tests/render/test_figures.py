@@ -19,7 +19,7 @@ from eftsym.render.figures import figure_bytes, legend_below, new_figure
 from eftsym.render.journal import inches
 
 NORMED = "dense(), repeat(depth, residual(act(), dense(), skip=0.8, branch=0.6), layer_norm(), dropout(0.1))"
-LONG = " + ".join(f"sin({k}*x)/{k * k}" for k in range(1, 12))
+LONG = " + ".join(f"sin({k}*x)/{k * k}" for k in range(1, 12)).replace("(1*", "(")
 FIGURES = {
     "kernel": (7.0, lambda: eftsym.kernel("relu", depth=20, bias=0.1)),
     "spectrum": (7.0, lambda: eftsym.spectrum("relu", depth=[1, 2, 3], lmax=8)),
@@ -106,9 +106,21 @@ def test_a_title_breaks_between_clauses_and_names_a_known_network():
     assert title_lines(title, 1.3) == ["model, $C_W$ = 2,", r"$C_b$ = $1{\times}10^{-5}$, in mlp"]
 
 
+@pytest.mark.parametrize(
+    ("activation", "title"),
+    [
+        ("gelu", r"GELU: $\sigma(x) = x \Phi(x)$"),
+        ("selu", "SELU"),
+        ("x^3 + x", r"$\sigma(x) = x^{3} + x$"),
+    ],
+)
+def test_a_title_has_the_activations_name_or_formula(activation, title):
+    assert eftsym.init(activation, method="point").plot().get_suptitle() == title
+
+
 def test_a_formula_that_is_too_long_is_shortened_text():
     (line,) = title_lines(f"σ(x) = {LONG}", 3.2)
-    assert "sin(1*x)/1 + sin(2*x)/4" in line
+    assert "sin(x)/1 + sin(2*x)/4" in line
     assert line.endswith("…")
     assert 2.8 < inches(line) <= 3.2
 

@@ -68,6 +68,11 @@ class Activation:
         left, right = map(_growth_in_words, self.tails)
         return f"{left} on both sides" if left == right else f"{left} on the left, {right} on the right"
 
+    @property
+    def outgrows_powers(self) -> bool:
+        """Whether the bound on a tail is exponential, or faster."""
+        return any("exponential" in _growth_in_words(tail) for tail in self.tails)
+
     def widened(self, radius: float) -> "Activation":
         """The same activation, with its pieces known at least out to `radius`."""
         return self if self.is_complete or radius <= self.window else analyse(self.expression, radius + 0.3)

@@ -58,9 +58,8 @@ def _per_layer(source: PerLayer, flag: str, layers: int) -> tuple[sympy.Expr, ..
 
 def _checked(value: sympy.Expr, flag: str) -> sympy.Expr:
     if value < 0:
-        raise InputError(
-            "out-of-range", f"{named(flag)} is a variance, so it cannot be negative; got {sympy.N(value, 6)}"
-        )
+        what = "a learning rate" if flag.endswith("-rate") else "a variance"
+        raise InputError("out-of-range", f"{named(flag)} is {what}, so it cannot be negative; got {sympy.N(value, 6)}")
     if value != 0 and not _SMALLEST <= float(value) <= _LARGEST:
         raise InputError("out-of-range", f"{named(flag)} must be 0, or from 1e-300 to 1e300; got {sympy.N(value, 6)}")
     return value
@@ -71,12 +70,12 @@ def read_steps(cw: PerLayer, cb: PerLayer, depth: int) -> LayerVariances:
 
     A list may be one longer, as `gram` takes it. Its first value then made layer 0, whose variance is given.
     """
+    return LayerVariances(per_step(cw, "--cw", depth), per_step(cb, "--cb", depth))
 
-    def steps(source: PerLayer, flag: str) -> tuple[sympy.Expr, ...]:
-        values = read_numbers(source, flag)
-        return _per_layer(values[1:] if len(values) == depth + 1 > 1 else values, flag, max(depth, 1))
 
-    return LayerVariances(steps(cw, "--cw"), steps(cb, "--cb"))
+def per_step(source: PerLayer, flag: str, depth: int) -> tuple[sympy.Expr, ...]:
+    values = read_numbers(source, flag)
+    return _per_layer(values[1:] if len(values) == depth + 1 > 1 else values, flag, max(depth, 1))
 
 
 def as_given(values: tuple[sympy.Expr, ...]) -> float | tuple[float, ...]:

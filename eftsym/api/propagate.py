@@ -5,7 +5,8 @@ from typing import overload
 import sympy
 
 from eftsym.activation.activation import Activation
-from eftsym.activation.reading import read_number
+from eftsym.activation.reading import read_number, read_numbers
+from eftsym.api.expansion import Extras, extended
 from eftsym.api.image_inputs import ShapeSource, read_examples
 from eftsym.api.inputs import Constant, Settings, Source, read_activation, read_depth
 from eftsym.api.layer_inputs import LayerVariances, PerLayer, as_given, read_steps, read_variance
@@ -16,14 +17,13 @@ from eftsym.core.naming import arg, named
 from eftsym.files.columns import Choices, Drop
 from eftsym.files.outputs import PathLike
 from eftsym.network.model import Model
+from eftsym.render.earned import earned_array, rounded_up
 from eftsym.render.figures import with_plot
 from eftsym.render.initialization_words import fate_in_words, fate_of, phase_of
 from eftsym.render.results.propagate import (
     NetworkPropagation,
     Propagation,
     PropagationAccuracy,
-    earned_array,
-    rounded_up,
 )
 from eftsym.theory.signal.fixed_points import FixedPoint, fixed_point
 from eftsym.theory.signal.passage.readings import Passage
@@ -41,6 +41,10 @@ def propagate(  # type: ignore[overload-overlap]
     cw: PerLayer = ...,
     cb: PerLayer = ...,
     variance: Constant = ...,
+    order: int | None = ...,
+    ntk: bool = ...,
+    weight_rate: PerLayer | None = ...,
+    bias_rate: PerLayer | None = ...,
     set: Settings = ...,
     plot: PathLike | None = ...,
 ) -> Propagation: ...
@@ -71,6 +75,10 @@ def propagate(
     cw: PerLayer = 1,
     cb: PerLayer = 0,
     variance: Constant = 1,
+    order: int | None = None,
+    ntk: bool = False,
+    weight_rate: PerLayer | None = None,
+    bias_rate: PerLayer | None = None,
     network: NetworkSource | None = None,
     correlation: Constant | None = None,
     input_file: object = None,
@@ -89,6 +97,13 @@ def propagate(
     >>> result = propagate("tanh", cw=2.75, depth=3)
     >>> result.signals, result.phase, f"{result.fixed_point.variance:.6f}"
     ('survive', 'chaotic', '1.157793')
+
+    `order` adds the cumulants of a finite network's variance through 1/n^order. `ntk` adds the NTK and its terms in
+    1/n, for the learning rates `weight_rate` and `bias_rate`, which are C_W and C_b unless given.
+
+    >>> result = propagate("relu", cw=2, depth=3, order=2, ntk=True)
+    >>> result.cumulants["3_2"], result.ntk_statistics.A
+    (array([  0.,  44., 238., 582.]), array([  0.,   8.,  38., 104.]))
 
     With `network`, or with `correlation` or `input_file`, which alone mean "mlp", the result has `steps`. Two inputs
     have the mean square `variance` and the `correlation` (default 0). A step's `gradient` is the squared norm of the
@@ -114,8 +129,10 @@ def propagate(
         for name, value in {"channels": channels, "shape": shape, "drop": drop or None, "header": header}.items():
             if value is not None:
                 raise InputError("usage", f"{named(f'--{name}')} says how to read {arg.input_file}, which is not given")
+    extras = Extras.read(order, ntk, weight_rate, bias_rate)
     if network is None and correlation is None and input_file is None:
-        return _through_stack(activation, required_depth(depth), cw, cb, variance, set)
+        return _through_stack(activation, required_depth(depth), cw, cb, variance, set, extras)
+    extras.refuse_in_network()
     text, analysed = read_activation(activation, set)
     network = "mlp" if network is None else network
     model = model_at_depth(read_model(network, analysed, cw, cb, may_sample=True), depth, may_sample=True)
@@ -147,17 +164,19 @@ def _of_drawn_inputs(model: Model, variance: sympy.Expr, correlation: Constant, 
 
 
 def _through_stack(
-    activation: Source, depth: int, cw: PerLayer, cb: PerLayer, variance: Constant, settings: Settings
+    activation: Source, depth: int, cw: PerLayer, cb: PerLayer, variance: Constant, settings: Settings, extras: Extras
 ) -> Propagation:
     depth = read_depth(depth)
+    cw, cb = read_numbers(cw, "--cw"), read_numbers(cb, "--cb")
     steps, start = read_steps(cw, cb, depth), read_variance(variance, "--variance")
+    rates = extras.rates(cw, cb, start, depth)
     text, analysed = read_activation(activation, settings)
     found = flow(analysed, steps.cw, steps.cb, start).up_to(depth)
     point, signals, summary = _outcome(analysed, steps, start, found)
     columns, errors = (list(zip(*rows, strict=True)) for rows in (found.states, found.errors))
     variances, parallel, perpendicular, vertices = map(earned_array, columns, errors)
     worst = map(max, (errors[0], found.parallel_errors, *errors[2:]))
-    return Propagation(
+    result = Propagation(
         activation=text,
         cw=as_given(steps.cw),
         cb=as_given(steps.cb),
@@ -173,6 +192,7 @@ def _through_stack(
         accuracy=PropagationAccuracy("exact" if found.is_exact else "estimated", *map(rounded_up, worst)),
         _flow=found,
     )
+    return extended(result, analysed, steps, extras, rates)
 
 
 def _outcome(

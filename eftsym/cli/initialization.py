@@ -15,6 +15,10 @@ def propagate(
     cw: Annotated[str, Option(metavar="W[,W…]", help="C_W, the weights' variance times fan-in; or one a layer.")] = "1",
     cb: Annotated[str, Option(metavar="B[,B…]", help="C_b, the biases' variance; or one a layer.")] = "0",
     variance: Annotated[str, Option(metavar="K0", help="The variance of layer 0, or of a network's inputs.")] = "1",
+    order: Annotated[int | None, Option(metavar="N", help="Add the variance's cumulants through 1/n^N.")] = None,
+    ntk: Annotated[bool, Option("--ntk", help="Add the NTK, and its terms in 1/n.")] = False,
+    weight_rate: Annotated[str | None, Option(metavar="R[,R…]", help="For --ntk: λ_W; C_W by default.")] = None,
+    bias_rate: Annotated[str | None, Option(metavar="R[,R…]", help="For --ntk: λ_b; C_b by default.")] = None,
     network: Network = None,
     correlation: Annotated[
         str | None, Option(metavar="U", help="That of a network's two inputs; 0 by default.")

@@ -9,7 +9,7 @@ from scipy.special import ndtr
 
 from eftsym import UndecidedError
 from eftsym.api.inputs import read_activation
-from eftsym.gaussian import variance_rule
+from eftsym.gaussian import adaptive_rule, variance_rule
 from eftsym.gaussian.dual import FOURTH_MOMENT, MEAN, SECOND_MOMENT, SQUARED_SLOPE, VARIANCE_RATE, dual_of
 from eftsym.gaussian.variance_map import VarianceMap
 
@@ -125,7 +125,7 @@ def test_scaling_the_argument_scales_the_variance(exponent):
 
 
 def test_a_growing_wave_keeps_its_rate_and_needs_few_nodes(monkeypatch):
-    monkeypatch.setattr(variance_rule, "_MOST_PANELS", 1000)
+    monkeypatch.setattr(adaptive_rule, "_MOST_PANELS", 1000)
     found, q = averages("x + x*sin(x)/2"), np.array([1e3, 1e8, 1e20, 1e40, 1e100])
     close(found.mean(SECOND_MOMENT, q), 9 / 8 * q)
     close(found.mean(VARIANCE_RATE, q), 9 / 8 + 0 * q)

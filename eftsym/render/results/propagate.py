@@ -1,43 +1,44 @@
 """What `propagate` returns."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass, field
-from decimal import ROUND_UP, Context
 
 import numpy as np
 from flint import arb
 
-from eftsym.core.limits import DOUBLE_DIGITS
 from eftsym.core.scalar import Kind
 from eftsym.files.outputs import PathLike
 from eftsym.network.model import Model
 from eftsym.numerics.arithmetic import Array
-from eftsym.numerics.wide import as_decimal
 from eftsym.render import passage_words
+from eftsym.render.earned import LISTED_ROWS, LOST, earned_cell, earned_digits, earned_entry, listed_layers, rounded_up
 from eftsym.render.figures import Figure, saved
 from eftsym.render.initialization_plots import propagation_figure, steps_figure
-from eftsym.render.phrases import layers_title, shown, with_error
+from eftsym.render.phrases import layers_title, with_error
 from eftsym.render.report import Block, Heading, Table
+from eftsym.render.results.expansion import NtkStatistics
 from eftsym.render.results.result import OPTIONAL, Result
 from eftsym.theory.signal.fixed_points import FixedPoint
 from eftsym.theory.signal.passage.readings import Passage, Reading
 from eftsym.theory.signal.propagation import Flow
 
-_LISTED_ROWS = 25
-_SHOWN_DIGITS = 10
-_LOST = "≈ 0"
-
 
 @dataclass(frozen=True)
 class PropagationAccuracy:
-    """The largest relative error in each array; for χ∥, relative to max(1, |χ∥|). It is 1 if an entry has no digit."""
+    """The largest relative error in each array; for χ∥, relative to max(1, |χ∥|). It is 1 if an entry has no digit.
+
+    A term in 1/n may cancel, so its error is relative to the larger of itself and its unit: K^k for the k-th cumulant,
+    Θ for the shift, Θ² for A and B, and KΘ for D and F.
+    """
 
     kind: Kind
     variance: float
     chi_parallel: float
     chi_perp: float
     vertex: float
+    cumulants: float | None = field(default=None, metadata=OPTIONAL)
+    ntk: float | None = field(default=None, metadata=OPTIONAL)
+    ntk_statistics: float | None = field(default=None, metadata=OPTIONAL)
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +59,13 @@ class Propagation(Result):
     summary: str
     accuracy: PropagationAccuracy
     _flow: Flow = field(repr=False)
+    cumulants: dict[str, Array] | None = field(default=None, metadata=OPTIONAL)
+    """Under "k_j", the coefficient of 1/n^j in the k-th cumulant of the sample variance."""
+    ntk: Array | None = field(default=None, metadata=OPTIONAL)
+    ntk_statistics: NtkStatistics | None = field(default=None, metadata=OPTIONAL)
+    notes: tuple[str, ...] = ()
+    """Which of the terms in 1/n do not exist, and why."""
+    _further: tuple[Block, ...] = field(default=(), repr=False)
 
     def plot(self, output: PathLike | None = None) -> Figure:
         """The variance, χ∥ and χ⊥, and the vertex relative to the squared variance, by layer."""
@@ -69,8 +77,8 @@ class Propagation(Result):
     def _report(self) -> list[Block]:
         accuracy = self.accuracy
         errors = accuracy.variance, accuracy.chi_parallel, accuracy.chi_perp, accuracy.vertex
-        layers = sorted({round(layer) for layer in np.linspace(0, self.depth, _LISTED_ROWS + 1).tolist()})
-        rows = [(layer, *map(_cell, self._flow.states[layer], self._flow.errors[layer])) for layer in layers]
+        layers = listed_layers(self.depth)
+        rows = [(layer, *map(earned_cell, self._flow.states[layer], self._flow.errors[layer])) for layer in layers]
         blocks: list[Block] = [
             Heading(layers_title(self.activation, self.cw, self.cb)),
             self.summary,
@@ -85,9 +93,9 @@ class Propagation(Result):
             how = f"The estimated error is {max(errors):.0e} at most."
         else:
             how = "Only digits that the estimated errors support are shown."
-        if any(_LOST in row for row in rows):
-            how += f" {_LOST} is a value that cancels or underflows to less than its error."
-        return [*blocks, f"At width n, K varies between networks with variance V/n. {how}"]
+        if any(LOST in row for row in rows):
+            how += f" {LOST} is a value that cancels or underflows to less than its error."
+        return [*blocks, f"At width n, K varies between networks with variance V/n. {how}", *self._further, *self.notes]
 
 
 @dataclass(frozen=True)
@@ -146,9 +154,9 @@ class NetworkPropagation(Result):
         steps = tuple(
             Step(
                 name,
-                _entry(reading.variance, error.variance),
+                earned_entry(reading.variance, error.variance),
                 _correlation(reading.correlation),
-                _entry(reading.gradient, error.gradient),
+                earned_entry(reading.gradient, error.gradient),
                 _correlation(among),
                 *(_standard_errors(reading, error) if found.sampling else ()),
             )
@@ -168,9 +176,9 @@ class NetworkPropagation(Result):
         return saved(steps_figure(title, self._passage.names, variance, between, gradient), output)
 
     def _report(self) -> list[Block]:
-        count, half = len(self.steps), _LISTED_ROWS // 5
+        count, half = len(self.steps), LISTED_ROWS // 5
         spread = np.linspace(0, count - 1, 3 * half).round().astype(int).tolist()
-        listed = range(count) if count <= 2 * _LISTED_ROWS else sorted({*range(half), *spread, *range(count)[-half:]})
+        listed = range(count) if count <= 2 * LISTED_ROWS else sorted({*range(half), *spread, *range(count)[-half:]})
         header = ["step", "layer", "variance", "correlation", "gradient"]
         header += ["between positions"] * any(step.position_correlation is not None for step in self.steps)
         worst = max(self.accuracy.variance, self.accuracy.correlation, self.accuracy.gradient)
@@ -194,9 +202,9 @@ class NetworkPropagation(Result):
             among = step.position_correlation
             return [number, step.name, *cells, "" if among is None else f"{among:z.2f}"]
         variance, gradient = (
-            _cell(reading[column], max(error[column], 1e-7)) if error[column] < 0.1 else "?" for column in (0, 2)
+            earned_cell(reading[column], max(error[column], 1e-7)) if error[column] < 0.1 else "?" for column in (0, 2)
         )
-        places = min(6, _earned_digits(error.correlation))
+        places = min(6, earned_digits(error.correlation))
         between = [
             absent if value is None else f"{value:z.{places}f}" if places > 0 else "?"
             for value, absent in ((step.correlation, "undefined"), (step.position_correlation, ""))
@@ -212,35 +220,6 @@ def _standard_errors(reading: Reading, errors: Reading) -> tuple[float, float | 
 
 def _correlation(value: arb | float) -> float | None:
     return None if math.isnan(float(value)) else min(max(float(value), -1.0), 1.0)
-
-
-def rounded_up(error: float) -> float:
-    return float(Context(prec=2, rounding=ROUND_UP).create_decimal_from_float(error))
-
-
-def earned_array(values: Sequence[arb], errors: Sequence[float]) -> Array:
-    entries = list(map(_entry, values, errors))
-    return np.array(entries, dtype=float if all(isinstance(entry, float) for entry in entries) else object)
-
-
-def _entry(value: arb, error: float, most_digits: int = DOUBLE_DIGITS) -> float | str | None:
-    """Past a double's range, the digits that were earned; if there are none, inf or 0."""
-    if value.is_nan():
-        return None
-    digits = min(most_digits, _earned_digits(error))
-    if value == 0 or not value.is_finite() or 1e-307 <= abs(float(value)) < 1e308 or digits < 1:
-        return float(value)
-    return f"{as_decimal(value):.{digits}g}"
-
-
-def _earned_digits(error: float) -> int:
-    return -math.floor(math.log10(error)) - 1
-
-
-def _cell(value: arb, error: float) -> str:
-    if value == 0 and error >= 1:
-        return _LOST
-    return shown(_entry(value, error, _SHOWN_DIGITS), min(_SHOWN_DIGITS, _earned_digits(error)))
 
 
 def _log10(value: arb) -> float:

@@ -9,6 +9,7 @@ from sympy import Expr
 from eftsym.activation.activation import Activation
 from eftsym.certify.balls import precision
 from eftsym.numerics.wide import INFINITY
+from eftsym.symbolic import rules
 from eftsym.symbolic.rules import C_W
 from eftsym.symbolic.width.tangent import BIAS_RATE, NTK_SHIFT, THETA, WEIGHT_RATE, A, B, D, F, ntk_recursion
 from eftsym.theory.signal.expansion.walk import Failure, walk
@@ -28,6 +29,15 @@ class Tangents(NamedTuple):
     D: list[arb]
     F: list[arb]
     failures: list[Failure]
+
+
+def first_ntk(variance: Expr, cw: Expr, cb: Expr, weight_rate: Expr, bias_rate: Expr) -> Expr:
+    """Θ⁰, for the input that gives layer 0 this variance. It is undefined without weights that learn from it."""
+    layer = rules.weighted(rules.INPUT, cw, cb, weight_rate, bias_rate)
+    square, inner = rules.INPUT.covariance(rules.A, rules.A), rules.INPUT.ntk(rules.A, rules.A)
+    if weight_rate == cw:
+        return layer.ntk(rules.A, rules.A).subs(inner, 0) - layer.covariance(rules.A, rules.A) + variance
+    return layer.ntk(rules.A, rules.A).subs({inner: 0, square: (variance - cb) / cw})
 
 
 def tangents(

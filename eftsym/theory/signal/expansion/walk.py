@@ -61,7 +61,8 @@ def walk(
         state = [UNDEFINED if value is _MISSING else value for value in state]
         rows.append(state)
     columns = dict(zip(recursion.formulas, map(list, zip(*rows, strict=True)), strict=True))
-    return Walk(columns, sorted(failures.values(), key=lambda each: (sum(each.average), each.layer)))
+    felt = failures.values() if any(value.is_nan() for row in rows for value in row) else ()
+    return Walk(columns, sorted(felt, key=lambda each: (sum(each.average), each.layer)))
 
 
 @cache

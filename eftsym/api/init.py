@@ -1,31 +1,24 @@
 """`init`: three answers to the question of how to initialize a deep network."""
 
 from dataclasses import replace
-from typing import Any, Literal, get_args, overload
+from typing import Any, Literal, overload
 
 from eftsym.activation.activation import Activation
-from eftsym.activation.reading import read_number
-from eftsym.api.inputs import Constant, Settings, Source, read_activation, read_choice, read_depth
+from eftsym.api.inputs import Constant, Settings, Source, read_activation, read_choice, read_depth, read_settings
 from eftsym.api.layer_inputs import read_variance
-from eftsym.api.network_inputs import NetworkSource, model_at_depth, read_model
-from eftsym.core.caution import warn
+from eftsym.api.network_inputs import NetworkSource, read_model
+from eftsym.api.shaping import shaped_activation
 from eftsym.core.errors import InputError
 from eftsym.core.naming import arg, named
-from eftsym.files.outputs import PathLike
-from eftsym.network.layers import act
-from eftsym.network.model import Model
+from eftsym.files.outputs import PathLike, destination, write_text
 from eftsym.render import initialization_words as words
 from eftsym.render.figures import with_plot
 from eftsym.render.results.init import Choice, CriticalPoints, EdgeOfChaos, ShapedActivation
 from eftsym.theory.signal.criticality import critical_points, edge_of_chaos, obstacle, stable_edge
-from eftsym.theory.signal.shaping import Shaping, shape, tailored_rectifier
 from eftsym.theory.signal.tuning.block_criticality import critical_points_of_block, edge_of_block
 from eftsym.theory.signal.tuning.block_map import Block, repeated_block
-from eftsym.theory.signal.tuning.subnetworks import Wiring, wiring
 
 _FLAGS = {"edge": ("cb",), "point": (), "shape": ("depth", "shaping", "tau", "zeta", "eta")}
-_TARGETS = {"tat": ("tau", 0.3, 0), "dks": ("zeta", 1.5, 1)}
-_LARGEST_TARGET, _ETA = 1e100, 0.9
 
 
 @overload
@@ -38,6 +31,9 @@ def init(
     depth: int | None = ...,
     set: Settings = ...,
     plot: PathLike | None = ...,
+    format: str | None = ...,
+    standalone: bool = ...,
+    output: PathLike | None = ...,
 ) -> EdgeOfChaos: ...
 @overload
 def init(
@@ -48,6 +44,9 @@ def init(
     depth: int | None = ...,
     set: Settings = ...,
     plot: PathLike | None = ...,
+    format: str | None = ...,
+    standalone: bool = ...,
+    output: PathLike | None = ...,
 ) -> CriticalPoints: ...
 @overload
 def init(
@@ -62,6 +61,9 @@ def init(
     eta: Constant | None = ...,
     set: Settings = ...,
     plot: PathLike | None = ...,
+    format: str | None = ...,
+    standalone: bool = ...,
+    output: PathLike | None = ...,
 ) -> ShapedActivation: ...
 @with_plot
 def init(
@@ -77,6 +79,9 @@ def init(
     eta: Constant | None = None,
     set: Settings = None,
     plot: PathLike | None = None,
+    format: str | None = None,
+    standalone: bool = False,
+    output: PathLike | None = None,
 ) -> EdgeOfChaos | CriticalPoints | ShapedActivation:
     """The edge of chaos at `cb` (default 0), the critical points, or the shaping for a network of `depth` layers.
 
@@ -95,24 +100,50 @@ def init(
     '0.214159'
     >>> f"{init('relu', method='shape', network='mlp', depth=50).negative_slope:.6f}"
     '0.430523'
+
+    `format` (text or latex) decides what `str` gives and what is written to `output`. It follows the name of `output`
+    by default.
+
+    >>> "C_W &= 2" in init("relu").latex()
+    True
     """
+    target = None if output is None else destination(output)
+    style = _read_format(format, standalone, target.suffix.lower() if target else "")
     network = "mlp" if network is None and eta is not None else network
     check_flags(method, cb=cb, depth=depth if network is None else None, shaping=shaping, tau=tau, zeta=zeta, eta=eta)
-    if method == "shape":
-        shaping, target = _read_target("tat" if shaping is None else shaping, {"tau": tau, "zeta": zeta})
-        if network is not None:
-            text, analysed = read_activation(activation, set)
-            model = model_at_depth(read_model(network, analysed, None, None), depth)
-            is_tailored = shaping == "tat" and bool(analysed.structure.slopes) and not analysed.structure.is_affine
-            if (tau if is_tailored else eta) is not None:
-                cure = f"{arg.eta} for a σ with two slopes, as ReLU, and {arg.tau} for any other"
-                raise InputError("usage", f"{named('--shaping', 'tat')} takes {cure}; dks takes {arg.zeta}")
-            return _tailored(model, _read_eta(eta), text) if is_tailored else _shaped_in(model, shaping, target, text)
-        if depth is None:
-            raise InputError(
-                "usage", f"{named('--method', 'shape')} needs {arg.depth}, the number of activation layers"
-            )
-        return _shaped(Wiring.plain(read_depth(depth, 1)), depth, shaping, target, *read_activation(activation, set))
+    found = (
+        shaped_activation(activation, network, depth, shaping, tau, zeta, eta, set)
+        if method == "shape"
+        else _critical(activation, method, cb, network, depth, set)
+    )
+    typed = (activation, read_settings(set)) if isinstance(activation, str) else None
+    result = replace(found, _typed=typed, _format=style, _standalone=standalone)
+    if target:
+        write_text(target, f"{result}\n")
+    return result
+
+
+def _read_format(name: str | None, standalone: bool, suffix: str) -> str:
+    if suffix == ".pdf":
+        cure = f"write a .tex file with {arg.standalone}, and run pdflatex on it; a picture goes to {arg.plot}"
+        raise InputError("output", f"cannot write a PDF: {cure}")
+    if name is None:
+        return "latex" if standalone or suffix == ".tex" else "text"
+    if read_choice("--format", name, ("text", "latex")) == "text" and standalone:
+        raise InputError(
+            "usage", f"{arg.standalone} makes a LaTeX document, so it cannot go with {named('--format', name)}"
+        )
+    return name
+
+
+def _critical(
+    activation: Source,
+    method: str,
+    cb: Constant | None,
+    network: NetworkSource | None,
+    depth: int | None,
+    set: Settings,
+) -> EdgeOfChaos | CriticalPoints:
     bias = read_variance(0 if cb is None else cb, "--cb")
     text, analysed = read_activation(activation, set)
     block, echo = _read_block(network, analysed, depth)
@@ -143,29 +174,6 @@ def check_flags(method: str, **flags: object) -> None:
             )
 
 
-def _read_target(shaping: str, given: dict[str, Constant | None]) -> tuple[Shaping, float]:
-    lowered = str(shaping).lower()
-    known = read_choice("--shaping", lowered if lowered in _TARGETS else shaping, get_args(Shaping))
-    (name, default, floor), meaning = _TARGETS[known], words.TARGETS[known]
-    if any(value is not None for other, value in given.items() if other != name):
-        raise InputError(
-            "usage", f"{arg.tau} belongs to {named('--shaping', 'tat')}, and {arg.zeta} to {named('--shaping', 'dks')}"
-        )
-    target = default if given[name] is None else float(read_number(given[name], f"--{name}"))
-    if not floor < target < _LARGEST_TARGET:
-        raise InputError(
-            "out-of-range", f"{named(f'--{name}')} is {meaning}, above {floor} and below 1e100; got {target:g}"
-        )
-    return known, target
-
-
-def _read_eta(eta: Constant | None) -> float:
-    target = _ETA if eta is None else float(read_number(eta, "--eta"))
-    if not 0 < target < 1:
-        raise InputError("out-of-range", f"{arg.eta} is {words.TARGETS['rectifier']}, between 0 and 1; got {target:g}")
-    return target
-
-
 def _read_block(
     network: NetworkSource | None, activation: Activation, depth: int | None
 ) -> tuple[Block | None, dict[str, Any]]:
@@ -175,68 +183,3 @@ def _read_block(
     model = read_model(network, activation, None, None)
     block = Block(model, repeated_block(model.written, None if depth is None else read_depth(depth)))
     return block, {"network": str(model.written), "_block": block}
-
-
-def _wired(model: Model, is_centred: bool) -> tuple[Wiring, list[str]]:
-    found = wiring(model, is_centred)
-    if found.rescaled_sum is not None:
-        warn("the network's sums are not normalised; the shaping is for the network in which they are")
-    return found, words.shaping_notes(model.network, found)
-
-
-def _shaped_in(model: Model, shaping: Shaping, target: float, text: str) -> ShapedActivation:
-    wired, notes = _wired(model, shaping == "dks")
-    found = _shaped(wired, model.network.depth, shaping, target, text, model.activation_of(act()))
-    return replace(found, notes=(*found.notes, *notes), network=str(model.written))
-
-
-def shaped_for_wiring(
-    activation: str, wired: Wiring, depth: int, shaping: str | None, tau: Constant | None, zeta: Constant | None
-) -> ShapedActivation:
-    """For a real model, whose branches need not nest as those of a network's text do."""
-    known, target = _read_target("tat" if shaping is None else shaping, {"tau": tau, "zeta": zeta})
-    return _shaped(wired, depth, known, target, *read_activation(activation))
-
-
-def _tailored(model: Model, target: float, text: str) -> ShapedActivation:
-    if not all(activation.structure.slopes for _, activation in model.activations):
-        cure = f"use {named('--shaping', 'dks')}"
-        raise InputError("usage", f"a tailored rectifier must be the network's only activation; {cure}")
-    wired, notes = _wired(model, False)
-    found, slope = tailored_rectifier(wired, target)
-    return ShapedActivation(
-        text,
-        "shape",
-        words.QUESTIONS["shape"],
-        tuple(notes),
-        model.activation_of(act()),
-        **vars(found),
-        shaping="tat",
-        depth=model.network.depth,
-        target=target,
-        shaped=words.rectifier_formula(float(slope), float(found.output_scale)),
-        torch=words.rectifier_code(float(slope), float(found.output_scale)),
-        network=str(model.written),
-        negative_slope=slope,
-    )
-
-
-def _shaped(
-    wired: Wiring, depth: int, shaping: Shaping, target: float, text: str, activation: Activation
-) -> ShapedActivation:
-    found = shape(activation, shaping, wired, target)
-    numbers = [*map(float, (found.input_scale, found.input_shift, found.output_shift, found.output_scale))]
-    notes = (words.RECTIFIER,) if activation.structure.slopes else ()
-    return ShapedActivation(
-        text,
-        "shape",
-        words.QUESTIONS["shape"],
-        notes,
-        activation,
-        **vars(found),
-        shaping=shaping,
-        depth=depth,
-        target=target,
-        shaped=words.shaped_formula(activation.expression, *numbers),
-        torch=words.shaped_code(*numbers),
-    )

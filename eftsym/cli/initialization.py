@@ -5,8 +5,8 @@ from typing import Annotated
 from typer import Option
 
 import eftsym
-from eftsym.cli.options import Act, Channels, Drop, Header, Json, Network, OptionalDepth, Plot, Set, Shape
-from eftsym.cli.output import answered, show
+from eftsym.cli.options import Act, Channels, Drop, Header, Json, Network, OptionalDepth, Output, Plot, Set, Shape
+from eftsym.cli.output import answered, show, warn
 
 
 def propagate(
@@ -55,7 +55,14 @@ def init(
     ] = None,
     set: Set = None,
     plot: Plot = None,
+    format: Annotated[str | None, Option(metavar="text|latex", help="By default, as -o's name says.")] = None,
+    standalone: Annotated[bool, Option("--standalone", help="A whole LaTeX document.")] = False,
+    output: Output = None,
     json: Json = False,
 ) -> None:
     """Find an initialization at which a deep network trains."""
-    show(answered(eftsym.init, locals()), json)
+    result = answered(eftsym.init, locals())
+    if output is None or json:
+        show(result, json)
+    else:
+        warn(f"wrote {output}")

@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 
 import torch
 
-from eftsym.api.init import init, shaped_for_wiring
+from eftsym.api.init import init
 from eftsym.api.inputs import read_activation
+from eftsym.api.shaping import shaped_for_wiring
 from eftsym.core.errors import InputError
 from eftsym.network import layers
 from eftsym.render.phrases import listed

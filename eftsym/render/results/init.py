@@ -1,16 +1,23 @@
 """What `init` returns."""
 
+import warnings
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from eftsym.activation.activation import Activation
+from eftsym.activation.reading import Formula, read_formula
 from eftsym.core.scalar import Scalar
 from eftsym.files.outputs import PathLike
 from eftsym.gaussian.dual import dual_of
+from eftsym.render import initialization_pages as pages
 from eftsym.render import initialization_words as words
+from eftsym.render.activation_names import activation_section, printed
+from eftsym.render.derivation import Page, Section, as_latex
 from eftsym.render.figures import Figure, saved
 from eftsym.render.initialization_plots import shaping_figure
+from eftsym.render.latex import Printer
 from eftsym.render.phase_plots import fixed_points_figure, phase_diagram
 from eftsym.render.report import Block, Code, Heading, Table
 from eftsym.render.results.result import OPTIONAL, Result
@@ -30,6 +37,38 @@ class _Initialization(Result):
     _activation: Activation = field(repr=False)
     network: str | None = field(default=None, kw_only=True, metadata=OPTIONAL)
     _block: RepeatedBlock | None = field(default=None, kw_only=True, repr=False)
+    _typed: tuple[str, Mapping[str, object]] | None = field(default=None, kw_only=True, repr=False)
+    """The activation as the user wrote it, and its parameters' values."""
+    _format: str = field(default="text", kw_only=True, repr=False)
+    _standalone: bool = field(default=False, kw_only=True, repr=False)
+
+    def latex(self, standalone: bool | None = None) -> str:
+        """Paragraphs for a paper that loads amsmath and amssymb; or a whole document."""
+        title, sections = self._paper()
+        page = Page(title, [activation_section(self._formula), *pages.network_sections(self.network), *sections], [])
+        return as_latex(page, Printer(), self._standalone if standalone is None else standalone)
+
+    def __str__(self) -> str:
+        return self.latex() if self._format == "latex" else super().__str__()
+
+    @property
+    def _formula(self) -> Formula:
+        with warnings.catch_warnings(action="ignore"):  # The first reading gave any warning.
+            return read_formula(*self._typed or (self._activation.expression, None))
+
+    def _paper(self) -> tuple[str, list[Section]]:
+        """The title, and what follows the activation and the network."""
+        raise NotImplementedError
+
+    def _solutions(self, settings: Mapping[str, Setting], instead: Setting | None) -> list[Section]:
+        """`settings` are by the words that introduce them."""
+        sections = pages.problem_sections(self.method, not self._block or self._block.is_plain)
+        for lead, setting in settings.items():
+            sections += pages.setting_sections(setting, lead)
+        sections += pages.remarks(self.notes)
+        sections += pages.setting_sections(instead, "An edge of chaos to use instead") if instead else []
+        shown = [each.cw for each in (*settings.values(), instead) if each]
+        return sections + pages.remarks([words.accuracy_in_words(*shown)] if shown else [])
 
     def _opening(self, name: str) -> list[Block]:
         network = [f"Network: {self.network}"] if self.network else []
@@ -75,6 +114,9 @@ class EdgeOfChaos(Choice, _Initialization):
         """The phase diagram."""
         return self._diagram((self,), self._instead, output)
 
+    def _paper(self) -> tuple[str, list[Section]]:
+        return "The edge of chaos", self._solutions({"The edge": self}, self._instead)
+
     def _report(self) -> list[Block]:
         return [*self._opening("The edge of chaos"), *self._answer(), *self.notes, words.accuracy_in_words(self.cw)]
 
@@ -90,6 +132,11 @@ class CriticalPoints(_Initialization):
     def plot(self, output: PathLike | None = None) -> Figure:
         """The phase diagram."""
         return self._diagram(self.points, self.stable_edge, output)
+
+    def _paper(self) -> tuple[str, list[Section]]:
+        leads = [f"Point {number}" for number in range(1, len(self.points) + 1)]
+        settings = dict(zip(["The point"] if len(leads) == 1 else leads, self.points, strict=True))
+        return "The critical points", self._solutions(settings, self.stable_edge)
 
     def _report(self) -> list[Block]:
         blocks = [block for point in self.points for block in point._answer()]
@@ -120,6 +167,21 @@ class ShapedActivation(Shape, _Initialization):
         original = dual_of(self._activation).profile.values(points)
         return saved(shaping_figure(title, points, original, shaped, self.negative_slope is not None), output)
 
+    @property
+    def _accuracy(self) -> str:
+        return words.accuracy_in_words(self.input_scale) if self.negative_slope is None else words.BY_ROOT_SEARCH
+
+    def _paper(self) -> tuple[str, list[Section]]:
+        kind: str = self.shaping
+        values = {"α": self.input_scale, "β": self.input_shift, "δ": self.output_shift, "γ": self.output_scale}
+        values |= {"Q′(1)": self.variance_slope} if self._activation.structure.slopes else {}
+        if self.negative_slope is not None:
+            kind, values = "rectifier", {"a": self.negative_slope, "γ": self.output_scale}
+        sections = pages.shaping_sections(
+            kind, self.target, self.depth, bool(self.network), values, printed(self._formula).equation
+        )
+        return f"{self.shaping.upper()} shaping", sections + pages.remarks([*self.notes, self._accuracy])
+
     def _report(self) -> list[Block]:
         rows: list[tuple[str, Scalar]] = [
             ("input scale α", self.input_scale),
@@ -141,5 +203,5 @@ class ShapedActivation(Shape, _Initialization):
             f"{reached} = {self.target:g}{among}.{code}",
             Code(self.torch),
             *self.notes,
-            words.accuracy_in_words(self.input_scale) if self.negative_slope is None else words.BY_ROOT_SEARCH,
+            self._accuracy,
         ]

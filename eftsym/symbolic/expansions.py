@@ -14,6 +14,8 @@ from sympy import Expr, S
 
 from eftsym.certify.signs import sign_of_constant
 from eftsym.core.errors import UndecidedError
+from eftsym.core.vocabulary import x
+from eftsym.symbolic.bell import derivative
 
 _Y = sympy.Dummy("y", real=True)
 BEYOND_ALL = sympy.Integer(100)
@@ -138,9 +140,9 @@ class Expander:
         count = min(int(sympy.ceiling(self.span / offset.lowest)), _MOST_TERMS)
         total, power = Expansion({}, (count + 1) * offset.lowest), monomial(0)
         for order in range(count + 1):
-            factor = function.xreplace({_Y: S(centre)}) / sympy.factorial(order)
+            factor = derivative(function.xreplace({_Y: x}), order).xreplace({x: S(centre)}) / sympy.factorial(order)
             if factor.has(sympy.zoo, sympy.nan, sympy.oo, -sympy.oo):
                 raise NoLawError("a logarithm or a root stands in the way of an expansion in powers")
             total = self.plus(total, self.times(monomial(0, factor), power))
-            function, power = function.diff(_Y), self.times(power, offset)
+            power = self.times(power, offset)
         return total

@@ -1,0 +1,111 @@
+"""The variance, the vertex, the NTK and its statistics for large L, at a critical point.
+
+The recursions are those of the expansion in 1/n. They are written for √C_W σ, whose critical C_W is 1.
+"""
+
+from collections.abc import Mapping
+from functools import cache
+from typing import NamedTuple
+
+import sympy
+from sympy import Expr, S, Symbol
+
+from eftsym.symbolic import stack
+from eftsym.symbolic.asymptotics import Solver, Term, differentiated, first_terms
+from eftsym.symbolic.expansions import Expander, Expansion, NoLawError, monomial
+from eftsym.symbolic.origin import cleaned, shortest
+from eftsym.symbolic.rules import C_W
+from eftsym.symbolic.width.kernel import VERTEX, Average, Recursion, coefficient, cumulant_recursion
+from eftsym.symbolic.width.moments import cumulants_from
+from eftsym.symbolic.width.tangent import BIAS_RATE, THETA, WEIGHT_RATE, A, B, D, F, ntk_recursion
+from eftsym.theory.signal.universality import CriticalPoint
+
+QUANTITIES = {"vertex": VERTEX, "ntk": THETA, "A": A, "B": B, "D": D, "F": F}
+CONSTANTS = {name: Symbol(f"c_{name}") for name in ("variance", *QUANTITIES)}
+"""Those that depend on the start."""
+CUMULANTS = 4
+
+_SPANS = sympy.Rational(9, 8), sympy.Rational(17, 8)
+"""Powers of 1/L. The first is just enough for the usual second term."""
+_WHOLE_POLYNOMIALS = S(2 * CUMULANTS)
+_EXACT = Expander(sympy.oo)
+
+
+class Laws(NamedTuple):
+    """Each quantity has its two largest `terms`, or one if no other was found; or else one of the `reasons`."""
+
+    terms: dict[str, list[Term]]
+    reasons: dict[str, str]
+
+
+def laws(point: CriticalPoint, weight_rate: Expr, bias_rate: Expr) -> Laws:
+    ratio = shortest(weight_rate / point.cw)
+    rates = {WEIGHT_RATE: ratio, BIAS_RATE: bias_rate}
+    if point.universality == "scale-invariant":
+        # The solutions are polynomials, whose free constants are their values at layer 0.
+        constants = {THETA: bias_rate + ratio * point.variance}
+    else:
+        constants = {symbol: CONSTANTS[name] for name, symbol in QUANTITIES.items()}
+    solver = cache(lambda span: _solver(point, ntk_recursion(), rates, constants, span))
+    found = Laws({}, {})
+    for name in ("variance", *(QUANTITIES if weight_rate != 0 or bias_rate != 0 else ["vertex"])):
+        try:
+            for span in _SPANS:
+                solution = (
+                    _variance(point, solver(span)) if name == "variance" else solver(span).solution(QUANTITIES[name])
+                )
+                found.terms[name] = first_terms(solution, 2)
+                if len(found.terms[name]) == 2:
+                    break
+        except NoLawError as error:
+            found.reasons[name] = error.message
+    return found
+
+
+def limit_cumulants(point: CriticalPoint) -> list[Expr]:
+    """For small ξ = L/n: the multiple of ξ in the mean of K̂/K, and then that of ξ^(k − 1) in its k-th cumulant."""
+    solver = _solver(point, cumulant_recursion(CUMULANTS - 1), {}, {}, sympy.Rational(1, 8))
+    [variance], found = first_terms(_variance(point, solver), 1), []
+    for k in range(1, CUMULANTS + 1):
+        power = max(k - 1, 1)
+        solution = solver.solution(coefficient(k, power))
+        wanted = -power - k * variance.power
+        assert solution.lowest >= wanted < solution.order
+        found.append(shortest(solution.terms.get(wanted, S.Zero) / variance.factor**k))
+    return found
+
+
+def _variance(point: CriticalPoint, solver: Solver) -> Expansion:
+    return _EXACT.plus(monomial(0, point.variance), solver.distance()) if point.side else monomial(0, point.variance)
+
+
+def _solver(
+    point: CriticalPoint,
+    recursion: Recursion,
+    rates: Mapping[Symbol, Expr],
+    constants: Mapping[Symbol, Expr],
+    span: Expr,
+) -> Solver:
+    averages = {each.symbol: each for each in (*recursion.averages, Average(1))}
+    moments = cache(lambda index: sympy.Dummy("moment"))
+
+    @cache
+    def cumulant(index: tuple[int, int]) -> Expansion:
+        indices = [(a, b) for a in range(index[0] + 1) for b in range(index[1] + 1) if a or b]
+        formula = cumulants_from(moments)(index)
+        return cleaned(_EXACT.of(formula, {moments(each): point.moment(*each, span) for each in indices}))
+
+    def average(symbol: Symbol) -> Expansion | None:
+        if symbol not in averages:
+            return monomial(0, rates[symbol]) if symbol in rates else None
+        series = differentiated(cumulant(averages[symbol][:2]), averages[symbol].derivatives)
+        return series if point.side else monomial(0, series.terms.get(S.Zero, S.Zero))
+
+    second, distance = Average(1).symbol, sympy.Dummy("distance")
+    change = stack.next_variance(1, point.cb, second) - point.variance - distance
+    motion = cleaned(_EXACT.of(change, {second: cumulant((1, 0)), distance: monomial(1)}))
+    steps = {symbol: formula.xreplace({C_W: S.One}) for symbol, formula in recursion.formulas.items()}
+    free = {None: CONSTANTS["variance"], **constants}
+    return Solver(
+        steps, average, motion, lambda each: free.get(each, S.Zero), span if point.side else _WHOLE_POLYNOMIALS
+    )

@@ -143,7 +143,10 @@ def derive(
     echo = [activation_section(request.formula)] if request.formula else []
     page = replace(page, sections=echo + page.sections, steps=page.steps if steps else [])
     text = None if request.written is None else str(request.written)
-    result = Derivation(topic, request.formula.text if request.formula else None, page, style, standalone, text)
+    formula = request.formula
+    result = Derivation(
+        topic, formula.text if formula else None, page, style, standalone, text, formula, request.digits
+    )
     if target:
         write_text(target, f"{result}\n")
     return result

@@ -30,6 +30,7 @@ class Equation:
     """`label` and `relation` are markup. Where `expression` is too long to read, `shown` stands for it on the page.
 
     One without a `name` is only shown. `kind` is `certified` where its decimals are enclosures, right as printed.
+    `where` defines the names that `polishing` has put into `shown`.
     """
 
     name: str
@@ -39,12 +40,18 @@ class Equation:
     kind: Kind = "exact"
     shown: Expr | None = None
     value: Scalar | None = None
+    where: tuple["Equation", ...] = ()
+
+    @property
+    def visible(self) -> Expr:
+        return self.expression if self.shown is None else self.shown
 
     @property
     def sides(self) -> list[tuple[str, Expr]]:
         """What follows the label on the page: each relation, and the expression after it."""
-        visible = self.expression if self.shown is None else self.shown
-        sides = [("≈" if self.relation == "=" and visible.has(sympy.Float) else self.relation, visible)]
+        visible = self.visible
+        is_rounded = any(each.visible.has(sympy.Float) for each in (self, *self.where))
+        sides = [("≈" if self.relation == "=" and is_rounded else self.relation, visible)]
         if self.value and not visible.is_Number:
             sides.append(("≈", sympy.Float(self.value.text, max(len(self.value.text), 15))))
         return sides
@@ -58,7 +65,7 @@ class Section:
     """A sentence of markup, then equations. `identities` are markup too, and `conditions` are on the parameters.
 
     `details` are formulas for programs, which the equations already show to people. `code` follows the sentence, and
-    may be a user's text.
+    may be a user's text. One that `continues` starts no new paragraph.
     """
 
     sentence: str
@@ -67,6 +74,7 @@ class Section:
     conditions: tuple[Boolean, ...] = ()
     details: list[Equation] = field(default_factory=list)
     code: str = ""
+    continues: bool = False
 
     @property
     def formulas(self) -> list[Equation]:
@@ -108,11 +116,15 @@ def as_text(page: Page) -> str:
         lines += [printer.doprint(condition) for condition in section.conditions]
         lines += [equation.text(printer) for equation in section.equations]
         sentence = textwrap.fill(markup.sentence_text(section.sentence), _COLUMNS, break_on_hyphens=False)
-        paragraphs.append("\n".join([sentence, *map(_indented, lines)]))
+        paragraphs.append("\n".join([*_continued(paragraphs, section), sentence, *map(_indented, lines)]))
     if page.steps:
         steps = (f"{n}. {step.text}" for n, step in enumerate(page.steps, 1))
         paragraphs.append("\n".join(["Derivation", *(f"  {step}" for step in steps)]))
     return "\n\n".join(paragraphs)
+
+
+def _continued(paragraphs: list[str], section: Section) -> list[str]:
+    return [paragraphs.pop()] if section.continues else []
 
 
 def _indented(line: str) -> str:
@@ -126,7 +138,8 @@ def as_latex(page: Page, printer: Printer, standalone: bool) -> str:
     for section in page.sections:
         displays = (f"\\begin{{align*}}\n{rows}\n\\end{{align*}}" for rows in _displays(section, printer))
         code = [rf"\texttt{{{_as_latex_text(section.code)}}}"] if section.code else []
-        blocks.append("\n".join([markup.sentence_latex(section.sentence), *code, *displays]))
+        sentence = markup.sentence_latex(section.sentence)
+        blocks.append("\n".join([*_continued(blocks, section), sentence, *code, *displays]))
     if page.steps:
         items = (rf"\item {markup.sentence_latex(step.sentence)}" for step in page.steps)
         blocks.append("\n".join([r"\paragraph{Derivation}", r"\begin{enumerate}", *items, r"\end{enumerate}"]))
@@ -154,8 +167,8 @@ def as_markdown(page: Page, printer: Printer) -> str:
 
 
 def equation_latex(equation: Equation, printer: Printer) -> str:
-    """The whole equation, for any math environment."""
-    rows = _rows([equation], printer)
+    """The whole equation with the definitions of its names, for any math environment."""
+    rows = _rows([equation, *equation.where], printer)
     return rows.replace("&", "", 1) if "\n" not in rows else f"\\begin{{aligned}}\n{rows}\n\\end{{aligned}}"
 
 

@@ -2,20 +2,20 @@
 
 import re
 from dataclasses import dataclass
-from typing import Any
 
 import sympy
 from sympy import Expr, S
 from sympy.printing.latex import LatexPrinter, greek_letters_set
 
 from eftsym.render.latex_width import fits
-from eftsym.render.markup import Marked, Typeset, math_latex
-from eftsym.render.ordering import is_negative, ordered_terms
+from eftsym.render.markup import GREEK_LETTERS, Marked, Typeset, math_latex
+from eftsym.render.ordering import is_negative, is_root, ordered_terms, quotient_of
 
 _WIDEST_NUMERATOR = 12.0
 _WIDEST_EXPONENT = 13.0
 _CAPITALS = {"Gamma", "Delta", "Theta", "Lambda", "Xi", "Sigma", "Phi", "Psi", "Omega"}
 _GREEK = (greek_letters_set - {"omicron"}) | _CAPITALS | {"ell"}
+_LETTERS = {name: letter for letter, name in GREEK_LETTERS.items()} | {"ell": "ℓ"}
 _INDEXED = re.compile(r"([A-Za-z]+)_?([0-9]+(?:_[0-9]+)?|(?<=_)[A-Za-z])")
 
 
@@ -30,6 +30,18 @@ def name_latex(name: str) -> str:
         return f"{name_latex(match[1])}_{{{(',' if max(map(len, indices)) > 1 else '').join(indices)}}}"
     text = re.sub("[^A-Za-z0-9_]", lambda character: f"U{ord(character[0]):04X}", name)
     return r"\mathit{" + text.replace("_", r"\_") + "}"
+
+
+def name_text(name: str) -> str:
+    """The same for plain text.
+
+    >>> name_text("q1"), name_text("alpha_p"), name_text("my_slope")
+    ('q_1', 'α_p', 'my_slope')
+    """
+    if (match := _INDEXED.fullmatch(name)) and (len(match[1]) == 1 or match[1] in _GREEK):
+        indices = match[2].split("_")
+        return f"{name_text(match[1])}_{(',' if max(map(len, indices)) > 1 else '').join(indices)}"
+    return _LETTERS.get(name, name)
 
 
 @dataclass(frozen=True)
@@ -66,15 +78,9 @@ class Printer(LatexPrinter):
         return rf"\frac{{{top or 1}}}{{{bottom}}}"
 
     def product(self, node: Expr) -> Product:
-        number, factors = node.as_coeff_mul(rational=False)
-        top, bottom = sympy.fraction(abs(number)) if number.is_Rational else (abs(number), S.One)
-        above, below = [top] if top != 1 else [], [bottom] if bottom != 1 else []
-        after: list[Expr] = []
-        for factor in sorted((factor for factor in factors if factor != -1), key=self._rank):
-            if factor.is_Pow and factor.exp.is_Rational and factor.exp < 0:
-                below.append(sympy.Pow(factor.base, -factor.exp))
-            else:
-                (after if self._stands_alone(factor) else above).append(factor)
+        factors, below = quotient_of(node)
+        after = [factor for factor in factors if self._stands_alone(factor)]
+        above = [factor for factor in factors if factor not in after]
         if after and any(factor.has(sympy.Add, sympy.Function) for factor in below):
             inside = [factor for factor in after if factor.is_Function or (factor.is_Add and self._is_flat(factor))]
             above, after = above + inside, [factor for factor in after if factor not in inside]
@@ -90,14 +96,6 @@ class Printer(LatexPrinter):
     def unsigned(self, term: Expr) -> str:
         return _bracketed(self.flat(term)) if term.is_Add else self.flat(term).removeprefix("-").lstrip()
 
-    def _rank(self, factor: Expr) -> tuple[Any, ...]:
-        base = factor.base if factor.is_Pow else factor
-        is_root = factor.is_Pow and factor.exp.is_Rational and factor.exp.q == 2
-        kind = 4 if base.is_Function or type(base) is Marked else 3 if base.is_Add else 1 if base.is_Symbol else 0
-        kind = 5 if factor.is_Pow and not factor.exp.is_number else kind
-        text = self.flat(base)
-        return kind + is_root / 2, text in ("x", "u"), len(text), text
-
     def _is_flat(self, node: Expr) -> bool:
         return r"\frac" not in self.flat(node)
 
@@ -107,7 +105,7 @@ class Printer(LatexPrinter):
         return bool(factor.is_Add and not (self._is_flat(factor) and fits(self.flat(factor), _WIDEST_NUMERATOR)))
 
     def _side_by_side(self, factors: list[Expr]) -> str:
-        roots = [factor for factor in factors if factor.is_Pow and factor.exp is S.Half]
+        roots = list(filter(is_root, factors))
         texts = []
         for factor in factors:
             if len(roots) < 2 or factor not in roots:

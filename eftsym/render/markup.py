@@ -74,6 +74,10 @@ class Letter(Marked):
     """One that is short enough to stand in a fraction."""
 
 
+class Abbreviation(Letter):
+    """A name that a page gives to a part of its formulas."""
+
+
 class Typeset(sympy.AtomicExpr):
     """A formula that is already set, as LaTeX and as text."""
 
@@ -113,7 +117,8 @@ def math_latex(markup: str) -> str:
     if isinstance(markup, Label):
         return markup.latex
     named = _OPERATORS.sub(r"\\operatorname{\1}", _BINOMIAL.sub(r"\\binom{\1}{\2}", markup))
-    return re.sub(r" (?=[_^({'])|\\,(?=\[)", "", named.replace("χ̃", r"\tilde χ").translate(_TO_LATEX))
+    latex = named.replace("χ̃", r"\tilde χ").translate(_TO_LATEX)
+    return re.sub(r" (?=[_^({'},) ])|\\,(?=\[)| $", "", latex)
 
 
 def math_text(markup: str) -> str:
@@ -122,7 +127,7 @@ def math_text(markup: str) -> str:
     κ_L^(2)(1)
     """
     bare = re.sub(r"\{(\(.{1,3}\)|[0-9]+|.)\}", r"\1", markup)
-    return re.sub(r"√\{(.+?)\}", r"√(\1)", bare).replace("𝔼", "E")
+    return re.sub(r"√\{(.+?)\}", r"√(\1)", bare).replace("𝔼", "E").replace("′′", "″")
 
 
 def sentence_latex(markup: str) -> str:

@@ -1,9 +1,13 @@
-"""The order in which a person would write the terms of a sum."""
+"""The order in which a person would write the terms of a sum, and the factors of a product."""
 
 from functools import lru_cache
 
 import sympy
-from sympy import Expr
+from sympy import Expr, S
+
+from eftsym.render.markup import Abbreviation, Marked
+
+_SCALES = ("C_W", "C_b", "lambda_W", "lambda_b", "λ_W", "λ_b")
 
 
 @lru_cache(maxsize=4096)
@@ -25,6 +29,45 @@ class InOrder(sympy.Add):
 def is_negative(term: Expr) -> bool:
     """Whether it is written with a minus sign in front."""
     return bool(term.as_coeff_Mul()[0].is_extended_negative)
+
+
+def quotient_of(product: Expr) -> tuple[list[Expr], list[Expr]]:
+    """The factors above and below the bar, in order and without the sign. √2/(2√π) becomes 1/(√2 √π)."""
+    number, factors = product.as_coeff_mul(rational=False)
+    top, bottom = sympy.fraction(abs(number)) if number.is_Rational else (abs(number), S.One)
+    above, below = [], []
+    for factor in sorted((factor for factor in factors if factor != -1), key=_rank):
+        if factor.is_Pow and factor.exp.is_Rational and factor.exp < 0:
+            below.append(factor.base if factor.exp == -1 else sympy.Pow(factor.base, -factor.exp, evaluate=False))
+        else:
+            above.append(factor)
+    root = next((factor for factor in above if is_root(factor) and factor.base.is_Integer), None)
+    if root is not None and bottom % root.base == 0 and any(map(is_root, below)):
+        above.remove(root)
+        below.insert(next(index for index, factor in enumerate(below) if is_root(factor)), root)
+        bottom /= root.base
+    return [top] * (top != 1) + above, [bottom] * (bottom != 1) + below
+
+
+def is_root(factor: Expr) -> bool:
+    return bool(factor.is_Pow and factor.exp is S.Half)
+
+
+def _rank(factor: Expr) -> tuple[object, ...]:
+    """Numbers, scales, symbols, sums, exponentials, functions; and a root after its like."""
+    base = factor.base if factor.is_Pow else factor
+    if factor is S.Exp1 or isinstance(factor, sympy.exp):
+        kind = 3.8
+    elif factor.is_Pow and not factor.exp.is_number:
+        kind = 5
+    else:
+        kind = 4 if base.is_Function or type(base) is Marked else 3 if base.is_Add else 1 if base.is_Symbol else 0
+    kind += bool(factor.is_Pow and factor.exp.is_Rational and factor.exp.q == 2) / 2
+    if not base.is_Symbol:
+        return kind, 4 + (base is S.Pi), len(base.args), base.sort_key()
+    name = base.name
+    place = 0 if name in _SCALES else 3 if isinstance(base, Abbreviation) or "⟨" in name else 1 + (name in ("x", "u"))
+    return kind, place, name[0].lower(), (len(name), name)
 
 
 def _by_degree(total: Expr) -> list[Expr]:

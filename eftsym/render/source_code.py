@@ -6,11 +6,13 @@ from typing import Any
 
 import sympy
 from sympy import Expr
+from sympy.printing.precedence import PRECEDENCE
 from sympy.printing.pycode import PythonCodePrinter
 from sympy.printing.str import StrPrinter
 
+from eftsym.render.latex import name_text
 from eftsym.render.markup import Marked, Typeset, math_text
-from eftsym.render.ordering import ordered_terms
+from eftsym.render.ordering import is_negative, is_root, ordered_terms, quotient_of
 
 _LONGEST_SUM = 200
 
@@ -59,10 +61,37 @@ class TextPrinter(_Plain):
     """For people to read."""
 
     def _print_Symbol(self, symbol: sympy.Symbol) -> str:
-        return math_text(symbol.name) if isinstance(symbol, Marked) else symbol.name
+        return math_text(symbol.name) if isinstance(symbol, Marked) else name_text(symbol.name)
+
+    def _print_Mul(self, product: Expr) -> str:
+        above, below = map(self._factors, quotient_of(product))
+        bar = "" if not below else f"/{below[0]}" if len(below) == 1 else f"/({'*'.join(below)})"
+        return "-" * is_negative(product) + ("*".join(above) or "1") + bar
+
+    def _factors(self, factors: list[Expr]) -> list[str]:
+        """With one root for all."""
+        roots, texts = list(filter(is_root, factors)), []
+        for factor in factors:
+            if len(roots) < 2 or factor not in roots:
+                texts.append(self.parenthesize(factor, PRECEDENCE["Mul"]))
+            elif factor is roots[-1]:
+                texts.append(f"sqrt({'*'.join(self.parenthesize(root.base, PRECEDENCE['Mul']) for root in roots)})")
+        return texts
+
+    def _print_Pi(self, constant: Expr) -> str:
+        return "π"
 
     def _print_Typeset(self, node: Typeset) -> str:
         return node.text
+
+    def _print_Infinity(self, node: Expr) -> str:
+        return "∞"
+
+    def _print_Phi(self, node: Expr) -> str:
+        return f"Φ({self._print(node.args[0])})"
+
+    def _print_phi(self, node: Expr) -> str:
+        return f"φ({self._print(node.args[0])})"
 
     def _print_Phi2(self, node: Expr) -> str:
         return "Φ₂({}, {}; {})".format(*map(self._print, node.args))

@@ -11,10 +11,8 @@ from itertools import takewhile
 
 from eftsym.activation import catalogue
 from eftsym.activation.notation.parsing import Node, first_token, last_token, subtrees, tokens_of
-from eftsym.render.latex import joined, name_latex
-from eftsym.render.markup import GREEK_LETTERS
+from eftsym.render.latex import joined, name_latex, name_text
 
-_LETTERS = {name: letter for letter, name in GREEK_LETTERS.items()}
 _RELATIONS = {"<=": (r"\leq", "≤"), ">=": (r"\geq", "≥"), "!=": (r"\neq", "≠"), "==": ("=", "==")}
 _CONSTANTS = {"pi": (r"\pi", "π"), "e": ("e", "e"), "inf": (r"\infty", "∞")}
 _FENCES = {"||": ("|", "|"), "⌊⌋": (r"\lfloor ", r"\rfloor "), "⌈⌉": (r"\lceil ", r"\rceil ")}
@@ -45,8 +43,7 @@ class Piece:
 
 
 def name_piece(name: str) -> Piece:
-    stem, bar, index = name.partition("_")
-    return Piece(name_latex(name), _LETTERS.get(stem, stem) + bar + index)
+    return Piece(name_latex(name), name_text(name))
 
 
 def _listed(pieces: Sequence[Piece], latex: str, text: str, binding: Binding) -> Piece:

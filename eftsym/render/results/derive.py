@@ -7,18 +7,22 @@ from typing import Any
 
 import sympy
 
+from eftsym.activation.reading import Formula
+from eftsym.core.limits import DOUBLE_DIGITS
 from eftsym.core.scalar import Kind, Scalar
 from eftsym.render import derivation, markup
 from eftsym.render.derivation import Page
 from eftsym.render.latex import Printer
+from eftsym.render.polishing import polished
 from eftsym.render.source_code import ExprPrinter
 
 
 @dataclass(frozen=True)
 class DerivedFormula:
-    """`expr` is text for `sympy.sympify`, and `latex` the whole equation. A constant also has a `value`.
+    """`expr` is text for `sympy.sympify`, and `latex` the whole equation, with any names that it uses.
 
-    `kind` is `exact`, or `certified` where it holds decimals, which are right as printed.
+    A constant also has a `value`. `kind` is `exact`, or `certified` where it holds decimals, which are right as
+    printed.
     """
 
     name: str
@@ -47,6 +51,12 @@ class Derivation:
     _format: str = field(repr=False)
     _standalone: bool = field(repr=False)
     network: str | None = None
+    _formula: Formula | None = field(default=None, repr=False)
+    _digits: int = field(default=DOUBLE_DIGITS, repr=False)
+
+    @cached_property
+    def _shown(self) -> Page:
+        return polished(self._page, self._formula, self._digits)
 
     @cached_property
     def _printer(self) -> Printer:
@@ -59,13 +69,14 @@ class Derivation:
             DerivedFormula(
                 e.name, printer.doprint(e.expression), derivation.equation_latex(e, self._printer), e.kind, e.value
             )
-            for e in self._page.formulas
+            for e in self._shown.formulas
         )
 
     @property
     def notes(self) -> list[str]:
         """The sentences that go with the formulas."""
-        return [f"{markup.sentence_text(each.sentence)} {each.code}".rstrip() for each in self._page.sections]
+        sections = (each for each in self._shown.sections if not (each.continues and each.equations))
+        return [f"{markup.sentence_text(each.sentence)} {each.code}".rstrip() for each in sections]
 
     @property
     def assumptions(self) -> list[str]:
@@ -90,7 +101,7 @@ class Derivation:
 
     def latex(self, standalone: bool | None = None) -> str:
         """Paragraphs for a paper that loads amsmath and amssymb; or a whole document."""
-        return derivation.as_latex(self._page, self._printer, self._standalone if standalone is None else standalone)
+        return derivation.as_latex(self._shown, self._printer, self._standalone if standalone is None else standalone)
 
     def python(self) -> str:
         """A module with one function for each formula."""
@@ -98,8 +109,8 @@ class Derivation:
 
     def __str__(self) -> str:
         if self._format == "text":
-            return derivation.as_text(self._page)
+            return derivation.as_text(self._shown)
         return self.latex() if self._format == "latex" else self.python()
 
     def _repr_markdown_(self) -> str:
-        return derivation.as_markdown(self._page, self._printer)
+        return derivation.as_markdown(self._shown, self._printer)

@@ -15,7 +15,7 @@ from eftsym.gaussian.dual import Means, kernel_derivatives
 from eftsym.render.derivation import Equation, Page, Section, Step
 from eftsym.render.markup import Marked
 from eftsym.render.ordering import InOrder
-from eftsym.render.topics.request import Request, evaluated
+from eftsym.render.topics.request import Request, evaluated, in_decimals
 from eftsym.symbolic import depth, sphere
 from eftsym.symbolic.bell import composition_derivatives, numbered
 from eftsym.symbolic.depth import Growth
@@ -105,7 +105,7 @@ class _Solution:
             is_polynomial = expression.free_symbols == {depth.L} and expression.is_polynomial()
             return replace(equation, expression=factored(expression, monic=True) if is_polynomial else expression)
         if shown is None:
-            shown = self.means.in_decimals(_with_named_slope(equation.expression).xreplace(self.values))
+            shown = in_decimals(_with_named_slope(equation.expression).xreplace(self.values), self.means)
         exactly = len(self.values) <= _HIGHEST_EXACT_ORDER
         return evaluated(replace(equation, expression=expression, shown=shown), self.means, exactly)
 

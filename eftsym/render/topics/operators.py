@@ -51,7 +51,7 @@ def _corrected(request: Request) -> list[Section]:
     derived, variance, means = operator_series(request.formula, order, request.variance, request.digits)
     if variance == V:
         return _sections(derived, "For this activation", None)
-    fixed = Section("The coefficients hold at one variance, by default 1:", [Equation("", "V", variance)])
+    fixed = Section("The coefficients hold at one variance:", [Equation("", "V", variance)])
     return [fixed, *_sections(derived, "For this activation", means)]
 
 
@@ -65,7 +65,6 @@ def _published(request: Request) -> list[Section]:
         taylor, subject = [*numbered("s", order, first=0), sympy.S.Zero], f"for {_polynomial(order)}"
     warning = Section(
         "The printed series miscounts the channels and omits self-contractions, so it disagrees with sampled networks."
-        " The corrected one is the default."
     )
     return [*_sections(series.published_series(taylor), f"At width $n$, {subject}", None), warning]
 

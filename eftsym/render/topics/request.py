@@ -11,9 +11,13 @@ from eftsym.core.errors import InputError
 from eftsym.core.naming import arg
 from eftsym.gaussian.dual import Enclosed, Means
 from eftsym.network.description import Network
+from eftsym.render.collecting import collected
+from eftsym.render.decimals import multiplied_out
 from eftsym.render.derivation import Equation
+from eftsym.render.layout import size
 
-_READABLE_OPERATIONS = 45
+_READABLE_SIZE = 50
+_LARGEST_COLLECTED = 600
 _READABLE_DIGITS = 40
 
 
@@ -56,13 +60,22 @@ def evaluated(equation: Equation, means: Means | None, exactly: bool = True) -> 
     if all(isinstance(symbol, Enclosed) for symbol in expression.free_symbols):
         equation = replace(equation, value=means.scalar(expression))
     if expression.has(Enclosed) or not exactly:
-        decimals = means.in_decimals(expression)
+        decimals = in_decimals(expression, means)
         return replace(equation, expression=decimals, kind="certified" if decimals.has(sympy.Float) else "exact")
     if equation.shown is None and not _is_readable(expression):
-        return replace(equation, shown=means.in_decimals(expression))
+        return replace(equation, shown=in_decimals(expression, means))
     return equation
 
 
+def in_decimals(formula: Expr, means: Means) -> Expr:
+    """Multiplied out, with one certified decimal for each product of symbols."""
+    variables = {symbol for symbol in formula.free_symbols if not isinstance(symbol, Enclosed)}
+    return multiplied_out(formula, variables, means.in_decimals)
+
+
 def _is_readable(expression: Expr) -> bool:
+    if size(expression) > _LARGEST_COLLECTED:
+        return False
+    expression = collected(expression)
     longest = max((len(str(number)) for number in expression.atoms(sympy.Rational)), default=0)
-    return longest <= _READABLE_DIGITS and sympy.count_ops(expression) <= _READABLE_OPERATIONS
+    return longest <= _READABLE_DIGITS and size(expression) <= _READABLE_SIZE

@@ -153,6 +153,14 @@ class Dual:
 
         return PowerMeans(self, wanted)
 
+    def diverges(self, powers: tuple[int, ...], variance: arb) -> bool:
+        """Whether E σ^(2a) σ′^(2b) does at (a, b): by an unbounded slope, or a tail that may outgrow the Gaussian."""
+        if powers[1] and self.activation.roughness <= 1 - sympy.Rational(1, 2 * powers[1]):
+            return True
+        growths = (term for tail in self.activation.tails for term in (tail.high or {}).items())
+        rates = (rate for power, rate in growths if power == 2 and rate > 0)
+        return any(not 4 * sum(powers) * rate * variance < 1 for rate in rates)
+
     def hermite(self, variances: "ArrayLike", count: int) -> "Array":
         """h_k = E σ(√q Z) He_k(Z)/√k! for k < count, in the shape (variances, count).
 

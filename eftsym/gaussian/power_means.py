@@ -61,14 +61,6 @@ class PowerMeans:
         centred = self._centred(variance)
         return self._table(variance, drift, centred, moments_from(_shifted_cumulants(centred)))
 
-    def diverges(self, index: Index, variance: arb) -> bool:
-        """By a slope that is unbounded, or by a tail that may outgrow the Gaussian."""
-        activation = self._dual.activation
-        if index[1] and activation.roughness <= 1 - sympy.Rational(1, 2 * index[1]):
-            return True
-        rates = (tail.high.get(2.0, ZERO) for tail in activation.tails if tail.high)
-        return any(not 4 * sum(index) * rate * variance < 1 for rate in rates if rate > 0)
-
     def _table(self, variance: arb, drift: float, centred: _Centred, series: Callable[[Index], arb_poly]) -> Table:
         table, inverse = {}, 1 / variance if variance > 0 else ZERO
         for index, order in self._wanted.items():
@@ -77,7 +69,7 @@ class PowerMeans:
                 blurred = (found[j] + found[j + 1] * arb(0, drift * (j + 1)) for j in range(order + 1))
                 table[index] = [each * (factor * math.factorial(j) * inverse**j) for j, each in enumerate(blurred)]
             else:
-                table[index] = [INFINITY if self.diverges(index, variance) else UNDEFINED] * (order + 1)
+                table[index] = [INFINITY if self._dual.diverges(index, variance) else UNDEFINED] * (order + 1)
         return table
 
     def _centred(self, variance: arb) -> _Centred:
@@ -114,7 +106,7 @@ class PowerMeans:
         assert shape is not None
         series = {}
         for (a, b), order in self._needed.items():
-            if not self.diverges((a, b), ZERO):
+            if not self._dual.diverges((a, b), ZERO):
                 power = a * shape.degree + b * (shape.degree - 1)
                 sides = (shape.left ** (2 * (a + b)) + shape.right ** (2 * (a + b))) * shape.degree ** (2 * b)
                 mean = ball(sides * expectation([(x ** (2 * power), sympy.S.Zero, sympy.oo)])) if sides else ZERO
@@ -130,7 +122,7 @@ class PowerMeans:
         series = {
             index: arb_poly([mean * arb(1, 4 * EPSILON * sum(index))])
             for index, mean in means.items()
-            if mean.is_finite() and not self.diverges(index, ZERO)
+            if mean.is_finite() and not self._dual.diverges(index, ZERO)
         }
         return _Centred(series, (ZERO, ZERO), (arb(1), arb(1)))
 
@@ -140,7 +132,7 @@ class PowerMeans:
         return (rule if rule.serves_range else self._new_rule(variance, 1)).centred(variance)
 
     def _new_rule(self, top: float, span: int = 4) -> "_PowerRule":
-        finite = {index: order for index, order in self._needed.items() if not self.diverges(index, ZERO)}
+        finite = {index: order for index, order in self._needed.items() if not self._dual.diverges(index, ZERO)}
         means = [self._dual.mean(average, [top / span, top]) for average in (SECOND_MOMENT, SQUARED_SLOPE)]
         return _PowerRule(self._dual.activation, top, finite, np.array(means))
 

@@ -109,6 +109,10 @@ class Means:
             return S.Zero
         if closed := closed_means(self.activation.expression, S.One, [integrand]):
             return closed[0]
+        return self.enclosed(integrand)
+
+    def enclosed(self, integrand: Integrand) -> Expr:
+        """With no search for a closed form."""
         symbol = Enclosed("mean")
         self._integrands[symbol] = integrand
         self._balls.clear()

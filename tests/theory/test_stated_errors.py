@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from eftsym import UndecidedError, classify, fno, gram, init, kernel, propagate
 from eftsym.activation.activation import Activation
 from eftsym.api.inputs import read_activation
-from eftsym.gaussian import mesh, variance_rule
+from eftsym.gaussian import adaptive_rule, mesh, variance_rule
 from eftsym.gaussian.features import Features, features_of
 from eftsym.gaussian.pairs.correlation_map import CorrelationMap
 from eftsym.gaussian.profile import Profile
@@ -79,7 +79,7 @@ def test_every_command_agrees_with_the_certified_averages(formula):
 @pytest.mark.parametrize(
     ("module", "use"),
     [
-        (variance_rule, lambda activation: VarianceMap(activation).averages(0.9)),
+        (adaptive_rule, lambda activation: VarianceMap(activation).averages(0.9)),
         (mesh, lambda activation: Profile(activation).axis(1.0)),
         (mesh, lambda activation: CorrelationMap(activation, DOUBLES).middle),
     ],

@@ -7,6 +7,7 @@ import sympy
 from flint import fmpq_mpoly, fmpq_mpoly_ctx
 from sympy import Expr, Symbol
 
+from eftsym.core.vocabulary import x
 from eftsym.symbolic import rules
 from eftsym.symbolic.rules import C_W
 from eftsym.symbolic.width.total_cumulance import coefficients, next_coefficients
@@ -34,6 +35,11 @@ class Recursion(NamedTuple):
 
     formulas: dict[Symbol, Expr]
     averages: list[Average]
+
+
+def variance_score(order: int, variance: Expr) -> Expr:
+    """What turns E f(√K x) into its derivative in K, as a factor of f. It comes from the density, so f may be rough."""
+    return sympy.hermite_prob_poly(2 * order, x) / (2 * variance) ** order
 
 
 def coefficient(cumulant: int, power: int) -> Symbol:

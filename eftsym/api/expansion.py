@@ -1,4 +1,4 @@
-"""What `propagate` adds for a plain stack on request: the terms in 1/n, and the NTK."""
+"""What `propagate` adds for a plain stack on request: the terms in 1/n, the NTK, and the laws of large depth."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,7 +8,9 @@ from sympy import Expr
 
 from eftsym.activation.activation import Activation
 from eftsym.activation.reading import read_numbers
-from eftsym.api.layer_inputs import LayerVariances, PerLayer, per_step, read_variance
+from eftsym.api.finite_width import read_width
+from eftsym.api.large_depth import depth_width, jacobian_spectrum
+from eftsym.api.layer_inputs import LayerVariances, PerLayer, per_step, read_variance, read_weights
 from eftsym.core import limits
 from eftsym.core.errors import InputError
 from eftsym.core.naming import arg, named
@@ -32,20 +34,31 @@ class Extras(NamedTuple):
     ntk: bool
     weight_rate: PerLayer | None
     bias_rate: PerLayer | None
+    jacobian: bool
+    weights: str | None
+    width: int | None
 
-    @staticmethod
-    def read(order: int | None, ntk: bool, weight_rate: PerLayer | None, bias_rate: PerLayer | None) -> "Extras":
-        for flag, rate in {"--weight-rate": weight_rate, "--bias-rate": bias_rate}.items():
-            if rate is not None and not ntk:
-                raise InputError("usage", f"{named(flag)} sets a learning rate of the NTK, so it needs {arg.ntk}")
-        checked = None if order is None else limits.whole_number("--order", order, 1, limits.EXPANSION_ORDER)
-        return Extras(checked, ntk, weight_rate, bias_rate)
-
-    def refuse_in_network(self) -> None:
-        for flag, value in {"--order": self.order, "--ntk": self.ntk}.items():
-            if value:
-                others = f"{arg.network}, {arg.correlation} or {arg.input_file}"
+    def check(self, is_plain: bool) -> None:
+        """`is_plain` says that one input goes through a plain stack."""
+        serving = (
+            ("--weight-rate", self.weight_rate, "--ntk", self.ntk),
+            ("--bias-rate", self.bias_rate, "--ntk", self.ntk),
+            ("--weights", self.weights, "--jacobian", self.jacobian),
+        )
+        for flag, value, switch, is_on in serving:
+            if value is not None and not is_on:
+                raise InputError("usage", f"{named(flag)} has no effect without {named(switch)}")
+        if self.order is not None:
+            limits.whole_number("--order", self.order, 1, limits.EXPANSION_ORDER)
+        read_width(self.width)
+        asked = {"--order": self.order, "--ntk": self.ntk, "--width": self.width, "--jacobian": self.jacobian}
+        for flag in (flag for flag, value in asked.items() if value):
+            if not is_plain:
+                others = f"{arg.network}, {arg.correlation} and {arg.input_file}"
                 raise InputError("usage", f"{named(flag)} follows one input through a plain stack; leave out {others}")
+            if read_weights(self.weights) != "gaussian" and flag != "--jacobian":
+                message = f"{named(flag)} holds for Gaussian weights only, so ask for it without {arg.weights}"
+                raise InputError("usage", message)
 
     def rates(self, cw: Sequence[Expr], cb: Sequence[Expr], variance: Expr, depth: int) -> Rates | None:
         """The first value of each list is that of layer 0 too."""
@@ -67,7 +80,7 @@ def extended(
 ) -> Propagation:
     found = result._flow
     if extras.order:
-        series = cumulants(activation, steps.cw, found, extras.order)
+        series = cumulants(activation, steps.cw, found, int(extras.order))
         columns = cumulant_columns(series, found)
         result = replace(
             result,
@@ -87,6 +100,13 @@ def extended(
             notes=(*result.notes, *expansion_words.tangent_failures(tangent.failures)),
             _further=(*result._further, *expansion_words.tangent_table([ntk, *statistics], result.depth)),
         )
+    if extras.width:
+        law = depth_width(activation, steps, found, int(extras.width))
+        result = replace(result, depth_width=law, _further=(*result._further, *law.blocks()))
+    if extras.jacobian:
+        spectrum = jacobian_spectrum(activation, steps, found, read_weights(extras.weights))
+        further = (*result._further, *spectrum.blocks())
+        result = replace(result, jacobian_moments=spectrum.moments, jacobian=spectrum, _further=further)
     if (extras.order or rates) and result.depth > 1 and activation.outgrows_powers:
         result = replace(result, notes=(*result.notes, expansion_words.ONLY_FORMAL))
     return result

@@ -6,8 +6,8 @@ from eftsym.activation.activation import Activation
 from eftsym.api.layer_inputs import LayerVariances
 from eftsym.core.errors import UndecidedError
 from eftsym.core.scalar import Kind
+from eftsym.render.earned import earned_array, rounded_up
 from eftsym.render.results.large_depth import DepthWidth, JacobianSpectrum, law_in_words, no_law_in_words
-from eftsym.render.results.propagate import earned_array, rounded_up
 from eftsym.theory.signal.depth_width import LEVELS, quantiles
 from eftsym.theory.signal.jacobian import jacobian_moments
 from eftsym.theory.signal.propagation import Flow

@@ -45,6 +45,9 @@ def propagate(  # type: ignore[overload-overlap]
     ntk: bool = ...,
     weight_rate: PerLayer | None = ...,
     bias_rate: PerLayer | None = ...,
+    width: int | None = ...,
+    jacobian: bool = ...,
+    weights: str | None = ...,
     set: Settings = ...,
     plot: PathLike | None = ...,
 ) -> Propagation: ...
@@ -79,6 +82,9 @@ def propagate(
     ntk: bool = False,
     weight_rate: PerLayer | None = None,
     bias_rate: PerLayer | None = None,
+    width: int | None = None,
+    jacobian: bool = False,
+    weights: str | None = None,
     network: NetworkSource | None = None,
     correlation: Constant | None = None,
     input_file: object = None,
@@ -105,6 +111,12 @@ def propagate(
     >>> result.cumulants["3_2"], result.ntk_statistics.A
     (array([  0.,  44., 238., 582.]), array([  0.,   8.,  38., 104.]))
 
+    `width` adds the law of that variance at the ratio of depth to this width. `jacobian` adds the moments of the
+    eigenvalues of JJᵀ, for `weights` that are "gaussian" or "orthogonal".
+
+    >>> propagate("relu", cw=2, depth=5, jacobian=True).jacobian_moments
+    array([1.000e+00, 1.100e+01, 1.710e+02, 3.101e+03])
+
     With `network`, or with `correlation` or `input_file`, which alone mean "mlp", the result has `steps`. Two inputs
     have the mean square `variance` and the `correlation` (default 0). A step's `gradient` is the squared norm of the
     gradient at its output, over that of a white-noise gradient at the network's output.
@@ -129,10 +141,11 @@ def propagate(
         for name, value in {"channels": channels, "shape": shape, "drop": drop or None, "header": header}.items():
             if value is not None:
                 raise InputError("usage", f"{named(f'--{name}')} says how to read {arg.input_file}, which is not given")
-    extras = Extras.read(order, ntk, weight_rate, bias_rate)
-    if network is None and correlation is None and input_file is None:
+    extras = Extras(order, ntk, weight_rate, bias_rate, jacobian, weights, width)
+    is_plain = network is None and correlation is None and input_file is None
+    extras.check(is_plain)
+    if is_plain:
         return _through_stack(activation, required_depth(depth), cw, cb, variance, set, extras)
-    extras.refuse_in_network()
     text, analysed = read_activation(activation, set)
     network = "mlp" if network is None else network
     model = model_at_depth(read_model(network, analysed, cw, cb, may_sample=True), depth, may_sample=True)

@@ -19,6 +19,9 @@ def propagate(
     ntk: Annotated[bool, Option("--ntk", help="Add the NTK, and its terms in 1/n.")] = False,
     weight_rate: Annotated[str | None, Option(metavar="R[,R…]", help="For --ntk: λ_W; C_W by default.")] = None,
     bias_rate: Annotated[str | None, Option(metavar="R[,R…]", help="For --ntk: λ_b; C_b by default.")] = None,
+    width: Annotated[int | None, Option(metavar="N", help="Add the law of the variance at this width.")] = None,
+    jacobian: Annotated[bool, Option("--jacobian", help="Add the moments of the Jacobian's spectrum.")] = False,
+    weights: Annotated[str | None, Option(metavar="gaussian|orthogonal", help="For --jacobian.")] = None,
     network: Network = None,
     correlation: Annotated[
         str | None, Option(metavar="U", help="That of a network's two inputs; 0 by default.")

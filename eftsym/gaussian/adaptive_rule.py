@@ -42,6 +42,8 @@ class AdaptiveRule:
         self._phases: dict[int, int] = {}
         self._rough = np.flatnonzero((profile.roughness <= 1) & (np.abs(profile.cuts) < self._reach))
         self._needs_bend, self.error = False, EPSILON
+        self._ceiling = math.inf
+        """A column that outgrows it is given up."""
 
     def _columns(self, points: Array, value: Array, slope: Array, drift: Array, bend: Array | float) -> Array:
         """The integrands with the density at `top`, and their sizes, along two last axes.
@@ -52,11 +54,11 @@ class AdaptiveRule:
 
     def _build(self, used: Array, vanishing: list[int]) -> None:
         """Columns that are not `used` are infinite, and the `vanishing` ones are known to average to 0."""
-        self._used, self._count = used, len(used)
+        self._used, self._count = used.copy(), len(used)
         with np.errstate(all="ignore"):
             panels = self._first_panels()
             points, terms = self._resolve(panels)
-            self.infinite = self._diverges(points, terms) | ~used
+            self.infinite = self._diverges(points, terms) | ~self._used
             places, rows = self._cut_terms(panels)
             squares, terms = (np.append(points, places) / self._deviation) ** 2, np.concatenate([terms, sized(rows)])
             terms[:, :, self.infinite] = 0
@@ -92,11 +94,12 @@ class AdaptiveRule:
             points, terms, sums = self._trial(panels)
             sizes = np.nan_to_num(sums[:, :, 1], nan=0, posinf=0)
             totals = settled + sizes.sum(axis=0) + UNDERFLOW
+            self._used &= ~(totals > self._ceiling).any(axis=0)
             if whole is None:  # At a huge variance, most panels are far too light to need a second look.
                 again = (sizes > EPSILON**2 * totals)[:, :, self._used].any(axis=(1, 2))
             else:
                 gaps = np.abs(sums[: len(whole), :, 0] + sums[len(whole) :, :, 0] - whole)
-                errors = np.nan_to_num(gaps / totals, nan=0, posinf=0)[:, :, self._used].max(axis=(1, 2))
+                errors = np.nan_to_num(gaps / totals, nan=0, posinf=0)[:, :, self._used].max(axis=(1, 2), initial=0)
                 is_last = sum(len(each) for each, _ in done) + len(points) > _MOST_PANELS or not rounds_left
                 # Where the formula's own rounding is left, twice the panels gain only a factor of √2.
                 before, left = left, math.sqrt((errors**2).sum())

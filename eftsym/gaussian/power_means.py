@@ -13,7 +13,6 @@ import sympy
 from flint import arb, arb_poly
 from numpy.polynomial.hermite_e import hermevander
 
-from eftsym.activation.activation import Activation
 from eftsym.certify.balls import ball
 from eftsym.core.vocabulary import x
 from eftsym.gaussian.adaptive_rule import EPSILON, AdaptiveRule
@@ -27,7 +26,7 @@ Table = dict[Index, list[arb]]
 """At (a, b), for a copies of σ² and b of σ′²: a value and its derivatives, as balls whose radii are estimates."""
 
 _LEAST, _LARGEST = 2.0**-1000, 2.0**1000
-_STEEPEST = 1e6
+_STEEPEST, _CEILING = 1e6, 1e200
 
 
 class _Centred(NamedTuple):
@@ -51,7 +50,8 @@ class PowerMeans:
         self._needed: dict[Index, int] = {}
         for index, order in wanted.items():  # One more derivative shows what the variance's own error does.
             self._needed |= {part: max(order + 1, self._needed.get(part, 0)) for part in within(index)[1:]}
-        self._rule = cache(self._new_rule)
+        self._finite = {index: order for index, order in self._needed.items() if not dual.diverges(index, ZERO)}
+        self._rule = cache(self._rule_up_to)
 
     def cumulants(self, variance: arb, drift: float = 0.0) -> Table:
         centred = self._centred(variance)
@@ -74,7 +74,7 @@ class PowerMeans:
 
     def _centred(self, variance: arb) -> _Centred:
         structure = self._dual.activation.structure
-        if not variance.is_finite():
+        if not (variance.is_finite() and self._finite):
             return _Centred({}, (ZERO, ZERO), (ZERO, ZERO))
         if variance == 0:
             return self._at_zero()
@@ -105,12 +105,11 @@ class PowerMeans:
         shape = self._dual.activation.structure.homogeneous
         assert shape is not None
         series = {}
-        for (a, b), order in self._needed.items():
-            if not self._dual.diverges((a, b), ZERO):
-                power = a * shape.degree + b * (shape.degree - 1)
-                sides = (shape.left ** (2 * (a + b)) + shape.right ** (2 * (a + b))) * shape.degree ** (2 * b)
-                mean = ball(sides * expectation([(x ** (2 * power), sympy.S.Zero, sympy.oo)])) if sides else ZERO
-                series[a, b] = arb_poly([mean * ball(sympy.binomial(power, j)) for j in range(order + 1)])
+        for (a, b), order in self._finite.items():
+            power = a * shape.degree + b * (shape.degree - 1)
+            sides = (shape.left ** (2 * (a + b)) + shape.right ** (2 * (a + b))) * shape.degree ** (2 * b)
+            mean = ball(sides * expectation([(x ** (2 * power), sympy.S.Zero, sympy.oo)])) if sides else ZERO
+            series[a, b] = arb_poly([mean * ball(sympy.binomial(power, j)) for j in range(order + 1)])
         return series
 
     def _at_zero(self) -> _Centred:
@@ -128,13 +127,13 @@ class PowerMeans:
 
     def _in_doubles(self, variance: float) -> _Centred:
         rule = self._rule(4.0 ** ((math.frexp(variance)[1] + 1) // 2))
-        # The top of the range may be where an average diverges or overflows, or where it dwarfs this one.
-        return (rule if rule.serves_range else self._new_rule(variance, 1)).centred(variance)
+        return (rule or _PowerRule(self._dual, variance, variance, self._finite)).centred(variance)
 
-    def _new_rule(self, top: float, span: int = 4) -> "_PowerRule":
-        finite = {index: order for index, order in self._needed.items() if not self._dual.diverges(index, ZERO)}
-        means = [self._dual.mean(average, [top / span, top]) for average in (SECOND_MOMENT, SQUARED_SLOPE)]
-        return _PowerRule(self._dual.activation, top, finite, np.array(means))
+    def _rule_up_to(self, top: float) -> "_PowerRule | None":
+        """None if the top of the range is where an average diverges or overflows, or where it dwarfs the others."""
+        low, high = self._dual.mean(SECOND_MOMENT, [top / 4, top]).tolist()
+        rule = _PowerRule(self._dual, top / 4, top, self._finite) if high / _STEEPEST <= low < math.inf else None
+        return rule if rule and not rule.infinite.any() else None
 
 
 def _shifted_cumulants(centred: _Centred) -> Callable[[Index], arb_poly]:
@@ -155,18 +154,18 @@ class _PowerRule(AdaptiveRule):
     Each comes again times a high power of Z, which makes the panels fine enough for the Hermite polynomials.
     """
 
-    def __init__(self, activation: Activation, top: float, needed: Mapping[Index, int], means: Array) -> None:
-        """`means` has E σ² and E σ′², at the two ends of the range."""
-        super().__init__(activation, top, 2 * max((sum(index) + order for index, order in needed.items()), default=0))
-        self._needed, means = needed, np.where(np.isfinite(means) & (means > 0), means, np.nan)
+    def __init__(self, dual: Dual, low: float, top: float, needed: Mapping[Index, int]) -> None:
+        activation = dual.activation
+        super().__init__(activation, top, 2 * max(sum(index) + order for index, order in needed.items()))
+        means = np.array([dual.mean(average, [low, top]) for average in (SECOND_MOMENT, SQUARED_SLOPE)])
+        means = np.where(np.isfinite(means) & (means > 0), means, np.nan)
+        self._needed, self._ceiling = needed, _CEILING
         self._centres, self._units = np.nan_to_num(means.min(axis=1)), np.nan_to_num(means.max(axis=1), nan=1.0)
         if activation.roughness < 1:  # Beside a cusp, each integrand has to be one power of the distance.
             self._centres[1] = 0
         self._build(np.ones(2 * len(needed), dtype=bool), [])
         self._is_lost = self.infinite.reshape(-1, 2).any(axis=1)
         self._values, self._sizes = self._terms.reshape(-1, 2, len(needed), 2)[..., 0].swapaxes(0, 1).copy()
-        is_steep = (means.max(axis=1) > _STEEPEST * means.min(axis=1)).any()
-        self.serves_range = not (is_steep or self._is_lost.any())
 
     def _columns(self, points: Array, value: Array, slope: Array, drift: Array, bend: Array | float) -> Array:
         """Each factor takes its share of the Gaussian first, so that only a product that is too large overflows."""

@@ -20,6 +20,7 @@ SOURCES = [
 ]
 GOOD = {"activation": "relu", "depth": 1, "kmax": 1, "grid": 4, "x": [[1.0]], "over": "bias=0:1", "topic": "depth"}
 SWITCHES = {"ntk", "calibrate", "geometry", "vertex", "critical", "verify", "sparse", "steps", "standalone", "quick"}
+SWITCHES |= {"jacobian"}
 
 
 def test_no_sentence_in_the_package_spells_a_flag():

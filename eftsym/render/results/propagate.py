@@ -17,6 +17,7 @@ from eftsym.render.initialization_plots import propagation_figure, steps_figure
 from eftsym.render.phrases import layers_title, with_error
 from eftsym.render.report import Block, Heading, Table
 from eftsym.render.results.expansion import NtkStatistics
+from eftsym.render.results.large_depth import DepthWidth, JacobianSpectrum
 from eftsym.render.results.result import OPTIONAL, Result
 from eftsym.theory.signal.fixed_points import FixedPoint
 from eftsym.theory.signal.passage.readings import Passage, Reading
@@ -63,6 +64,9 @@ class Propagation(Result):
     """Under "k_j", the coefficient of 1/n^j in the k-th cumulant of the sample variance."""
     ntk: Array | None = field(default=None, metadata=OPTIONAL)
     ntk_statistics: NtkStatistics | None = field(default=None, metadata=OPTIONAL)
+    depth_width: DepthWidth | None = field(default=None, metadata=OPTIONAL)
+    jacobian_moments: Array | None = field(default=None, metadata=OPTIONAL)
+    jacobian: JacobianSpectrum | None = field(default=None, metadata=OPTIONAL)
     notes: tuple[str, ...] = ()
     """Which of the terms in 1/n do not exist, and why."""
     _further: tuple[Block, ...] = field(default=(), repr=False)

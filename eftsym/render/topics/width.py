@@ -147,18 +147,14 @@ def _averages(found: Particular) -> Iterator[Section]:
 def _divergence(found: Particular) -> Iterator[Section]:
     if found.diverging:
         lowest = min((each[:2] for each in found.diverging), key=sum)
-        effect = (
-            f"the expansion fails at the order ${_order(sum(lowest) - 1)}$"
-            if sum(lowest) > 1
-            else "the NTK is infinite"
-        )
+        order = sum(lowest) - 1
+        effect = f"the expansion fails at the order ${_order(order)}$" if order else "the NTK is infinite"
         yield Section(f"Here ${_moment(lowest)}$ diverges, so {effect}. The formulas that hold it are left out.")
 
 
 def _moment(index: Index) -> str:
-    return "𝔼 " + " ".join(
-        f"{letter}^{{{2 * count}}}" for letter, count in zip(("σ", "σ′"), index, strict=True) if count
-    )
+    powers = zip(("σ", "σ′"), index, strict=True)
+    return "𝔼 " + " ".join(f"{letter}^{{{2 * count}}}" for letter, count in powers if count)
 
 
 def _order(power: int) -> str:

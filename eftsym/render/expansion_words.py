@@ -60,7 +60,7 @@ def _news(failures: Sequence[Failure]) -> Iterator[Failure]:
 def _cause(failure: Failure) -> str:
     powers = zip(("σ", "σ′"), failure.average, strict=False)
     mean = "E " + "".join(letter + str(2 * power).translate(_RAISED) for letter, power in powers if power)
-    what = "diverges" if failure.diverges else "is too large to compute"
+    what = "diverges" if failure.diverges else "is beyond the range of doubles"
     return f"{mean} {what} at the variance of layer {failure.layer}"
 
 

@@ -14,6 +14,7 @@ from eftsym.runtime.threads import thread_count
 GROUPS = (
     "startup",
     "first",
+    "derivations",
     "gram",
     "networks",
     "dense",

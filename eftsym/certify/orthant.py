@@ -1,14 +1,17 @@
-"""An enclosure of the bivariate normal distribution function, by Owen's T and its alternating series."""
+"""An enclosure of the bivariate normal distribution function, as two wedges in the manner of Owen's T.
 
-from flint import arb, ctx
+A far tail keeps its digits, because in a kernel it is multiplied by a large exponential.
+"""
+
+import math
+
+from flint import acb, arb, ctx
 
 _SPARE_BITS = 16
 
 
 def orthant(h: arb, k: arb, r: arb) -> arb:
-    """P(X < h, Y < k) for standard normal X and Y of correlation r. Its absolute error is that of the precision.
-
-    The part of the ball `r` that lies beyond ±1 is ignored.
+    """P(X < h, Y < k) for standard normal X and Y of correlation r. The part of `r` beyond ±1 is ignored.
 
     >>> print(orthant(arb(0), arb(0), arb(0.5)).str(10, radius=False))
     0.3333333333
@@ -17,11 +20,22 @@ def orthant(h: arb, k: arb, r: arb) -> arb:
         return arb("nan")
     centre = h.mid(), k.mid(), _clipped(r.mid())
     with ctx.workprec(ctx.prec + _SPARE_BITS):
-        # The derivative in h is at most φ(h), and that in arcsin r at most √(φ(h) φ(k) / 2π).
-        densities = [(-(each.abs_lower() ** 2) / 2).exp() for each in (h, k)]
-        turn = _clipped(r.upper()).asin() - _clipped(r.lower()).asin() if r.rad() else 0
-        spread = densities[0] * h.rad() + densities[1] * k.rad() + (densities[0] * densities[1]).sqrt() * turn
-        return _at_point(*centre) + arb(0, spread.abs_upper())
+        return _at_point(*centre) + arb(0, _spread(h, k, r).abs_upper())
+
+
+def _spread(h: arb, k: arb, r: arb) -> arb:
+    """By the mean value theorem, with bounds on the derivatives in h, k and arcsin r."""
+    sine, spread = ((1 - r) * (1 + r)).sqrt(), arb(0)
+    for own, other in ((h, k), (k, h)):
+        score = (other - r * own) / sine
+        spread += _bell(own) * own.rad() * (_normal(score.upper()) if score.is_finite() else 1)
+    turn = _clipped(r.upper()).asin() - _clipped(r.lower()).asin() if r.rad() else 0
+    return spread + _bell(k) * (_bell(score) if score.is_finite() else 1) * turn
+
+
+def _bell(z: arb) -> arb:
+    """At least φ on the ball."""
+    return (-(z.abs_lower() ** 2) / 2).exp() / 2
 
 
 def _clipped(r: arb) -> arb:
@@ -36,42 +50,66 @@ def _at_point(h: arb, k: arb, r: arb) -> arb:
     if r == 1:
         return _normal(h.min(k))
     if r == -1:
-        return (_normal(h) - _normal(-k)).max(arb(0))
+        return (_normal(h.min(k)) - _normal(-h.max(k))).max(arb(0))
     if h == 0 and k == 0:
         return 0.25 + r.asin() / (2 * arb.pi())
     sine = ((1 - r) * (1 + r)).sqrt()
-    total = arb(-0.5 if (h < 0) != (k < 0) else 0)
-    for one, other in ((h, k), (k, h)):
-        total += _normal(one) / 2 - (-1 if one < 0 else 1) * _wedge(abs(one), (other - r * one) / sine)
+    total = arb(int(h >= 0 and k >= 0))
+    for own, other in ((h, k), (k, h)):
+        with ctx.workprec(2 * ctx.prec):  # Near r = ±1 this cancels.
+            rise = r * own - other
+        total += (1 if own < 0 else -1) * _wedge(abs(own), rise / sine)
     return total
 
 
 def _wedge(base: arb, height: arb) -> arb:
-    """Owen's T(base, height/base) for base ≥ 0."""
-    if not abs(height) > base:
-        return _owen(base, height / base)
-    sign, height = height.sgn(), abs(height)
-    left, right = _normal(-base), _normal(-height)
-    return sign * ((left + right) / 2 - left * right - _owen(height, base / height))
+    """Φ(−base)/2 − T(base, height/base): the chance that a standard point has x > base and y/x > height/base."""
+    if height < 0:
+        return _normal(-base) - _wedge(base, -height)
+    if base == 0:
+        return arb(0) if height > 0 else arb(0, 0.5)
+    exponent = (base * base + height * height) / 2
+    if exponent > ctx.prec / 2:
+        return _far_wedge(base, height) * (-exponent).exp()
+    if not exponent < ctx.prec:
+        return arb(0, _normal(-base).abs_upper())
+    # The series has an absolute error. So it takes an exact height, and the derivative in that bounds the rest.
+    slack = arb(0, (height.rad() * (-exponent).exp() * base / exponent).abs_upper())
+    height = height.mid()
+    with ctx.workprec(ctx.prec + math.ceil(float(exponent) / math.log(2))):
+        tail = _normal(-base)
+        if height <= base:
+            return tail / 2 - _owen(base, height / base) + slack
+        return _normal(-height) * (tail - 0.5) + _owen(height, base / height) + slack
+
+
+def _far_wedge(base: arb, height: arb) -> arb:
+    """The wedge over the exponential at its corner, as an integral along its edge."""
+    reach = (2 * ctx.prec / (height + (height * height + 2 * ctx.prec).sqrt())).mid()
+    start = base * base + height * height
+
+    def integrand(t: acb, _: bool) -> acb:
+        s = t * reach
+        return (-s * (height + s / 2)).exp() * start / (start + s * (2 * height + s))
+
+    rest = integrand(acb(1), False).real / (height + reach)
+    inner = acb.integral(integrand, 0, 1).real * reach + arb(0, rest.abs_upper())
+    return inner * base / start / (2 * arb.pi())
 
 
 def _owen(h: arb, a: arb) -> arb:
     """2π T(h, a) = arctan a − Σ (−1)^j a^(2j+1) P(N > j)/(2j + 1), where N is Poisson with the mean h²/2.
 
-    The sum is a mixture of series of exp(−t a²) with t > 0, so for every a its rest is less than the next term.
+    The sum is a mixture of series of exp(−t a²) with t > 0, so its rest is less than the next term.
     """
     mean = h * h / 2
-    if mean > ctx.prec or not mean.rad() < 1:
-        return arb(0, _normal(-h.abs_lower()).abs_upper())
     chance = (-mean).exp()
     tail, power, ratio, total = 1 - chance, a, -a * a, a.atan()
     least = arb(2) ** (_SPARE_BITS // 2 - ctx.prec)
     for j in range(1, 8 * ctx.prec):
         term = power * tail / (2 * j - 1)
         if not abs(term) > least:
-            break
+            return (total + arb(0, term.abs_upper())) / (2 * arb.pi())
         chance *= mean / j
         total, tail, power = total - term, tail - chance, power * ratio
-    else:
-        return arb("nan")
-    return (total + arb(0, term.abs_upper())) / (2 * arb.pi())
+    return arb("nan")

@@ -74,6 +74,9 @@ def translate(
             if isinstance(node.base, sympy.cosh) and node.exp in (-1, -2, -3) and "sech" in algebra.functions:
                 return emit(algebra.power(-node.exp), emit(algebra.functions["sech"], slot(node.base.args[0])))
             return emit(algebra.power(node.exp), slot(node.base))
+        if name in algebra.functions and len(node.args) == 3:
+            first, second, third = map(slot, node.args)
+            return emit(lambda both, last: algebra.functions[name](*both, last), emit(_both, first, second), third)
         if name in algebra.functions:
             return emit(algebra.functions[name], *map(slot, node.args))
         if name in _DEFINITIONS:
@@ -90,6 +93,10 @@ def translate(
         return [values[output] for output in outputs]
 
     return run
+
+
+def _both(first: Any, second: Any) -> tuple[Any, Any]:
+    return first, second
 
 
 def whole_power(value: Any, exponent: int) -> Any:

@@ -1,11 +1,14 @@
 """The bivariate normal distribution function, as a SymPy function."""
 
+from collections.abc import Callable, Sequence
+
 import sympy
-from flint import arb
+from flint import acb, arb
 from sympy import Expr, S
 
-from eftsym.certify.balls import ball, rational, sharpened
+from eftsym.certify.balls import AnalyticBalls, ball, rational, sharpened
 from eftsym.certify.orthant import orthant
+from eftsym.certify.program import translate
 
 _MOST_EXTRA_BITS = 1 << 13
 
@@ -13,6 +16,22 @@ _MOST_EXTRA_BITS = 1 << 13
 def normal_cdf(z: Expr) -> Expr:
     """Φ, written with erf."""
     return (1 + sympy.erf(z / sympy.sqrt(2))) / 2
+
+
+class Phi(sympy.Function):
+    """Φ as one factor, while terms are collected. `with_erf` removes it."""
+
+    nargs = 1
+
+    @classmethod
+    def eval(cls, z: Expr) -> Expr | None:
+        return S.Half if z == 0 else None
+
+
+def with_erf(expression: Expr) -> Expr:
+    """Each Φ stays one factor, whose half joins the term's number."""
+    doubled = {each: 1 + sympy.erf(each.args[0] / sympy.sqrt(2)) for each in expression.atoms(Phi)}
+    return expression.xreplace({each: sympy.Mul(S.Half, twice, evaluate=False) for each, twice in doubled.items()})
 
 
 class Phi2(sympy.Function):
@@ -72,3 +91,24 @@ def _order(first: Expr, second: Expr) -> bool | None:
 
 def _rounded(number: Expr) -> arb:
     return ball(number.xreplace({each: sympy.Rational(each) for each in number.atoms(sympy.Float)}))
+
+
+class _KernelBalls(AnalyticBalls):
+    functions = AnalyticBalls.functions | {"Phi2": lambda *parts: acb(orthant(*(each.real for each in parts)))}
+
+
+def in_balls(formulas: Sequence[Expr], *variables: sympy.Symbol) -> Callable[..., list[arb]]:
+    """Real formulas that may hold Φ₂, as a function of balls at the present working precision."""
+    sums = sympy.Tuple(*formulas).atoms(sympy.Add)
+    tails = {each: tail for each in sums if (tail := _as_tail(each)) is not None}
+    run = translate(_KernelBalls(), [formula.xreplace(tails) for formula in formulas], *variables)
+    return lambda *arguments: [value.real for value in run(*map(acb, arguments))]
+
+
+def _as_tail(total: Expr) -> Expr | None:
+    """A multiple of 1 ± erf in erfc, which does not cancel."""
+    number, rest = total.as_coeff_Add()
+    weight, function = rest.as_coeff_Mul()
+    if not isinstance(function, sympy.erf) or abs(weight) != abs(number):
+        return None
+    return number * sympy.erfc(-weight / number * function.args[0], evaluate=False)

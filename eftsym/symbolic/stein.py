@@ -3,18 +3,20 @@
 1. An exponential of a quadratic tilts the law into another Gaussian.
 2. Stein's lemma, E[z_i F] = m_i E F + Σ_j C_ij E ∂_j F, removes the powers one by one. The derivative of a gate is a
    Gaussian density, which conditions the law and leaves it Gaussian.
-3. What remains is a product of gates: an erf for one, Sheppard's arcsine for two.
+3. What remains is a product of gates: Φ for one, and Φ₂ for two, which is Sheppard's arcsine if they are centred.
 """
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
+from itertools import combinations
 
 import sympy
 from sympy import Expr, I, S
 
+from eftsym.symbolic.bivariate import Phi, Phi2, normal_cdf
 from eftsym.symbolic.fractions import Field, Ratio, factored
 from eftsym.symbolic.terms import NoRule, Shape
 from eftsym.symbolic.tidying import square_root, tidy
@@ -23,30 +25,47 @@ Closed = frozenset[int]
 """The gates that have been differentiated."""
 Product = tuple[Expr, Sequence[Shape]]
 """A constant factor, and a shape for each coordinate of z."""
+Monomial = tuple[Expr, tuple[int, ...]]
+"""A constant factor, and a power of each coordinate."""
 
 LARGEST_SIZE = 2_000
 """About two seconds of work at worst."""
 _PART_SIZE = 6
+_SLOPE_OF_SIGN = sympy.sqrt(2 / sympy.pi)
+
+_root = lru_cache(maxsize=256)(square_root)
 
 
-def gaussian_mean(products: Sequence[Product], covariance: Sequence[Sequence[Expr]], largest: int) -> Expr:
+def gaussian_mean(
+    products: Sequence[Product], covariance: Sequence[Sequence[Expr]], largest: int, bivariate: bool = False
+) -> Expr:
     """The mean of a real sum of products, made tidy. Raises NoRule unless all that is complex in it cancels.
+
+    If it may be `bivariate` it is written in `Phi` and `Phi2`, and otherwise in erf.
 
     The reduction is quick, and writing its result as an expression is slow. So a result whose size, in monomials, would
     be above `largest` is refused before that starts, and alike on every machine.
     """
     if len(products) * _PART_SIZE > largest or not all(each.is_monomial for _, shapes in products for each in shapes):
         raise NoRule
-    parts, room = [], largest
+    polynomials: dict[tuple[Shape, ...], list[Monomial]] = {}
     for factor, shapes in products:
-        reduction = _Reduction(shapes, covariance, room)
-        weights = reduction.weights()
-        parts += [(factor, reduction, closed, weight) for closed, weight in weights.items() if weight]
-        room -= _size(weights)
-    result = tidy(sympy.Add(*(factor * each.remainder(closed, weight) for factor, each, closed, weight in parts)))
+        law = tuple(shape._replace(power=S.Zero) for shape in shapes)
+        polynomials.setdefault(law, []).append((factor, tuple(int(shape.power) for shape in shapes)))
+    parts, room = [], largest
+    for law, polynomial in polynomials.items():
+        reduction = _Reduction(law, polynomial, covariance, room, bivariate)
+        parts += [(reduction, closed, weight) for closed, weight in reduction.weights().items() if weight]
+        room = reduction.room
+    result = tidy(sympy.Add(*(reduction.remainder(closed, weight) for reduction, closed, weight in parts)))
     if result.has(I, sympy.erfi):
         raise NoRule
     return result
+
+
+def _add(sums: dict[Closed, Ratio], weight: Ratio, weights: dict[Closed, Ratio]) -> None:
+    for key, value in weights.items():
+        sums[key] = sums[key] + weight * value if key in sums else weight * value
 
 
 def _size(weights: dict[Closed, Ratio]) -> int:
@@ -86,15 +105,25 @@ class _Law:
 class _Reduction:
     """Works on the vector z followed by the arguments of all gates, blur included."""
 
-    def __init__(self, shapes: Sequence[Shape], covariance: Sequence[Sequence[Expr]], room: int) -> None:
-        self.shapes, self.covariance, self.room = shapes, covariance, room
+    def __init__(
+        self,
+        shapes: Sequence[Shape],
+        polynomial: Sequence[Monomial],
+        covariance: Sequence[Sequence[Expr]],
+        room: int,
+        bivariate: bool,
+    ) -> None:
+        self.shapes, self.polynomial, self.covariance = shapes, polynomial, covariance
+        self.room, self.bivariate = room, bivariate
         self.gates = [(axis, gate) for axis, shape in enumerate(shapes) for gate in shape.gates]
         self.gate_axes = range(len(shapes), len(shapes) + len(self.gates))
+        self.kinds = {axis: gate.kind for axis, (_, gate) in zip(self.gate_axes, self.gates, strict=True)}
         self.field = Field(
             [
+                *(factor for factor, _ in polynomial),
                 *(entry for row in covariance for entry in row),
                 *(number for shape in shapes for number in shape.numbers),
-                *(number for _, gate in self.gates for number in gate),
+                *(number for _, gate in self.gates for number in (gate.slope, gate.offset)),
             ]
         )
         self.half = self.field(S.Half)
@@ -102,7 +131,14 @@ class _Reduction:
         self._known: dict[tuple[tuple[int, ...], Closed], dict[Closed, Ratio]] = {}
 
     def weights(self) -> dict[Closed, Ratio]:
-        return self._reduce(tuple(int(shape.power) for shape in self.shapes), frozenset())
+        """The mean as a combination of means with no powers. Their size is taken from the `room`."""
+        sums: dict[Closed, Ratio] = {}
+        masses = frozenset(axis for axis, kind in self.kinds.items() if kind == "mass")
+        for factor, powers in self.polynomial:
+            weights = self._reduce(powers, masses)
+            self.room -= _size(weights)
+            _add(sums, self.field(factor), weights)
+        return sums
 
     @cached_property
     def _tilted(self) -> _Law:
@@ -139,8 +175,7 @@ class _Reduction:
         if (powers, closed) not in self._known:
             sums: dict[Closed, Ratio] = {}
             for weight, lower, shut in self._stein(powers, closed):
-                for key, value in self._reduce(lower, shut).items() if weight else ():
-                    sums[key] = sums[key] + weight * value if key in sums else weight * value
+                _add(sums, weight, self._reduce(lower, shut) if weight else {})
             if _size(sums) > self.room:
                 raise NoRule
             self._known[powers, closed] = sums
@@ -160,23 +195,32 @@ class _Reduction:
         gates = self._gates(law, [axis for axis in self.gate_axes if axis not in closed])
         if gates == 0:
             return S.Zero
-        divisor = square_root(sympy.Mul(*map(show, law.divisors)))
-        slopes = sympy.sqrt(2 / sympy.pi) ** len(closed)
+        divisor = _root(sympy.Mul(*map(show, law.divisors)))
+        slopes = _SLOPE_OF_SIGN ** len(closed) / 2 ** sum(self.kinds[axis] != "sign" for axis in closed)
         return show(weight) * gates * slopes * _exponential(show(law.exponent)) / divisor
 
     def _gates(self, law: _Law, axes: list[int]) -> Expr:
-        show = self.field.factored
+        show, kinds = self.field.factored, [self.kinds[axis] for axis in axes]
         centred = not any(law.means[axis] for axis in axes)
-        if centred and len(axes) % 2:
+        if centred and len(axes) % 2 and "step" not in kinds:
             return S.Zero
-        deviations = [square_root(show(law.covariance[axis][axis])) for axis in axes]
-        if centred and len(axes) == 2:
-            correlation = show(law.covariance[axes[0]][axes[1]]) / sympy.Mul(*deviations)
-            return 2 * sympy.asin(tidy(correlation)) / sympy.pi
-        if any(law.covariance[one][other] for one in axes for other in axes if one < other):
-            raise NoRule  # Owen's T, or an orthant of higher dimension
-        scores = (show(law.means[axis]) / deviation for axis, deviation in zip(axes, deviations, strict=True))
-        return sympy.Mul(*(sympy.erf(score / sympy.sqrt(2)) for score in scores))
+        deviations = [_root(show(law.covariance[axis][axis])) for axis in axes]
+        scores = [tidy(show(law.means[axis]) / deviation) for axis, deviation in zip(axes, deviations, strict=True)]
+        steps = list(map(self._step, scores))
+        # A sign is twice a step, less 1.
+        gains = [2 if kind == "sign" else 1 for kind in kinds]
+        if not any(law.covariance[one][other] for one, other in combinations(axes, 2)):
+            return sympy.Mul(*(gain * step + 1 - gain for gain, step in zip(gains, steps, strict=True)))
+        if len(axes) > 2 or not (centred or self.bivariate) or any(score.has(I) for score in scores):
+            raise NoRule
+        correlation = tidy(show(law.covariance[axes[0]][axes[1]]) / sympy.Mul(*deviations))
+        both = Phi2(*sorted(scores, key=sympy.default_sort_key), correlation)
+        (a, b), (first, second) = gains, steps
+        return a * b * both + a * (1 - b) * first + b * (1 - a) * second + (1 - a) * (1 - b)
+
+    def _step(self, score: Expr) -> Expr:
+        """Φ is the shorter beside Φ₂. In erf, which is odd, all that can cancel does."""
+        return Phi(score) if self.bivariate and not score.has(I) else normal_cdf(score)
 
 
 def _lowered(powers: tuple[int, ...], axis: int) -> tuple[int, ...]:

@@ -1,11 +1,11 @@
 """The normal form on which the Gaussian rules work: sums of c · x^p · exp(quadratic) · gates.
 
-Sines and cosines become complex exponentials. A gate is an erf or a sign.
+Sines and cosines become complex exponentials. A gate is an erf, a sign, a step or a Dirac mass.
 """
 
 from collections.abc import Iterable
 from functools import reduce
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import sympy
 from sympy import Expr, I, S
@@ -22,11 +22,15 @@ class NoRule(Exception):
 
 
 class Gate(NamedTuple):
-    """E sign(slope·x + offset + ξ) for a centred Gaussian ξ of variance `blur`: erf at 1/2, the sign itself at 0."""
+    """E sign(slope·x + offset + ξ) for a centred Gaussian ξ of variance `blur`: erf at 1/2, the sign itself at 0.
+
+    A `step` is (1 + sign)/2, and a `mass` is the step's derivative in its argument.
+    """
 
     slope: Expr
     offset: Expr
     blur: Expr
+    kind: Literal["sign", "step", "mass"] = "sign"
 
 
 class Shape(NamedTuple):
@@ -41,6 +45,10 @@ class Shape(NamedTuple):
     @property
     def numbers(self) -> tuple[Expr, Expr, Expr, Expr]:
         return self.power, self.constant, self.linear, self.quadratic
+
+    @property
+    def growth(self) -> tuple[Expr, Expr]:
+        return self.linear, self.quadratic
 
     @property
     def is_monomial(self) -> bool:

@@ -77,9 +77,8 @@ def test_a_switch_that_depends_on_a_parameter_is_stated():
     "formula",
     [
         tanh(x),
-        Piecewise((x, x > 0), (exp(x) - 1, True)),
-        Min(RELU, 6),
-        Max(x, a),
+        Max(x, a * tanh(x)),
+        Max(GELU, 1) * erf(x - 1),
         RELU + cos(x),
         Abs(x) ** Rational(3, 2),
         exp(x**2 / 4),

@@ -72,7 +72,9 @@ def closed_pairs(activation: Activation) -> ClosedPairs | None:
     key = sympy.srepr(activation.expression), sympy.__version__
 
     def derived() -> bytes:
-        return pickle.dumps(pair_kernel(activation.expression, is_continuous=bool(activation.roughness > 0)))
+        return pickle.dumps(
+            pair_kernel(activation.expression, is_continuous=bool(activation.roughness > 0), bivariate=False)
+        )
 
     form = pickle.loads(remembered("closed-form", key, derived))
     return ClosedPairs(form) if form else None

@@ -18,8 +18,8 @@ from eftsym.core.errors import InputError, UndecidedError
 from eftsym.core.naming import arg
 from eftsym.gaussian.symbolic_means import Hermite, scaled
 from eftsym.symbolic.bivariate import in_balls
+from eftsym.symbolic.cases import Sample
 from eftsym.symbolic.pair_kernels import PairKernel, q1, q2, u
-from eftsym.symbolic.sides import Sample
 
 _TERMS = 10
 _BITS = 40
@@ -70,7 +70,7 @@ def _holds(kernel: PairKernel, values: Sample, variance: Expr) -> bool:
 
 
 def _variances(kernel: PairKernel, values: Sample) -> tuple[Expr, Expr]:
-    """The second brings the farthest kink within two deviations, or the terms that it adds would be too small to see."""
+    """The second brings the farthest kink within two deviations, or its terms would be too small to see."""
     places = [abs((gate.offset / gate.slope).xreplace(values)) for shape in kernel.terms for gate in shape.gates]
     deviation = sympy.ceiling(max(places, default=S.Zero) / 2)
     if any(shape.linear != 0 for shape in kernel.terms):

@@ -23,6 +23,8 @@ def gathered(kernel: Expr, divisor: Expr = S.One) -> Expr:
     if 0 < sum(power.has(u) for power in kernel.atoms(sympy.exp)) <= _MOST_EXPONENTIALS and not kernel.has(Phi2):
         forms.append(tidy(kernel.replace(sympy.exp, _hyperbolic)))
     shortest = min(forms, key=sympy.count_ops).xreplace(_VARIANCES).replace(_is_polynomial_sum, _by_powers)
+    if shortest.has(Phi2):
+        shortest = shortest.xreplace({each: _with_sine(each) for each in shortest.atoms(sympy.exp)})
     terms = sympy.Add.make_args(shortest)
     common = _common_factor(terms) if len(terms) > 1 else shortest
     rest = sympy.Add(*(term / common for term in terms)) if len(terms) > 1 else S.One
@@ -52,6 +54,15 @@ def _is_polynomial_sum(node: Expr) -> bool:
 def _by_powers(polynomial: Expr) -> Expr:
     """Collected in u, with factored coefficients."""
     return sympy.Add(*(weight * u**power for power, weight in enumerate(coefficients(polynomial, u))))
+
+
+def _with_sine(exponential: Expr) -> Expr:
+    """With (1 − u)(1 + u) as 1 − u², which the other terms have."""
+    powers = exponential.args[0].as_powers_dict()
+    if not (count := powers[1 - u]) or count != powers[1 + u]:
+        return exponential
+    others = (base**power for base, power in powers.items() if base not in (1 - u, 1 + u))
+    return sympy.exp(sympy.Mul(*others, (1 - u**2) ** count))
 
 
 def _hyperbolic(exponent: Expr) -> Expr:

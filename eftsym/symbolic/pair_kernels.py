@@ -11,9 +11,10 @@ from sympy.logic.boolalg import Boolean
 from eftsym.certify.balls import ball, sharpened
 from eftsym.certify.equality import is_zero
 from eftsym.symbolic.bivariate import Phi2, with_erf
+from eftsym.symbolic.cases import Piece, Sample
 from eftsym.symbolic.fractions import factored
 from eftsym.symbolic.gathering import DEVIATIONS, gathered, q1, q2, u
-from eftsym.symbolic.sides import Piece, Sample, Split, facing, split
+from eftsym.symbolic.sides import Split, facing, split
 from eftsym.symbolic.stein import LARGEST_SIZE, gaussian_mean
 from eftsym.symbolic.steps import jumps, masses, slopes, stepped
 from eftsym.symbolic.terms import NoRule, Terms

@@ -10,25 +10,15 @@ from sympy import Expr, S
 from sympy.core.relational import Relational
 from sympy.logic.boolalg import Boolean
 
-from eftsym.activation.activation import analyse
 from eftsym.activation.clipping import clipped_inside
-from eftsym.core.errors import EftsymError
 from eftsym.core.vocabulary import SWITCHES, x
-from eftsym.symbolic.fractions import coefficients, factored
+from eftsym.symbolic.cases import Cases, Piece, Sample, exact_pieces
+from eftsym.symbolic.fractions import factored
 from eftsym.symbolic.terms import MOST_TERMS, NoRule
-
-Sample = dict[sympy.Symbol, Expr]
 
 _SCALES = (1, 32, -1, -32)
 _ENOUGH_PIECES = 6  # Other cases are not tried then.
 _ROUNDINGS = (sympy.floor, sympy.ceiling)
-_ODD_AND_RISING = (sympy.erf, sympy.sinh, sympy.tanh, sympy.atan, sympy.asinh)
-
-
-class Piece(NamedTuple):
-    expression: Expr
-    low: Expr
-    high: Expr
 
 
 class Split(NamedTuple):
@@ -44,9 +34,9 @@ class Split(NamedTuple):
 
     def rules_out_zero(self, constant: Expr) -> bool:
         """Whether the assumptions fix its sign."""
-        resolver = _Resolver(self.sample)
+        cases = Cases(self.sample)
         with suppress(NoRule):
-            return resolver.order(constant, S.Zero) != 0 and set(resolver.assumptions) <= set(self.assumptions)
+            return cases.order(constant, S.Zero) != 0 and set(cases.assumptions) <= set(self.assumptions)
         return False
 
 
@@ -65,13 +55,13 @@ def split(expression: Expr) -> Split:
     """
     usual = sample_values(expression.free_symbols - {x})
     if not usual:
-        pieces = _exact_pieces(expression)
-        return Split(pieces, (), {}) if pieces else _Resolver({}).split(expression)
+        pieces = exact_pieces(expression)
+        return Split(pieces, (), {}) if pieces else _Resolver({}, expression).split()
     rising = dict(zip(usual, reversed(usual.values()), strict=True))
     cases: list[Split] = []
     for scale, sample in product(_SCALES, [usual, rising][: len(usual)]):
         with suppress(NoRule):
-            cases.append(_Resolver({symbol: scale * value for symbol, value in sample.items()}).split(expression))
+            cases.append(_Resolver({symbol: scale * value for symbol, value in sample.items()}, expression).split())
             if not cases[-1].assumptions or len(cases[-1].pieces) > _ENOUGH_PIECES:
                 break
     if not cases:
@@ -89,57 +79,34 @@ def sides(expression: Expr) -> tuple[Expr, Expr, list[Boolean]]:
 
 def facing(found: Split) -> list[tuple[Piece, Expr]] | None:
     """Pieces of σ(x), each with σ(−x) on it. None if the assumptions leave open how the two sets of kinks lie."""
-    resolver, pieces = _Resolver(found.sample), []
+    cases, pieces = Cases(found.sample), []
     mirrored = [Piece(each.expression.xreplace({x: -x}), -each.high, -each.low) for each in reversed(found.pieces)]
     own, low, index, other = found.pieces, -sympy.oo, 0, 0
     with suppress(NoRule):
         while index < len(own):
-            order = resolver.order(own[index].high, mirrored[other].high)
+            order = cases.order(own[index].high, mirrored[other].high)
             high = own[index].high if order <= 0 else mirrored[other].high
             pieces.append((Piece(own[index].expression, low, high), mirrored[other].expression))
             low, index, other = high, index + (order <= 0), other + (order >= 0)
-        if set(resolver.assumptions) <= set(found.assumptions):
+        if set(cases.assumptions) <= set(found.assumptions):
             return pieces
     return None
 
 
-def _exact_pieces(expression: Expr) -> tuple[Piece, ...]:
-    """Empty unless the analysis of the formula has proven them, and knows their ends in closed form."""
-    try:
-        activation = analyse(expression)
-    except EftsymError:
-        raise NoRule from None
-    if not activation.has_exact_pieces:
-        return ()
-    return tuple(Piece(piece.expression, piece.low.exact, piece.high.exact) for piece in activation.pieces)
+class _Resolver(Cases):
+    def __init__(self, sample: Sample, expression: Expr) -> None:
+        super().__init__(sample)
+        self._whole = self._clipped(expression)
+        self._constants = {each for each in self._whole.atoms(sympy.Max, sympy.Min) if not each.has(x)}
 
-
-class _Resolver:
-    """Takes every sign as it is at the sample, and notes what that assumes."""
-
-    def __init__(self, sample: Sample) -> None:
-        self.sample = sample
-        self.assumptions: list[Boolean] = []
-        self._constants: set[Expr] = set()
-
-    def split(self, expression: Expr) -> Split:
-        expression = self._clipped(expression)
-        self._constants = {each for each in expression.atoms(sympy.Max, sympy.Min) if not each.has(x)}
-        found = list(islice(self._resolved(Piece(expression, -sympy.oo, sympy.oo)), MOST_TERMS))
+    def split(self) -> Split:
+        found = list(islice(self._resolved(Piece(self._whole, -sympy.oo, sympy.oo)), MOST_TERMS))
         if found[-1].high is not sympy.oo:
             raise NoRule
         starts = [found[0], *(right for left, right in pairwise(found) if left.expression != right.expression)]
         ends = [*(piece.low for piece in starts[1:]), sympy.oo]
         pieces = tuple(piece._replace(high=end) for piece, end in zip(starts, ends, strict=True))
         return Split(pieces, tuple(dict.fromkeys(self.assumptions)), self.sample)
-
-    def order(self, first: Expr, second: Expr) -> int:
-        """The sign of first − second, either of which may be infinite."""
-        if first == second:
-            return 0
-        if {first, second} & {sympy.oo, -sympy.oo}:
-            return 1 if first is sympy.oo or second is -sympy.oo else -1
-        return self._sign(first - second)
 
     def _clipped(self, expression: Expr) -> Expr:
         """Moving a clip inside a rounding needs the sign of the rounding's step."""
@@ -148,7 +115,7 @@ class _Resolver:
         ]
         symbols = {symbol for term in rounded for symbol in term.as_independent(x)[0].free_symbols}
         signed = {
-            symbol: sympy.Dummy(positive=self._sign(symbol) > 0, real=True, nonzero=True)
+            symbol: sympy.Dummy(positive=self.sign(symbol) > 0, real=True, nonzero=True)
             for symbol in sorted(symbols, key=str)
         }
         return clipped_inside(expression.xreplace(signed)).xreplace({new: old for old, new in signed.items()})
@@ -176,7 +143,7 @@ class _Resolver:
                 return abs(scale) * sign * first
             return switch.func(sign, *([0] if is_comparison else rest))
 
-        signs = self._signs(first - rest[0] if is_comparison else first, low, high)
+        signs = self.signs(first - rest[0] if is_comparison else first, low, high)
         return [piece._replace(expression=value(piece.expression)) for piece in signs]
 
     def _rounded(self, switch: Expr, low: Expr, high: Expr) -> list[Piece]:
@@ -186,71 +153,10 @@ class _Resolver:
             raise NoRule
         level = sympy.floor(argument.xreplace({x: (low + high) / 2}).xreplace(self.sample))
         value = level + int(isinstance(switch, sympy.ceiling))
-        signs = self._signs((argument - level) * (level + 1 - argument), low, high)
+        signs = self.signs((argument - level) * (level + 1 - argument), low, high)
         if not any(piece.expression == 1 for piece in signs):
             raise NoRule
         return [piece._replace(expression=value if piece.expression == 1 else switch) for piece in signs]
-
-    def _signs(self, value: Expr, low: Expr, high: Expr) -> list[Piece]:
-        last, roots = self._roots(value)
-        pieces = [Piece(sympy.Integer(last), low, high)]
-        for root in roots:
-            pieces = [part for piece in pieces for part in self._flipped_below(piece, root)]
-        return pieces
-
-    def _flipped_below(self, piece: Piece, root: Expr) -> list[Piece]:
-        sign, low, high = piece
-        # Of the two comparisons, only those that decide the case are assumed.
-        if high is not sympy.oo and (root - high).xreplace(self.sample) >= 0 and self.order(root, high) >= 0:
-            return [Piece(-sign, low, high)]
-        if self.order(root, low) <= 0 or self.order(root, high) >= 0:
-            return [piece]
-        return [Piece(-sign, low, root), Piece(sign, root, high)]
-
-    def _roots(self, value: Expr) -> tuple[int, list[Expr]]:
-        """The sign for large x, and the places at which it changes."""
-        constant, varying = factored(value).as_independent(x, as_Add=False)
-        last, roots = self._sign(constant), []
-        for base, power in varying.as_powers_dict().items() if varying.has(x) else ():
-            if power.is_odd and not base.is_positive:
-                sign, own = self._roots_of_factor(base)
-                last, roots = last * sign, roots + own
-        return last, roots
-
-    def _roots_of_factor(self, factor: Expr) -> tuple[int, list[Expr]]:
-        weights = coefficients(factor, x) if factor.is_polynomial(x) else []
-        if len(weights) == 2:
-            return self._sign(weights[1]), [factored(-weights[0] / weights[1])]
-        if len(weights) == 3:
-            centre = factored(-weights[1] / weights[2] / 2)
-            square = factored(centre**2 - weights[0] / weights[2])
-            roots = [centre - sympy.sqrt(square), centre + sympy.sqrt(square)] if self._sign(square) > 0 else []
-            return self._sign(weights[2]), roots
-        if factor.free_symbols == {x} and (pieces := _exact_pieces(sympy.sign(factor))):
-            return int(pieces[-1].expression), [b.low for a, b in pairwise(pieces) if a.expression != b.expression]
-        offset, multiple = factor.as_independent(x, as_Add=True)
-        weight, function = multiple.as_independent(x, as_Add=False)
-        if isinstance(function, sympy.exp) and self._sign(offset * weight) >= 0:
-            return self._sign(weight), []
-        if isinstance(function, sympy.exp) or (isinstance(function, _ODD_AND_RISING) and offset == 0):
-            sign, roots = self._roots(function.args[0] - (sympy.log(-offset / weight) if offset != 0 else 0))
-            return sign * self._sign(weight), roots
-        raise NoRule
-
-    def _sign(self, constant: Expr) -> int:
-        total = 1
-        for base, power in (factor.as_base_exp() for factor in sympy.Mul.make_args(factored(constant))):
-            if base == 0:
-                return 0
-            if not power.is_odd:
-                continue
-            sign = sympy.sign(base.xreplace(self.sample))
-            if sign not in (S.One, S.NegativeOne):
-                raise NoRule
-            if not (sign * base).is_nonnegative:
-                self.assumptions.append(_positive(sympy.expand_mul(sign * base)))
-            total *= int(sign)
-        return total
 
 
 def _innermost_switch(node: sympy.Basic, constants: Collection[Expr]) -> sympy.Basic | None:
@@ -260,12 +166,3 @@ def _innermost_switch(node: sympy.Basic, constants: Collection[Expr]) -> sympy.B
     parts = [node.args[0].cond] if isinstance(node, sympy.Piecewise) else node.args  # The rest may never be reached.
     inner = next((switch for part in parts if (switch := _innermost_switch(part, constants)) is not None), None)
     return node if inner is None and isinstance(node, (Relational, *SWITCHES)) else inner
-
-
-def _positive(value: Expr) -> Boolean:
-    below, above = sympy.sift(sympy.Add.make_args(value), lambda term: term.could_extract_minus_sign(), binary=True)
-    less, more = -sympy.Add(*below), sympy.Add(*above)
-    if less.free_symbols and not more.free_symbols:
-        number, less = less.as_coeff_Add()
-        more -= number
-    return sympy.Lt(less, more) if less.free_symbols else sympy.Gt(more, less)

@@ -10,8 +10,8 @@ import sympy
 from sympy import Expr, S
 
 from eftsym.core.vocabulary import x
+from eftsym.symbolic.cases import Piece, Sample
 from eftsym.symbolic.fractions import factored
-from eftsym.symbolic.sides import Piece, Sample
 from eftsym.symbolic.terms import Gate, NoRule, Shape, Terms, terms_of, times, total
 
 

@@ -14,6 +14,7 @@ from sympy import Rational
 import eftsym
 from eftsym.core.vocabulary import x
 from eftsym.gaussian.closed_form_checks import check_kernel
+from eftsym.symbolic.bivariate import Phi2
 from eftsym.symbolic.pair_kernels import pair_kernel, q1, q2, u
 
 EVERY_TOPIC = [
@@ -70,7 +71,7 @@ def test_json_and_python_give_the_value_of_the_expression(derivation):
         symbols = sorted(expression.free_symbols, key=str)
         at = {symbol: Rational(2 + index, 7 + 2 * index) for index, symbol in enumerate(symbols)}
         expected = float(expression.xreplace(at))
-        assert float(sympy.sympify(formula["expr"]).xreplace(at)) == pytest.approx(expected, rel=1e-12)
+        assert float(sympy.sympify(formula["expr"], {"Phi2": Phi2}).xreplace(at)) == pytest.approx(expected, rel=1e-12)
         arguments = {symbol.name: float(number) for symbol, number in at.items()}
         assert module[formula["name"]](**arguments) == pytest.approx(expected, rel=1e-9)
 

@@ -103,4 +103,5 @@ def activation_section(formula: Formula, symbol: str = "σ", subject: str = "The
         return Section(sentence, [Equation("", f"{symbol}(x)", formula.expression)])
     head = Piece(f"{math_latex(symbol).strip()}({shown.variable.latex})", f"{math_text(symbol)}({shown.variable.text})")
     rows = [(head, Piece(shown.latex, shown.text)), *shown.values]
-    return Section(sentence, [Equation("", Label(a.latex, a.text), Typeset(b.latex, b.text)) for a, b in rows])
+    first, *values = (Equation("", Label(a.latex, a.text), Typeset(b.latex, b.text)) for a, b in rows)
+    return Section(sentence, [replace(first, where=tuple(values))])

@@ -64,7 +64,8 @@ class _Collector:
         if _count(node) <= len(sympy.Add.make_args(node)) or isinstance(node, sympy.erfc):
             return flat
         by_parts = self._by_parts(node)
-        return by_parts if size(by_parts) <= _PRICE_OF_STRUCTURE * size(flat) else flat
+        is_factored = sum(each.as_base_exp()[1] for each in sympy.Mul.make_args(node) if _count(each) > 1) > 1
+        return by_parts if size(by_parts) < (_PRICE_OF_STRUCTURE if is_factored else 1) * size(flat) else flat
 
     def _by_parts(self, node: Expr) -> Expr:
         return rebuilt(node, [self.best(each) for each in node.args])

@@ -7,9 +7,11 @@ from functools import cache, reduce
 import sympy
 from sympy import Expr, S
 
+from eftsym.render.layout import size
 from eftsym.render.ordering import InOrder
 
 _MOST_TERMS = 2000
+_LARGEST_PRODUCT = 1500
 
 Constants = dict[Expr, Expr]
 """For each product of symbols and of functions of them, the exact constant that multiplies it."""
@@ -27,6 +29,9 @@ def multiplied_out(formula: Expr, variables: Collection[Expr], rounded: Callable
     def varies(node: Expr) -> bool:
         return node in variables or any(map(varies, node.args))
 
+    def is_rational(node: Expr) -> bool:
+        return all(map(is_rational, node.args)) if node.args else node.is_Rational or node in variables
+
     @cache
     def constants(node: Expr) -> Constants:
         if not varies(node):
@@ -34,7 +39,11 @@ def multiplied_out(formula: Expr, variables: Collection[Expr], rounded: Callable
         if node.is_Add:
             return _gathered([pair for each in node.args for pair in constants(each).items()])
         if node.is_Mul:
-            return reduce(_times, map(constants, node.args))
+            # A huge constant would be enclosed again for each term of a polynomial beside it.
+            whole = [each for each in node.args if size(node) > _LARGEST_PRODUCT and varies(each) and is_rational(each)]
+            return reduce(
+                _times, (constants(each) for each in node.args if each not in whole), {sympy.Mul(*whole): S.One}
+            )
         if node.is_Pow and node.base.is_Add and node.exp.is_Integer and node.exp > 1:
             return reduce(_times, [constants(node.base)] * int(node.exp))
         return {node: S.One}

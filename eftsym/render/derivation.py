@@ -4,6 +4,7 @@ import re
 import textwrap
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from math import ceil
 
 import sympy
 from sympy import Expr
@@ -13,15 +14,17 @@ from eftsym.core.scalar import Kind, Scalar
 from eftsym.render import markup
 from eftsym.render.latex import Printer
 from eftsym.render.latex_lines import PAGE, broken
-from eftsym.render.latex_width import width
+from eftsym.render.latex_width import fits, width
 from eftsym.render.source_code import PHI2_SOURCE, PythonPrinter, TextPrinter
 from eftsym.symbolic.bivariate import Phi2
 
 _COLUMNS = 100
 _SHORT_BRACKET = re.compile(r"\([^()]{,40}\)")
+_MOST_COLUMNS = 3
 _WIDEST_LABEL = 9.0
 _PREAMBLE = (
-    "\\documentclass{article}\n\\usepackage{amsmath,amssymb}\n\\allowdisplaybreaks\n\\begin{document}\n\\raggedright"
+    "\\documentclass{article}\n\\usepackage{amsmath,amssymb}\n\\allowdisplaybreaks\n"
+    "\\setlength{\\parskip}{\\medskipamount}\n\\begin{document}\n\\raggedright"
 )
 
 
@@ -30,7 +33,7 @@ class Equation:
     """`label` and `relation` are markup. Where `expression` is too long to read, `shown` stands for it on the page.
 
     One without a `name` is only shown. `kind` is `certified` where its decimals are enclosures, right as printed.
-    `where` defines the names that `polishing` has put into `shown`.
+    `where` defines names that stand in `shown`; the page lists each once.
     """
 
     name: str
@@ -91,7 +94,7 @@ class Step:
     @property
     def sentence(self) -> str:
         # Each clause is a formula of its own, so that a line may break between them.
-        return f"{self.rule}: ${self.statement.replace('; ', '$, $')}$."
+        return f"{self.rule}: ${'$, $'.join(markup.clauses(self.statement))}$."
 
     @property
     def text(self) -> str:
@@ -136,8 +139,8 @@ def _indented(line: str) -> str:
 def as_latex(page: Page, printer: Printer, standalone: bool) -> str:
     blocks = [_PREAMBLE, rf"\section*{{{markup.sentence_latex(page.title)}}}"] if standalone else []
     for section in page.sections:
-        displays = (f"\\begin{{align*}}\n{rows}\n\\end{{align*}}" for rows in _displays(section, printer))
-        code = [rf"\texttt{{{_as_latex_text(section.code)}}}"] if section.code else []
+        displays = [f"\\begin{{align*}}\n{rows}\n\\end{{align*}}" for rows in _displays(section, printer)]
+        code = [rf"\texttt{{{_as_latex_text(section.code)}}}{':' if displays else '.'}"] if section.code else []
         sentence = markup.sentence_latex(section.sentence)
         blocks.append("\n".join([*_continued(blocks, section), sentence, *code, *displays]))
     if page.steps:
@@ -173,11 +176,35 @@ def equation_latex(equation: Equation, printer: Printer) -> str:
 
 
 def _displays(section: Section, printer: Printer) -> Iterator[str]:
-    statements = [*map(markup.math_latex, section.identities), *map(printer.flat, section.conditions)]
+    statements = [
+        *(line for each in section.identities for line in _identity_lines(each)),
+        *map(printer.flat, section.conditions),
+    ]
     if statements:
         yield " \\\\\n".join(f"&{statement}" for statement in statements)
     if section.equations:
-        yield _rows(section.equations, printer)
+        rows = _rows(section.equations, printer)
+        yield _in_columns(rows) if section.continues else rows
+
+
+def _in_columns(rows: str) -> str:
+    """Short definitions stand side by side."""
+    cells = rows.split(" \\\\\n")
+    count = min(int(PAGE // (max(map(width, cells)) + 1)), _MOST_COLUMNS)
+    if count < 2 or any(cell.startswith("&") for cell in cells):
+        return rows
+    count = ceil(len(cells) / ceil(len(cells) / count))
+    return " \\\\\n".join(" & ".join(cells[start : start + count]) for start in range(0, len(cells), count))
+
+
+def _identity_lines(identity: str) -> list[str]:
+    lines: list[str] = []
+    for clause in map(markup.math_latex, markup.clauses(identity)):
+        if lines and fits(longer := rf"{lines[-1]}, \qquad {clause}", PAGE):
+            lines[-1] = longer
+        else:
+            lines.append(clause)
+    return lines
 
 
 def _rows(equations: list[Equation], printer: Printer) -> str:
@@ -188,7 +215,11 @@ def _rows(equations: list[Equation], printer: Printer) -> str:
     for label, equation in zip(labels, equations, strict=True):
         rows += [f"&{label}"] if apart else []
         for index, (sign, side) in enumerate(equation.sides):
-            first, *others = broken(printer, side, PAGE - (1 if apart else margin) - width("="))
+            room = PAGE - (1 if apart else margin) - width("=")
+            first, *others = broken(printer, side, room)
+            if index and not others and fits(f"{rows[-1].partition('&')[2]} = {first}", room):
+                rows[-1] += f" {markup.math_latex(sign)} {first}"
+                continue
             start = r"&\quad {}" if apart else "&" if index else f"{label} &"
             rows += [f"{start}{markup.math_latex(sign).strip()} {first}", *(rf"&\qquad {{}}{line}" for line in others)]
     return " \\\\\n".join(rows)
@@ -202,7 +233,12 @@ def as_python(page: Page) -> str:
     for section in page.sections:
         remarks = [markup.sentence_text(section.sentence), section.code, *map(markup.math_text, section.identities)]
         remarks += map(TextPrinter().doprint, section.conditions)
-        remarks += [equation.text(TextPrinter()) for equation in section.equations if not equation.name]
+        remarks += [
+            equation.text(TextPrinter())
+            for each in section.equations
+            if not each.name
+            for equation in (each, *each.where)
+        ]
         blocks.append("\n".join(f"# {line}" for remark in remarks for line in textwrap.wrap(remark, _COLUMNS)))
         blocks += [_function(equation, printer) for equation in section.formulas]
     steps = [f"# {step.text}" for step in page.steps]

@@ -16,6 +16,8 @@ _WIDEST_EXPONENT = 13.0
 _CAPITALS = {"Gamma", "Delta", "Theta", "Lambda", "Xi", "Sigma", "Phi", "Psi", "Omega"}
 _GREEK = (greek_letters_set - {"omicron"}) | _CAPITALS | {"ell"}
 _LETTERS = {name: letter for letter, name in GREEK_LETTERS.items()} | {"ell": "ℓ"}
+_RUNS_ON = re.compile(r"(?:\.[0-9]{5,}|\\sqrt\{[^{}]*\}|(?<![\w\\])d)$")
+"""A long decimal, a root, or a d that would read as a differential."""
 _INDEXED = re.compile(r"([A-Za-z]+)_?([0-9]+(?:_[0-9]+)?|(?<=_)[A-Za-z])")
 
 
@@ -82,7 +84,7 @@ class Printer(LatexPrinter):
         after = [factor for factor in factors if self._stands_alone(factor)]
         above = [factor for factor in factors if factor not in after]
         if after and any(factor.has(sympy.Add, sympy.Function) for factor in below):
-            inside = [factor for factor in after if factor.is_Function or (factor.is_Add and self._is_flat(factor))]
+            inside = [factor for factor in after if factor.is_Function or self._is_flat(factor)]
             above, after = above + inside, [factor for factor in after if factor not in inside]
         return Product(above, below, after)
 
@@ -94,6 +96,8 @@ class Printer(LatexPrinter):
         ]
 
     def unsigned(self, term: Expr) -> str:
+        if isinstance(lone := -term if term.is_Mul and term.args[0] == -1 else term, Marked):
+            return math_latex(lone.as_term)
         return _bracketed(self.flat(term)) if term.is_Add else self.flat(term).removeprefix("-").lstrip()
 
     def _is_flat(self, node: Expr) -> bool:
@@ -102,6 +106,8 @@ class Printer(LatexPrinter):
     def _stands_alone(self, factor: Expr) -> bool:
         if factor.is_Function or type(factor) is Marked or (factor.is_Pow and not factor.exp.is_number):
             return True
+        if factor.is_Pow and factor.exp.is_Integer:
+            return self._stands_alone(factor.base)
         return bool(factor.is_Add and not (self._is_flat(factor) and fits(self.flat(factor), _WIDEST_NUMERATOR)))
 
     def _side_by_side(self, factors: list[Expr]) -> str:
@@ -137,6 +143,8 @@ class Printer(LatexPrinter):
             return self.quotient([], [sympy.Pow(base, -exponent)])
         if exponent is S.Half:
             return rf"\sqrt{{{self.flat(base)}}}"
+        if isinstance(base, Marked):
+            return f"{math_latex(base.as_base)}^{{{self.exponent(exponent)}}}"
         plain = base.is_Symbol or base is S.Pi or (base.is_Integer and base > 0)
         return f"{self.flat(base) if plain else _bracketed(self.flat(base))}^{{{self.exponent(exponent)}}}"
 
@@ -186,9 +194,12 @@ def separators(node: Expr) -> list[str]:
 
 
 def joined(factors: list[str]) -> str:
-    """Factors side by side, with a dot before one that starts with a digit."""
-    first, *others = [factor for factor in factors if factor] or [""]
-    return " ".join([first, *(rf"\cdot {factor}" if factor[0].isdigit() else factor for factor in others)])
+    """Factors side by side, with a dot before a digit, and a thin space where two would run together."""
+    whole, *others = [factor for factor in factors if factor] or [""]
+    for factor in others:
+        is_close = _RUNS_ON.search(whole) and not factor.startswith(("(", r"\left", r"\big"))
+        whole += rf" \cdot {factor}" if factor[0].isdigit() else rf"\, {factor}" if is_close else f" {factor}"
+    return whole
 
 
 def _bracketed(text: str) -> str:

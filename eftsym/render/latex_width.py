@@ -7,7 +7,20 @@ _TOKEN = re.compile(r"\\[A-Za-z]+|\\.|\S")
 _STACKED = re.compile(r"_(?:\{[^{}]{1,2}\}|\w)(?=\^)")
 _CASES = re.compile(r"\\begin\{cases\} ((?:(?!\\begin).)*) \\end\{cases\}")
 _SCRIPT_SCALE = 0.8
-_INVISIBLE = ("mathit", "mathrm", "mathbf", "mathbb", "operatorname", "text", "tilde", "begin", "end")
+_INVISIBLE = (
+    "mathit",
+    "mathrm",
+    "mathbf",
+    "mathbb",
+    "operatorname",
+    "text",
+    "tilde",
+    "hat",
+    "bar",
+    "dot",
+    "begin",
+    "end",
+)
 _WIDTHS = (
     dict.fromkeys("+-", 1.23)
     | dict.fromkeys(("=", "<", ">", r"\approx", r"\sim", r"\neq", r"\leq", r"\geq", r"\times"), 1.34)
@@ -20,7 +33,7 @@ _WIDTHS = (
     | dict.fromkeys((r"\sinh", r"\cosh", r"\tanh", r"\max", r"\min"), 2.3)
     | dict.fromkeys((r"\arcsin", r"\arccos", r"\arctan"), 3.1)
     | {rf"\{name}": 0.0 for name in _INVISIBLE}
-    | {r"\sqrt": 1.0, r"\infty": 1.0, r"\quad": 1.0}
+    | {r"\sqrt": 1.0, r"\infty": 1.0, r"\quad": 1.0, r"\qquad": 2.0, r"\,": 0.17}
 )
 
 

@@ -4,6 +4,7 @@ Mathematics is Unicode with TeX's braces, and stands between dollar signs in a s
 """
 
 import re
+import unicodedata
 
 import sympy
 
@@ -63,11 +64,26 @@ _TO_LATEX = str.maketrans(
     | {character: rf"\{command} " for character, command in _COMMANDS.items()}
 )
 _OPERATORS = re.compile(r"\b(Var|Cov|FT|He|erf|sign|arcsin|arccos|exp|cos|sin|tanh|ln|log|lim|max|min|tr|det)(?![a-z])")
+_ACCENTS = {"\u0302": "hat", "\u0303": "tilde", "\u0304": "bar", "\u0307": "dot"}
+_ACCENTED = re.compile(f"(.)([{''.join(_ACCENTS)}])")
+_PROSE_ACCENTS = {"\u0300": "`", "\u0301": "'", "\u0308": '"'}
 _BINOMIAL = re.compile(r"binom\((.+?), (.+?)\)")
 
 
 class Marked(sympy.Symbol):
     """A symbol whose name is markup."""
+
+    @property
+    def as_term(self) -> str:
+        """Without brackets that only a factor needs."""
+        inside = re.fullmatch(r"\(([^()+−-]*)\)", self.name)
+        return inside[1] if inside else self.name
+
+    @property
+    def as_base(self) -> str:
+        """With the brackets that a power needs."""
+        outer = re.sub(r"\([^()]*\)$|^\(.*\)$|\[.*\]|⟨.*⟩|_\{[^{}]*\}", "", self.name)
+        return f"({self.name})" if re.search("[ /^²³⁴′″‴]", outer) else self.name
 
 
 class Letter(Marked):
@@ -117,8 +133,22 @@ def math_latex(markup: str) -> str:
     if isinstance(markup, Label):
         return markup.latex
     named = _OPERATORS.sub(r"\\operatorname{\1}", _BINOMIAL.sub(r"\\binom{\1}{\2}", markup))
-    latex = named.replace("χ̃", r"\tilde χ").translate(_TO_LATEX)
+    spaced = _ACCENTED.sub(lambda found: rf"\{_ACCENTS[found[2]]}{{{found[1]}}}", _decomposed(named))
+    latex = spaced.replace(" | ", r" \mid ").translate(_TO_LATEX)
     return re.sub(r" (?=[_^({'},) ])|\\,(?=\[)| $", "", latex)
+
+
+def _decomposed(text: str) -> str:
+    return "".join(unicodedata.normalize("NFD", each) if each.isalpha() else each for each in text)
+
+
+def clauses(markup: str) -> list[str]:
+    """The statements between its semicolons.
+
+    >>> clauses("a = f(x; r); b = 1")
+    ['a = f(x; r)', 'b = 1']
+    """
+    return re.split(r"; (?![^()]*\))", markup)
 
 
 def math_text(markup: str) -> str:
@@ -131,8 +161,21 @@ def math_text(markup: str) -> str:
 
 
 def sentence_latex(markup: str) -> str:
-    parts = markup.replace("à", r"\`a").replace("ö", r"\"o").split("$")
-    return "$".join(math_latex(part) if index % 2 else part for index, part in enumerate(parts))
+    parts = enumerate(markup.split("$"))
+    return "$".join(math_latex(part) if index % 2 else _prose_latex(part) for index, part in parts)
+
+
+def _prose_latex(prose: str) -> str:
+    r"""A reason that was worded for a terminal has no dollar signs.
+
+    >>> print(_prose_latex("Faà: σ′ jumps, so C_W is off by 5%."))
+    Fa\`{a}: $\sigma'$ jumps, so $C_W$ is off by 5\%.
+    """
+    accented = re.sub(
+        r"(\w)([\u0300\u0301\u0308])", lambda m: rf"\{_PROSE_ACCENTS[m[2]]}{{{m[1]}}}", _decomposed(prose)
+    )
+    escaped = re.sub("[%&#]", r"\\\g<0>", accented).replace("–", "--").replace("’", "'")
+    return re.sub(r"\S*(?:[_^<>]|[^\x00-\x7f])(?:\S*[^\s.,;:])?", lambda word: f"${math_latex(word[0])}$", escaped)
 
 
 def sentence_markdown(markup: str) -> str:

@@ -66,7 +66,8 @@ def _rank(factor: Expr) -> tuple[object, ...]:
     if not base.is_Symbol:
         return kind, 4 + (base is S.Pi), len(base.args), base.sort_key()
     name = base.name
-    place = 0 if name in _SCALES else 3 if isinstance(base, Abbreviation) or "⟨" in name else 1 + (name in ("x", "u"))
+    is_last = isinstance(base, Abbreviation) or "⟨" in name
+    place = 0 if name in _SCALES else 3.5 if is_last else 3 if name in ("x", "u") else 1 + name[0].isupper()
     return kind, place, name[0].lower(), (len(name), name)
 
 

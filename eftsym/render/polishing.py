@@ -44,7 +44,7 @@ def polished(page: Page, activation: Formula | None, digits: int) -> Page:
     def shortened(equation: Equation, formula: Expr) -> Equation:
         shown = names.shortened(formula)
         where = tuple(Equation("", name.name, names.definitions[name]) for name in names.needed_by(shown))
-        return replace(equation, shown=shown, where=where)
+        return replace(equation, shown=shown, where=(*equation.where, *where))
 
     sections = [
         replace(
@@ -79,8 +79,9 @@ def _letters(page: Page) -> set[str]:
     texts = [part for sentence in sentences for part in sentence.split("$")[1::2]]
     for section in page.sections:
         texts += section.identities
-        shown = [*section.conditions, *(each.visible for each in section.equations)]
-        texts += [each.label for each in section.equations]
+        equations = [each for equation in section.equations for each in (equation, *equation.where)]
+        shown = [*section.conditions, *(each.visible for each in equations)]
+        texts += [each.label for each in equations]
         texts += [symbol.name for each in shown for symbol in each.free_symbols]
         texts += [re.sub(r"[A-Za-z]{2,}", "", each.text) for each in shown if isinstance(each, Typeset)]
     whole = re.sub(r"Var|Cov|exp|erf|sign|arcsin|cos|sin|binom", "", " ".join(texts))

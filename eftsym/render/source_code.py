@@ -39,10 +39,13 @@ class _Sums(StrPrinter):
 
     def _print_Add(self, total: Expr, order: str | None = None) -> str:
         if total not in self._known:
-            terms = [self._print(term) for term in ordered_terms(total)]
+            terms = list(map(self._term, ordered_terms(total)))
             groups = [_sum(terms[start : start + _LONGEST_SUM]) for start in range(0, len(terms), _LONGEST_SUM)]
             self._known[total] = groups[0] if len(groups) == 1 else " + ".join(f"({group})" for group in groups)
         return self._known[total]
+
+    def _term(self, term: Expr) -> str:
+        return self._print(term)  # type: ignore[no-any-return]
 
 
 def _sum(terms: list[str]) -> str:
@@ -62,6 +65,19 @@ class TextPrinter(_Plain):
 
     def _print_Symbol(self, symbol: sympy.Symbol) -> str:
         return math_text(symbol.name) if isinstance(symbol, Marked) else name_text(symbol.name)
+
+    def _term(self, term: Expr) -> str:
+        sign, lone = term.as_coeff_Mul()
+        return (
+            "-" * (sign == -1) + math_text(lone.as_term)
+            if isinstance(lone, Marked) and abs(sign) == 1
+            else self._print(term)
+        )
+
+    def _print_Pow(self, power: Expr, rational: bool = False) -> str:
+        if isinstance(power.base, Marked) and power.exp.is_Integer and power.exp > 0:
+            return f"{math_text(power.base.as_base)}**{power.exp}"
+        return super()._print_Pow(power)  # type: ignore[no-any-return]
 
     def _print_Mul(self, product: Expr) -> str:
         above, below = map(self._factors, quotient_of(product))

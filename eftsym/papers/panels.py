@@ -60,6 +60,8 @@ def compared(panels: Sequence[Panel], columns: int, subject: str, setting: str, 
         _draw(panel, place, every_run)
         if at % columns and panel.labels == panels[at - 1].labels:
             place.set_ylabel("")
+        if at + columns < len(panels) and panel.labels == panels[at + columns].labels:
+            place.set_xlabel("")
     legend_below(figure, *axes)
     header = (
         "Panel",
@@ -120,7 +122,7 @@ def _draw(panel: Panel, place: Any, every_run: bool) -> None:
     else:
         place.fill_between(at, mean - deviation, mean + deviation, color=_SPREAD, alpha=0.5, lw=0, label="± 1 s.d.")
     error = deviation / math.sqrt(len(panel.runs))
-    place.errorbar(at, mean, error, fmt="k.", ms=2, lw=0.5, zorder=3, label="sampled mean ± s.e.")
+    place.errorbar(at, mean, error, fmt="k.", ms=2.2, mew=0, lw=0.5, zorder=3, label="sampled mean ± s.e.")
     for theory, colour in zip(panel.theories, _COLOURS, strict=False):
         suffix, dashes = (f", {theory.variant}", colour) if theory.variant else ("", _PUBLISHED)
         solid = {"lw": 1} if theory.variant else {"lw": 3, "alpha": 0.6}  # Wide enough to show behind the dots.

@@ -22,7 +22,7 @@ Value = TypeVar("Value")
 PICTURE_SUFFIXES = (".png", ".pdf", ".svg", ".eps", ".ps", ".jpg", ".jpeg")
 COLUMN_INCHES, PAGE_INCHES = 3.4, 7.0
 SCREEN_DOTS = 150
-"""Pixels to the inch, in a notebook and on a page. Files have twice as many."""
+"""Pixels to the inch at which a notebook or a page shows a figure."""
 ACCEPTED = "#e4f2e4"
 """The colour of the band in which a z-score passes. Shades are opaque, since PostScript has no transparency."""
 
@@ -117,8 +117,8 @@ def saved(figure: Figure, path: PathLike | None) -> Figure:
     return figure
 
 
-def figure_bytes(figure: Figure, format: str = "png") -> bytes:
-    figure.savefig(stream := io.BytesIO(), format=format)
+def figure_bytes(figure: Figure, format: str = "png", dots: int | None = None) -> bytes:
+    figure.savefig(stream := io.BytesIO(), format=format, dpi=dots)
     return stream.getvalue()
 
 

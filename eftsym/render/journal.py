@@ -4,6 +4,7 @@ Matplotlib reads its settings whenever it makes or saves something. These classe
 call, so a figure keeps its style when a user saves it, and the user's own settings stay as they were.
 """
 
+import re
 import threading
 from collections.abc import Callable
 from functools import wraps
@@ -17,6 +18,7 @@ from matplotlib.textpath import text_to_path
 
 POINTS, SMALL_POINTS = 9, 8
 DOTS_PER_INCH = 300
+LINE_SPACING = 1.2
 
 _FONTS = ["STIXGeneral", "DejaVu Sans"]  # Both come with Matplotlib.
 _STYLE: dict[Any, Any] = {
@@ -54,7 +56,8 @@ _STYLE: dict[Any, Any] = {
 }
 _SETTINGS = threading.RLock()  # They are global, and two threads would put back each other's.
 
-_PANEL_MARGIN, _LINE_INCHES = 0.3, 0.16
+_BREAK = re.compile("(?<![=∝]) (?![=∝])")
+_PANEL_MARGIN, _LINE_INCHES = 0.45, 0.16
 
 
 def _styled(method: Callable[..., Any]) -> Any:
@@ -105,12 +108,14 @@ class Panel(Axes):
 
     @_styled
     def set_title(self, label: str, *arguments: Any, **options: Any) -> Any:
-        """A long title breaks between words."""
+        """A long title breaks between words, but not within an equation."""
         words: list[str] = []
-        for word in label.split(" "):
+        for word in _BREAK.split(label):
             is_in_formula = words and words[-1].replace(r"\$", "").count("$") % 2
             words[-1:] = [f"{words[-1]} {word}"] if is_in_formula else [*words[-1:], word]
-        return super().set_title("\n".join(packed(words, self.room)), *arguments, **options)
+        return super().set_title(
+            "\n".join(packed(words, self.room)), *arguments, **{"linespacing": LINE_SPACING, **options}
+        )
 
 
 class JournalFigure(Figure):

@@ -11,6 +11,7 @@ from eftsym.render.figures import Figure, figure_bytes, screen_width
 from eftsym.render.report import Block
 
 _FORMULA_POINTS = 17
+_EMBEDDED_DOTS = 200  # To the inch. A file's 300 would nearly double the size of a report.
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class Picture:
 
     @classmethod
     def embedded(cls, figure: Figure, caption: str, alt: str) -> "Picture":
-        source = "data:image/png;base64," + base64.b64encode(figure_bytes(figure)).decode()
+        source = "data:image/png;base64," + base64.b64encode(figure_bytes(figure, dots=_EMBEDDED_DOTS)).decode()
         return cls(source, caption, alt, screen_width(figure))
 
     @classmethod

@@ -34,6 +34,8 @@ def phase_diagram(title: str, plane: PhasePlane, settings: Sequence[Setting], in
         panel.text(0.5, 0.5, r"no fixed point here has $\chi_\perp = 1$", ha="center", transform=panel.transAxes)
     elif np.abs(cb[np.isfinite(cb)] / plane.variances[np.isfinite(cb)]).max() < _NO_BIAS:
         panel.axhline(cw[shown][0], color="black", linestyle=":", label=r"$\chi_\perp = 1$")
+    elif np.abs(chi[shown] - 1).max() < _ONE - 1:
+        panel.plot(cb, cw, ":", color="black", label=r"$\chi_\parallel = \chi_\perp = 1$")
     else:
         _draw_by_stability(panel, cb, cw, chi, shown, "edge of chaos", "black")
     for setting in settings:
@@ -52,9 +54,10 @@ def phase_diagram(title: str, plane: PhasePlane, settings: Sequence[Setting], in
 
 def _height(plane: PhasePlane, edge: Array) -> float:
     """A C_W that takes in the edge, or else the start of divergence. The edge may soar as C_b tends to 0."""
+    ceiling = plane.ceiling(0) if plane.has_phases else 0
     if len(edge):
-        return min(edge.max(), 5 * np.median(edge))
-    return ceiling if plane.has_phases and 0 < (ceiling := plane.ceiling(0)) < 1e3 else 3.0
+        return min(edge.max(), 5 * np.median(edge), 3 * ceiling or np.inf)
+    return ceiling if 0 < ceiling < 1e3 else 3.0
 
 
 def _shade(panel: Any, plane: PhasePlane, biases: Array, weights: Array) -> None:

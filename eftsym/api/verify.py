@@ -11,6 +11,7 @@ from eftsym.api.inputs import Constant, Settings, Source, read_activation, read_
 from eftsym.api.layer_inputs import PerLayer, as_given, read_steps, read_variance
 from eftsym.api.network_inputs import NetworkSource, drawn_variance, model_at_depth, read_model
 from eftsym.checks.design import Design
+from eftsym.checks.expansion import ExpansionExperiment
 from eftsym.checks.layers import LayerExperiment
 from eftsym.checks.network import NetworkExperiment
 from eftsym.checks.network_inputs import drawn_inputs
@@ -113,6 +114,7 @@ def verify(
 ) -> Verification | LayerVerification | NetworkVerification:
     """Sample finite networks, and compare the kernel, the NTK, the slope and the regime with them.
 
+    Many narrow networks also test the terms in 1/n: the kernel's third cumulant, and the NTK's shift, A, B, D and F.
     With `cw`, `cb` or `variance`, the networks have that initialization, and the variance, the kernel, the vertex
     and the NTK are compared. With `network`, its kernel and NTK are, between the first examples of `input_file` or
     between small random inputs; `width` and `samples` then default to what takes a few seconds. Where a layer has no
@@ -183,6 +185,7 @@ def verify(
     text, analysed = read_activation(activation, set)
     states = flow(analysed, steps.cw, steps.cb, start).states
     by_layer = LayerExperiment(analysed, *steps.floats(), states, design).run()
+    ExpansionExperiment(analysed, steps.cw, steps.cb, start, design).check(by_layer)
     return LayerVerification(
         activation=text,
         cw=as_given(steps.cw),
@@ -207,6 +210,8 @@ def _at_unit_variance(
     experiment = SphereExperiment(analysed, exact_bias, kernel, design)
     findings, slope = experiment.run()
     experiment.check_ntk()
+    steps = [sympy.Rational(experiment.cw)] * design.depth, [exact_bias] * design.depth
+    ExpansionExperiment(analysed, *steps, sympy.S.One, design).check(findings)
     limit = design.limit(findings.checks)
     if claim is not None:
         findings.checks.append(claim_check(claim, slope, experiment.slope_is_secant))

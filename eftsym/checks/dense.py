@@ -64,12 +64,12 @@ class DenseExperiment:
     def __init__(self, activation: Activation, bias: sympy.Expr, kernel: DepthKernel, design: Design) -> None:
         self.activation, self.bias, self.kernel, self.design = activation, bias, kernel, design
         self._averages = dual_of(activation).certified
-        self._cw, self._chi = (self._number(part(bias)) for part in (regime.weight_variance, regime.variance_slope))
-        if bias != 1 and not 1e-200 < self._cw < 1e200:
+        self.cw, self._chi = (self._number(part(bias)) for part in (regime.weight_variance, regime.variance_slope))
+        if bias != 1 and not 1e-200 < self.cw < 1e200:
             raise UndecidedError("range", "E σ² is too far from 1 for networks to be sampled in doubles")
         self._values, self._slopes = value_noise(activation), slope_noise(activation)
         self.slope_is_secant = bool(activation.roughness <= sympy.Rational(5, 6))
-        self._sample = PairSampler(activation, [self._cw], [float(bias)], 1.0, design)
+        self._sample = PairSampler(activation, [self.cw], [float(bias)], 1.0, design)
         self._findings = DenseFindings()
 
     def _number(self, formula: sympy.Expr) -> float:
@@ -98,7 +98,7 @@ class DenseExperiment:
         def reweighted(gap: float) -> Array:
             return self._sample.reweighted_ntk(self.activation, self._growth, rest * gap)
 
-        networks = partial(plain_stack, hidden=dense(self._cw, bias), first=dense(rest, bias))
+        networks = partial(plain_stack, hidden=dense(self.cw, bias), first=dense(rest, bias))
         depth = 0 if self._is_heavy_tailed else len(self._expansions(normalised=False)) - 1
         experiment = StackNTK(self.activation, networks, theory, self.design)
         experiment.check(self._findings, depth, reweighted if self._is_heavy_tailed else None)

@@ -80,6 +80,19 @@ def extrapolated(narrow: Estimate, wide: Estimate, expansion: float) -> Estimate
     return Estimate(wide.mean - bias, error)
 
 
+def twice_extrapolated(narrow: NDArray[np.float64], middle: NDArray[np.float64], wide: NDArray[np.float64]) -> Estimate:
+    """The value at infinite width, from as many samples at each of three widths, which grow by `WIDENING`.
+
+    What remains is of order 1/n³. It counts as an error: all of the term in 1/n² that was removed, and, since that may
+    vanish by chance, a share of the term in 1/n.
+    """
+    first, second = (wider + (wider - values) / (WIDENING - 1) for values, wider in ((narrow, middle), (middle, wide)))
+    curvature = (second - first) / (WIDENING**2 - 1)
+    found = estimate(second + curvature)
+    remainder = float(np.mean(curvature)), float(np.mean(second - wide)) / WIDENING**2
+    return Estimate(found.mean, math.hypot(found.error, *remainder))
+
+
 def compare(name: str, theory: float, sampled: Estimate, theory_error: float = 0.0) -> Check:
     error = math.hypot(sampled.error, theory_error, _ROUNDING * theory)
     difference = sampled.mean - theory

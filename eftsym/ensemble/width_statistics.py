@@ -15,7 +15,7 @@ from eftsym.runtime.threads import run_chunks
 STATISTICS = "third cumulant", "A", "B", "D", "F", "shift"
 
 _TASK = "Sampling networks on one input"
-_NEURONS_IN_A_CHUNK = 1 << 15
+_NEURONS_IN_A_CHUNK = 1 << 16
 
 
 def sample_statistics(
@@ -43,6 +43,8 @@ def _records(
             records[:, chunk] = _estimates(stack, draws, shape)
 
     one_input.evaluated(stack, Draws(seed, stream, slice(0, 1)).normal(1))  # Compiled here, and not by every thread.
+    # After freeing a block this large, glibc keeps a chunk's memory for the next one, which halves the time.
+    np.empty(32 * _NEURONS_IN_A_CHUNK)
     run_chunks(_TASK, records.shape[1], size, work, threads)
     return records
 

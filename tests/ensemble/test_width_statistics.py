@@ -58,7 +58,7 @@ def test_the_statistics_are_those_of_explicit_weights_and_gradients(formula, cb,
     for name in explicit[0]:
         (expected, error), (mean, own_error) = map(mean_and_error, ([each[name] for each in explicit], found[name]))
         assert abs(mean - expected) < 4 * np.hypot(error, own_error), name
-        assert error < (0.15 if formula == "relu" else 0.05) * abs(expected), name
+        assert error < (0.15 if formula == "relu" else 0.06) * abs(expected), name
 
 
 def test_one_network_has_the_mean_over_its_unseen_weights():

@@ -1,0 +1,206 @@
+"""The third cumulant of K̂ and the statistics of the NTK, against many narrow networks on one input.
+
+A covariance between networks is no sharper for wider ones. So these checks take the narrowest that the expansion in
+1/n can describe, in one batch for each network of the other checks.
+"""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+
+import sympy
+from flint import arb
+
+from eftsym.activation.activation import Activation
+from eftsym.certify.balls import precision
+from eftsym.certify.tails import LOG, Growth
+from eftsym.checks.dense import MOST_EXPANSION
+from eftsym.checks.design import Design
+from eftsym.checks.statistics import WIDENING, Check, Estimate, Findings, estimate, twice_extrapolated
+from eftsym.codegen.binade_fit import Doubles
+from eftsym.core.errors import UndecidedError
+from eftsym.core.naming import arg
+from eftsym.ensemble.one_input import Stack
+from eftsym.ensemble.width_statistics import STATISTICS, sample_statistics
+from eftsym.gaussian.dual import dual_of
+from eftsym.runtime.activations import compiled_activation
+from eftsym.theory.signal.expansion.cumulants import cumulants
+from eftsym.theory.signal.expansion.tangent import tangents
+from eftsym.theory.signal.propagation import BITS, flow
+
+RESOLUTION = 0.2
+"""A check must fail where its theory is off by this share, or a note says that it may not."""
+
+_THIRD, *_OF_THE_NTK = STATISTICS
+_LAYERS = 2  # The second has every term that the recursions of the third cumulant, A, B, D and F carry on.
+_FIRST_STREAM = 2**30  # Apart from those of `PairSampler` and `StackNTK`.
+_FIRST_NETWORKS, _NEURONS_IN_A_BATCH, _FEWEST_NETWORKS = 2**11, 2**15, 16
+_NARROWEST, _LARGEST_SIZE = 2, 2**10
+_FEWEST_CARRIERS = 200
+_RANGE, _LEAST_VERTEX, _ROUNDING = 1e30, 1e-12, 1e-10
+_POWER = 2.0  # Standard errors past the limit, which a wrong theory then crosses in 98% of runs.
+
+
+class ExpansionExperiment:
+    """`cw` and `cb` lead from layer 0, which has `variance`, to each next one. They are the learning rates too."""
+
+    def __init__(
+        self,
+        activation: Activation,
+        cw: Sequence[sympy.Expr],
+        cb: Sequence[sympy.Expr],
+        variance: sympy.Expr,
+        design: Design,
+    ) -> None:
+        self._activation, self._variance, self._design = activation, variance, design
+        self._cw, self._cb = cw[:_LAYERS], cb[:_LAYERS]
+        self._flow = flow(activation, self._cw, self._cb, variance)
+        self._notes: list[str] = []
+
+    def check(self, findings: Findings) -> None:
+        """After one step, where the theory holds at every width, and at layer 2 if the networks are that deep."""
+        before, names = len(findings.checks), list(STATISTICS)
+        try:
+            for layer in range(1, len(self._cw) + 1):
+                if names := self._within_reach(names, layer):
+                    (self._check_one_step if layer == 1 else self._check_depth)(names, findings)
+        except UndecidedError as error:
+            self._leave_out(names, layer, error.message)
+        self._admit_blunt(findings.checks[before:], self._design.limit(findings.checks))
+        findings.notes += self._notes
+
+    @cached_property
+    def _kernel_terms(self) -> dict[tuple[int, int], list[arb]]:
+        return cumulants(self._activation, self._cw, self._flow, 2).columns
+
+    @cached_property
+    def _tangents(self) -> dict[str, list[arb]]:
+        found = tangents(self._activation, self._cw, self._cw, self._cb, self._flow, self._variance)
+        return {name: getattr(found, name) for name in ("ntk", *_OF_THE_NTK)}
+
+    def _theory(self, name: str, layer: int) -> arb:
+        return (self._kernel_terms[3, 2] if name == _THIRD else self._tangents[name])[layer]
+
+    def _relative_vertex(self, layer: int) -> float:
+        state = self._flow.states[layer]
+        return float(state.vertex / state.variance**2)
+
+    def _within_reach(self, names: list[str], layer: int) -> list[str]:
+        """Those whose sampled mean and error can be trusted. The theory decides, before anything is sampled."""
+        if not names:
+            return []
+        scales = self._cw[layer - 1], *(state.variance for state in self._flow.states[layer - 1 : layer + 1])
+        if not all(1 / _RANGE < float(scale) < _RANGE for scale in scales):
+            return self._leave_out(names, layer, f"C_W and the variances must be from {1 / _RANGE:g} to {_RANGE:g}")
+        if layer > 1 and any(map(_is_exponential, self._activation.tails)):
+            return self._leave_out(names, layer, "σ grows so fast that these moments diverge at a finite width")
+        obstacles = {name: self._obstacle(name == _THIRD, layer) for name in names}
+        for reason in filter(None, dict.fromkeys(obstacles.values())):
+            self._leave_out([name for name in names if obstacles[name] == reason], layer, reason)
+        return [name for name in names if not obstacles[name]]
+
+    def _obstacle(self, is_third: bool, layer: int) -> str | None:
+        if is_third and self._relative_vertex(layer) < _LEAST_VERTEX:
+            return "σ² hardly varies"
+        if not (is_third or dual_of(self._activation).has_finite_slope):
+            return "the NTK is infinite"
+        if not (is_third or self._activation.roughness > sympy.Rational(11, 12)):
+            return "σ′ is so singular that a mean of σ′⁴ diverges, or has no reliable error"
+        if not self._rarities[layer - 1][is_third] * _FEWEST_CARRIERS <= _FIRST_NETWORKS * self._design.networks:
+            return "the moments diverge, or neurons too rare for this sample carry them"
+        return None
+
+    @cached_property
+    def _rarities(self) -> list[dict[bool, float]]:
+        """At each layer, about one neuron in this many carries the third cumulant (True), or the NTK's statistics."""
+        orders = [(k, 0) for k in (2, 3, 4, 6)] + [(0, 2), (0, 4)] * dual_of(self._activation).has_finite_slope
+        means, found = dual_of(self._activation).power_means(dict.fromkeys(orders, 0)), []
+        with precision(BITS):
+            for state in self._flow.states[:-1]:
+                of = {index: values[0] for index, values in means.cumulants(state.variance).items()}
+                third = _ratio(of[6, 0], (of[3, 0] ** 2).max(of[2, 0] ** 3))
+                fourth = [
+                    _ratio(of[4 * a, 4 * b], of[2 * a, 2 * b] ** 2) for a, b in ((1, 0), (0, 1)) if (4 * a, 4 * b) in of
+                ]
+                found.append({True: third, False: max(fourth)})
+        return found
+
+    def _check_one_step(self, names: list[str], findings: Findings) -> None:
+        samples = self._sample(1, 1, _FIRST_NETWORKS, 0)
+        for name in filter(samples.__contains__, names):
+            self._add(findings, f"one step: {_row(name)}", name, 1, estimate(samples[name]))
+
+    def _check_depth(self, names: list[str], findings: Findings) -> None:
+        """The narrowest width is the size of the terms in 1/n, relative to the kernel and the NTK."""
+        sizes = [self._relative_vertex(layer) for layer in (1, 2)]
+        for name in {"A", "B"} & set(names):
+            sizes += [float(self._theory(name, layer) / self._tangents["ntk"][layer] ** 2) for layer in (1, 2)]
+        if not all(size <= min(MOST_EXPANSION * self._design.width, _LARGEST_SIZE) for size in sizes):
+            self._leave_out(names, 2, f"the terms in 1/n are too large at this {arg.width}")
+            return
+        widths = [max(_NARROWEST, round(max(sizes))) * WIDENING**step for step in range(3)]
+        networks = max(_FEWEST_NETWORKS, _NEURONS_IN_A_BATCH // widths[-1])
+        samples = [self._sample(2, width, networks, stream) for stream, width in enumerate(widths, 1)]
+        for name in names:
+            found = twice_extrapolated(*(each[name] for each in samples))
+            self._add(findings, f"depth: {_row(name)} at layer 2", name, 2, found)
+        self._notes.append(
+            f"The terms in 1/n at layer 2 are from {networks * self._design.networks:,} networks of each of the widths "
+            f"{_listed(list(map(str, widths)))}."
+        )
+
+    def _sample(self, depth: int, width: int, networks: int, stream: int) -> dict[str, Doubles]:
+        cw, cb = (tuple(map(float, each[:depth])) for each in (self._cw, self._cb))
+        return sample_statistics(
+            Stack(compiled_activation(self._activation), float(self._variance), cw, cb),
+            width=width,
+            batches=self._design.networks,
+            networks=networks,
+            seed=self._design.seed,
+            stream=_FIRST_STREAM + stream,
+            threads=self._design.threads,
+        )
+
+    def _add(self, findings: Findings, row: str, name: str, layer: int, sampled: Estimate) -> None:
+        theory = self._theory(name, layer)
+        if not (theory.is_finite() and math.isfinite(sampled.mean + sampled.error)):
+            self._leave_out([name], layer, "an average is out of the reach of doubles")
+            return
+        size = 0.0 if name == _THIRD else float(self._tangents["ntk"][layer]) ** (1 if name == "shift" else 2)
+        findings.add(row, 0.0 if 0 in theory else float(theory), sampled, 2 * float(theory.rad()) + _ROUNDING * size)
+
+    def _leave_out(self, names: list[str], layer: int, reason: str) -> list[str]:
+        """What remains of them, which is nothing."""
+        parts = ["the third cumulant"] * (_THIRD in names)
+        if of_the_ntk := [name for name in names if name != _THIRD]:
+            parts.append(f"the NTK's {_listed(of_the_ntk)}")
+        self._notes.append(f"Not checked{' at layer 2' * (layer > 1)}: {', and '.join(parts)}, because {reason}.")
+        return []
+
+    def _admit_blunt(self, checks: Sequence[Check], limit: float) -> None:
+        blunt = [check.name for check in checks if RESOLUTION * abs(check.theory) < (limit + _POWER) * check.error]
+        if blunt:
+            self._notes.append(
+                f"Too near 0 or too noisy to be sure to fail if the theory were {RESOLUTION:.0%} off: "
+                f"{'; '.join(blunt)}."
+            )
+
+
+def _is_exponential(tail: Growth) -> bool:
+    rates = {power: float(rate) for power, rate in (tail.high or {}).items() if abs(float(rate)) > 1e-9}
+    return max(rates, default=0) > LOG and rates[max(rates)] > 0
+
+
+def _ratio(high: arb, low: arb) -> float:
+    """Of two cumulants. Both are 0 for what does not vary."""
+    if not (high.is_finite() and low.is_finite()):
+        return math.inf
+    return abs(float(high.mid() / low.mid())) if low > 0 else 0.0
+
+
+def _row(name: str) -> str:
+    return name if name == _THIRD else f"NTK's {name}"
+
+
+def _listed(words: list[str]) -> str:
+    return " and ".join(filter(None, (", ".join(words[:-1]), words[-1])))

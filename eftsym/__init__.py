@@ -44,6 +44,7 @@ if TYPE_CHECKING:
     from eftsym.render.results.init import EdgeOfChaos as EdgeOfChaos
     from eftsym.render.results.init import ShapedActivation as ShapedActivation
     from eftsym.render.results.kernel import Kernel as Kernel
+    from eftsym.render.results.limit_spectrum import LimitSpectrum as LimitSpectrum
     from eftsym.render.results.moments import Moments as Moments
     from eftsym.render.results.moments import MomentsByDepth as MomentsByDepth
     from eftsym.render.results.networks import NetworkCatalogue as NetworkCatalogue
@@ -82,6 +83,7 @@ _RESULTS_OF_COMMANDS = {
 _MODULES = {
     **{command: f"{'papers' if command == 'reproduce' else 'api'}.{command}" for command in _RESULTS_OF_COMMANDS},
     **{name: f"render.results.{command}" for command, names in _RESULTS_OF_COMMANDS.items() for name in names},
+    "LimitSpectrum": "render.results.limit_spectrum",
 }
 
 __all__ = ["EftsymError", "InputError", "InputWarning", "Scalar", "UndecidedError"]

@@ -98,9 +98,18 @@ def read_dim(dim: int) -> int:
     return limits.whole_number(f"{arg.dim}, the dimension of the sphere,", dim, 1, limits.SPHERE_DIM)
 
 
+def is_infinite(value: object) -> bool:
+    return str(value).strip().lower() in ("inf", "+inf", "infinity", "oo", "∞")
+
+
 def read_dim_or_limit(dim: float | str) -> int | None:
     """None stands for the limit of high dimension."""
-    text = str(dim).strip().lower()
-    if text in ("inf", "+inf", "infinity", "oo", "∞"):
+    if is_infinite(dim):
         return None
+    text = str(dim).strip()
     return read_dim(int(text) if isinstance(dim, str) and re.fullmatch(_INTEGER, text) else dim)  # type: ignore[arg-type]
+
+
+def alpha_text(alpha: sympy.Expr) -> str:
+    short = f"{float(alpha):.15g}"
+    return short if sympy.Rational(short) == alpha else str(alpha)

@@ -54,7 +54,10 @@ def kernel(
 
 def spectrum(
     activation: Act,
-    depth: Depths = None,
+    depth: Annotated[
+        str | None,
+        Option(metavar="L[,L,…]", help="The number of activation layers; several give a table, and inf the limit law."),
+    ] = None,
     dim: Annotated[str, Option(metavar="D", help="The sphere S^D, in D + 1 coordinates; inf for the limit.")] = "2",
     lmax: Annotated[int, Option(metavar="N", help="The highest degree whose mass is listed.")] = 32,
     alpha: Annotated[str | None, Option(metavar="A,A,…", help="Give the supports that leave out these shares.")] = None,
@@ -99,7 +102,7 @@ def field(
         str | None, Option("-o", "--output", metavar="FILE", help="A picture (.png, .pdf, .svg) or a .npy.")
     ] = None,
     geometry: Annotated[
-        bool, Option("--geometry", help="Add the geometry of excursion sets; -o is then optional.")
+        bool, Option("--geometry", help="Add excursion sets and critical points; -o is then optional.")
     ] = False,
     levels: Annotated[str | None, Option(metavar="T,T,…", help="Their levels: -2,-1,0,1,2 unless given.")] = None,
     width: Annotated[int | None, Option(metavar="N", help="A real network of this width, not the limit.")] = None,

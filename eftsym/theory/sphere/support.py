@@ -3,24 +3,21 @@
 import math
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from decimal import Decimal
 from functools import partial
 
 import numpy as np
 import sympy
-from flint import arb
 
 from eftsym.certify.balls import ball, bits_for, precision
 from eftsym.core import limits
 from eftsym.core.errors import UndecidedError
 from eftsym.core.progress import report
-from eftsym.numerics.roots import Probe, crossings, narrowed
-from eftsym.numerics.wide import Correlation
-from eftsym.theory.signal.depth_kernel import DepthKernel
+from eftsym.numerics.roots import Probe, narrowed
 from eftsym.theory.sphere.estimate import Estimate
 from eftsym.theory.sphere.law import HIGHEST_WIDE_DEGREE, Law, spectral_law, wide_law, with_drift
-from eftsym.theory.sphere.network import BITS, CalibratedStack, SphereNetwork
+from eftsym.theory.sphere.network import BITS, SphereNetwork
 from eftsym.theory.sphere.powers import COMPOSED_POWERS, composed_law, power_counts, power_law
 from eftsym.theory.sphere.projection import (
     HIGHEST_FAR_DIM,
@@ -29,6 +26,7 @@ from eftsym.theory.sphere.projection import (
     far_tail,
     projected_law,
 )
+from eftsym.theory.sphere.support_estimate import estimate_clause
 
 TIE = 2  # Parity makes two neighbouring tails equal, so one tie leaves up to three candidates.
 _STRIDE = 16
@@ -160,53 +158,9 @@ def _undecided(network: SphereNetwork, dim: int, alpha: sympy.Expr, found: Brack
         return UndecidedError("resolution", message)
     beyond = found.low > limits.SUPPORT
     reason = f"beyond the limit of {limits.SUPPORT:,}" if beyond else f"past what can be resolved on S^{dim}"
-    message = f"{subject} is at least {found.low:,}, {reason}"
-    if (
-        isinstance(network, CalibratedStack)
-        and (logarithm := _asymptotic_log(network, dim, alpha, found.low)) is not None
-    ):
-        message += f"; the asymptotic estimate is {_power_of_ten(logarithm)}"
-    return UndecidedError("support", message)
+    estimate = estimate_clause(network, dim, alpha, found.low, partial(spectral_law, network, dim))
+    return UndecidedError("support", f"{subject} is at least {found.low:,}, {reason}{estimate}")
 
 
 def _alpha_text(alpha: sympy.Expr) -> str:
     return f"{Decimal(str(alpha.evalf(6))).normalize():g}"
-
-
-def _power_of_ten(logarithm: arb) -> str:
-    if logarithm < 1e4:
-        return f"{Decimal(10) ** Decimal(float(logarithm)):.1e}"
-    return f"10^({logarithm.mid().str(2, radius=False)})"
-
-
-def _asymptotic_log(network: CalibratedStack, dim: int, alpha: sympy.Expr, low: int) -> arb | None:
-    """log10 of the support, from the law by which it grows with depth or with 1/α."""
-    with precision(BITS):
-        if not network.slope.is_finite():
-            return _rough_log(network, dim, alpha)
-        per_layer = network.slope.log_base(10) / 2
-        if per_layer * network.depth > _ANCHOR_DIGITS:
-            # Each layer stretches the law by √κ′(1), and the support of a wide law grows like √d.
-            anchor = replace(network, depth=max(1, int(_ANCHOR_DIGITS / 2 / float(per_layer))))
-            if known := _in_doubles(anchor, min(dim, 3), level_of(anchor, alpha)).low:
-                return (known * arb(max(dim / 3, 1)).sqrt()).log_base(10) + per_layer * (network.depth - anchor.depth)
-        if network.finite_below.is_finite and low > 1:
-            degree = min(low - 1, LOWEST_FAR_DEGREE)
-            if (tail := spectral_law(network, dim, degree).tails[-1]) > 0:
-                logarithm = (degree * (tail / ball(alpha)) ** (1 / ball(network.finite_below))).log_base(10)
-                return logarithm.max(arb(low).log_base(10))
-        return None
-
-
-def _rough_log(network: CalibratedStack, dim: int, alpha: sympy.Expr) -> arb:
-    """The tail at n is near 1 − κ_L at the angle √d/n. Each further layer multiplies log n by 1/(a + ½)."""
-    stretch = 1 / ball(network.activation.roughness + sympy.S.Half)
-    depth = min(network.depth, math.ceil(math.log(1e6) / max(math.log(float(stretch)), 1e-9)))
-    kernel = DepthKernel(network.activation, network.bias)
-
-    def side(decades: float) -> float:
-        return 1 if kernel.value(Correlation.from_gap(arb(100) ** -decades / 2), depth).gap.mid() > ball(alpha) else -1
-
-    found = (each.after for each in crossings(side, (1e-3, 1e12), relative=5e-4, absolute=5e-4))
-    high = next(found, 1e-3 if side(1e-3) < 0 else 1e12)
-    return high * stretch ** (network.depth - depth) + math.log10(dim) / 2

@@ -1,6 +1,7 @@
 """The law as d → ∞. G_{l,d}(u) tends to u^l, so the masses are the Taylor coefficients of κ_L."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import sympy
 
@@ -11,12 +12,13 @@ from eftsym.theory.sphere.law import USELESS_ERROR, Law, scaled_law, spectral_la
 from eftsym.theory.sphere.network import SphereNetwork
 from eftsym.theory.sphere.powers import COMPOSED_POWERS, composed_law, power_counts, power_law
 from eftsym.theory.sphere.support import TIE, Bracket, bracket_at, level_of, support
+from eftsym.theory.sphere.support_estimate import estimate_clause
 
 _COMPOSED_COUNTS = COMPOSED_POWERS, 4 * COMPOSED_POWERS
 _ANY_DIM = 1  # An affine kernel has the same law on every sphere.
 
 
-def limit_law(network: SphereNetwork, lmax: int, digits: int = limits.DOUBLE_DIGITS) -> Law:
+def high_dimension_law(network: SphereNetwork, lmax: int, digits: int = limits.DOUBLE_DIGITS) -> Law:
     if network.is_affine:
         return spectral_law(network, _ANY_DIM, lmax, digits)
     if digits > limits.DOUBLE_DIGITS:
@@ -34,7 +36,7 @@ def limit_law(network: SphereNetwork, lmax: int, digits: int = limits.DOUBLE_DIG
     return scaled_law(network, found, "the Taylor series of κ_L in doubles")
 
 
-def limit_support(network: SphereNetwork, alpha: sympy.Expr) -> Bracket:
+def high_dimension_support(network: SphereNetwork, alpha: sympy.Expr) -> Bracket:
     if network.is_affine:
         return support(network, _ANY_DIM, alpha)
     found = Bracket(low=int(network.parity < 0))
@@ -44,7 +46,10 @@ def limit_support(network: SphereNetwork, alpha: sympy.Expr) -> Bracket:
             return found
     where = f"from {found.low:,} to {found.high:,}" if found.high < limits.SUPPORT else f"at least {found.low:,}"
     subject = f"at depth {network.depth}, the support for α = {alpha.evalf(3)} is {where}"
-    raise UndecidedError("support", f"{subject}: the Taylor series of κ_L resolves no more within the limits of work")
+    message = f"{subject}: the Taylor series of κ_L resolves no more within the limits of work"
+    if found.high >= limits.SUPPORT:
+        message += estimate_clause(network, None, alpha, found.low, partial(high_dimension_law, network))
+    raise UndecidedError("support", message)
 
 
 def _brackets(network: SphereNetwork, level: float) -> Iterator[Bracket]:

@@ -8,6 +8,7 @@ import numpy as np
 
 from eftsym.activation.activation import Activation
 from eftsym.activation.reading import Formula, read_formula
+from eftsym.core.limits import DOUBLE_DIGITS
 from eftsym.core.scalar import Scalar
 from eftsym.files.outputs import PathLike
 from eftsym.gaussian.dual import dual_of
@@ -19,6 +20,7 @@ from eftsym.render.figures import Figure, saved
 from eftsym.render.initialization_plots import shaping_figure
 from eftsym.render.latex import Printer
 from eftsym.render.phase_plots import fixed_points_figure, phase_diagram
+from eftsym.render.polishing import polished
 from eftsym.render.report import Block, Code, Heading, Table
 from eftsym.render.results.result import OPTIONAL, Result
 from eftsym.theory.signal.criticality import Setting
@@ -45,7 +47,9 @@ class _Initialization(Result):
     def latex(self, standalone: bool | None = None) -> str:
         """Paragraphs for a paper that loads amsmath and amssymb; or a whole document."""
         title, sections = self._paper()
-        page = Page(title, [activation_section(self._formula), *pages.network_sections(self.network), *sections], [])
+        formula = self._formula
+        echo = polished(Page(title, [activation_section(formula)], []), formula, DOUBLE_DIGITS).sections
+        page = Page(title, [*echo, *pages.network_sections(self.network), *sections], [])
         return as_latex(page, Printer(), self._standalone if standalone is None else standalone)
 
     def __str__(self) -> str:

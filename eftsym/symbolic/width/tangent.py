@@ -6,9 +6,9 @@ its two weights pair up with those of two z, which Stein's lemma turns into deri
 those of another ξ, which costs B/n. Longer chains cost 1/n².
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
-from itertools import combinations, product
+from itertools import combinations
 from math import prod
 
 import sympy
@@ -18,79 +18,76 @@ from eftsym.network.layers import act
 from eftsym.symbolic import rules
 from eftsym.symbolic.rules import C_W
 from eftsym.symbolic.width.kernel import SHIFT, VERTEX, Average, Recursion
-from eftsym.symbolic.width.moments import Index, cumulants_from, moments_from
-from eftsym.symbolic.width.total_cumulance import Coefficient, next_coefficients
+from eftsym.symbolic.width.moments import Index, moments_from
+from eftsym.symbolic.width.neuron import Mean, Neuron, Pair
+from eftsym.symbolic.width.total_cumulance import Coefficient
 
 THETA, NTK_SHIFT, A, B, D, F = sympy.symbols("Theta shift A B D F")
 WEIGHT_RATE, BIAS_RATE = sympy.symbols("lambda_W lambda_b", nonnegative=True)
 OWN_NTK = Symbol("H")
 """H_kk, in a neuron's term."""
 
-Mean = sympy.Function("Mean")
-"""Mean(f, j_0, j_1, …) is the Gaussian average of a monomial f, differentiated j_c times in the input z^c."""
-
 _INVERSE_WIDTH = Symbol("epsilon")
 
 
-class FiniteLayer:
-    """One layer, seen from a neuron with Gaussian inputs z^0, z^1, … and as many outputs.
+class FiniteLayer(Neuron):
+    """A neuron with as many `outputs` as inputs, and the NTK beside the kernel: the state's last entry is Θ̂.
 
-    `outputs` and `slopes` are symbols for functions of those inputs. The two slopes are σ′ at the NTK's two points.
-    The state has an entry for each pair c ≤ d of outputs, whose terms are `kernel_terms`, and last one for Θ̂.
-    `crossed` is the matrix F: n E z_i^c z_j^d H_ij.
+    The two `slopes` are σ′ at the NTK's two points. `crossed` is the matrix F, n E z_i^c z_j^d H_ij, less its zeros.
+    `transposed` is n E H_ij H_ji, which is B where the two points are one.
     """
 
     def __init__(
         self,
         outputs: Sequence[Symbol],
         slopes: tuple[Symbol, Symbol],
-        kernel_terms: dict[tuple[int, int], Expr],
+        kernel_terms: Mapping[Pair, Expr],
         ntk_term: Expr,
-        crossed: dict[tuple[int, int], Expr],
+        crossed: Mapping[tuple[int, int], Expr],
+        transposed: Expr = B,
     ) -> None:
-        self._outputs, self._slopes, self._crossed = outputs, slopes, crossed
-        self._pairs, self._terms = list(kernel_terms), [*kernel_terms.values(), ntk_term]
-        self._cumulant = cumulants_from(cache(self._moment))
+        super().__init__(len(outputs), [*outputs, *slopes], kernel_terms)
+        self._outputs, self._slopes, self._crossed, self._transposed = outputs, slopes, crossed, transposed
+        self._terms.append(ntk_term)
+        self._by_power = cache(lambda index, power: sympy.expand(self._cumulant(index)).coeff(_INVERSE_WIDTH, power))
 
     def next_ntk(self) -> Expr:
         """At infinite width."""
         return self._mean(self._terms[-1].xreplace({OWN_NTK: THETA}))
 
-    def next_coefficients(self, state: dict[Coefficient, Expr]) -> dict[Coefficient, Expr]:
-        """Those of the state's means and covariances. One that is left out of `state` is 0."""
-        derived = next_coefficients(len(self._terms), 1, lambda each: state.get(each, 0), self._response)
-        return {each: sympy.expand(formula) for each, formula in derived.items()}
-
     def next_crossed(self, c: int, d: int) -> Expr:
         """The weights of z_i^c and z_j^d pair up with those of H_ij."""
         left, right = self._slopes
-        return self._double_sum(self._outputs[c] * left, self._outputs[d] * right, 1)
+        return self._double_sum(self._outputs[c] * left, self._outputs[d] * right, [(0, 1)])
 
     def next_off_diagonal(self) -> Expr:
         """B = n E H_ij², where the weights of the two factors pair up."""
         left, right = self._slopes
-        return self._double_sum(left**2, right**2, 2)
+        return self._double_sum(left**2, right**2, [(0, 1)] * 2)
 
-    def _double_sum(self, left: Expr, right: Expr, power: int) -> Expr:
-        """The limit of (C_W²/n) Σ_kl left(z_k) right(z_l) H_kl^power: n terms have k = l, and about n² have not."""
-        same, apart = self._wick([left * right], [(0, 0)] * power), self._wick([left, right], [(0, 1)] * power)
+    def next_transposed(self) -> Expr:
+        """n E H_ij H_ji, where they pair up crosswise."""
+        left, right = self._slopes
+        return self._double_sum(left * right, left * right, [(0, 1), (1, 0)])
+
+    def own_variance(self) -> Expr:
+        """n E ξ_ii², which H_ii adds to the variance A of Θ̂."""
+        return self._wick([S.One], [(0, 0)] * 2).coeff(_INVERSE_WIDTH, 1)
+
+    def _double_sum(self, left: Expr, right: Expr, entries: Sequence[tuple[int, int]]) -> Expr:
+        """The limit of (C_W²/n) Σ_kl left(z_k) right(z_l) Π H: n terms have k = l, and about n² have not."""
+        same, apart = self._wick([left * right], [(0, 0)] * len(entries)), self._wick([left, right], entries)
         return sympy.expand(C_W**2 * (same.coeff(_INVERSE_WIDTH, 0) + apart.coeff(_INVERSE_WIDTH, 1)))
 
-    def _response(self, index: Index, derivative: Index, power: int) -> Expr:
-        formula = sympy.expand(self._cumulant(index)).coeff(_INVERSE_WIDTH, power).diff(THETA, derivative[-1])
-        for pair, count in zip(self._pairs, derivative, strict=False):
-            for _ in range(count):
-                formula = self._price(formula, pair)
+    def _own_cumulant(self, index: Index, derivative: Index, power: int) -> Expr:
+        formula = self._by_power(index, power)
+        for _ in range(derivative[-1]):
+            formula = sympy.Add(*(term * term.as_powers_dict()[THETA] / THETA for term in sympy.Add.make_args(formula)))
         return formula
 
-    def _price(self, formula: Expr, pair: tuple[int, int]) -> Expr:
-        """The derivative in a covariance: by the chain rule, and Price's theorem for each average."""
-        parts = (formula.diff(mean) * self._differentiated(mean, pair) for mean in formula.atoms(Mean))
-        return sympy.Add(*parts) / (2 if pair[0] == pair[1] else 1)
-
     def _moment(self, index: Index) -> Expr:
-        term = sympy.Poly(prod(map(pow, self._terms, index)), OWN_NTK)
-        return sympy.Add(*(self._wick([factor], [(0, 0)] * power) for (power,), factor in term.terms()))
+        term = sympy.expand(prod(map(pow, self._terms, index)))
+        return sympy.Add(*(self._wick([term.coeff(OWN_NTK, k)], [(0, 0)] * k) for k in range(index[-1] + 1)))
 
     def _wick(self, factors: Sequence[Expr], entries: Sequence[tuple[int, int]]) -> Expr:
         """E Π_k factors[k](z_k) Π H_kl over the entries (k, l), given the layer before."""
@@ -104,31 +101,17 @@ class FiniteLayer:
                 elif count == 1:
                     total += diagonal * _INVERSE_WIDTH * self._stein(factors, centred[0])
                 else:
-                    pairings = (centred[0] == centred[1]) + (centred[0] == centred[1][::-1])
-                    total += diagonal * _INVERSE_WIDTH * pairings * B * plain
+                    first, second = centred
+                    pairings = B * int(first == second) + self._transposed * int(first == second[::-1])
+                    total += diagonal * _INVERSE_WIDTH * pairings * plain
         return sympy.expand(total)
 
     def _stein(self, factors: Sequence[Expr], entry: tuple[int, int]) -> Expr:
         def mean(neuron: int, inputs: tuple[int, int]) -> Expr:
             return self._mean(factors[neuron], [c for k, c in zip(entry, inputs, strict=True) if k == neuron])
 
-        pairs = product(range(len(self._outputs)), repeat=2)
-        return sympy.Add(*(self._crossed[pair] * prod(mean(k, pair) for k in range(len(factors))) for pair in pairs))
-
-    def _mean(self, polynomial: Expr, inputs: Sequence[int] = ()) -> Expr:
-        """Of its derivative in those inputs."""
-        total, origin = S.Zero, [0] * len(self._outputs)
-        for term in sympy.Add.make_args(sympy.expand(polynomial)):
-            constant, monomial = term.as_independent(*self._outputs, *self._slopes, as_Add=False)
-            is_constant = not monomial.free_symbols
-            total += constant * (
-                int(not inputs) if is_constant else self._differentiated(Mean(monomial, *origin), inputs)
-            )
-        return total
-
-    def _differentiated(self, mean: Expr, inputs: Sequence[int]) -> Expr:
-        monomial, *orders = mean.args
-        return Mean(monomial, *(order + inputs.count(c) for c, order in enumerate(orders)))
+        neurons = range(len(factors))
+        return sympy.Add(*(cost * prod(mean(k, pair) for k in neurons) for pair, cost in self._crossed.items()))
 
 
 def neuron_terms(values: Expr, slopes: Expr) -> tuple[Expr, Expr]:

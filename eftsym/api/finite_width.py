@@ -1,5 +1,7 @@
 """The `width` of `kernel` and `spectrum`."""
 
+from dataclasses import replace
+
 import numpy as np
 import sympy
 from flint import arb
@@ -10,10 +12,10 @@ from eftsym.core.errors import InputError
 from eftsym.core.naming import arg
 from eftsym.numerics.arithmetic import Array
 from eftsym.numerics.ball_arrays import largest_error, number_array
-from eftsym.render.results.finite_width import KernelAtWidth, SpectrumAtWidth, WidthAccuracy, validity
+from eftsym.render.results.finite_width import KernelAtWidth, SpectrumAtWidth, WidthAccuracy, ntk_notes, validity
 from eftsym.runtime.backends import on_host
 from eftsym.theory.signal.finite_width import departure
-from eftsym.theory.signal.width_terms import width_terms
+from eftsym.theory.signal.width_terms import TangentTerms, width_terms
 from eftsym.theory.sphere.law import Law
 from eftsym.theory.sphere.network import CalibratedStack
 from eftsym.theory.sphere.width_law import corrected_masses, law_shifts
@@ -32,12 +34,18 @@ def read_spectrum_width(width: int | None, dim: int | None, lmax: int) -> int | 
 
 
 def kernel_at_width(
-    activation: Activation, bias: sympy.Expr, depth: int, width: int, points: list[sympy.Expr] | Array, kappa: Array
+    activation: Activation,
+    bias: sympy.Expr,
+    depth: int,
+    width: int,
+    points: list[sympy.Expr] | Array,
+    kappa: Array,
+    ntk: Array | None,
 ) -> KernelAtWidth:
-    """`kappa` holds the values of infinite width, and gives the arrays their shape."""
-    limit, terms = on_host(kappa).astype(float), width_terms(activation, bias, depth, width, points)
+    """`kappa` and `ntk` hold the values of infinite width. The first gives the arrays their shape."""
+    limit, terms = on_host(kappa).astype(float), width_terms(activation, bias, depth, width, points, ntk is not None)
     correction, gap, scatter = (part.reshape(limit.shape) for part in (terms.kernel, terms.gap, terms.scatter))
-    return KernelAtWidth(
+    found = KernelAtWidth(
         **validity(width, terms.size, departure(activation, bias, width)),
         variance=1 + terms.variance,
         accuracy=_accuracy([arb(terms.error)]),
@@ -45,6 +53,19 @@ def kernel_at_width(
         correction=correction,
         deviation=np.sqrt(scatter),
         gap_ratio=1 + gap,
+    )
+    return found if ntk is None or terms.ntk is None else _with_ntk(found, on_host(ntk).astype(float), terms.ntk)
+
+
+def _with_ntk(found: KernelAtWidth, limit: Array, terms: TangentTerms) -> KernelAtWidth:
+    correction, scatter = (part.reshape(found.correction.shape) for part in (terms.mean, terms.scatter))
+    return replace(
+        found,
+        notes=(*found.notes, *ntk_notes(found.width, terms)),
+        accuracy=replace(found.accuracy, ntk=_accuracy([arb(terms.error)]).error),
+        mean_ntk=limit.reshape(correction.shape) + correction,
+        ntk_correction=correction,
+        ntk_deviation=np.sqrt(scatter),
     )
 
 

@@ -53,7 +53,8 @@ def kernel(
 
     Text and short lists are read as exact decimals. A NumPy array is read as the doubles that it holds and gives
     doubles, so 1 − κ keeps its digits down to 1e-290 only; a large one runs on a compiled table. A CuPy array
-    gives CuPy arrays. `width` adds `finite_width`: the mean kernel of such networks, to first order in 1/width.
+    gives CuPy arrays. `width` adds `finite_width`: the mean kernel of such networks, to first order in 1/width,
+    and with `ntk` their mean NTK.
 
     `network` replaces the calibrated stack by any network without positions, with its weights as written and `cw` and
     `cb` where they are not. The inputs have the mean square 1, and the output is normalised to the variance 1.
@@ -86,7 +87,7 @@ def kernel(
         ntk=None if values.ntk is None else xp.asarray(values.ntk).reshape(shape),
         method=values.method,
         accuracy=KernelAccuracy(values.kind, *values.errors),
-        finite_width=kernel_at_width(analysed, exact_bias, depth, width, points, kappa) if width else None,
+        finite_width=kernel_at_width(analysed, exact_bias, depth, width, points, kappa, values.ntk) if width else None,
         _network=chosen,
         _labels=[label(u) for u in listed[:LISTED_ROWS]],
     )

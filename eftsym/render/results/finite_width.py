@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from flint import arb
@@ -11,7 +11,9 @@ from eftsym.core.scalar import Kind
 from eftsym.numerics.arithmetic import Array
 from eftsym.render.phrases import brief
 from eftsym.render.report import Block, Heading, Table
+from eftsym.render.results.result import OPTIONAL
 from eftsym.theory.signal.finite_width import Departure
+from eftsym.theory.signal.width_terms import TangentTerms
 
 _SMALL = 0.1
 _LISTED_DEGREES = 65
@@ -19,14 +21,22 @@ _CAUSES = {
     "variance": "the variance of a single input then fluctuates by as much as its value",
     "separation": "the squared distance of two close inputs is then typically e times {} than at infinite width",
 }
+_DIVERGENCES = {
+    2: "E σ′² is infinite, so the NTK has no term in 1/n at u = 1, and none is given elsewhere.",
+    4: "E σ′⁴ is infinite, so the NTK has an infinite variance at u = 1, and no deviation is given.",
+}
 
 
 @dataclass(frozen=True)
 class WidthAccuracy:
-    """The largest absolute error of a term in 1/n. The terms in 1/n² are left out, and are not counted in it."""
+    """The largest absolute error of a term in 1/n. The terms in 1/n² are left out, and are not counted in it.
+
+    `ntk` is the same for `ntk_correction`, relative to max(1, |NTK|), and for `ntk_deviation`², relative to its square.
+    """
 
     kind: Kind
     error: float | str
+    ntk: float | str | None = field(default=None, metadata=OPTIONAL)
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,12 +61,17 @@ class KernelAtWidth(AtWidth):
     """`mean_kernel` is E K(x, y), which is κ_L + `correction`. One network's K(x, y) scatters by `deviation`.
 
     `gap_ratio` is E[K(x, x) − K(x, y)] over 1 − κ_L, and keeps its digits however close the inputs have come.
+
+    `mean_ntk`, `ntk_correction` and `ntk_deviation` are the first three again, for the NTK H(x, y) of one output.
     """
 
     mean_kernel: Array
     correction: Array
     deviation: Array
     gap_ratio: Array
+    mean_ntk: Array | None = field(default=None, metadata=OPTIONAL)
+    ntk_correction: Array | None = field(default=None, metadata=OPTIONAL)
+    ntk_deviation: Array | None = field(default=None, metadata=OPTIONAL)
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,12 +108,33 @@ def _departure_in_words(leaving: Departure | None, width: int) -> str:
     return f"A network of width {width:,} leaves its regime near depth {leaving.depth:,}: {cause}."
 
 
+def ntk_notes(width: int, terms: TangentTerms) -> list[str]:
+    notes = [_DIVERGENCES[terms.infinite_power]] if terms.infinite_power else []
+    if (parameter := float(f"{terms.size / width:.3g}")) > _SMALL:
+        notes.append(
+            f"Warning: the NTK's relative shift or variance reaches {parameter:.3g}, above {_SMALL}, so its terms in "
+            "1/n² may matter."
+        )
+    return notes
+
+
 def kernel_width_blocks(found: KernelAtWidth | None, labels: list[str]) -> list[Block]:
     if found is None:
         return []
-    columns = (part.flat for part in (found.mean_kernel, found.correction, found.deviation, found.gap_ratio))
-    rows = [(label, *map(_brief, entries)) for label, *entries in zip(labels, *columns, strict=False)]
-    return _blocks(found, Table(rows, ("u", "E K(x, y)", "correction", "one network's deviation", "gap ratio")))
+
+    def table(header: tuple[str, ...], *columns: Any) -> Table:
+        rows = zip(labels, *(part.flat for part in columns), strict=False)
+        return Table([(label, *map(_brief, entries)) for label, *entries in rows], ("u", *header))
+
+    scatter = "correction", "one network's deviation"
+    columns = found.mean_kernel, found.correction, found.deviation, found.gap_ratio
+    tangent: list[Block] = []
+    if found.accuracy.ntk not in (None, "inf"):
+        tangent = [
+            table(("mean NTK", *scatter), found.mean_ntk, found.ntk_correction, found.ntk_deviation),
+            f"The {found.accuracy.kind} error of the NTK's terms in 1/n is {found.accuracy.ntk} of max(1, |NTK|).",
+        ]
+    return _blocks(found, table(("E K(x, y)", *scatter, "gap ratio"), *columns), tangent)
 
 
 def spectrum_width_blocks(found: SpectrumAtWidth | None) -> list[Block]:
@@ -125,12 +161,12 @@ def _heading(found: AtWidth) -> Heading:
     return Heading(f"At width n = {found.width:,}, to first order in 1/n")
 
 
-def _blocks(found: AtWidth, table: Table) -> list[Block]:
+def _blocks(found: AtWidth, table: Table, more: Sequence[Block] = ()) -> list[Block]:
     summary = (
         f"E K(x, x) is {_brief(found.variance)}, and the expansion parameter {found.expansion_parameter:.3g}. The "
         f"{found.accuracy.kind} error is {found.accuracy.error}, apart from the terms in 1/n²."
     )
-    return [_heading(found), table, summary, *found.notes]
+    return [_heading(found), table, summary, *more, *found.notes]
 
 
 def _brief(entry: object) -> str:

@@ -1,10 +1,10 @@
-"""The terms in 1/n of the mean and covariance of a calibrated network's sample kernel, and where they take over.
+"""The terms in 1/n of a calibrated network's sample kernel and NTK, and where they take over.
 
-In the coordinates e of `pairs.whitened`, the mean is m/n and the covariance S/n. With a layer's first derivatives J,
-second derivatives H and one neuron's covariance N:    m′ = J m + ½ H : S,    S′ = J S Jᵀ + N.
+The recursion and its coordinates e are those of `symbolic.width.pair`. Its averages come from `whitened`.
 """
 
 import math
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -19,13 +19,21 @@ from eftsym.core.naming import arg
 from eftsym.core.progress import tracked
 from eftsym.gaussian.dual import dual_of
 from eftsym.numerics.arithmetic import Array
+from eftsym.runtime.recursions import stepper
 from eftsym.symbolic import stack
+from eftsym.symbolic.evaluation import evaluator
+from eftsym.symbolic.rules import C_B
+from eftsym.symbolic.width import pair
+from eftsym.symbolic.width.pair import E1, E2, GAP, M1, M2, RISE, S11, S12, S22, S33, pair_recursion
+from eftsym.symbolic.width.tangent import NTK_SHIFT, THETA
 from eftsym.theory.signal.fluctuations import Drift
 from eftsym.theory.signal.regime import slope, variance_slope
-from eftsym.theory.signal.whitened import COARSE, FINE, LayerResponse, WhitenedLayer, whitened_layer
+from eftsym.theory.signal.whitened import COARSE, FINE, LayerResponse, Resolution, whitened_layer
 
 _BITS = 128
-_ROUNDING = 1e-12
+ROUNDING = 1e-12
+_POINTS_AT_ONCE = 1 << 14
+_ROWS = {symbol: row for row, symbol in enumerate(pair.KERNEL_STATE)}
 _CLOSE = np.array([[math.log(2)], [FINE.floor]])
 _SAME = np.array([[math.log(2)], [-math.inf]])
 
@@ -46,43 +54,89 @@ class Shifts(NamedTuple):
 
     def errors(self, coarse: "Shifts") -> "Shifts":
         with np.errstate(invalid="ignore"):
-            return Shifts(*(2 * np.abs(np.subtract(self, coarse)) + _ROUNDING * self.size))
+            return Shifts(*(2 * np.abs(np.subtract(self, coarse)) + ROUNDING * self.size))
 
 
-def width_shifts(activation: Activation, bias: sympy.Expr, depth: int, logs: Array) -> tuple[Shifts, Shifts]:
-    """At the inputs whose log(1 + u) and log(1 − u) are the rows of `logs`; at a fine and a coarse resolution."""
+class TangentShifts(NamedTuple):
+    """The same for the NTK H(x, y) of one output."""
+
+    limit: Array
+    """Θ itself"""
+    mean: Array
+    """The shift of E H"""
+    scatter: Array
+    """The variance of H"""
+
+
+class Walked(NamedTuple):
+    """Where a recursion ends, at one resolution."""
+
+    state: Mapping[sympy.Symbol, Array]
+    """With RISE and GAP"""
+    size: Array
+    """As in `Shifts`"""
+    closest: Array
+    """The least log(1 − |c|) that a layer was given"""
+
+    @property
+    def shifts(self) -> Shifts:
+        kernel, scatter = map(self._value, pair.statistics(RISE * E1 - GAP * E2))
+        variance = self._value(pair.statistics(RISE * E1 + GAP * E2)[0])
+        return Shifts(kernel, variance, self.state[M2], scatter.clip(0), self.size)
+
+    @property
+    def tangent_shifts(self) -> TangentShifts:
+        return TangentShifts(self.state[THETA], self.state[NTK_SHIFT], self._value(pair.ntk_variance()).clip(0))
+
+    def _value(self, formula: sympy.Expr) -> Array:
+        with np.errstate(all="ignore"):
+            return evaluator(formula, *self.state)(*self.state.values())
+
+
+def walks(activation: Activation, bias: sympy.Expr, depth: int, logs: Array, ntk: bool = False) -> list[Walked]:
+    """From the inputs whose log(1 + u) and log(1 − u) are the rows of `logs`; at a fine and a coarse resolution."""
     if (steps := logs.shape[1] * depth) > limits.FINITE_WIDTH_STEPS:
         message = f"{arg.width} needs {steps:.3g} steps here, points times layers, and the limit is"
         raise InputError("out-of-range", f"{message} {limits.FINITE_WIDTH_STEPS:.3g}; ask for fewer of either")
-    if bias == 1 or activation.structure.is_constant or not depth:
-        nothing = Shifts(*np.zeros((5, logs.shape[1])))
-        return nothing, nothing
+    depth = 0 if bias == 1 or activation.structure.is_constant else depth  # Such layers add no term in 1/n.
     with np.errstate(all="ignore"):
         factor, offset = stack.biased_gap(1 - bias, 1), stack.biased_rise(bias, 1 - bias, 0)
-        logs = np.logaddexp(logs + float(sympy.log(factor)), np.log([[float(offset)], [0.0]]))
-        fine, coarse = (_propagated(whitened_layer(activation, bias, each), logs, depth) for each in (FINE, COARSE))
-    return fine, coarse
+        logs = np.logaddexp(
+            logs + (float(sympy.log(factor)) if factor else -math.inf), np.log([[float(offset)], [0.0]])
+        )
+        return [_walked(activation, bias, each, ntk, depth, logs) for each in (FINE, COARSE)]
 
 
-def _propagated(layer: WhitenedLayer, logs: Array, depth: int) -> Shifts:
-    mean, covariance, size = np.zeros_like(logs), np.zeros((4, logs.shape[1])), np.zeros(logs.shape[1])
+def width_shifts(activation: Activation, bias: sympy.Expr, depth: int, logs: Array) -> tuple[Shifts, Shifts]:
+    fine, coarse = walks(activation, bias, depth, logs)
+    return fine.shifts, coarse.shifts
+
+
+def _walked(
+    activation: Activation, bias: sympy.Expr, resolution: Resolution, ntk: bool, depth: int, start: Array
+) -> Walked:
+    symbols, points = list(pair_recursion(ntk).formulas), start.shape[1]
+    state, logs, size, closest = np.zeros((len(symbols), points)), start.copy(), np.zeros(points), np.zeros(points)
+    if ntk:
+        state[symbols.index(THETA)] = stack.next_tangent(np.subtract(*np.exp(logs)) / 2, 0, 0)
+    step, sized = _step(ntk, bias, points * depth), list(map(symbols.index, (M1, M2, S11, S22)))
     for _ in tracked("Adding the finite-width terms", range(depth)):
-        response = layer(logs)
-        mean, covariance = _step(response, mean, covariance)
-        logs, size = response.logs, np.abs([size, *mean, covariance[0], covariance[2]]).max(axis=0)
-    rise, gap = np.exp(logs) / 2
-    scatter = rise**2 * covariance[0] - 2 * rise * gap * covariance[1] + gap**2 * covariance[2]
-    kernel, variance = rise * mean[0] - gap * mean[1], rise * mean[0] + gap * mean[1]
-    return Shifts(kernel, variance, mean[1], scatter.clip(0), np.where(np.isnan(size), np.inf, size))
+        layer, closest = whitened_layer(activation, bias, resolution, ntk), np.minimum(closest, logs.min(axis=0))
+        for first in range(0, points, _POINTS_AT_ONCE):
+            part = np.s_[:, first : first + _POINTS_AT_ONCE]
+            response = layer(logs[part])
+            state[part], logs[part] = step(state[part], response), response.logs
+        size = np.maximum(size, np.abs(state[sized]).max(axis=0))
+    named = dict(zip([*symbols, RISE, GAP], [*state, *np.exp(logs) / 2], strict=True))
+    return Walked(named, np.where(np.isnan(size), np.inf, size), closest)
 
 
-def _step(response: LayerResponse, mean: Array, covariance: Array) -> tuple[Array, Array]:
-    """The covariance is held as S₁₁, S₁₂, S₂₂ and S₃₃; the other entries, and m₃, are 0 by symmetry."""
-    s11, s12, s22, s33 = covariance
-    slopes = response.slopes
-    shifted = (slopes * mean).sum(axis=1) + (response.curvatures * [s11, s22, s12 + 2 * s33]).sum(axis=1)
-    carried = np.einsum("ikp,klp,jlp->ijp", slopes, np.array([[s11, s12], [s12, s22]]), slopes)
-    return shifted, np.array([*carried[0], carried[1, 1], response.cross_slope**2 * s33]) + response.noise
+def _step(ntk: bool, bias: sympy.Expr, steps: int) -> Callable[[Array, LayerResponse], Array]:
+    formulas, averages = pair_recursion(ntk)
+    run, cb = stepper(tuple(formulas.values()), (*formulas, *averages, RISE, GAP, C_B), steps), float(bias)
+    return lambda state, layer: run(
+        np.concatenate([state, layer.averages, np.exp(layer.logs) / 2, np.full_like(state[:1], cb)])
+    )
 
 
 @dataclass(frozen=True)
@@ -99,14 +153,14 @@ def departure(activation: Activation, bias: sympy.Expr, width: int) -> Departure
     """None if the terms in 1/n show no such depth."""
     if bias == 1 or activation.structure.is_constant:
         return None
-    layer, averages = whitened_layer(activation, bias, FINE), dual_of(activation).certified
+    averages, noise = dual_of(activation).certified, _affine_step(activation, bias, _SAME)[1][_ROWS[S11]]
     with precision(_BITS):
         # The layer's noise is Var σ² for the multiple of σ whose C_W is 1.
-        variance = Drift(1, float(layer(_SAME).noise[0, 0]), averages.enclosure(variance_slope(bias), _BITS), width)
+        variance = Drift(1, float(noise), averages.enclosure(variance_slope(bias), _BITS), width)
     if (depth := variance.depth_at(1)) < math.inf:
         return Departure(max(1, math.ceil(depth * (1 - 1e-9))), "variance")
     # With a rougher σ, E σ′⁴ is infinite, and the distance of close inputs has no term in 1/n.
-    if activation.roughness <= sympy.Rational(3, 4) or (drift := _separation_drift(layer(_CLOSE))) is None:
+    if activation.roughness <= sympy.Rational(3, 4) or (drift := _separation_drift(activation, bias)) is None:
         return None
     with precision(_BITS):
         rate = averages.enclosure(slope(bias), _BITS).log()
@@ -116,17 +170,22 @@ def departure(activation: Activation, bias: sympy.Expr, width: int) -> Departure
     return Departure(math.ceil(width / abs(drift)), "separation", drift > 0)
 
 
-def _separation_drift(close: LayerResponse) -> float | None:
+def _separation_drift(activation: Activation, bias: sympy.Expr) -> float | None:
     """n times what a deep layer adds to the mean logarithm of the squared distance of two close inputs.
 
     None unless the variance and the difference of the two variances settle.
     """
-    (chi, _), (pull, _) = close.slopes[..., 0]
-    (bend, _, _), (own, _, mixed) = close.curvatures[..., 0]
-    (n11, n12, n22, n33), cross = close.noise[:, 0], close.cross_slope[0]
-    if max(abs(chi), abs(cross)) >= 1:
+    (matrix, offset), settling = _affine_step(activation, bias, _CLOSE), [_ROWS[each] for each in (M1, S11, S12, S33)]
+    block = matrix[np.ix_(settling, settling)]
+    if not np.abs(block.diagonal()).max() < 1:  # The distance is too small to move the variance, so it is triangular.
         return None
-    s11, s33 = n11 / (1 - chi**2), n33 / (1 - cross**2)
-    s12 = (chi * pull * s11 + n12) / (1 - chi)
-    mean = pull * bend * s11 / (1 - chi) + own * s11 + mixed * (s12 + 2 * s33)
-    return float(mean - (pull**2 * s11 + 2 * pull * s12 + n22) / 2)
+    settled = np.linalg.solve(np.eye(len(block)) - block, offset[settling])
+    return float(evaluator(pair.statistics(sympy.log(1 + E2))[0], *_ROWS)(*(matrix[:, settling] @ settled + offset)))
+
+
+def _affine_step(activation: Activation, bias: sympy.Expr, logs: Array) -> tuple[Array, Array]:
+    """The matrix and the offset of the step at one correlation."""
+    states = np.eye(len(_ROWS), len(_ROWS) + 1)
+    response = whitened_layer(activation, bias, FINE, False)(logs.repeat(states.shape[1], axis=1))
+    images = _step(False, bias, 1)(states, response)
+    return images[:, :-1] - images[:, -1:], images[:, -1]

@@ -1,13 +1,13 @@
-"""How one finite layer moves the sample kernel of two inputs, in coordinates that stay regular up to u = ±1.
+"""The averages that `symbolic.width.pair` needs of one layer, at any correlation of two inputs.
 
-With variances 1 and correlation c, a = (X + Y)/√(2(1 + c)) and b = (X − Y)/√(2(1 − c)) are independent standard
-Gaussians. A sample kernel changes their covariance to [[1 + e₁, e₃], [e₃, 1 + e₂]]. Derivatives in e fall on the
-Gaussian density, as Hermite polynomials, so σ is never differentiated and may have kinks and jumps.
+Derivatives in the whitened inputs fall on the Gaussian density, as Hermite polynomials. So σ may have kinks and jumps,
+and is differentiated only for the NTK, and then once.
 """
 
 import math
+from collections.abc import Callable
 from functools import cache, lru_cache, partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import sympy
@@ -19,10 +19,14 @@ from eftsym.gaussian.dual import dual_of
 from eftsym.numerics.arithmetic import Array
 from eftsym.numerics.interpolation import Interpolant, fit
 from eftsym.symbolic import stack
+from eftsym.symbolic.evaluation import evaluator, nested
+from eftsym.symbolic.width.neuron import Mean
+from eftsym.symbolic.width.pair import DIFFERENCE, FUNCTIONS, SUM, pair_recursion, powers
 from eftsym.theory.signal.regime import weight_variance
 
-_COLUMNS = 17
 _BITS = 64
+_INPUTS = sympy.symbols("a b")
+_SQUARES = Mean(SUM**2, 0, 0), Mean(DIFFERENCE**2, 0, 0)
 _LOG_EDGES = (-23.0, -14.0, -8.0, -4.5, -2.25, -1.0, 0.0)
 
 
@@ -42,16 +46,10 @@ FINE, COARSE = Resolution(18, -36.0, 1.6, 2e-3), Resolution(15, -33.0, 2.0, 2e-2
 
 
 class LayerResponse(NamedTuple):
-    """The first axes count e₁ and e₂ of the next layer, and the last one the points."""
+    """The last axis counts the points."""
 
-    slopes: Array
-    """∂e′ᵢ/∂eⱼ"""
-    curvatures: Array
-    """The factors of e₁², e₂² and e₁e₂ + 2e₃² in e′ᵢ"""
-    cross_slope: Array
-    """∂e′₃/∂e₃; swapping the inputs flips e₃ alone, so no other first derivative involves it"""
-    noise: Array
-    """One neuron's variance of e′₁, covariance of e′₁ and e′₂, and variances of e′₂ and e′₃"""
+    averages: Array
+    """A row for each of the recursion's averages"""
     logs: Array
     """log(1 + c′) and log(1 − c′)"""
 
@@ -59,11 +57,12 @@ class LayerResponse(NamedTuple):
 class WhitenedLayer:
     """A layer of the calibrated network. Its response is interpolated in log(1 − |c|), on panels built on use."""
 
-    def __init__(self, activation: Activation, bias: sympy.Expr, resolution: Resolution) -> None:
+    def __init__(self, activation: Activation, bias: sympy.Expr, resolution: Resolution, ntk: bool) -> None:
         self._dual, self._bias, self._resolution = dual_of(activation), float(bias), resolution
         self._gain = float(self._dual.certified.enclosure(weight_variance(bias), _BITS).sqrt())
         if not 1e-290 < self._gain < 1e290:
             raise UndecidedError("range", "E σ² is too far from 1 for the finite-width correction in doubles")
+        self._table, self._has_slopes = _table(ntk), ntk
         self._edges = np.array([resolution.floor, *_LOG_EDGES])
         self._panel, self._end = cache(self._fitted), cache(partial(self._at, 0.0))
 
@@ -71,13 +70,11 @@ class WhitenedLayer:
         """At the correlations whose log(1 + c) and log(1 − c) are the two rows."""
         places, negative = logs.min(axis=0).clip(max=0), logs[0] < logs[1]
         panels = np.where(np.isneginf(places), -1, np.searchsorted(self._edges[1:-1], places))
-        found = np.empty((_COLUMNS, len(places)))
+        found = np.empty((len(self._table.places) + 2, len(places)))
         for key in np.unique(2 * panels + negative).tolist():
             members = 2 * panels + negative == key
             found[:, members] = self._in_panel(bool(key % 2), key // 2, places[members])
-        return LayerResponse(
-            found[:4].reshape(2, 2, -1), found[4:10].reshape(2, 3, -1), found[10], *np.split(found[11:], [4])
-        )
+        return LayerResponse(found[:-2], found[-2:])
 
     def _in_panel(self, negative: bool, panel: int, places: Array) -> Array:
         """Panel −1 is the end itself."""
@@ -102,38 +99,64 @@ class WhitenedLayer:
         return fit(responses, self._edges[panel : panel + 2], terms=self._resolution.nodes, tolerance=math.inf)
 
     def _at(self, distance: float, negative: bool) -> Array:
-        """The columns of a response, at c = ±(1 − distance)."""
-        scored, fourth, cross = self._averages(distance, negative)
-        images = scored[:, 0] + [stack.biased_rise(self._bias, 1 - self._bias, 0), 0]  # The gain holds C_W.
+        """The rows of a response, at c = ±(1 − distance)."""
+        table, averages = self._table, self._averages(distance, negative)
+        images = averages[table.squares] + [stack.biased_rise(self._bias, 1 - self._bias, 0), 0]  # The gain holds C_W.
         if not distance:
             images[self._vanishing(negative)] = 0
         elif not (images > 0).all():
             raise UndecidedError("resolution", "σ is too nearly constant for the finite-width correction in doubles")
         units = np.divide(1, images, out=np.zeros(2), where=images > 0)
-        scored, fourth = scored * units[:, None], fourth * np.outer(units, units)
-        noise = (fourth - np.outer(scored[:, 0], scored[:, 0]))[np.triu_indices(2)]
         with np.errstate(divide="ignore"):
-            rest = [cross * math.sqrt(units.prod()), *noise, fourth[0, 1], *np.log(images)]
-        return np.concatenate([scored[:, 1:3].ravel(), scored[:, 3:].ravel(), rest])
+            return np.append(averages * (units ** (table.powers / 2)).prod(axis=1), np.log(images))
 
-    def _averages(self, distance: float, negative: bool) -> tuple[Array, Array, float]:
-        """With A, B = √(C_W/2) (σ(X) ± σ(Y)): A² and B² against each score, their products, and E ABab."""
+    def _averages(self, distance: float, negative: bool) -> Array:
+        """With √(C_W/2) (σ(X) ± σ(Y)) for the outputs. An input of the variance 0 moves nothing."""
         variances = np.array([[distance], [2 - distance]] if negative else [[2 - distance], [distance]])
         alive, (_, _, margin, finest) = variances > 0, self._resolution
-        scored, fourth, cross = np.zeros((2, 6)), np.zeros((2, 2)), 0.0
+        table, profile, total = self._table, self._dual.profile, np.zeros(len(self._table.places))
         for x, y, weights in self._dual.fourth_power_rule(distance, negative, margin, finest * math.sqrt(distance)):
             inputs = np.array([x + y, x - y]) / np.sqrt(2 * np.where(alive, variances, 1))
-            left, right = (self._dual.profile.values(part) * (self._gain / math.sqrt(2)) for part in (x, y))
-            outputs = np.array([left + right, left - right])
-            second = alive * (inputs**2 - 1) / 2
-            scores = np.vstack(
-                [np.ones_like(x), second, alive * (second * (second - 2) / 2 - 0.25), second.prod(axis=0)]
-            )
-            weighted = outputs**2 * weights
-            scored += weighted @ scores.T
-            fourth += weighted @ (outputs**2).T
-            cross += float((outputs * inputs).prod(axis=0) @ weights)
-        return scored, fourth, cross
+            left, right = (profile.values(part) * (self._gain / math.sqrt(2)) for part in (x, y))
+            slopes = (profile.slopes(part) * self._gain if self._has_slopes else None for part in (x, y))
+            scores = [weights * score for score in table.scores(*inputs)]
+            monomials = table.monomials(left + right, left - right, *slopes)
+            total += [monomials[row] @ scores[column] for row, column in table.places]
+        return np.where(table.orders[:, ~alive[:, 0]].any(axis=1), 0, total)
+
+
+class _Table(NamedTuple):
+    """Each average is one of the `monomials` times one of the `scores`, and `places` says which."""
+
+    monomials: Callable[..., Any]
+    scores: Callable[..., Any]
+    places: list[tuple[int, int]]
+    powers: Array
+    """Of the two outputs"""
+    orders: Array
+    """Of the derivatives in the two inputs"""
+    squares: list[int]
+    """Where the outputs' mean squares are"""
+
+
+@cache
+def _table(ntk: bool) -> _Table:
+    means = list(pair_recursion(ntk).averages.values())
+    monomials, orders = [mean.monomial for mean in means], [mean.orders for mean in means]
+    rows, columns = tuple(dict.fromkeys(monomials)), tuple(dict.fromkeys(orders))
+    scores = tuple(sympy.prod(map(_hermite, each, _INPUTS)) for each in columns)
+    return _Table(
+        evaluator(rows, *FUNCTIONS),
+        evaluator(scores, *_INPUTS),
+        [(rows.index(mean.monomial), columns.index(mean.orders)) for mean in means],
+        np.array([powers(mean)[:2] for mean in means]),
+        np.array(orders),
+        list(map(means.index, _SQUARES)),
+    )
+
+
+def _hermite(order: int, point: sympy.Symbol) -> sympy.Expr:
+    return nested(sympy.hermite_prob(order, point))
 
 
 whitened_layer = lru_cache(maxsize=32)(WhitenedLayer)

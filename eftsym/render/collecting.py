@@ -1,18 +1,19 @@
 """A formula with erf, rewritten in Φ and φ with like terms collected. Of the forms tried, the shortest is kept."""
 
 from collections import defaultdict
-from functools import lru_cache, reduce
+from functools import lru_cache
 from itertools import product as choices
 from math import comb, prod
 
 import sympy
 from sympy import Expr, S
 
+from eftsym.render.coefficients import Coefficients, is_coefficient, with_common_factor, with_shared_coefficients
 from eftsym.render.layout import kinds, product, rebuilt, size
-from eftsym.render.normal_functions import Densities, Phi, ScaledPhi, deviate
+from eftsym.render.normal_functions import Densities, Phi, ScaledPhi, deviate, phi
 from eftsym.render.ordering import InOrder
 from eftsym.symbolic.bivariate import Phi2
-from eftsym.symbolic.fractions import Field, Ratio, factored
+from eftsym.symbolic.fractions import Ratio, factored
 
 MOST_TERMS = 1500
 """A sum is not multiplied out to more."""
@@ -23,9 +24,10 @@ _PRICE_OF_STRUCTURE = 1.2
 """A form in groups or factors may be so much longer than a flat one."""
 
 _NORMAL = frozenset({sympy.erf, sympy.erfc, Phi2})
+_GAUSSIAN = _NORMAL | {sympy.exp}
 
 Terms = dict[Expr, Ratio]
-"""For each product of what is not rational, its coefficient."""
+"""For each product of functions, roots and π, its coefficient."""
 
 
 @lru_cache(maxsize=512)
@@ -49,32 +51,38 @@ class _Collector:
         self._best: dict[Expr, Expr] = {}
 
     def best(self, node: Expr) -> Expr:
-        if _NORMAL.isdisjoint(kinds(node)):
+        if _GAUSSIAN.isdisjoint(kinds(node)):
             return node
         if node not in self._best:
             self._best[node] = self._shortest(node)
         return self._best[node]
 
     def _shortest(self, node: Expr) -> Expr:
-        is_sum = node.is_Add and not isinstance(node, InOrder)
-        is_product = node.is_Mul or _is_whole_power(node) or isinstance(node, sympy.erf | sympy.erfc)
-        if _count(node) > (MOST_TERMS if is_sum else _MOST_TERMS_OF_A_PRODUCT if is_product else 0):
+        sums = sum(each.exp if each.is_Pow else 1 for each in sympy.Mul.make_args(node) if _count(each) > 1)
+        is_polynomial = node.is_Add or node.is_Mul or _is_whole_power(node) or isinstance(node, sympy.erf | sympy.erfc)
+        is_too_long = _count(node) > (_MOST_TERMS_OF_A_PRODUCT if sums > 1 else MOST_TERMS)
+        if is_too_long or not is_polynomial or isinstance(node, InOrder) or _is_quotient(node):
             return self._by_parts(node)
         flat = self._flat(node)
-        if _count(node) <= len(sympy.Add.make_args(node)) or isinstance(node, sympy.erfc):
+        if isinstance(node, sympy.erfc) or _count(node) <= max(len(sympy.Add.make_args(n)) for n in (node, *node.args)):
             return flat
         by_parts = self._by_parts(node)
-        is_factored = sum(each.as_base_exp()[1] for each in sympy.Mul.make_args(node) if _count(each) > 1) > 1
-        return by_parts if size(by_parts) < (_PRICE_OF_STRUCTURE if is_factored else 1) * size(flat) else flat
+        if phi in kinds(flat) - kinds(by_parts):
+            return flat
+        return by_parts if size(by_parts) < (_PRICE_OF_STRUCTURE if sums > 1 else 1) * size(flat) else flat
 
     def _by_parts(self, node: Expr) -> Expr:
-        return rebuilt(node, [self.best(each) for each in node.args])
+        parts = [self.best(each) for each in node.args]
+        if _is_quotient(node):
+            parts = [with_common_factor(each.args, whole=True) if each.is_Add else each for each in parts]
+        whole = rebuilt(node, parts)
+        return with_common_factor(whole.args) if type(whole) is sympy.Add else whole
 
     def _products(self, node: Expr) -> list[Expr]:
-        """Its terms, with those sums multiplied out that are not rational."""
+        """Its terms, with those sums multiplied out that are no coefficients."""
         if isinstance(node, sympy.erfc):
             return [S.One, -sympy.erf(*node.args)]
-        if _is_rational(node) or isinstance(node, sympy.erf):
+        if is_coefficient(node) or isinstance(node, sympy.erf):
             return [node]
         if node.is_Add:
             return [term for each in node.args for term in self._products(each)]
@@ -88,21 +96,28 @@ class _Collector:
 
     def _flat(self, node: Expr) -> Expr:
         parts = [_split(term) for term in self._products(node)]
-        field = Field(coefficient for coefficient, _ in parts)
+        field = Coefficients([coefficient for coefficient, _ in parts])
         terms = _merged([(rest, field(coefficient)) for coefficient, rest in parts])
-        for error_function in sorted(
-            {e for rest in terms for e in _powers(rest, sympy.erf)}, key=sympy.default_sort_key
-        ):
-            terms = min((_in_phi(terms, error_function, sign) for sign in (1, -1)), key=_length)
+        terms = _without_erf(terms)
         for normal in sorted({each for rest in terms for each in _powers(rest, Phi)}, key=sympy.default_sort_key):
             terms = _scaled(terms, normal)
         shown = [(*self._densities.term(rest).as_coeff_Mul(), ratio) for rest, ratio in terms.items()]
         terms = _merged([(rest, ratio * field(number)) for number, rest, ratio in shown])
         plain = _sum(terms, field)
-        if len(groups := _by_outer_symbols(terms, field, self._outer)) < 2:
+        groups: dict[Expr, Terms] = defaultdict(dict)
+        for rest, ratio in terms.items():
+            for monomial, part in field.by_monomial(ratio, self._outer).items():
+                groups[monomial][rest] = part
+        if len(groups) < 2:
             return plain
         grouped = with_common_factor([product([power, _sum(each, field)]) for power, each in groups.items()])
         return grouped if size(grouped) <= _PRICE_OF_STRUCTURE * size(plain) else plain
+
+
+def _is_quotient(node: Expr) -> bool:
+    """By a sum that is itself collected."""
+    below = (each.base for each in node.args if each.is_Pow and each.exp == -1)
+    return bool(node.is_Mul and any(each.is_Add and not _GAUSSIAN.isdisjoint(kinds(each)) for each in below))
 
 
 def _is_whole_power(node: Expr) -> bool:
@@ -110,16 +125,9 @@ def _is_whole_power(node: Expr) -> bool:
 
 
 @lru_cache(maxsize=1 << 14)
-def _is_rational(node: Expr) -> bool:
-    if node.is_Add or node.is_Mul or (node.is_Pow and node.exp.is_Integer):
-        return all(map(_is_rational, node.args))
-    return bool(node.is_Rational or node.is_Symbol)
-
-
-@lru_cache(maxsize=1 << 14)
 def _count(node: Expr) -> int:
     """How many terms it has when multiplied out."""
-    if _is_rational(node):
+    if is_coefficient(node):
         return 1
     if isinstance(node, sympy.erfc):
         return 2
@@ -130,15 +138,9 @@ def _count(node: Expr) -> int:
 
 
 def _split(term: Expr) -> tuple[Expr, Expr]:
-    """The rational factors, and the rest."""
-    rational, rest = [], []
-    for factor in sympy.Mul.make_args(term):
-        if factor.is_Pow and factor.base.is_Symbol and factor.exp.is_Rational:
-            rational.append(factor.base ** (factor.exp // 1))
-            rest.append(factor.base ** (factor.exp % 1))
-        else:
-            (rational if _is_rational(factor) else rest).append(factor)
-    return product(rational), sympy.Mul(*rest)
+    """Its coefficient, and the rest."""
+    own, rest = sympy.sift(sympy.Mul.make_args(term), is_coefficient, binary=True)
+    return product(own), sympy.Mul(*rest)
 
 
 def _merged(pairs: list[tuple[Expr, Ratio]]) -> Terms:
@@ -148,9 +150,19 @@ def _merged(pairs: list[tuple[Expr, Ratio]]) -> Terms:
     return {rest: ratio for rest, ratio in terms.items() if ratio}
 
 
-def _powers(rest: Expr, function: type) -> dict[Expr, int]:
+def _powers(rest: Expr, *functions: type) -> dict[Expr, int]:
     pairs = (factor.args if factor.is_Pow else (factor, S.One) for factor in sympy.Mul.make_args(rest))
-    return {base: int(power) for base, power in pairs if isinstance(base, function) and power.is_Integer and power > 0}
+    return {base: int(power) for base, power in pairs if isinstance(base, functions) and power.is_Integer and power > 0}
+
+
+def _without_erf(terms: Terms) -> Terms:
+    """With Φ(z) or Φ(−z) for each, whichever leaves fewer terms; and the same for all where that is no worse."""
+    forms = [terms] * 3
+    for each in sorted({e for rest in terms for e in _powers(rest, sympy.erf)}, key=sympy.default_sort_key):
+        mixed = min((_in_phi(forms[2], each, sign) for sign in (1, -1)), key=_length)
+        forms = [_in_phi(forms[0], each, 1), _in_phi(forms[1], each, -1), mixed]
+    alike = min(forms[:2], key=_length)
+    return alike if _length(alike)[:2] <= _length(forms[2])[:2] else forms[2]
 
 
 def _in_phi(terms: Terms, error_function: Expr, sign: int) -> Terms:
@@ -175,15 +187,13 @@ def _length(terms: Terms) -> tuple[int, int, int]:
 def _scaled(terms: Terms, normal: Expr) -> Terms:
     """With exp(z²/2) Φ(z) as one factor, if that leaves less in the exponents."""
     (z,) = normal.args
-    if sympy.Add in kinds(z):
-        return terms
     swaps = {}
-    for rest in terms:
+    for rest in terms if is_coefficient(z**2) else ():
         if power := _powers(rest, Phi).get(normal, 0):
             factors = [each for each in sympy.Mul.make_args(rest) if each != normal**power]
             exponent = sympy.Add(*(each.as_base_exp()[1] for each in factors if _is_exponential(each)))
             others = [each for each in factors if not _is_exponential(each)]
-            swaps[rest] = sympy.Mul(*others, sympy.exp(exponent - power * z**2 / 2), ScaledPhi(z) ** power)
+            swaps[rest] = sympy.Mul(*others, sympy.exp(factored(exponent - power * z**2 / 2)), ScaledPhi(z) ** power)
     is_cleared = any(not any(map(_is_exponential, sympy.Mul.make_args(rest))) for rest in swaps.values())
     is_shorter = sum(map(size, swaps.values())) < sum(map(size, swaps))
     return _merged([(swaps.get(rest, rest), r) for rest, r in terms.items()]) if is_cleared and is_shorter else terms
@@ -193,58 +203,11 @@ def _is_exponential(factor: Expr) -> bool:
     return factor is S.Exp1 or isinstance(factor, sympy.exp)
 
 
-def _by_outer_symbols(terms: Terms, field: Field, outer: set[Expr]) -> dict[Expr, Terms]:
-    """For each monomial in the symbols that stand inside no function, what multiplies it."""
-    below = {axis for ratio in terms.values() for axis, degree in enumerate(ratio.bottom.degrees()) if degree > 0}
-    axes = [axis for axis, symbol in enumerate(field.generators) if symbol in outer and axis not in below]
-    groups: dict[Expr, Terms] = defaultdict(dict)
-    for rest, ratio in terms.items() if axes else ():
-        parts: dict[tuple[int, ...], dict[tuple[int, ...], object]] = defaultdict(dict)
-        for powers, weight in ratio.top.terms():
-            inner = tuple(0 if axis in axes else power for axis, power in enumerate(powers))
-            parts[tuple(int(powers[axis]) for axis in axes)][inner] = weight
-        for powers, part in parts.items():
-            monomial = sympy.Mul(*(field.generators[axis] ** power for axis, power in zip(axes, powers, strict=True)))
-            groups[monomial][rest] = Ratio.reduced(field.ring.from_dict(part), ratio.bottom)  # type: ignore[arg-type]
-    return groups
-
-
-def _sum(terms: Terms, field: Field) -> Expr:
-    parts = [product([_coefficient(ratio, field), rest]) for rest, ratio in terms.items()]
-    forms = [with_common_factor(parts)]
-    degrees = (sum(_powers(rest, Phi | ScaledPhi).values()) for rest in terms)  # type: ignore[arg-type]
+def _sum(terms: Terms, field: Coefficients) -> Expr:
+    parts = [product([*field.factors(ratio), rest]) for rest, ratio in terms.items()]
+    forms = [with_common_factor(parts), with_common_factor(with_shared_coefficients(parts))]
+    degrees = (sum(_powers(rest, Phi, phi, ScaledPhi).values()) for rest in terms)
     if 2 < len(terms) <= _MOST_FACTORED_TERMS and max(degrees) > 1:
-        forms.append(factored(sympy.Add(*parts)))
-    return min(forms, key=size)
-
-
-def _coefficient(ratio: Ratio, field: Field) -> Expr:
-    """Factored, unless a factor is shorter multiplied out, as 1 − u² is."""
-    sides = []
-    for polynomial in (ratio.top, ratio.bottom):
-        content, factors = field.factors(polynomial)
-        sums = [base**power for base, power in factors if base.is_Add]
-        if len(sums) > 1:
-            sums = min(sums, [field.expanded(field(sympy.Mul(*sums)).top)], key=lambda each: sum(map(size, each)))
-        sides.append([content, *sums, *(base**power for base, power in factors if not base.is_Add)])
-    return product([*sides[0], *(1 / each for each in sides[1])])
-
-
-def with_common_factor(terms: list[Expr]) -> Expr:
-    """Their sum, with what they share in front where that is shorter."""
-    total = sympy.Add(*terms)
-    if len(terms) < 2:
-        return total
-    numbers, powers = zip(*((n, rest.as_powers_dict()) for n, rest in (t.as_coeff_Mul() for t in terms)), strict=True)
-    shared = []
-    for base in powers[0]:
-        exponents = [each.get(base, S.Zero) for each in powers]
-        if not base.is_Number and all(each.is_Rational and each * exponents[0] > 0 for each in map(S, exponents)):
-            shared.append(base ** min(exponents, key=abs))
-    content = reduce(sympy.Rational.gcd, numbers) if all(number.is_Rational for number in numbers) else S.One
-    content *= -1 if all(number < 0 for number in numbers) else 1
-    forms = [total] * (abs(content.p) == 1)  # A whole number in front may cancel.
-    for front in ([*shared, content], [*shared, S(abs(content.p))]):
-        inverse = [1 / each for each in front]
-        forms.append(product([*front, sympy.Add(*(product([term, *inverse]) for term in terms))]))
+        wider = Coefficients(parts)
+        forms.append(product(wider.factors(wider(sympy.Add(*parts)))))
     return min(forms, key=size)

@@ -21,6 +21,7 @@ from eftsym.symbolic.bivariate import Phi2
 _COLUMNS = 100
 _SHORT_BRACKET = re.compile(r"\([^()]{,40}\)")
 _MOST_COLUMNS = 3
+_WIDE_LABEL = 5.0
 _WIDEST_LABEL = 9.0
 _PREAMBLE = (
     "\\documentclass{article}\n\\usepackage{amsmath,amssymb}\n\\allowdisplaybreaks\n"
@@ -139,7 +140,9 @@ def _indented(line: str) -> str:
 def as_latex(page: Page, printer: Printer, standalone: bool) -> str:
     blocks = [_PREAMBLE, rf"\section*{{{markup.sentence_latex(page.title)}}}"] if standalone else []
     for section in page.sections:
-        displays = [f"\\begin{{align*}}\n{rows}\n\\end{{align*}}" for rows in _displays(section, printer)]
+        displays = [
+            f"\\begin{{align*}}\n{_kept_together(rows)}\n\\end{{align*}}" for rows in _displays(section, printer)
+        ]
         code = [rf"\texttt{{{_as_latex_text(section.code)}}}{':' if displays else '.'}"] if section.code else []
         sentence = markup.sentence_latex(section.sentence)
         blocks.append("\n".join([*_continued(blocks, section), sentence, *code, *displays]))
@@ -147,6 +150,11 @@ def as_latex(page: Page, printer: Printer, standalone: bool) -> str:
         items = (rf"\item {markup.sentence_latex(step.sentence)}" for step in page.steps)
         blocks.append("\n".join([r"\paragraph{Derivation}", r"\begin{enumerate}", *items, r"\end{enumerate}"]))
     return "\n\n".join([*blocks, r"\end{document}"] if standalone else blocks)
+
+
+def _kept_together(rows: str) -> str:
+    """No page ends between a label that has a line of its own and its formula."""
+    return rows.replace("\\\\\n&\\quad {}", "\\\\*\n&\\quad {}")
 
 
 def _as_latex_text(code: str) -> str:
@@ -210,7 +218,8 @@ def _identity_lines(identity: str) -> list[str]:
 def _rows(equations: list[Equation], printer: Printer) -> str:
     labels = [markup.math_latex(equation.label) for equation in equations]
     margin = max(map(width, labels))
-    apart = margin > _WIDEST_LABEL
+    longest = max(width(printer.flat(equation.visible)) for equation in equations) if margin > _WIDE_LABEL else 0
+    apart = margin > _WIDEST_LABEL or longest > 2 * PAGE
     rows = []
     for label, equation in zip(labels, equations, strict=True):
         rows += [f"&{label}"] if apart else []

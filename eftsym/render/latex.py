@@ -8,7 +8,8 @@ from sympy import Expr, S
 from sympy.printing.latex import LatexPrinter, greek_letters_set
 
 from eftsym.render.latex_width import fits
-from eftsym.render.markup import GREEK_LETTERS, Marked, Typeset, math_latex
+from eftsym.render.layout import Named
+from eftsym.render.markup import GREEK_LETTERS, Abbreviation, Marked, Typeset, math_latex
 from eftsym.render.ordering import is_negative, is_root, ordered_terms, quotient_of
 
 _WIDEST_NUMERATOR = 12.0
@@ -16,7 +17,7 @@ _WIDEST_EXPONENT = 13.0
 _CAPITALS = {"Gamma", "Delta", "Theta", "Lambda", "Xi", "Sigma", "Phi", "Psi", "Omega"}
 _GREEK = (greek_letters_set - {"omicron"}) | _CAPITALS | {"ell"}
 _LETTERS = {name: letter for letter, name in GREEK_LETTERS.items()} | {"ell": "ℓ"}
-_RUNS_ON = re.compile(r"(?:\.[0-9]{5,}|\\sqrt\{[^{}]*\}|(?<![\w\\])d)$")
+_RUNS_ON = re.compile(r"(?:\.[0-9]{5,}|\\sqrt\{(?:[^{}]|\{[^{}]*\})*\}|(?<![\w\\])d)$")
 """A long decimal, a root, or a d that would read as a differential."""
 _INDEXED = re.compile(r"([A-Za-z]+)_?([0-9]+(?:_[0-9]+)?|(?<=_)[A-Za-z])")
 
@@ -83,7 +84,7 @@ class Printer(LatexPrinter):
         factors, below = quotient_of(node)
         after = [factor for factor in factors if self._stands_alone(factor)]
         above = [factor for factor in factors if factor not in after]
-        if after and any(factor.has(sympy.Add, sympy.Function) for factor in below):
+        if any(factor.has(sympy.Add, sympy.Function, Abbreviation) for factor in below):
             inside = [factor for factor in after if factor.is_Function or self._is_flat(factor)]
             above, after = above + inside, [factor for factor in after if factor not in inside]
         return Product(above, below, after)
@@ -108,6 +109,8 @@ class Printer(LatexPrinter):
             return True
         if factor.is_Pow and factor.exp.is_Integer:
             return self._stands_alone(factor.base)
+        if factor.is_Add and factor.has(sympy.Function):
+            return True
         return bool(factor.is_Add and not (self._is_flat(factor) and fits(self.flat(factor), _WIDEST_NUMERATOR)))
 
     def _side_by_side(self, factors: list[Expr]) -> str:
@@ -145,16 +148,17 @@ class Printer(LatexPrinter):
             return rf"\sqrt{{{self.flat(base)}}}"
         if isinstance(base, Marked):
             return f"{math_latex(base.as_base)}^{{{self.exponent(exponent)}}}"
-        plain = base.is_Symbol or base is S.Pi or (base.is_Integer and base > 0)
+        plain = base.is_Symbol or isinstance(base, Named) or base is S.Pi or (base.is_Integer and base > 0)
         return f"{self.flat(base) if plain else _bracketed(self.flat(base))}^{{{self.exponent(exponent)}}}"
 
     def exponent(self, node: Expr) -> str:
         """With a slash where a fraction would be too small to read."""
-        number, rest = node.as_coeff_Mul(rational=True)
-        if number.q == 1:
+        above, below = quotient_of(node) if node.is_Mul or node.is_Rational or node.is_Pow else ([], [])
+        if not below:
             return self.flat(node)
-        top = sympy.Mul(number.p, rest, evaluate=not rest.is_Add or number.p == 1)
-        return f"{_bracketed(self.flat(top)) if top.is_Add else self.flat(top)}/{number.q}"
+        bottom = self._side_by_side(below)
+        bottom = bottom if len(below) == 1 else _bracketed(bottom)
+        return f"{'- ' * is_negative(node)}{self._side_by_side(above) or 1}/{bottom}"
 
     def _print_ExpBase(self, node: Expr, exp: str | None = None) -> str:
         exponent = self.exponent(sympy.factor_terms(node.args[0]))

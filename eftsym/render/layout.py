@@ -7,8 +7,15 @@ import sympy
 from sympy import Expr
 
 from eftsym.render.ordering import InOrder
+from eftsym.symbolic.bivariate import Phi2
 
 _CHARACTERS_OF_A_SYMBOL = 4
+
+
+class Named(sympy.Function):
+    """A function that is shown by a name, or whose arguments are once they pass the size `longest_argument`."""
+
+    longest_argument = 2
 
 
 def product(factors: Iterable[Expr]) -> Expr:
@@ -50,8 +57,9 @@ def size(node: Expr) -> int:
         return max((abs(node.p) != 1) + (node.q != 1), node.p == 1) + (node.p * node.q).bit_length() * 3 // (
             10 * _CHARACTERS_OF_A_SYMBOL
         )
-    if getattr(node, "is_named", False):
-        return 1
+    if isinstance(node, Named | Phi2):
+        longest = (node if isinstance(node, Named) else Named).longest_argument
+        return 1 + sum(min(size(each), longest) for each in node.args)
     if node.is_Pow and node.exp.is_Rational:
         return size(node.base) + (node.exp != -1)
     inner = sum(map(size, node.args))

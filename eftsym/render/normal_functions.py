@@ -5,25 +5,25 @@ from itertools import combinations_with_replacement
 import sympy
 from sympy import Expr, S
 
-from eftsym.render.layout import rewritten
+from eftsym.render.layout import Named, rewritten
 from eftsym.symbolic.bivariate import Phi2, normal_cdf
 from eftsym.symbolic.fractions import Field
 
 _SAME_NUMBER = 1e-9
 
 
-class Phi(sympy.Function):
+class Phi(Named):
     """The standard normal distribution function."""
 
 
-class phi(sympy.Function):
+class phi(Named):
     """Its density."""
 
 
-class ScaledPhi(sympy.Function):
+class ScaledPhi(Named):
     """exp(z²/2) Φ(z), which is what an exponential piece of an activation averages to. It is shown by a name."""
 
-    is_named = True
+    longest_argument = 0
 
 
 def scaled_in_full(node: Expr) -> Expr:

@@ -6,7 +6,9 @@ import sympy
 from sympy import Expr, S
 
 from eftsym.render.markup import Abbreviation, Marked
+from eftsym.symbolic.bivariate import Phi2
 
+_FUNCTIONS = {name: place for place, name in enumerate(("Phi2", "Phi", "phi", "Abbreviation", "exp"))}
 _SCALES = ("C_W", "C_b", "lambda_W", "lambda_b", "λ_W", "λ_b")
 
 
@@ -15,7 +17,10 @@ def ordered_terms(total: Expr) -> tuple[Expr, ...]:
     """Polynomials by falling degree, exponentials by falling size, and otherwise a positive term first."""
     if isinstance(total, InOrder):
         return total.args
-    terms = sorted(_by_degree(total), key=_growth, reverse=True)
+    if total.has(Phi2):
+        terms = sorted(total.args, key=_by_function)
+    else:
+        terms = sorted(_by_degree(total), key=_growth, reverse=True)
     if len(terms) > 2 and len(total.free_symbols) == 1 and total.is_polynomial():
         return tuple(terms)
     first = next((term for term in terms if not is_negative(term)), terms[0])
@@ -56,8 +61,12 @@ def is_root(factor: Expr) -> bool:
 def _rank(factor: Expr) -> tuple[object, ...]:
     """Numbers, scales, symbols, sums, exponentials, functions; and a root after its like."""
     base = factor.base if factor.is_Pow else factor
-    if factor is S.Exp1 or isinstance(factor, sympy.exp):
+    if factor is S.Exp1 or isinstance(factor, sympy.exp) or type(base).__name__ == "phi":
         kind = 3.8
+    elif base.is_Add and base.has(sympy.Function):
+        kind = 4.2
+    elif isinstance(base, Abbreviation):
+        kind = 3.7
     elif factor.is_Pow and not factor.exp.is_number:
         kind = 5
     else:
@@ -66,9 +75,15 @@ def _rank(factor: Expr) -> tuple[object, ...]:
     if not base.is_Symbol:
         return kind, 4 + (base is S.Pi), len(base.args), base.sort_key()
     name = base.name
-    is_last = isinstance(base, Abbreviation) or "⟨" in name
-    place = 0 if name in _SCALES else 3.5 if is_last else 3 if name in ("x", "u") else 1 + name[0].isupper()
+    place = 0 if name in _SCALES else 4 if "⟨" in name else 3 if name in ("x", "u") else 1 + name[0].isupper()
     return kind, place, name[0].lower(), (len(name), name)
+
+
+def _by_function(term: Expr) -> tuple[object, ...]:
+    """Terms with Φ₂ first and those with no function last, so that like ones stand together."""
+    functions = term.atoms(sympy.Function, Abbreviation)
+    places = sorted({_FUNCTIONS.get(type(each).__name__, len(_FUNCTIONS)) for each in functions})
+    return not functions, places, sorted(each.sort_key() for each in functions), term.sort_key()
 
 
 def _by_degree(total: Expr) -> list[Expr]:

@@ -10,7 +10,8 @@ from sympy import Expr
 from eftsym.activation.reading import Formula
 from eftsym.certify.balls import exact_scalar
 from eftsym.render.abbreviations import Abbreviations
-from eftsym.render.collecting import collected, with_common_factor
+from eftsym.render.coefficients import with_common_factor
+from eftsym.render.collecting import collected
 from eftsym.render.decimals import multiplied_out
 from eftsym.render.derivation import Equation, Page, Section
 from eftsym.render.layout import kinds
@@ -29,7 +30,8 @@ _MEANINGS = {
 
 def polished(page: Page, activation: Formula | None, digits: int) -> Page:
     """Only what equations show is changed, never their `expression`."""
-    keeps_erf = bool(activation and "erf" in (activation.source or "").lower())
+    has_orthants = any(Phi2 in kinds(equation.visible) for equation in page.formulas)
+    keeps_erf = bool(activation and "erf" in (activation.source or "").lower()) and not has_orthants
     rounds = bool(activation and _longest_number(activation.expression) > _SHORT_FRACTION)
 
     def tidied(equation: Equation) -> Expr:

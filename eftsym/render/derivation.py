@@ -16,10 +16,9 @@ from eftsym.render.latex import Printer
 from eftsym.render.latex_lines import PAGE, broken
 from eftsym.render.latex_width import fits, width
 from eftsym.render.source_code import PHI2_SOURCE, PythonPrinter, TextPrinter
+from eftsym.render.text_lines import COLUMNS, formula_lines, sentence_lines
 from eftsym.symbolic.bivariate import Phi2
 
-_COLUMNS = 100
-_SHORT_BRACKET = re.compile(r"\([^()]{,40}\)")
 _MOST_COLUMNS = 3
 _WIDE_LABEL = 5.0
 _WIDEST_LABEL = 9.0
@@ -119,8 +118,8 @@ def as_text(page: Page) -> str:
         lines = [*filter(None, [section.code]), *map(markup.math_text, section.identities)]
         lines += [printer.doprint(condition) for condition in section.conditions]
         lines += [equation.text(printer) for equation in section.equations]
-        sentence = textwrap.fill(markup.sentence_text(section.sentence), _COLUMNS, break_on_hyphens=False)
-        paragraphs.append("\n".join([*_continued(paragraphs, section), sentence, *map(_indented, lines)]))
+        sentence = sentence_lines(section.sentence)
+        paragraphs.append("\n".join([*_continued(paragraphs, section), sentence, *map(formula_lines, lines)]))
     if page.steps:
         steps = (f"{n}. {step.text}" for n, step in enumerate(page.steps, 1))
         paragraphs.append("\n".join(["Derivation", *(f"  {step}" for step in steps)]))
@@ -129,12 +128,6 @@ def as_text(page: Page) -> str:
 
 def _continued(paragraphs: list[str], section: Section) -> list[str]:
     return [paragraphs.pop()] if section.continues else []
-
-
-def _indented(line: str) -> str:
-    wrapper = textwrap.TextWrapper(_COLUMNS, "  ", "      ", break_long_words=False, break_on_hyphens=False)
-    unbreakable = _SHORT_BRACKET.sub(lambda bracket: bracket[0].replace(" ", "\N{NO-BREAK SPACE}"), line)
-    return wrapper.fill(unbreakable).replace("\N{NO-BREAK SPACE}", " ")
 
 
 def as_latex(page: Page, printer: Printer, standalone: bool) -> str:
@@ -248,7 +241,7 @@ def as_python(page: Page) -> str:
             if not each.name
             for equation in (each, *each.where)
         ]
-        blocks.append("\n".join(f"# {line}" for remark in remarks for line in textwrap.wrap(remark, _COLUMNS)))
+        blocks.append("\n".join(f"# {line}" for remark in remarks for line in textwrap.wrap(remark, COLUMNS)))
         blocks += [_function(equation, printer) for equation in section.formulas]
     steps = [f"# {step.text}" for step in page.steps]
     return "\n\n\n".join([*blocks, "\n".join(steps)] if steps else blocks)
@@ -256,9 +249,7 @@ def as_python(page: Page) -> str:
 
 def _function(equation: Equation, printer: PythonPrinter) -> str:
     symbols = sorted(equation.expression.free_symbols, key=lambda symbol: _natural(symbol.name))
-    lines = textwrap.wrap(
-        printer.doprint(equation.expression), _COLUMNS, break_long_words=False, break_on_hyphens=False
-    )
+    lines = textwrap.wrap(printer.doprint(equation.expression), COLUMNS, break_long_words=False, break_on_hyphens=False)
     body = lines[0] if len(lines) == 1 else "(\n" + "".join(f"        {line}\n" for line in lines) + "    )"
     header = f"def {equation.name}({', '.join(map(printer.doprint, symbols))}):"
     return f'{header}\n    """{markup.math_text(equation.label)}"""\n    return {body}'

@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from eftsym.render.latex import Printer, name_latex
 from eftsym.render.latex_lines import broken
 from eftsym.render.latex_width import width
-from eftsym.render.source_code import ExprPrinter, PythonPrinter
+from eftsym.render.source_code import ExprPrinter, PythonPrinter, TextPrinter
+from eftsym.render.text_lines import formula_lines
 
 a, b, u = sympy.symbols("a b u")
 
@@ -64,3 +65,12 @@ def test_broken_lines_fit_and_lose_no_symbol(expression):
 def test_a_very_long_sum_still_compiles():
     total = sympy.Add(*((-a) ** k for k in range(3500)))
     assert eval(PythonPrinter().doprint(total), {"a": 0.5}) == pytest.approx(2 / 3)
+
+
+@settings(max_examples=60, deadline=None, derandomize=True)
+@given(EXPRESSIONS)
+def test_text_is_broken_only_at_spaces(expression):
+    text = f"f = {TextPrinter().doprint(expression)} + {TextPrinter().doprint(expression**3 + a)}"
+    lines = formula_lines(text).splitlines()
+    assert " ".join(map(str.strip, lines)) == text
+    assert all(len(line) <= 100 or " " not in line.strip()[2:] for line in lines)

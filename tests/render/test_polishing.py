@@ -86,13 +86,22 @@ def test_decimals_are_collected_on_the_symbols_and_right_as_printed():
     assert all(sympy.Float(str(terms[key]), 40) == sympy.Float(str(exact[key].n(12)), 40) for key in terms)
 
 
-@pytest.mark.parametrize(("topic", "activation"), [("vertex", "elu"), ("fno-series", "elu"), ("vertex", "selu")])
+@pytest.mark.parametrize(
+    ("topic", "activation"),
+    [
+        ("vertex", "elu"),
+        ("fno-series", "elu"),
+        ("vertex", "selu"),
+        ("kernel", "hardswish"),
+        ("kernel", "x if x > b else a*exp(x)"),
+    ],
+)
 def test_a_page_shows_its_expressions(topic, activation):
     result = eftsym.derive(topic, activation)
-    assert "erf" not in str(result) + result.latex() and str(result).count("standard normal distribution") == 1
+    assert "erf" not in str(result) + result.latex() and str(result).count("Φ is the") == 1
     assert any("erf" in formula.expr for formula in result.formulas)
     for equation in result._shown.formulas:
-        at = {symbol: Rational(2 + len(symbol.name), 7) for symbol in equation.expression.free_symbols}
+        at = {symbol: Rational(ord(symbol.name[-1]) % 7 + 1, 9) for symbol in equation.expression.free_symbols}
         shown = in_erf(without_names(equation)).xreplace(at).n(30)
         assert float(shown) == pytest.approx(float(equation.expression.xreplace(at).n(30)), rel=1e-12)
 

@@ -12,15 +12,21 @@ from eftsym.symbolic.fractions import Field
 _SAME_NUMBER = 1e-9
 
 
-class Phi(Named):
+class _Normal(Named):
+    def _eval_evalf(self, precision: int) -> Expr | None:
+        """SymPy would look the name up in mpmath, whose phi is the golden ratio."""
+        return in_erf(self)._eval_evalf(precision) if self.is_number else None
+
+
+class Phi(_Normal):
     """The standard normal distribution function."""
 
 
-class phi(Named):
+class phi(_Normal):
     """Its density."""
 
 
-class ScaledPhi(Named):
+class ScaledPhi(_Normal):
     """exp(z²/2) Φ(z), which is what an exponential piece of an activation averages to. It is shown by a name."""
 
     longest_argument = 0

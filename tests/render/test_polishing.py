@@ -34,7 +34,13 @@ def without_names(equation):
 LEAVES = st.sampled_from(
     [
         *(K, V, Rational(-3, 2), 1 - erf(sqrt(K / 2)), exp(K / 2), erfc(sqrt(2 * K)) * exp(2 * K), 1 / sqrt(K)),
-        *(erf((q - 1) / sqrt(2 * q)), exp(-((q - 1) ** 2) / (2 * q)) / sqrt(pi), exp(-K / 2) / sqrt(pi), sympy.S.One),
+        *(
+            erf((q - 1) / sqrt(2 * q)),
+            exp(-((q - 1) ** 2) / (2 * q)) / sqrt(pi),
+            exp(-K / 2) / sqrt(pi),
+            erf(1 / sqrt(2)) - exp(Rational(-1, 2)) / sqrt(pi),
+            sympy.S.One,
+        ),
     ]
 )
 FORMULAS = st.recursive(
@@ -77,6 +83,11 @@ def test_an_exponential_that_is_nearly_a_density_stays_an_exponential():
     near = erf(sqrt(K / 2)) + exp(-K / 2 * (1 + Rational(1, 10**12))) / sqrt(pi)
     assert collected(near).has(exp)
     assert not collected(erf(sqrt(K / 2)) + exp(-K / 2) / sqrt(pi)).has(exp)
+
+
+def test_a_constant_in_phi_has_its_value():
+    constant = erf(1 / sqrt(2)) - 3 * exp(Rational(-1, 2)) / sqrt(pi)
+    assert not collected(constant).has(exp) and abs((collected(constant) - constant).n(20)) < 1e-18
 
 
 def test_decimals_are_collected_on_the_symbols_and_right_as_printed():

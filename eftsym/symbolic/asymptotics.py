@@ -13,6 +13,8 @@ from typing import NamedTuple
 import sympy
 from sympy import Expr, S, Symbol
 
+from eftsym.certify.balls import simple_rational
+from eftsym.certify.signs import sign_of_constant
 from eftsym.symbolic.expansions import Expander, Expansion, NoLawError, monomial
 from eftsym.symbolic.origin import cleaned, derivative_of, shortest
 
@@ -34,9 +36,10 @@ def first_terms(solution: Expansion, wanted: int) -> list[Term]:
     """The largest first. There are fewer if the expansion is too short, and zeros where it ends."""
     terms: list[Term] = []
     for power, polynomial in solution.terms.items():
-        factors = sympy.collect(polynomial, LOG, evaluate=False)
-        for logs in sorted((int(sympy.degree(each, LOG)) for each in factors), reverse=True):
-            if kept := cleaned(monomial(0, factors[LOG**logs])).terms:
+        parts = _by_logs(polynomial)
+        for logs in sorted({logs for _, logs in parts}, reverse=True):
+            factor = sympy.Add(*(term / LOG**logs for term, own in parts if own == logs))
+            if kept := cleaned(monomial(0, factor)).terms:
                 terms.append(Term(kept[S.Zero], -power, logs))
             if len(terms) == wanted:
                 return terms
@@ -96,10 +99,12 @@ class Solver:
         change = self._steps[quantity] - quantity
         rate, source = self._expanded(change.diff(quantity)), self._expanded(change.xreplace({quantity: S.Zero}))
         if rate.lowest < 1:
-            raise NoLawError("its factor for one layer tends to 1 more slowly than 1/L does")
+            raise NoLawError("the factor of one layer tends to 1 too slowly")
         exponent = -rate.terms.get(S.One, S.Zero)
         if exponent.free_symbols:
-            raise NoLawError("its power of L depends on the parameters")
+            raise NoLawError("the power of the depth depends on the parameters")
+        if not exponent.is_Rational and not sign_of_constant(exponent - (guess := simple_rational(float(exponent)))):
+            exponent = guess
         times, plus = self._in_depth.times, self._in_depth.plus
         return self._matched(lambda value: plus(source, times(rate, value)), exponent, self._constant(quantity), {})
 
@@ -140,7 +145,7 @@ class Solver:
         """X(L + 1) − X(L), by Taylor's series in L."""
         total, derivative = monomial(0, 0), ansatz
         for order in count(1):
-            terms = ((p + 1, (c.diff(LOG) - p * c) / order) for p, c in derivative.terms.items())
+            terms = ((p + 1, (_in_log(c) - p * c) / order) for p, c in derivative.terms.items())
             derivative = self._in_depth.gathered(terms, derivative.order + 1)
             if not derivative.terms or order > self._in_depth.span + 1:
                 break
@@ -148,12 +153,21 @@ class Solver:
         return self._in_depth.plus(total, Expansion({}, derivative.lowest))
 
 
+def _by_logs(polynomial: Expr) -> list[tuple[Expr, int]]:
+    """Each term of one that is multiplied out, with its power of LOG."""
+    return [(term, int(term.as_powers_dict()[LOG])) for term in sympy.Add.make_args(polynomial)]
+
+
+def _in_log(polynomial: Expr) -> Expr:
+    """The derivative. SymPy's own is several times slower."""
+    return sympy.Add(*(term * logs / LOG for term, logs in _by_logs(polynomial) if logs))
+
+
 def _coefficient(residual: Expr, gap: Expr, constant: Expr) -> Expr:
     """The polynomial c in LOG with gap·c + c′ = residual."""
     if gap == 0:
-        parts = sympy.collect(residual, LOG, evaluate=False).items()
-        return sympy.expand_mul(sum(c * LOG * power / (sympy.degree(power, LOG) + 1) for power, c in parts) + constant)
-    return sympy.expand_mul((residual - _coefficient(residual.diff(LOG), gap, constant)) / gap) if residual else S.Zero
+        return sympy.Add(constant, *(term * LOG / (logs + 1) for term, logs in _by_logs(residual)))
+    return sympy.expand_mul((residual - _coefficient(_in_log(residual), gap, constant)) / gap) if residual else S.Zero
 
 
 def differentiated(series: Expansion, times: int) -> Expansion:

@@ -8,7 +8,7 @@ from sympy import Expr, S
 
 from eftsym.certify.signs import sign_of_constant
 from eftsym.core.vocabulary import x
-from eftsym.symbolic.expansions import Expander, Expansion, monomial
+from eftsym.symbolic.expansions import Expander, Expansion, NoLawError, monomial
 from eftsym.symbolic.expectations import expectation
 from eftsym.symbolic.fractions import factored
 from eftsym.symbolic.sides import sample_values
@@ -19,10 +19,19 @@ _SPANS = 2, 4, 8
 
 
 class Origin(NamedTuple):
-    """σ just below 0, and just above."""
+    """σ just below 0, and just above. With `digits`, its irrational Taylor coefficients are rounded to fractions."""
 
     left: Expr
     right: Expr
+    digits: int | None = None
+
+    def series(self, span: int) -> list[Expansion]:
+        """In |x|, on each side."""
+        exact = _beside(self.left, -1, span), _beside(self.right, 1, span)
+        return [Expansion({p: self._rounded(c) for p, c in each.terms.items()}, each.order) for each in exact]
+
+    def _rounded(self, number: Expr) -> Expr:
+        return number if self.digits is None or number.is_Rational else sympy.Rational(number.evalf(self.digits))
 
 
 class Departure(NamedTuple):
@@ -59,8 +68,8 @@ def origin_moment(origin: Origin, squares: int, slopes: int, span: int) -> Expan
     """
     expander = Expander(2 * span)
     halves = []
-    for sigma, side in zip(origin, (-1, 1), strict=True):
-        value, total = _beside(sigma, side, 2 * span), monomial(0)
+    for value in origin.series(2 * span):
+        total = monomial(0)
         for factor in [value] * (2 * squares) + [derivative_of(value)] * (2 * slopes):
             total = expander.times(total, factor)
         halves.append(total)
@@ -74,22 +83,23 @@ def derivative_of(series: Expansion) -> Expansion:
 
 @cache
 def _beside(sigma: Expr, side: int, span: int) -> Expansion:
-    """In |x|. What cancels at 0, as in softplus(x) − log 2, costs it a term or two."""
+    """What cancels at 0, as in softplus(x) − log 2, costs it a term or two."""
+    if not all(power.exp.is_Rational for power in sigma.atoms(sympy.Pow) if power.base.as_coeff_Mul()[1] == x):
+        raise NoLawError("σ has a power of x at 0 that is not a fraction")
     expander = Expander(span + 2, usual_sign)
     return cleaned(expander.of(sigma, {x: monomial(1, side)}))
 
 
 @cache
 def _half_moment(power: Expr) -> Expr:
-    """E[Z^power; Z > 0]"""
+    """E[Z^power; Z > 0], with values of Γ reduced, so that they cancel."""
     found = expectation([(x**power, S.Zero, sympy.oo)])
-    return sympy.oo if found is None else found
+    return sympy.oo if found is None else sympy.expand_func(found)
 
 
 def has_finite_start(origin: Origin) -> bool:
     """Whether σ leaves the origin with finite slopes, not both 0."""
-    lowest = min(_beside(sigma, side, 2).lowest for sigma, side in zip(origin, (-1, 1), strict=True))
-    return bool(lowest == 1)
+    return bool(min(each.lowest for each in origin.series(2)) == 1)
 
 
 def departure(origin: Origin) -> Departure | None:
@@ -104,3 +114,9 @@ def departure(origin: Origin) -> Departure | None:
             power, factor = others[0]
             return Departure(shortest(1 / slope), shortest(-factor / slope), power - 1)
     return None
+
+
+def spread_at(origin: Origin) -> Expr:
+    """v, the limit of Var σ²/(E σ²)² as K → 0."""
+    second, fourth = (origin_moment(origin, squares, 0, 1).terms[squares] for squares in (1, 2))
+    return shortest(fourth / second**2 - 1)

@@ -15,7 +15,7 @@ from sympy import Expr
 from eftsym.activation.activation import Activation
 from eftsym.numerics.brownian import log_quantiles
 from eftsym.symbolic.expansions import NoLawError
-from eftsym.symbolic.origin import Departure, Origin, origin_moment, shortest
+from eftsym.symbolic.origin import Departure, spread_at
 from eftsym.theory.signal.propagation import Flow
 from eftsym.theory.signal.universality import critical_origin, origin_of, tends_to_zero
 
@@ -40,12 +40,6 @@ class Quantiles(NamedTuple):
     logs: list[float]
     error: float
     settled: float
-
-
-def spread_at(origin: Origin) -> Expr:
-    """v, the limit of Var σ²/(E σ²)² as K → 0."""
-    second, fourth = (origin_moment(origin, squares, 0, 1).terms[squares] for squares in (1, 2))
-    return shortest(fourth / second**2 - 1)
 
 
 def quantiles(activation: Activation, cw: Sequence[Expr], cb: Sequence[Expr], flow: Flow, width: int) -> Quantiles:

@@ -3,8 +3,11 @@
 The recursions are those of the expansion in 1/n. They are written for √C_W σ, whose critical C_W is 1.
 """
 
+import math
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cache
+from itertools import takewhile
 from typing import NamedTuple
 
 import sympy
@@ -25,10 +28,11 @@ CONSTANTS = {name: Symbol(f"c_{name}") for name in ("variance", *QUANTITIES)}
 """Those that depend on the start."""
 CUMULANTS = 4
 
-_SPANS = sympy.Rational(9, 8), sympy.Rational(17, 8)
+_SPANS = sympy.Rational(9, 8), sympy.Rational(17, 8), sympy.Rational(25, 8)
 """Powers of 1/L. The first is just enough for the usual second term."""
 _WHOLE_POLYNOMIALS = S(2 * CUMULANTS)
 _EXACT = Expander(sympy.oo)
+_MOST_DIGITS, _MARGIN, _MOST_GAP = 10, 10, 1e-3
 
 
 class Laws(NamedTuple):
@@ -38,7 +42,53 @@ class Laws(NamedTuple):
     reasons: dict[str, str]
 
 
-def laws(point: CriticalPoint, weight_rate: Expr, bias_rate: Expr) -> Laws:
+def laws(point: CriticalPoint, weight_rate: Expr | None, bias_rate: Expr | None) -> Laws:
+    """The rates are C_W and C_b unless given. Where both are 0 the NTK is, and it is left out."""
+    found = _laws(point, weight_rate, bias_rate)
+    if point.moved is None:
+        return _without_empty(found)
+    moved = _laws(point.moved, weight_rate, bias_rate).terms
+    for name, own in list(found.terms.items()):
+        pairs = takewhile(lambda pair: _agree(*pair), zip(own, moved[name], strict=False))
+        found.terms[name] = [Term(earned(a.factor, b.factor), earned(a.power, b.power), a.logs) for a, b in pairs]
+    return _without_empty(found)
+
+
+def _agree(term: Term, twin: Term) -> bool:
+    """A term that is 0 in truth is noise in both."""
+    return term.logs == twin.logs and max(map(_gap, term[:2], twin[:2])) < _MOST_GAP
+
+
+def _gap(value: Expr, moved: Expr) -> float:
+    """The largest relative difference between their numbers."""
+    ours, theirs = _numbers(value), _numbers(moved)
+    pairs = ((ours[key], theirs[key]) for key in {*ours, *theirs})
+    return max((float(abs(a - b) / max(abs(a), abs(b))) for a, b in pairs if a != b), default=0.0)
+
+
+def _without_empty(found: Laws) -> Laws:
+    lost = {name: "all its terms that were derived cancel" for name, terms in found.terms.items() if not terms}
+    return Laws({name: terms for name, terms in found.terms.items() if terms}, found.reasons | lost)
+
+
+def earned(value: Expr, moved: Expr) -> Expr:
+    """With decimals, to the digits on which two runs of a point that is known in numbers agree."""
+    if value == moved and (value.is_Symbol or (value.is_Rational and len(str(value)) < _MOST_DIGITS)):
+        return value
+    digits = math.floor(-math.log10(_MARGIN * _gap(value, moved) + 10.0**-_MOST_DIGITS))
+    return sympy.Add(*(sympy.N(number, max(digits, 1)) * constants for constants, number in _numbers(value).items()))
+
+
+def _numbers(value: Expr) -> dict[Expr, Expr]:
+    """What multiplies each product of free constants, and 0 for any other."""
+    return sympy.expand(value.evalf(3 * _MOST_DIGITS)).as_coefficients_dict()  # type: ignore[no-any-return]
+
+
+def _laws(point: CriticalPoint, weight_rate: Expr | None, bias_rate: Expr | None) -> Laws:
+    weight_rate, bias_rate = (
+        point.cw if weight_rate is None else weight_rate,
+        point.cb if bias_rate is None else bias_rate,
+    )
     ratio = shortest(weight_rate / point.cw)
     rates = {WEIGHT_RATE: ratio, BIAS_RATE: bias_rate}
     if point.universality == "scale-invariant":
@@ -64,6 +114,8 @@ def laws(point: CriticalPoint, weight_rate: Expr, bias_rate: Expr) -> Laws:
 
 def limit_cumulants(point: CriticalPoint) -> list[Expr]:
     """For small ξ = L/n: the multiple of ξ in the mean of K̂/K, and then that of ξ^(k − 1) in its k-th cumulant."""
+    if point.moved:
+        return list(map(earned, limit_cumulants(replace(point, moved=None)), limit_cumulants(point.moved)))
     solver = _solver(point, cumulant_recursion(CUMULANTS - 1), {}, {}, sympy.Rational(1, 8))
     [variance], found = first_terms(_variance(point, solver), 1), []
     for k in range(1, CUMULANTS + 1):

@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cache
 from typing import Literal
 
 import numpy as np
@@ -30,6 +30,8 @@ Moment = Callable[[int, int, Expr], Expansion]
 """E[(C_W σ²)^a (C_W σ′²)^b] in powers of K − K*: from a, b, and how many powers of 1/L they are to serve."""
 
 _DERIVATIVES, _BITS = 4, 128
+_RESONANCE = 1e-9
+_ROUNDINGS = 25, 18
 _NEEDED = (1, 0), (0, 1), (2, 0), (1, 1), (0, 2)
 
 
@@ -37,7 +39,8 @@ _NEEDED = (1, 0), (0, 1), (2, 0), (1, 1), (0, 2)
 class CriticalPoint:
     """`side` is the sign of K − K* on the way in. Near K*, a layer moves K by a multiple of |K − K*|^(1 + `power`).
 
-    A point that is known only in numbers has a twin that is `moved` by their errors.
+    A point that is known only in numbers has a twin that is `moved` by their errors. Beside a half-stable one,
+    `at_zero` says whether a critical point at K* = 0 is "absent", "unstable", or neither.
     """
 
     universality: Literal["scale-invariant", "K*=0", "half-stable"]
@@ -48,8 +51,9 @@ class CriticalPoint:
     side: int = 0
     power: Expr = S.Zero
     conditions: tuple[Boolean, ...] = ()
+    origin: Origin | None = None
     moved: "CriticalPoint | None" = None
-    has_unstable_origin: bool = False
+    at_zero: str = "absent"
 
 
 def origin_of(activation: Activation) -> Origin:
@@ -85,17 +89,17 @@ def tends_to_zero(activation: Activation, cw: Expr, start: Expr) -> bool:
 
 def critical_point(formula: Formula, start: Expr | None) -> CriticalPoint:
     """The one of least variance that attracts the variance: from `start`, if that is given."""
+    if slopes := two_slopes(formula):
+        return _scale_invariant(*slopes, start)
     if formula.parameters:
         return _with_parameters(formula, start)
     activation = analyse(formula.expression)
     if reason := obstacle(activation):
         raise UndecidedError("no-solution", f"there is no critical point: {reason}")
-    if slopes := activation.structure.slopes:
-        return _scale_invariant(Origin(slopes.left * x, slopes.right * x), start)
     try:
         found = critical_origin(activation)
         if start is None or tends_to_zero(activation, found.cw, start):
-            return _at_zero(origin_of(activation), found)
+            return _at_zero_in_numbers(origin_of(activation), found)
         raise NoLawError(f"K* = 0 attracts small variances, but not {float(start):g}")
     except NoLawError as error:
         at_origin = error
@@ -103,7 +107,7 @@ def critical_point(formula: Formula, start: Expr | None) -> CriticalPoint:
     reasons = [] if at_origin.cause == "absent" else [at_origin.message]
     for setting in (each for each in points if each.universality != "K*=0"):
         try:
-            return _half_stable(activation, setting, start, at_origin.cause == "unstable")
+            return replace(_half_stable(activation, setting, start), at_zero=at_origin.cause)
         except NoLawError as error:
             reasons.append(error.message)
     if not reasons:
@@ -112,25 +116,32 @@ def critical_point(formula: Formula, start: Expr | None) -> CriticalPoint:
     raise UndecidedError("no-solution", f"no power law in the depth follows, since {'; and '.join(reasons)}")
 
 
-def _with_parameters(formula: Formula, start: Expr | None) -> CriticalPoint:
-    try:
+def two_slopes(formula: Formula) -> tuple[Origin, tuple[Boolean, ...]] | None:
+    """The two straight lines of a scale-invariant σ, and what that assumes of its parameters."""
+    if not formula.parameters:
+        slopes = analyse(formula.expression).structure.slopes
+        return slopes and (Origin(slopes.left * x, slopes.right * x), ())
+    with suppress(NoRule):
         left, right, assumptions = sides(formula.expression)
-        origin = Origin(left, right)
-        if not any(shortest(sympy.expand(each / x)).has(x) for each in origin):
-            return _scale_invariant(origin, start, tuple(assumptions))
-        if start is None and has_finite_start(origin):
+        if not any(shortest(sympy.expand(each / x)).has(x) for each in (left, right)):
+            return Origin(left, right), tuple(assumptions)
+    return None
+
+
+def _with_parameters(formula: Formula, start: Expr | None) -> CriticalPoint:
+    with suppress(NoRule, UndecidedError):
+        left, right, assumptions = sides(formula.expression)
+        if start is None and has_finite_start(origin := Origin(left, right)):
             found = _departure(origin)
             if (is_stable := sympy.Gt(found.decay, 0)) != sympy.false:
                 return _at_zero(origin, found, (*assumptions, *[is_stable] * (is_stable != sympy.true)))
-    except (NoRule, UndecidedError):
-        pass
     names = ", ".join(parameter.name for parameter in formula.parameters)
     raise InputError(
         "missing-parameter", f"the critical point is found in numbers; give a value to {names} with {arg.set}"
     )
 
 
-def _scale_invariant(origin: Origin, start: Expr | None, conditions: tuple[Boolean, ...] = ()) -> CriticalPoint:
+def _scale_invariant(origin: Origin, conditions: tuple[Boolean, ...], start: Expr | None) -> CriticalPoint:
     variance = S.One if start is None else start
     cw = shortest(1 / origin_moment(origin, 1, 0, 1).terms[S.One])
 
@@ -140,7 +151,7 @@ def _scale_invariant(origin: Origin, start: Expr | None, conditions: tuple[Boole
         weights = (sympy.binomial(squares, j) * variance ** (squares - j) for j in range(squares + 1))
         return Expansion({S(j): shortest(factor * weight) for j, weight in enumerate(weights)})
 
-    return CriticalPoint("scale-invariant", cw, S.Zero, variance, moment, conditions=conditions)
+    return CriticalPoint("scale-invariant", cw, S.Zero, variance, moment, conditions=conditions, origin=origin)
 
 
 def _at_zero(origin: Origin, found: Departure, conditions: tuple[Boolean, ...] = ()) -> CriticalPoint:
@@ -151,10 +162,20 @@ def _at_zero(origin: Origin, found: Departure, conditions: tuple[Boolean, ...] =
             {p: shortest(c * found.cw ** (squares + slopes)) for p, c in series.terms.items()}, series.order
         )
 
-    return CriticalPoint("K*=0", found.cw, S.Zero, S.Zero, moment, 1, found.power, conditions)
+    return CriticalPoint("K*=0", found.cw, S.Zero, S.Zero, moment, 1, found.power, conditions, origin)
 
 
-def _half_stable(activation: Activation, setting: Setting, start: Expr | None, unstable_origin: bool) -> CriticalPoint:
+def _at_zero_in_numbers(origin: Origin, found: Departure) -> CriticalPoint:
+    """Powers of L such as 1/(1 + 1/π²) would make every formula swell, so σ is then rounded, in two ways."""
+    if found.decay.has(sympy.Add) or found.cw.has(sympy.Add):
+        fine, coarse = (origin._replace(digits=digits) for digits in _ROUNDINGS)
+        first, second = _departure(fine), _departure(coarse)
+        if first.power == second.power == found.power:
+            return replace(_at_zero(fine, first), origin=origin, moved=_at_zero(coarse, second))
+    return _at_zero(origin, found)
+
+
+def _half_stable(activation: Activation, setting: Setting, start: Expr | None) -> CriticalPoint:
     variance = float(setting.variance)
     if setting.universality == "line":
         raise NoLawError("χ∥ = χ⊥ at every variance, though σ is not scale-invariant")
@@ -166,7 +187,7 @@ def _half_stable(activation: Activation, setting: Setting, start: Expr | None, u
         raise NoLawError(f"K* = {variance:.6g} attracts only nearby variances {where}, and not {float(start):g}")
     moved = _in_numbers(activation, variance + float(setting.variance.error), side, 1)
     point = _in_numbers(activation, variance, side, 0)
-    return replace(point, moved=moved, has_unstable_origin=unstable_origin)
+    return replace(point, moved=moved)
 
 
 def _approaches(activation: Activation, setting: Setting, start: float, side: int) -> bool:
@@ -180,22 +201,33 @@ def _in_numbers(activation: Activation, variance: float, side: int, errors: int)
     """The doubles are taken as exact fractions, after each is moved by so many of its `errors`."""
     with precision(_BITS):
         table = dual_of(activation).power_means(dict.fromkeys(_NEEDED, _DERIVATIVES)).moments(arb(variance))
-    if not table[2, 0][0].is_finite():
+    if not all(table[index][0].is_finite() for index in [(1, 0), (0, 1), (2, 0)]):
         raise NoLawError(f"E σ⁴ is infinite at the critical point K* = {variance:.6g}")
 
-    def taylor(index: tuple[int, int]) -> list[Expr]:
-        values = (float(each) + errors * (-1) ** j * float(each.rad()) for j, each in enumerate(table[index]))
-        return [rational(arb(value)) / math.factorial(j) for j, value in enumerate(values)]
+    def fraction(value: arb, order: int) -> Expr:
+        moved = 0.0 if value.contains(0) else float(value) + errors * (-1) ** order * float(value.rad())
+        return rational(arb(moved)) / math.factorial(order)
 
-    cw = 1 / taylor((0, 1))[0]
+    cw = 1 / fraction(table[0, 1][0], 0)
+    taylor = {
+        index: [cw ** sum(index) * fraction(value, order) for order, value in enumerate(values)]
+        for index, values in table.items()
+        if values[0].is_finite()
+    }
+    # χ∥ = 1 defines the point, and holds in the numbers only to their error.
+    taylor[1, 0][1] = S.One
+    if not side * (bend := taylor[1, 0][2]) < 0:
+        raise NoLawError(f"the critical point at K* = {variance:.6g} is too flat to be expanded in numbers")
+    # χ⊥ is 1 − γ/L. Where 2γ is whole, powers of L meet and make logarithms, which rounding must not pull apart.
+    twice = 2 * taylor[0, 1][1] / bend
+    if abs(twice - round(twice)) < _RESONANCE:
+        taylor[0, 1][1] = round(twice) * bend / 2
 
-    @cache
     def moment(squares: int, slopes: int, span: Expr) -> Expansion:
-        if not table[squares, slopes][0].is_finite():
-            raise NoLawError("E σ′⁴ is infinite")
-        terms = {S(j): cw ** (squares + slopes) * each for j, each in enumerate(taylor((squares, slopes)))}
-        # χ∥ = 1 defines the point, and holds in the numbers only to their error.
-        return Expansion(terms | {S.One: S.One} if (squares, slopes) == (1, 0) else terms, S(_DERIVATIVES + 1))
+        if (squares, slopes) not in taylor:
+            raise NoLawError("the fourth moment of the slope is infinite")
+        terms = {S(order): each for order, each in enumerate(taylor[squares, slopes]) if each}
+        return Expansion(terms, S(_DERIVATIVES + 1))
 
     exact = rational(arb(variance))
-    return CriticalPoint("half-stable", cw, exact - cw * taylor((1, 0))[0], exact, moment, side, S.One)
+    return CriticalPoint("half-stable", cw, exact - taylor[1, 0][0], exact, moment, side, S.One)

@@ -36,10 +36,10 @@ class JacobianSpectrum:
             "The mean eigenvalue is the product of χ⊥ over the layers.",
         ]
         if (order := self.infinite_from) is not None:
-            notes.append(f"Moments diverge from order {order} on, because E σ′^{2 * order} does at some layer.")
+            notes.append(f"Moments diverge from order {order} on, because E σ′{'²⁴⁶⁸'[order - 1]} does at some layer.")
         if any(moment is None for moment in self.moments):
-            notes.append("Moments are undefined once the variance is infinite.")
-        if self.infinite_from != 1:
+            notes.append("A moment is undefined where a layer's variance or average is out of range.")
+        if any(moment not in (None, math.inf) for moment in self.moments):
             notes.append(_accuracy(self.kind, self.error))
         return [
             Heading(f"Eigenvalues of JJᵀ, with {'Gaussian' if self.weights == 'gaussian' else self.weights} weights"),
@@ -97,8 +97,8 @@ def _earned(entry: object, error: float) -> str:
 
 
 def _accuracy(kind: Kind, error: float) -> str:
-    if kind == "exact":
-        return "They are exact, then rounded."
+    if kind == "exact" or not error:
+        return "The values are exact, then rounded."
     return (
         f"The estimated error is {error:.0e} at most." if error < 1 else "An average underflows, so no digit is known."
     )

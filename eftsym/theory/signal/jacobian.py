@@ -32,13 +32,13 @@ class Moments(NamedTuple):
 
 def jacobian_moments(activation: Activation, cw: Sequence[Expr], flow: Flow, weights: str) -> Moments:
     """Each layer is a factor C_W σ′² at its own variance, and one for its matrix."""
-    vanishing = Moments([ZERO] * ORDER, [0.0] * ORDER)
     if any(weight == 0 for weight in cw[: len(flow.states) - 1]):
-        return vanishing
+        return Moments([ZERO] * ORDER, [0.0] * ORDER)
     with precision(BITS):
         layers = _slope_moments(activation, flow)
         if any(layer[0].is_zero() for layer in layers):
-            return vanishing
+            has_underflowed = any(error.variance >= 1 for error in flow.errors[:-1])
+            return Moments([ZERO] * ORDER, [float(has_underflowed)] * ORDER)
         finite = next((k for k in range(ORDER) if not all(layer[k].is_finite() for layer in layers)), ORDER)
         found = _of_product([layer[:finite] for layer in layers], cw, weights) if finite else []
         infinite = next((k for k in range(ORDER) if any(layer[k] == INFINITY for layer in layers)), ORDER)

@@ -81,7 +81,7 @@ def earned(value: Expr, moved: Expr) -> Expr:
 
 def _numbers(value: Expr) -> dict[Expr, Expr]:
     """What multiplies each product of free constants, and 0 for any other."""
-    return sympy.expand(value.evalf(3 * _MOST_DIGITS)).as_coefficients_dict()  # type: ignore[no-any-return]
+    return sympy.expand(value.evalf(3 * _MOST_DIGITS)).as_coefficients_dict()
 
 
 def _laws(point: CriticalPoint, weight_rate: Expr | None, bias_rate: Expr | None) -> Laws:

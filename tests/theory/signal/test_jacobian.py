@@ -97,6 +97,10 @@ def test_a_diverging_moment_is_named(name, order):
     assert (f"diverge from order {order}" in as_text(found.blocks())) == (order is not None)
 
 
+def test_an_underflow_is_not_passed_off_as_zero():
+    assert spectrum("softshrink", 30).error == 1
+
+
 def test_no_layers_and_no_slopes():
     assert spectrum("sign(x)", 0).moments.tolist() == [1] * 4
     assert spectrum("sign(x)", 2, cw=[1, 0]).moments.tolist() == [0] * 4

@@ -3,29 +3,42 @@
 import sympy
 
 from eftsym.render.derivation import Equation, Page, Section, Step
-from eftsym.render.markup import Marked
+from eftsym.render.markup import Letter, Marked
 from eftsym.render.topics.request import Request, evaluated, refuse_reserved
 from eftsym.symbolic import stack
 from eftsym.symbolic.expectations import variance_rate
 from eftsym.symbolic.rules import C_W
 from eftsym.symbolic.wick import wick_moment
+from eftsym.symbolic.width import operator
 from eftsym.theory.closed_forms import K, V, vertex_step
 
-_OPERATOR = Section(
-    "In a Fourier neural operator without a skip, take $U(f,g) = n Cov(P(f), P(g))$, where $P$ is the power at one"
-    " mode, averaged over channels. With $Γ^0 = 0$, and $z$ a Gaussian field of spectrum $K$:",
-    identities=(
-        "U(f,g) = Γ(f,g) + K(f)² (δ_{f,g} + δ_{f,−g})",
-        "Γ^{l+1}(f,g) = C(f) C(g) [M + J Γ^l J^T](f,g)",
-        "M(f,g) = Cov(|FT σ(z)(f)|², |FT σ(z)(g)|²)",
-        "J(f,g) = ∂S(f)/∂K(g) = χ̃(f − g) + (FT 𝔼 σ″(X)σ(Y))(f)",
-    ),
-)
+_OPERATOR_SYMBOLS = {
+    operator.C_F: "C(f)",
+    operator.C_G: "C(g)",
+    operator.K_F: "K(f)",
+    operator.M_FG: "M(f,g)",
+    operator.J_FH: "J(f,h)",
+    operator.J_GK: "J(g,k)",
+    operator.GAMMA_FG: "Γ(f,g)",
+    operator.GAMMA_HK: "Γ(h,k)",
+    operator.SAME: "δ_{f,g}",
+    operator.OPPOSITE: "δ_{f,−g}",
+    operator.SLOPES_FH: "χ̃(f − h)",
+    operator.BEND_F: "B(f)",
+}
 _VERTEX_STEPS = [
     Step("The next variance is a mean over neurons", "K^{l+1} = C_b + (C_W/n) Σ_i σ(z_i)²"),
     Step("Given $K$, the neurons are independent", "n Var(K^{l+1} | K) = C_W² (𝔼 σ⁴ − (𝔼 σ²)²)"),
     Step("Differentiate the Gaussian density", "χ_∥ = C_W 𝔼[(z²/K − 1) σ(z)²] / (2K)"),
     Step("The law of total variance", "V^{l+1} = n 𝔼 Var(K^{l+1} | K) + χ_∥² V^l"),
+]
+_OPERATOR_STEPS = [
+    Step(
+        "The same law gives $Γ$ and $U$, as means over channels",
+        "K̂^{l+1}(f) = (C(f)/n) Σ_i |FT σ(z_i)(f)|² + C_b δ_{f,0}",
+    ),
+    Step("Wick's theorem pairs the modes of one channel", "𝔼[ẑ(f) ẑ(g)] = K(f) δ_{f,−g}"),
+    Step("Price's theorem gives $J$", "∂ 𝔼 u(z)/∂K_{ab} = 𝔼 ∂_a ∂_b u/(1 + δ_{ab})"),
 ]
 
 
@@ -46,8 +59,9 @@ def vertex(request: Request) -> Page:
         "In a dense network of width $n$, the vertex $V = V^l$ is $n$ times the variance of $K = K^l$, and $V^0 = 0$."
         " Means are over a centred Gaussian $z$ of variance $K$. Where they are finite, to leading order in $1/n$:"
     )
-    sections = _particular(request, sentence) if request.formula else [_general(request, sentence), _OPERATOR]
-    return Page("The four-point vertex", sections, _VERTEX_STEPS)
+    if request.formula:
+        return Page("The four-point vertex", _particular(request, sentence), _VERTEX_STEPS)
+    return Page("The four-point vertex", [_general(request, sentence), _operator()], _VERTEX_STEPS + _OPERATOR_STEPS)
 
 
 def _general(request: Request, sentence: str) -> Section:
@@ -59,6 +73,26 @@ def _general(request: Request, sentence: str) -> Section:
         ("chi_parallel", "χ_∥", stack.chi_parallel(C_W, variance_rate(second, weighted, variance))),
     ]
     return Section(sentence, [Equation(name, label, e, shown=e.xreplace(shown)) for name, label, e in formulas])
+
+
+def _operator() -> Section:
+    shown = {symbol: Letter(markup) for symbol, markup in _OPERATOR_SYMBOLS.items()}
+    formulas = [
+        ("operator_covariance", "U(f,g)", sympy.collect(operator.power_covariance(), operator.K_F)),
+        ("operator_vertex", "Γ^{l+1}(f,g)", sympy.factor(operator.next_vertex())),
+        ("operator_response", "J(f,h)", operator.response()),
+    ]
+    return Section(
+        "In a Fourier neural operator without a skip, the channels of a layer have a random spectrum $K̂$, and $P$ is"
+        " their mean power at one mode. Let $z$ be a Gaussian field of spectrum $K$, with the values $X$ and $Y$ at two"
+        " points. The vertex starts from $Γ^0 = 0$, and its step is summed over the modes $h$ and $k$:",
+        [Equation(name, label, e, shown=e.xreplace(shown)) for name, label, e in formulas],
+        identities=(
+            "U(f,g) = n Cov(P(f), P(g)); Γ(f,g) = n Cov(K̂(f), K̂(g))",
+            "M(f,g) = Cov(|FT σ(z)(f)|², |FT σ(z)(g)|²); J(f,h) = ∂S(f)/∂K(h)",
+            "S = FT 𝔼 σ(X)σ(Y); χ̃ = FT 𝔼 σ′(X)σ′(Y); B = FT 𝔼 σ″(X)σ(Y)",
+        ),
+    )
 
 
 def _particular(request: Request, sentence: str) -> list[Section]:

@@ -6,11 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from eftsym.core.errors import UndecidedError
+from eftsym.symbolic.evaluation import evaluator
+from eftsym.symbolic.width.operator import GAMMA_FG, K_F, OPPOSITE, SAME, power_covariance
 from eftsym.theory.operator import path_vertex, wick_vertex
 from eftsym.theory.operator.recursion import Layer
 from eftsym.theory.operator.response import ROUNDING, Spectrum, series_coefficients
 
 _WIDEST_RANGE = 1e140
+_power_covariance = evaluator(power_covariance(), GAMMA_FG, K_F, SAME, OPPOSITE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,8 +44,8 @@ def _completed(index: int, layer: Layer, excess: Spectrum) -> Spectrum:
     if not (np.isfinite(excess.values).all() and np.isfinite(excess.error).all()):
         raise _out_of_range(index, True)
     kernel = layer.kernel.values
-    gaussian = kernel**2 * (1 + layer.operator.grid.is_own_mirror)
-    values = np.where(kernel > 0, np.maximum(gaussian + excess.values, 0), 0)
+    whole = _power_covariance(excess.values, kernel, 1, layer.operator.grid.is_own_mirror)
+    values = np.where(kernel > 0, np.maximum(whole, 0), 0)
     rounding = 4 * kernel * layer.kernel.error + (2 * layer.drift + ROUNDING) * values
     return Spectrum(values, np.where(kernel > 0, excess.error + rounding, 0))
 

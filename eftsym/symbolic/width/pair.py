@@ -16,7 +16,17 @@ from sympy import Expr, S, Symbol
 from eftsym.symbolic.rules import C_B, C_W
 from eftsym.symbolic.width.moments import Index
 from eftsym.symbolic.width.neuron import Mean, Neuron
-from eftsym.symbolic.width.tangent import BIAS_RATE, NTK_SHIFT, THETA, WEIGHT_RATE, A, B, FiniteLayer, neuron_terms
+from eftsym.symbolic.width.tangent import (
+    BIAS_RATE,
+    NTK_SHIFT,
+    THETA,
+    TRANSPOSED,
+    WEIGHT_RATE,
+    A,
+    B,
+    FiniteLayer,
+    neuron_terms,
+)
 from eftsym.symbolic.width.total_cumulance import Coefficient, next_coefficients
 
 SUM, DIFFERENCE, LEFT, RIGHT = FUNCTIONS = sympy.symbols("sum difference left right")
@@ -26,10 +36,17 @@ RISE, GAP = sympy.symbols("rise gap")
 """(1 + c)/2 and (1 − c)/2, after the layer."""
 
 M1, M2, S11, S12, S22, S33 = KERNEL_STATE = sympy.symbols("m_1 m_2 S_11 S_12 S_22 S_33")
-D1, D2, F_AA, F_AB, F_BB, TRANSPOSED = sympy.symbols("D_1 D_2 F_aa F_ab F_bb B_transposed")
+D1, D2, F_AA, F_AB, F_BB = sympy.symbols("D_1 D_2 F_aa F_ab F_bb")
 
-_KERNEL = {(1, 0, 0): M1, (0, 1, 0): M2, (2, 0, 0): S11, (1, 1, 0): S12, (0, 2, 0): S22, (0, 0, 2): S33}
-_TANGENT = {(0, 0, 0, 1): NTK_SHIFT, (1, 0, 0, 1): D1, (0, 1, 0, 1): D2, (0, 0, 0, 2): A}
+_KERNEL: dict[Index, Symbol] = {
+    (1, 0, 0): M1,
+    (0, 1, 0): M2,
+    (2, 0, 0): S11,
+    (1, 1, 0): S12,
+    (0, 2, 0): S22,
+    (0, 0, 2): S33,
+}
+_TANGENT: dict[Index, Symbol] = {(0, 0, 0, 1): NTK_SHIFT, (1, 0, 0, 1): D1, (0, 1, 0, 1): D2, (0, 0, 0, 2): A}
 _CROSSED = {(0, 0): F_AA, (0, 1): F_AB, (1, 1): F_BB}
 _KERNEL_TERMS = {(0, 0): SUM**2, (1, 1): DIFFERENCE**2, (0, 1): SUM * DIFFERENCE}
 """Without the bias, which is a constant and moves no cumulant but the limit."""

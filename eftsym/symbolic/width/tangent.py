@@ -24,6 +24,8 @@ from eftsym.symbolic.width.total_cumulance import Coefficient
 
 THETA, NTK_SHIFT, A, B, D, F = sympy.symbols("Theta shift A B D F")
 WEIGHT_RATE, BIAS_RATE = sympy.symbols("lambda_W lambda_b", nonnegative=True)
+TRANSPOSED = Symbol("B_transposed")
+"""n E H_ij H_ji, which for one input is B."""
 OWN_NTK = Symbol("H")
 """H_kk, in a neuron's term."""
 
@@ -34,7 +36,7 @@ class FiniteLayer(Neuron):
     """A neuron with as many `outputs` as inputs, and the NTK beside the kernel: the state's last entry is Θ̂.
 
     The two `slopes` are σ′ at the NTK's two points. `crossed` is the matrix F, n E z_i^c z_j^d H_ij, less its zeros.
-    `transposed` is n E H_ij H_ji, which is B where the two points are one.
+    `transposed` is TRANSPOSED where the two points differ.
     """
 
     def __init__(

@@ -31,8 +31,10 @@ Terms = dict[Expr, Ratio]
 
 
 @lru_cache(maxsize=512)
-def collected(formula: Expr) -> Expr:
+def collected(formula: Expr, density: bool = True) -> Expr:
     """Decimals stay as they are, since a sum of them would show digits that nobody has certified.
+
+    Without `density`, the letter φ is not used.
 
     >>> K = sympy.Symbol("K", positive=True)
     >>> collected(K * sympy.erf(sympy.sqrt(K / 2)) - K + sympy.exp(-K / 2) / sympy.sqrt(sympy.pi / 2))
@@ -40,12 +42,12 @@ def collected(formula: Expr) -> Expr:
     """
     if _NORMAL.isdisjoint(kinds(formula)) or sympy.Float in kinds(formula):
         return formula
-    return _Collector(formula).best(formula)
+    return _Collector(formula, density).best(formula)
 
 
 class _Collector:
-    def __init__(self, formula: Expr) -> None:
-        self._densities = Densities(formula)
+    def __init__(self, formula: Expr, density: bool) -> None:
+        self._densities = Densities(formula if density else S.Zero)
         irrational = [*formula.atoms(sympy.Function), *(p for p in formula.atoms(sympy.Pow) if not p.exp.is_Integer)]
         self._outer = formula.free_symbols.difference(*(each.free_symbols for each in irrational))
         self._best: dict[Expr, Expr] = {}

@@ -30,18 +30,19 @@ _MEANINGS = {
 
 def polished(page: Page, activation: Formula | None, digits: int) -> Page:
     """Only what equations show is changed, never their `expression`."""
+    taken = _letters(page)
     has_orthants = any(Phi2 in kinds(equation.visible) for equation in page.formulas)
     keeps_erf = bool(activation and "erf" in (activation.source or "").lower()) and not has_orthants
     rounds = bool(activation and _longest_number(activation.expression) > _SHORT_FRACTION)
 
     def tidied(equation: Equation) -> Expr:
-        shown = equation.visible if keeps_erf else collected(equation.visible)
+        shown = equation.visible if keeps_erf else collected(equation.visible, "φ" not in taken)
         return (
             _rounded(shown, digits) if rounds and equation.name and _longest_number(shown) > _LONG_FRACTION else shown
         )
 
     formulas = [[tidied(equation) for equation in section.equations] for section in page.sections]
-    names = Abbreviations([each for row in formulas for each in row] if activation else [], _letters(page))
+    names = Abbreviations([each for row in formulas for each in row] if activation else [], taken)
 
     def shortened(equation: Equation, formula: Expr) -> Equation:
         shown = names.shortened(formula)
@@ -88,7 +89,7 @@ def _letters(page: Page) -> set[str]:
         texts += [re.sub(r"[A-Za-z]{2,}", "", each.text) for each in shown if isinstance(each, Typeset)]
     whole = re.sub(r"Var|Cov|exp|erf|sign|arcsin|cos|sin|binom", "", " ".join(texts))
     greek = {letter for letter, name in GREEK_LETTERS.items() if name in whole}
-    return {"e", "E", *greek, *re.sub("|".join(GREEK_LETTERS.values()), "", whole)}
+    return {*greek, *re.sub("|".join(GREEK_LETTERS.values()), "", whole)}
 
 
 def _with_definitions(sections: list[Section]) -> Iterator[Section]:

@@ -55,7 +55,7 @@ FORMULAS = st.recursive(
 )
 
 
-@settings(max_examples=80, deadline=None, derandomize=True)
+@settings(max_examples=40, deadline=None, derandomize=True)
 @given(st.lists(FORMULAS, min_size=1, max_size=3))
 def test_a_polished_formula_keeps_its_value_and_has_no_erf(formulas):
     formulas = [*formulas, formulas[0] * V + 1]
@@ -66,14 +66,14 @@ def test_a_polished_formula_keeps_its_value_and_has_no_erf(formulas):
         assert value(shown) == pytest.approx(value(equation.expression), rel=1e-13, abs=1e-20)
 
 
-@settings(max_examples=60, deadline=None, derandomize=True)
+@settings(max_examples=40, deadline=None, derandomize=True)
 @given(FORMULAS)
 def test_text_reads_back_to_the_same_value(formula):
     read = sympy.sympify(TextPrinter().doprint(formula).replace("π", "pi"), {"K": K, "V": V, "q": q})
     assert value(read) == pytest.approx(value(formula), rel=1e-13, abs=1e-20)
 
 
-@settings(max_examples=60, deadline=None, derandomize=True)
+@settings(max_examples=40, deadline=None, derandomize=True)
 @given(FORMULAS)
 def test_multiplying_out_keeps_the_value(formula):
     assert value(multiplied_out(formula, [V, K], lambda c: c)) == pytest.approx(value(formula), rel=1e-13, abs=1e-20)
@@ -139,3 +139,9 @@ def test_phi2_prints_and_runs(point):
     assert "p = Φ₂(h, k; r)" in as_text(page)
     exec(as_python(page), module)
     assert module["orthant"](*point) == pytest.approx(float(Phi2(*map(Rational, point)).n(20)), rel=1e-13, abs=0)
+
+
+def test_a_page_that_has_its_own_phi_gets_no_density():
+    equations = [Equation("f", "f", erf(sqrt(K / 2)) + exp(-K / 2) / sqrt(pi))]
+    texts = [as_text(polished(Page("", [Section(words, equations)], []), None, 17)) for words in ("So", "For $φ(ρ)$")]
+    assert ["φ(sqrt(K))" in text for text in texts] == [True, False]

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from eftsym.render.figures import Figure, new_figure
+from eftsym.render.figures import Figure, legend_below, new_figure
 
 Points = Sequence[tuple[float, float]]
 """Values of r, each with P(R > r)."""
@@ -22,6 +22,5 @@ def limit_law_figure(title: str, curve: Points, marked: Points, is_discrete: boo
     bulk.set(title="Bulk", xlim=(0, None), ylim=(0, 1.03))
     bulk.xaxis.get_major_locator().set_params(integer=is_discrete)
     far.set(title="Tail", yscale="log", xscale="linear" if is_discrete else "log")
-    if marked:
-        far.legend()
+    legend_below(figure, far)
     return figure

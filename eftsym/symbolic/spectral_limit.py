@@ -45,7 +45,7 @@ def sparse_limit(loss: Loss, rest: Expr = S.One) -> SparseLimit:
 
     >>> limit = sparse_limit(Loss(a, S.Half))
     >>> limit.survival, limit.population, kernel_of(limit.complement)
-    (4/(L**2*a**2), L**2, 1 - 1/(1 + 2*sqrt(2)/(a*rho))**2)
+    (4/(L**2*a**2), L**2, -a**2*rho**2/(a*rho + 2*sqrt(2))**2 + 1)
     """
     # The gaps that matter are near 1/L, where ln(1/t) is ln L to leading order. That only speeds up the clock.
     values = {a: loss.factor, gamma: loss.power, _REST: rest, _DEPTH: L * sympy.log(L) if loss.has_log else L}
@@ -69,8 +69,10 @@ def _solved_flow() -> SparseLimit:
 
 def kernel_of(complement: Expr) -> Expr:
     """φ(ρ), from 1 − E exp(−tW)."""
-    kernel = 1 - complement.xreplace({t: rho**2 / 2})
-    return sympy.cancel(kernel) if kernel.is_rational_function(rho) and not kernel.has(1 / rho) else kernel
+    gap = complement.xreplace({t: rho**2 / 2})
+    if not gap.is_rational_function(rho):
+        return 1 - gap
+    return sympy.cancel(1 - gap) if gap.as_base_exp()[1] == -1 else 1 - sympy.together(gap)
 
 
 def degree_scale(population: Expr, dim: int | None) -> Expr:

@@ -93,6 +93,9 @@ def finite_width(page):
 
 
 def sphere(page):
+    alive = float(eftsym.spectrum("relu", depth=10_000, lmax=0).tail)
+    (support,) = eftsym.spectrum("relu", depth=10_000, lmax=0, alpha=alive / 100).support
+    yield f"up to about {10_000 * page.namespace['limit'].quantile[-1]:,.0f}. The exact support is {support:,}."
     relu, elu = (float(eftsym.classify(name).moments_finite_below) for name in ("relu", "elu"))
     yield f"below {relu:g} for ReLU, and below {elu:g} for ELU"
 

@@ -50,15 +50,17 @@ def test_high_disorder_is_the_limit_of_exact_spectra(formula, bias, dim, depth, 
     assert misfit(formula, bias, dim, depth).max() < error
 
 
-@pytest.mark.parametrize(
-    ("formula", "bias", "dim", "gain"),
-    [("relu", 0, 2, 4), ("abs", 0, 1, 4), ("relu(x)^2", "1/4", 2, 2), ("abs(x)^(5/4)", "1/25", 3, 1.5)],
-)
-def test_exact_sparse_spectra_approach_the_limit(formula, bias, dim, gain):
-    """Supports of a few dozen degrees are too coarse to show a rate, so the survival shows it."""
-    shallow, deep = (misfit(formula, bias, dim, depth) for depth in (250, 2000))
-    assert deep.max() < 0.06
-    assert deep[0] < shallow[0] / gain
+@pytest.mark.parametrize(("formula", "bias", "dim"), [("relu", 0, 2), ("abs", 0, 1), ("x^2", "1/4", "inf")])
+def test_exact_sparse_spectra_approach_the_limit(formula, bias, dim):
+    """What remains is of order ln(L)/L."""
+    shallow, deep = (misfit(formula, bias, dim, depth).max() for depth in (125, 1000))
+    assert deep < min(0.12, shallow / 4)
+
+
+@pytest.mark.parametrize(("formula", "bias", "dim"), [("relu(x)^2", "1/4", 2), ("abs(x)^(5/4)", "1/25", 3)])
+def test_other_sparse_laws_are_near_exact_spectra(formula, bias, dim):
+    """Their corrections have both signs and show no rate yet. One degree is 4% of the smallest support."""
+    assert misfit(formula, bias, dim, 2000).max() < 0.04
 
 
 @pytest.mark.parametrize(("formula", "bias", "dim"), [("relu", 0.1, 2), ("cos(x)", 0, 1), ("sigmoid", 0, "inf")])

@@ -40,7 +40,7 @@ def kernel(
     network: Network = None,
     cw: Cw = None,
     cb: Cb = None,
-    ntk: Annotated[bool, Option("--ntk", help="Add the neural tangent kernel.")] = False,
+    ntk: Annotated[bool, Option("--ntk", help="Add the neural tangent kernel; with --width, its term in 1/N.")] = False,
     width: AtWidth = None,
     digits: Digits = 17,
     plot: Plot = None,

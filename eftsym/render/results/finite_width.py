@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+import numpy as np
 from flint import arb
 
 from eftsym.core.scalar import Kind
@@ -110,6 +111,8 @@ def _departure_in_words(leaving: Departure | None, width: int) -> str:
 
 def ntk_notes(width: int, terms: TangentTerms) -> list[str]:
     notes = [_DIVERGENCES[terms.infinite_power]] if terms.infinite_power else []
+    if not notes and np.isnan(terms.mean + terms.scatter).any():
+        notes.append("Some of the NTK's terms in 1/n overflow doubles, and are not given.")
     if (parameter := float(f"{terms.size / width:.3g}")) > _SMALL:
         notes.append(
             f"Warning: the NTK's relative shift or variance reaches {parameter:.3g}, above {_SMALL}, so its terms in "

@@ -20,7 +20,7 @@ class Mean(Expr):
     is_commutative = True
 
     def __new__(cls, monomial: Expr, *orders: int) -> "Mean":
-        return super().__new__(cls, monomial, *map(sympy.Integer, orders))  # type: ignore[no-any-return]
+        return super().__new__(cls, monomial, *map(sympy.Integer, orders))
 
     @property
     def monomial(self) -> Expr:

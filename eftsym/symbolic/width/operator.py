@@ -50,7 +50,7 @@ def response() -> Expr:
     """
     product, wave = sympy.symbols("product wave")
     changes = {(0, 0): S.One, (1, 1): S.One, (0, 1): wave}
-    moved = sum(change * price(Mean(product, 0, 0), pair) for pair, change in changes.items())
+    moved = sympy.Add(*(change * price(Mean(product, 0, 0), pair) for pair, change in changes.items()))
     # A wave shifts the transform by its mode. X and Y have the same law.
     transforms = {wave * Mean(product, 1, 1): SLOPES_FH, Mean(product, 2, 0): BEND_F, Mean(product, 0, 2): BEND_F}
     return moved.xreplace(transforms)

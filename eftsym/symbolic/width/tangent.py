@@ -134,7 +134,7 @@ def ntk_recursion() -> Recursion:
     value, slope = sympy.symbols("sigma sigma_prime")
     kernel_term, ntk_term = neuron_terms(value**2, slope**2)
     layer = FiniteLayer([value], (slope, slope), {(0, 0): kernel_term}, ntk_term, {(0, 0): F})
-    names = {(1, 0): SHIFT, (0, 1): NTK_SHIFT, (2, 0): VERTEX, (1, 1): D, (0, 2): A}
+    names: dict[Index, Symbol] = {(1, 0): SHIFT, (0, 1): NTK_SHIFT, (2, 0): VERTEX, (1, 1): D, (0, 2): A}
     derived = layer.next_coefficients({Coefficient(index, 1): symbol for index, symbol in names.items()})
     formulas = {THETA: layer.next_ntk(), **{names[each.cumulant]: formula for each, formula in derived.items()}}
     formulas |= {B: layer.next_off_diagonal(), F: layer.next_crossed(0, 0)}

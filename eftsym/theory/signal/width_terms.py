@@ -12,6 +12,8 @@ from eftsym.runtime.backends import on_host
 from eftsym.theory.signal.finite_width import ROUNDING, Walked, walks
 from eftsym.theory.signal.whitened import FINE
 
+_NEAREST_TO_A_CUSP = 2.0**-42  # Where the quadrature's panels end, for two equal inputs.
+
 
 class TangentTerms(NamedTuple):
     """As in `TangentShifts`, but over the width; NaN where a term overflows, or rests on an infinite average.
@@ -71,17 +73,24 @@ def _tangent_terms(
     if infinite == 2:
         unknown = np.full(len(fine.size) - 1, np.nan)
         return TangentTerms(unknown, unknown, math.inf, 0.0, infinite)
-    (limit, *found), (_, *rougher) = np.array(fine.tangent_shifts)[:, :-1], np.array(coarse.tangent_shifts)[:, :-1]
-    powers = np.array([[2], [4]])[: 1 if infinite else 2]
+    powers = np.array([[2]] if infinite else [[2], [4]])  # Of σ′, in the mean and in the variance.
+    found, rougher = (np.array(each.tangent_shifts)[: 1 + len(powers), :-1] for each in (fine, coarse))
+    values, closest, sizes = found[1:], fine.closest[:-1], fine.size[:-1]
     with np.errstate(all="ignore"):
-        values, units = np.array(found[: len(powers)]), np.maximum(np.abs(limit), 1) ** (powers / 2)
-        errors = 2 * np.abs(values - rougher[: len(powers)]) + ROUNDING * units * (depth + fine.size[:-1])
-        if roughness < 1:  # Neither resolution sees the share of E σ′² or E σ′⁴ that lies so near a cusp.
-            unseen = np.exp(FINE.floor / 2 * (1 + powers * (roughness - 1))) * (fine.closest[:-1] < FINE.floor)
-            errors += depth * unseen * np.abs(values)
+        units = np.maximum(np.abs(found[0]), 1) ** (powers / 2)
+        errors = 2 * np.abs(values - rougher[1:]) + ROUNDING * units * (depth + sizes)
+        errors += _unseen(closest, powers, roughness) * (depth * np.abs(values) + sizes * units)
         mean, *scatter = _earned(values, errors) / width
-        error, size = ((part / units)[np.isfinite(values + errors)].max(initial=0) for part in (errors, np.abs(values)))
-    return TangentTerms(mean, scatter[0] if scatter else mean * np.nan, float(error) / width, float(size), infinite)
+        is_finite = np.isfinite(values + errors)
+        error, size = (float((part / units)[is_finite].max(initial=0)) for part in (errors, np.abs(values)))
+    error = error / width if is_finite.any() or not is_finite.size else math.inf
+    return TangentTerms(mean, scatter[0] if scatter else mean * np.nan, error, size, infinite)
+
+
+def _unseen(closest: Array, powers: Array, roughness: float) -> Array:
+    """The share of E σ′^power that both resolutions miss: within the least distance of X and Y that they tell apart."""
+    distances = np.where(np.isneginf(closest), _NEAREST_TO_A_CUSP * (roughness < 1), math.exp(FINE.floor / 2))
+    return (closest < FINE.floor) * distances ** (1 + powers * min(roughness - 1, 0))
 
 
 def _earned(values: Array, errors: Array) -> Array:

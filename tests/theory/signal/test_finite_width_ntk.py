@@ -114,6 +114,19 @@ def test_an_infinite_moment_of_the_slope_is_named():
     assert any("E σ′⁴ is infinite" in note for note in cusp.notes)
 
 
+def test_the_error_covers_inputs_that_have_merged():
+    """Both end as the same input, and the network forgets how they began."""
+    found = at_width("tanh", depth=1500, at=np.array([0.3, 1]), bias=0.3)
+    limit = found.mean_ntk[1] - found.ntk_correction[1]
+    assert abs(np.diff(found.ntk_correction)) < found.accuracy.ntk * limit < found.ntk_correction[1] / 100
+
+
+def test_an_overflow_is_null_and_named():
+    found = eftsym.kernel("x^2", depth=700, at=[1], ntk=True, width=100).to_dict()["finite_width"]
+    assert (found["mean_ntk"], found["accuracy"]["ntk"]) == ([None], "inf")
+    assert "overflow" in found["notes"][-1]
+
+
 def test_a_chaotic_network_warns_of_its_ntk_though_its_kernel_is_steady():
     found = at_width("tanh", 100, depth=30, at=[1])
     assert found.is_small

@@ -15,11 +15,10 @@ from eftsym.render import markup
 from eftsym.render.latex import Printer
 from eftsym.render.latex_lines import PAGE, broken
 from eftsym.render.latex_width import fits, width
-from eftsym.render.source_code import PHI2_SOURCE, PythonPrinter, TextPrinter
-from eftsym.render.text_lines import COLUMNS, formula_lines, sentence_lines
-from eftsym.symbolic.bivariate import Phi2
+from eftsym.render.source_code import TextPrinter
+from eftsym.render.text_lines import formula_lines, sentence_lines
 
-_MOST_COLUMNS = 3
+_LONG_LIST = 4
 _WIDE_LABEL = 5.0
 _WIDEST_LABEL = 9.0
 _PREAMBLE = (
@@ -185,13 +184,14 @@ def _displays(section: Section, printer: Printer) -> Iterator[str]:
         yield " \\\\\n".join(f"&{statement}" for statement in statements)
     if section.equations:
         rows = _rows(section.equations, printer)
-        yield _in_columns(rows) if section.continues else rows
+        is_list = section.continues and not section.formulas
+        yield _in_columns(rows, 3 if is_list else 2 if len(section.equations) >= _LONG_LIST else 1)
 
 
-def _in_columns(rows: str) -> str:
-    """Short definitions stand side by side."""
+def _in_columns(rows: str, most: int) -> str:
+    """Short equations stand side by side."""
     cells = rows.split(" \\\\\n")
-    count = min(int(PAGE // (max(map(width, cells)) + 1)), _MOST_COLUMNS)
+    count = min(int(PAGE // (max(map(width, cells)) + 1)), most)
     if count < 2 or any(cell.startswith("&") for cell in cells):
         return rows
     count = ceil(len(cells) / ceil(len(cells) / count))
@@ -225,35 +225,3 @@ def _rows(equations: list[Equation], printer: Printer) -> str:
             start = r"&\quad {}" if apart else "&" if index else f"{label} &"
             rows += [f"{start}{markup.math_latex(sign).strip()} {first}", *(rf"&\qquad {{}}{line}" for line in others)]
     return " \\\\\n".join(rows)
-
-
-def as_python(page: Page) -> str:
-    """A module with one function for each formula, of the symbols in it."""
-    printer = PythonPrinter()
-    blocks = [f'"""{page.title}, derived by eftsym."""\n\nimport math']
-    blocks += [PHI2_SOURCE] * any(equation.expression.has(Phi2) for equation in page.formulas)
-    for section in page.sections:
-        remarks = [markup.sentence_text(section.sentence), section.code, *map(markup.math_text, section.identities)]
-        remarks += map(TextPrinter().doprint, section.conditions)
-        remarks += [
-            equation.text(TextPrinter())
-            for each in section.equations
-            if not each.name
-            for equation in (each, *each.where)
-        ]
-        blocks.append("\n".join(f"# {line}" for remark in remarks for line in textwrap.wrap(remark, COLUMNS)))
-        blocks += [_function(equation, printer) for equation in section.formulas]
-    steps = [f"# {step.text}" for step in page.steps]
-    return "\n\n\n".join([*blocks, "\n".join(steps)] if steps else blocks)
-
-
-def _function(equation: Equation, printer: PythonPrinter) -> str:
-    symbols = sorted(equation.expression.free_symbols, key=lambda symbol: _natural(symbol.name))
-    lines = textwrap.wrap(printer.doprint(equation.expression), COLUMNS, break_long_words=False, break_on_hyphens=False)
-    body = lines[0] if len(lines) == 1 else "(\n" + "".join(f"        {line}\n" for line in lines) + "    )"
-    header = f"def {equation.name}({', '.join(map(printer.doprint, symbols))}):"
-    return f'{header}\n    """{markup.math_text(equation.label)}"""\n    return {body}'
-
-
-def _natural(name: str) -> tuple[str, int, str]:
-    return name.rstrip("0123456789").lower(), len(name), name

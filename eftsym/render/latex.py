@@ -17,8 +17,8 @@ _WIDEST_EXPONENT = 13.0
 _CAPITALS = {"Gamma", "Delta", "Theta", "Lambda", "Xi", "Sigma", "Phi", "Psi", "Omega"}
 _GREEK = (greek_letters_set - {"omicron"}) | _CAPITALS | {"ell"}
 _LETTERS = {name: letter for letter, name in GREEK_LETTERS.items()} | {"ell": "ℓ"}
-_RUNS_ON = re.compile(r"(?:\.[0-9]{5,}|\\sqrt\{(?:[^{}]|\{[^{}]*\})*\}|(?<![\w\\])d)$")
-"""A long decimal, a root, or a d that would read as a differential."""
+_RUNS_ON = re.compile(r"(?:\.[0-9]{2,}|\\sqrt\{(?:[^{}]|\{[^{}]*\})*\}|(?<![\w\\])d)$")
+"""A decimal, a root, or a d that would read as a differential."""
 _INDEXED = re.compile(r"([A-Za-z]+)_?([0-9]+(?:_[0-9]+)?|(?<=_)[A-Za-z])")
 
 
@@ -168,7 +168,7 @@ class Printer(LatexPrinter):
 
     def _print_Function(self, node: Expr, exp: str | None = None) -> str:
         arguments = "".join(map("".join, zip(separators(node), map(self.flat, node.args), strict=True)))
-        bare = node.args[0].is_Symbol and len(node.args) == 1 and node.func.__name__.startswith("a")
+        bare = node.args[0].is_Symbol and len(node.args) == 1 and node.func.__name__.startswith(("a", "log"))
         return function_name(node) + (f" {arguments}" if bare else _bracketed(arguments))
 
     _print_erfc = _print_Heaviside = _print_gamma = _print_Max = _print_Min = _print_log = _print_Function

@@ -63,6 +63,8 @@ def _rank(factor: Expr) -> tuple[object, ...]:
     base = factor.base if factor.is_Pow else factor
     if factor is S.Exp1 or isinstance(factor, sympy.exp) or type(base).__name__ == "phi":
         kind = 3.8
+    elif isinstance(base, sympy.log) and base.free_symbols:
+        kind = 6
     elif base.is_Add and base.has(sympy.Function):
         kind = 4.2
     elif isinstance(base, Abbreviation):

@@ -10,9 +10,10 @@ import eftsym
 from eftsym.activation.reading import read_formula
 from eftsym.render.collecting import collected
 from eftsym.render.decimals import multiplied_out
-from eftsym.render.derivation import Equation, Page, Section, as_python, as_text
+from eftsym.render.derivation import Equation, Page, Section, as_text
 from eftsym.render.normal_functions import in_erf
 from eftsym.render.polishing import polished
+from eftsym.render.python_module import as_python
 from eftsym.render.source_code import TextPrinter
 from eftsym.symbolic.bivariate import Phi2
 

@@ -14,6 +14,7 @@ from eftsym.render import derivation, markup
 from eftsym.render.derivation import Page
 from eftsym.render.latex import Printer
 from eftsym.render.polishing import polished
+from eftsym.render.python_module import as_python
 from eftsym.render.source_code import ExprPrinter
 
 
@@ -105,7 +106,7 @@ class Derivation:
 
     def python(self) -> str:
         """A module with one function for each formula."""
-        return derivation.as_python(self._page)
+        return as_python(self._page)
 
     def __str__(self) -> str:
         if self._format == "text":

@@ -11,6 +11,7 @@ from eftsym.activation.reading import Formula, read_formula
 from eftsym.activation.written import Written, written_forms
 from eftsym.render.derivation import Equation, Section
 from eftsym.render.latex import Printer
+from eftsym.render.latex_lines import typed_terms
 from eftsym.render.latex_width import fits
 from eftsym.render.markup import GREEK_LETTERS, Label, Typeset, math_latex, math_text
 from eftsym.render.typed_formula import NotTypeset, Piece, Setter, name_piece
@@ -96,10 +97,11 @@ def _name(form: Written) -> str | None:
 
 
 def activation_section(formula: Formula, symbol: str = "σ", subject: str = "The activation") -> Section:
-    """The lines that open a page of `derive`. A formula that is too wide as typed is broken as any other."""
+    """The lines that open a page of `derive`. A formula that no line can hold as typed is broken as any other."""
     shown = printed(formula)
     sentence = f"{subject}, {shown.name}, is" if shown.name else f"{subject} is"
-    if not all(fits(latex, _WIDEST_FORMULA) for latex in (shown.latex, *(value.latex for _, value in shown.values))):
+    sides = (shown.latex, *(value.latex for _, value in shown.values))
+    if not all(fits(term, _WIDEST_FORMULA) for latex in sides for term in typed_terms(latex)):
         return Section(sentence, [Equation("", f"{symbol}(x)", formula.expression)])
     head = Piece(f"{math_latex(symbol).strip()}({shown.variable.latex})", f"{math_text(symbol)}({shown.variable.text})")
     rows = [(head, Piece(shown.latex, shown.text)), *shown.values]

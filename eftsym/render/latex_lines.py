@@ -1,13 +1,16 @@
 """Breaks a long formula into lines that fit a page, at the outermost operator that will do."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import sympy
 from sympy import Expr, S
 
 from eftsym.render.latex import Printer, function_name, joined, separators
 from eftsym.render.latex_width import fits, width
+from eftsym.render.markup import Typeset
 from eftsym.render.ordering import is_negative
 
 PAGE = 34.0
@@ -64,6 +67,8 @@ class _Splitter:
             return [_Fragment(text, depth)]
         if node.is_Add:
             return list(self._sum(node, depth))
+        if isinstance(node, Typeset):
+            return [_Fragment(term, depth) for term in typed_terms(text)]
         if node.is_Integer:
             return [
                 _Fragment(text[at : at + _LONGEST_NUMBER], depth + 1) for at in range(0, len(text), _LONGEST_NUMBER)
@@ -143,6 +148,19 @@ class _Splitter:
             )
             yield _Fragment(case, depth + 2)
         yield _Fragment(r"\bigr]", depth + 3)
+
+
+def typed_terms(latex: str) -> list[str]:
+    r"""A formula that is already set, cut before each sign that stands outside all groups.
+
+    >>> typed_terms(r"e^{x - 1} + \left(x - 2\right) - 3")
+    ['e^{x - 1}', '+ \\left(x - 2\\right)', '- 3']
+    """
+    cuts, depth = [0], 0
+    for found in re.finditer(r"(\\begin|\\left|\{)|(\\end|\\right|\})|(?<= )[+-] ", latex):
+        depth += bool(found[1]) - bool(found[2])
+        cuts += [found.start()] * (depth == 0 and not found.lastindex)
+    return [latex[start:end].strip() for start, end in pairwise([*cuts, len(latex)])]
 
 
 class _Reciprocal(Expr):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 _TOKEN = re.compile(r"\\[A-Za-z]+|\\.|\S")
 _STACKED = re.compile(r"_(?:\{[^{}]{1,2}\}|\w)(?=\^)")
-_CASES = re.compile(r"\\begin\{cases\} ((?:(?!\\begin).)*) \\end\{cases\}")
+_CASES = re.compile(r"\\begin\{cases\} ((?:(?!\\begin).)*?) \\end\{cases\}")
 _SCRIPT_SCALE = 0.8
 _INVISIBLE = (
     "mathit",
@@ -27,6 +27,7 @@ _WIDTHS = (
     | dict.fromkeys("0123456789/", 0.5)
     | dict.fromkeys("()[]|,;.'", 0.4)
     | dict.fromkeys("mwMW", 1.0)
+    | dict.fromkeys("DHKNX", 0.92)
     | dict.fromkeys((r"\left", r"\right", r"\biggl", r"\biggr"), 0.5)
     | dict.fromkeys((r"\bigl", r"\bigr"), 0.1)
     | dict.fromkeys((r"\sin", r"\cos", r"\tan", r"\exp", r"\ln"), 1.8)
@@ -38,9 +39,10 @@ _WIDTHS = (
 
 
 def width(latex: str) -> float:
-    if cases := _CASES.fullmatch(latex):
-        columns = zip(*(row.split(" & ") for row in cases[1].split(r" \\ ")), strict=True)
-        return 2.2 + sum(max(map(width, column)) for column in columns)
+    if cases := _CASES.search(latex):
+        columns = zip(*(row.split(" & ", 1) for row in cases[1].split(r" \\ ")), strict=True)
+        around = width(latex[: cases.start()] + latex[cases.end() :])
+        return around + 2.2 + sum(max(map(width, column)) for column in columns)
     tokens = iter(_TOKEN.findall(_STACKED.sub("_{}", latex)))
     return sum(_item(token, tokens) for token in tokens)
 

@@ -98,12 +98,13 @@ class Typeset(sympy.AtomicExpr):
     """A formula that is already set, as LaTeX and as text."""
 
     is_commutative = True
-
-    def __init__(self, latex: str, text: str) -> None:
-        self.latex, self.text = latex, text
+    latex: str
+    text: str
 
     def __new__(cls, latex: str, text: str) -> "Typeset":
-        return super().__new__(cls)  # type: ignore[no-any-return]
+        node: Typeset = super().__new__(cls)
+        node.latex, node.text = latex, text
+        return node
 
     def __getnewargs__(self) -> tuple[str, str]:
         return self.latex, self.text

@@ -45,7 +45,7 @@ class _Sums(StrPrinter):
         return self._known[total]
 
     def _term(self, term: Expr) -> str:
-        return self._print(term)  # type: ignore[no-any-return]
+        return self._print(term)
 
 
 def _sum(terms: list[str]) -> str:
@@ -77,7 +77,7 @@ class TextPrinter(_Plain):
     def _print_Pow(self, power: Expr, rational: bool = False) -> str:
         if isinstance(power.base, Marked) and power.exp.is_Integer and power.exp > 0:
             return f"{math_text(power.base.as_base)}**{power.exp}"
-        return super()._print_Pow(power)  # type: ignore[no-any-return]
+        return super()._print_Pow(power)
 
     def _print_Mul(self, product: Expr) -> str:
         above, below = map(self._factors, quotient_of(product))

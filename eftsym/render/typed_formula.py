@@ -66,7 +66,7 @@ class Setter:
     def _set(self, node: Node) -> Piece:
         if not hasattr(self, f"_{node.data}"):
             raise NotTypeset
-        return getattr(self, f"_{node.data}")(node)  # type: ignore[no-any-return]
+        return getattr(self, f"_{node.data}")(node)
 
     def _test(self, node: Node) -> Piece:
         if (piece := self._set(node)).binding != Binding.CONDITION:

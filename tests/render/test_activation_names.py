@@ -1,3 +1,4 @@
+import pickle
 import re
 
 import pytest
@@ -75,3 +76,11 @@ def test_a_name_or_a_parameter_is_never_a_command():
 
 def test_the_json_keeps_the_formula_as_it_was_understood():
     assert eftsym.derive("kernel", "gelu").to_dict()["activation"] == "x*(erf(sqrt(2)*x/2)/2 + 1/2)"
+
+
+def test_a_long_formula_is_broken_as_it_was_typed():
+    terms = [f"0.1234{k}*sin({k}*x)" for k in range(2, 8)]
+    result = eftsym.derive("depth", " + ".join(terms), order=1)
+    echo = result.latex().split(r"\end{align*}")[0]
+    assert re.findall(r"0\.1234(\d)", echo) == list("234567") and r"\qquad" in echo
+    assert str(pickle.loads(pickle.dumps(result))) == str(result)

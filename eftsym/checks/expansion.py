@@ -16,17 +16,16 @@ from eftsym.certify.balls import precision
 from eftsym.certify.tails import LOG, Growth
 from eftsym.checks.dense import MOST_EXPANSION
 from eftsym.checks.design import Design
-from eftsym.checks.statistics import WIDENING, Check, Estimate, Findings, estimate, twice_extrapolated
+from eftsym.checks.statistics import Check, Estimate, Findings, estimate, twice_extrapolated
 from eftsym.codegen.binade_fit import Doubles
 from eftsym.core.errors import UndecidedError
-from eftsym.core.naming import arg
 from eftsym.ensemble.one_input import Stack
 from eftsym.ensemble.width_statistics import STATISTICS, sample_statistics
 from eftsym.gaussian.dual import dual_of
 from eftsym.runtime.activations import compiled_activation
 from eftsym.theory.signal.expansion.cumulants import cumulants
 from eftsym.theory.signal.expansion.tangent import tangents
-from eftsym.theory.signal.propagation import BITS, flow
+from eftsym.theory.signal.propagation import BITS, Flow, flow
 
 RESOLUTION = 0.2
 """A check must fail where its theory is off by this share, or a note says that it may not."""
@@ -35,7 +34,7 @@ _THIRD, *_OF_THE_NTK = STATISTICS
 _LAYERS = 2  # The second has every term that the recursions of the third cumulant, A, B, D and F carry on.
 _FIRST_STREAM = 2**30  # Apart from those of `PairSampler` and `StackNTK`.
 _FIRST_NETWORKS, _NEURONS_IN_A_BATCH, _FEWEST_NETWORKS = 2**11, 2**15, 16
-_NARROWEST, _LARGEST_SIZE = 2, 2**10
+_NARROWEST, _LARGEST_SIZE, _WIDTH_FACTORS = 2, 2**10, (1, 2, 4, 16)
 _FEWEST_CARRIERS = 200
 _RANGE, _LEAST_VERTEX, _ROUNDING = 1e30, 1e-12, 1e-10
 _POWER = 2.0  # Standard errors past the limit, which a wrong theory then crosses in 98% of runs.
@@ -54,7 +53,6 @@ class ExpansionExperiment:
     ) -> None:
         self._activation, self._variance, self._design = activation, variance, design
         self._cw, self._cb = cw[:_LAYERS], cb[:_LAYERS]
-        self._flow = flow(activation, self._cw, self._cb, variance)
         self._notes: list[str] = []
 
     def check(self, findings: Findings) -> None:
@@ -62,12 +60,16 @@ class ExpansionExperiment:
         before, names = len(findings.checks), list(STATISTICS)
         try:
             for layer in range(1, len(self._cw) + 1):
-                if names := self._within_reach(names, layer):
+                if names and (names := self._within_reach(names, layer)):
                     (self._check_one_step if layer == 1 else self._check_depth)(names, findings)
         except UndecidedError as error:
             self._leave_out(names, layer, error.message)
         self._admit_blunt(findings.checks[before:], self._design.limit(findings.checks))
         findings.notes += self._notes
+
+    @cached_property
+    def _flow(self) -> Flow:
+        return flow(self._activation, self._cw, self._cb, self._variance)
 
     @cached_property
     def _kernel_terms(self) -> dict[tuple[int, int], list[arb]]:
@@ -87,8 +89,6 @@ class ExpansionExperiment:
 
     def _within_reach(self, names: list[str], layer: int) -> list[str]:
         """Those whose sampled mean and error can be trusted. The theory decides, before anything is sampled."""
-        if not names:
-            return []
         scales = self._cw[layer - 1], *(state.variance for state in self._flow.states[layer - 1 : layer + 1])
         if not all(1 / _RANGE < float(scale) < _RANGE for scale in scales):
             return self._leave_out(names, layer, f"C_W and the variances must be from {1 / _RANGE:g} to {_RANGE:g}")
@@ -106,24 +106,26 @@ class ExpansionExperiment:
             return "the NTK is infinite"
         if not (is_third or self._activation.roughness > sympy.Rational(11, 12)):
             return "σ′ is so singular that a mean of σ′⁴ diverges, or has no reliable error"
-        if not self._rarities[layer - 1][is_third] * _FEWEST_CARRIERS <= _FIRST_NETWORKS * self._design.networks:
+        if not self._rarity(is_third, layer) * _FEWEST_CARRIERS <= _FIRST_NETWORKS * self._design.networks:
             return "the moments diverge, or neurons too rare for this sample carry them"
         return None
 
     @cached_property
-    def _rarities(self) -> list[dict[bool, float]]:
-        """At each layer, about one neuron in this many carries the third cumulant (True), or the NTK's statistics."""
-        orders = [(k, 0) for k in (2, 3, 4, 6)] + [(0, 2), (0, 4)] * dual_of(self._activation).has_finite_slope
-        means, found = dual_of(self._activation).power_means(dict.fromkeys(orders, 0)), []
+    def _neuron_cumulants(self) -> list[dict[tuple[int, ...], arb]]:
+        """Of σ² and of σ′², at each layer that feeds another."""
+        dual = dual_of(self._activation)
+        orders = [(2, 0), (3, 0), (4, 0), (6, 0)] + [(0, 2), (0, 4)] * dual.has_finite_slope
+        means = dual.power_means(dict.fromkeys(orders, 0))
         with precision(BITS):
-            for state in self._flow.states[:-1]:
-                of = {index: values[0] for index, values in means.cumulants(state.variance).items()}
-                third = _ratio(of[6, 0], (of[3, 0] ** 2).max(of[2, 0] ** 3))
-                fourth = [
-                    _ratio(of[4 * a, 4 * b], of[2 * a, 2 * b] ** 2) for a, b in ((1, 0), (0, 1)) if (4 * a, 4 * b) in of
-                ]
-                found.append({True: third, False: max(fourth)})
-        return found
+            tables = [means.cumulants(state.variance) for state in self._flow.states[:-1]]
+        return [{index: values[0] for index, values in table.items()} for table in tables]
+
+    def _rarity(self, is_third: bool, layer: int) -> float:
+        """About one neuron in this many carries the highest moment that the statistic needs."""
+        of = self._neuron_cumulants[layer - 1]
+        if is_third:
+            return _ratio(of[6, 0], (of[3, 0] * of[3, 0]).max(of[2, 0] * of[2, 0] * of[2, 0]))
+        return max(_ratio(of[4, 0], of[2, 0] * of[2, 0]), _ratio(of[0, 4], of[0, 2] * of[0, 2]))
 
     def _check_one_step(self, names: list[str], findings: Findings) -> None:
         samples = self._sample(1, 1, _FIRST_NETWORKS, 0)
@@ -136,13 +138,13 @@ class ExpansionExperiment:
         for name in {"A", "B"} & set(names):
             sizes += [float(self._theory(name, layer) / self._tangents["ntk"][layer] ** 2) for layer in (1, 2)]
         if not all(size <= min(MOST_EXPANSION * self._design.width, _LARGEST_SIZE) for size in sizes):
-            self._leave_out(names, 2, f"the terms in 1/n are too large at this {arg.width}")
+            self._leave_out(names, 2, f"the terms in 1/n are too large for the width {self._design.width}")
             return
-        widths = [max(_NARROWEST, round(max(sizes))) * WIDENING**step for step in range(3)]
+        widths = [max(_NARROWEST, round(max(sizes))) * factor for factor in _WIDTH_FACTORS]
         networks = max(_FEWEST_NETWORKS, _NEURONS_IN_A_BATCH // widths[-1])
-        samples = [self._sample(2, width, networks, stream) for stream, width in enumerate(widths, 1)]
+        samples = {width: self._sample(2, width, networks, stream) for stream, width in enumerate(widths, 1)}
         for name in names:
-            found = twice_extrapolated(*(each[name] for each in samples))
+            found = twice_extrapolated({width: each[name] for width, each in samples.items()})
             self._add(findings, f"depth: {_row(name)} at layer 2", name, 2, found)
         self._notes.append(
             f"The terms in 1/n at layer 2 are from {networks * self._design.networks:,} networks of each of the widths "
@@ -180,10 +182,8 @@ class ExpansionExperiment:
     def _admit_blunt(self, checks: Sequence[Check], limit: float) -> None:
         blunt = [check.name for check in checks if RESOLUTION * abs(check.theory) < (limit + _POWER) * check.error]
         if blunt:
-            self._notes.append(
-                f"Too near 0 or too noisy to be sure to fail if the theory were {RESOLUTION:.0%} off: "
-                f"{'; '.join(blunt)}."
-            )
+            rows = _listed([f"“{name}”" for name in blunt])
+            self._notes.append(f"An error of {RESOLUTION:.0%} could pass in {rows}: the value is near 0, or too noisy.")
 
 
 def _is_exponential(tail: Growth) -> bool:

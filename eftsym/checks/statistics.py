@@ -1,7 +1,7 @@
 """Z-scores over independent networks, and the limit that keeps a whole run's false alarms rare."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -18,6 +18,8 @@ WIDENING = 4
 _TYPICAL_LIMIT = 4.2
 _MOST_FREEDOM = 1000
 _ROUNDING = 1e-11
+_BENDS, _LEAST_REMAINDER = 3, 0.005
+"""Enough for thresholds and narrow bumps, whose narrowest networks are past the reach of the series in 1/n."""
 
 
 @dataclass(frozen=True)
@@ -80,17 +82,21 @@ def extrapolated(narrow: Estimate, wide: Estimate, expansion: float) -> Estimate
     return Estimate(wide.mean - bias, error)
 
 
-def twice_extrapolated(narrow: NDArray[np.float64], middle: NDArray[np.float64], wide: NDArray[np.float64]) -> Estimate:
-    """The value at infinite width, from as many samples at each of three widths, which grow by `WIDENING`.
+def twice_extrapolated(samples: Mapping[int, NDArray[np.float64]]) -> Estimate:
+    """The value at infinite width, by a parabola in 1/n, from as many samples at each of four rising widths.
 
-    What remains is of order 1/n³. It counts as an error: all of the term in 1/n² that was removed, and, since that may
-    vanish by chance, a share of the term in 1/n.
+    The second width takes no part, but tests the parabola. What remains counts as an error: what that width would
+    change, a multiple of what the term in 1/n² changed, and a small share of the value, in case both vanish by chance.
     """
-    first, second = (wider + (wider - values) / (WIDENING - 1) for values, wider in ((narrow, middle), (middle, wide)))
-    curvature = (second - first) / (WIDENING**2 - 1)
-    found = estimate(second + curvature)
-    remainder = float(np.mean(curvature)), float(np.mean(second - wide)) / WIDENING**2
-    return Estimate(found.mean, math.hypot(found.error, *remainder))
+
+    def through(*widths: int) -> NDArray[np.float64]:
+        weights = [math.prod(width / (width - other) for other in widths if other != width) for width in widths]
+        return np.sum([weight * samples[width] for weight, width in zip(weights, widths, strict=True)], axis=0)
+
+    narrowest, witness, *wide = samples
+    found = estimate(through(narrowest, *wide))
+    bend, misfit = (float(np.mean(each)) - found.mean for each in (through(*wide), through(witness, *wide)))
+    return Estimate(found.mean, math.hypot(found.error, misfit, _BENDS * bend, _LEAST_REMAINDER * found.mean))
 
 
 def compare(name: str, theory: float, sampled: Estimate, theory_error: float = 0.0) -> Check:

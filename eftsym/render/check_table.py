@@ -16,4 +16,5 @@ def _row(check: Check, limit: float) -> tuple[str, ...]:
     ratio = abs(check.sampled) / check.error if check.error and math.isfinite(check.sampled) else 1
     digits = min(12, max(2, math.floor(math.log10(max(ratio, 1))) + 2))
     z = f"{check.z:+.2f}" + ("" if abs(check.z) <= limit else "  FAILS")
-    return check.name, f"{check.theory:#.{digits}g}", f"{check.sampled:#.{digits}g}", f"{check.error:.1e}", z
+    theory, sampled = (f"{value:#.{digits}g}".removesuffix(".") for value in (check.theory, check.sampled))
+    return check.name, theory, sampled, f"{check.error:.1e}", z

@@ -104,7 +104,7 @@ class PowerMeans:
         """Exact: each moment is a power of the variance."""
         shape = self._dual.activation.structure.homogeneous
         assert shape is not None
-        series = {}
+        series: dict[Index, arb_poly] = {}
         for (a, b), order in self._finite.items():
             power = a * shape.degree + b * (shape.degree - 1)
             sides = (shape.left ** (2 * (a + b)) + shape.right ** (2 * (a + b))) * shape.degree ** (2 * b)
@@ -117,12 +117,10 @@ class PowerMeans:
         profile = self._dual.profile
         sides = [profile.beside(np.flatnonzero(profile.bases == 0), np.zeros(2), order) for order in (0, 1)]
         squares = [[arb(each) ** 2 if each else ZERO for each in side.tolist()] for side in sides]
-        means = {(a, b): sum(v**a * s**b for v, s in zip(*squares, strict=True)) / 2 for a, b in self._needed}
-        series = {
-            index: arb_poly([mean * arb(1, 4 * EPSILON * sum(index))])
-            for index, mean in means.items()
-            if mean.is_finite() and not self._dual.diverges(index, ZERO)
-        }
+        series: dict[Index, arb_poly] = {}
+        for a, b in self._finite:
+            if (mean := sum((v**a * s**b for v, s in zip(*squares, strict=True)), ZERO) / 2).is_finite():
+                series[a, b] = arb_poly([mean * arb(1, 4 * EPSILON * (a + b))])
         return _Centred(series, (ZERO, ZERO), (arb(1), arb(1)))
 
     def _in_doubles(self, variance: float) -> _Centred:
@@ -164,7 +162,7 @@ class _PowerRule(AdaptiveRule):
         if activation.roughness < 1:  # Beside a cusp, each integrand has to be one power of the distance.
             self._centres[1] = 0
         self._build(np.ones(2 * len(needed), dtype=bool), [])
-        self._is_lost = self.infinite.reshape(-1, 2).any(axis=1)
+        self._is_lost = self.infinite[::2] | self.infinite[1::2]
         self._values, self._sizes = self._terms.reshape(-1, 2, len(needed), 2)[..., 0].swapaxes(0, 1).copy()
 
     def _columns(self, points: Array, value: Array, slope: Array, drift: Array, bend: Array | float) -> Array:

@@ -8,6 +8,7 @@ from sympy import Expr, Symbol
 from eftsym.render.derivation import Equation, Page, Section, Step
 from eftsym.render.markup import Letter, Marked
 from eftsym.render.ordering import InOrder
+from eftsym.render.topics.pair_ntk import two_inputs
 from eftsym.render.topics.request import Request, refuse_reserved
 from eftsym.symbolic.rules import C_W
 from eftsym.symbolic.width.kernel import SHIFT, VERTEX, Average, Recursion, coefficient, cumulant_recursion
@@ -76,6 +77,7 @@ def ntk(request: Request) -> Page:
         identities=("c_1 = 𝔼 σ²; c_2 = Var σ²; s_1 = 𝔼 σ′²; s_2 = Var σ′²; t = Cov(σ², σ′²)",),
     )
     sections = _recursion(request, Recursion(formulas, derived.averages), names, "From layer $l$ to the next:")
+    sections += [] if request.formula else [two_inputs()]
     return Page("The NTK of a finite network", [setting, averages, *sections], _NTK_STEPS)
 
 
@@ -130,7 +132,7 @@ def _averages(found: Particular) -> Iterator[Section]:
     elif equations:
         yield Section("For this activation, wherever they are finite:", equations)
     used = {symbol for formula in found.formulas.values() for symbol in formula.free_symbols}
-    if any(Average(*index, order).symbol in used for index in names for order in (0, 1)):
+    if any(Average(a, b, order).symbol in used for a, b in names for order in (0, 1)):
         cumulant = cumulants_from(names.__getitem__)
         shown = {symbol: Marked(f"⟨{_moment(index)[2:]}⟩") for index, symbol in names.items()}
         forms = {Average(*index): sympy.expand(cumulant(index)) for index in names}

@@ -56,7 +56,7 @@ def cumulant_recursion(order: int) -> Recursion:
     >>> cumulant_recursion(1).formulas
     {K_1_1: C_W*K_1_1*c_1_1 + C_W*K_2_1*c_1_2/2, K_2_1: C_W**2*K_2_1*c_1_1**2 + C_W**2*c_2_0}
     """
-    state = {each: coefficient(*each.cumulant, each.power) for each in coefficients(1, order)}
+    state = {each: coefficient(each.cumulant[0], each.power) for each in coefficients(1, order)}
     averages = [Average(k, 0, j) for k in range(1, order + 2) for j in range(k == 1, 2 * (order + 1 - k) + 1)]
     symbols = [C_W, *state.values(), *(average.symbol for average in averages)]
     # FLINT's polynomials are a hundred times quicker here than SymPy's expressions.

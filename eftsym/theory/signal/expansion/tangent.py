@@ -56,4 +56,4 @@ def tangents(
     for failure in failures:
         for symbol in _DIVERGES_WITH.get(failure.average[:2], ()) if failure.diverges else ():
             columns[symbol] = [INFINITY if value.is_nan() else value for value in columns[symbol]]
-    return Tangents(*(columns[symbol] for symbol in (THETA, NTK_SHIFT, A, B, D, F)), failures)
+    return Tangents(columns[THETA], columns[NTK_SHIFT], columns[A], columns[B], columns[D], columns[F], failures)

@@ -43,7 +43,8 @@ def walk(
     arguments = *recursion.formulas, *constants, *(average.symbol for average in averages)
     step = _compiled(tuple(recursion.formulas.values()), arguments)
     means = dual_of(activation).power_means({each[:2]: each.derivatives for each in sorted(averages)})
-    rows, failures = [state], {}
+    rows = [state]
+    failures: dict[tuple[int, int], Failure] = {}
 
     @lru_cache(maxsize=4)  # A variance may settle, or go round a short cycle.
     def at(mantissa: int, exponent: int, drift: float) -> list[arb]:

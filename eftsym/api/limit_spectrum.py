@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import sympy
 
-from eftsym.api.sphere_inputs import Subject, alpha_text
+from eftsym.api.sphere_inputs import Subject, alpha_text, is_infinite
 from eftsym.certify.balls import ball_scalar
 from eftsym.core import limits
 from eftsym.core.errors import InputError, UndecidedError
@@ -23,6 +23,13 @@ from eftsym.theory.sphere.deep.integers import IntegerLaw
 from eftsym.theory.sphere.deep.near_one import NearOne
 
 USUAL_ALPHAS = "0.5,0.1,0.01"
+
+
+def refuse_listed_infinity(depths: Sequence[object]) -> None:
+    if any(map(is_infinite, depths)):
+        raise InputError(
+            "usage", f"{named('--depth', 'inf')} gives a law of another kind, so it cannot stand in a list"
+        )
 
 
 def refuse_at_infinite_depth(network: object, width: object, digits: int) -> None:

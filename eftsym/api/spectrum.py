@@ -10,7 +10,7 @@ from flint import fmpz
 from eftsym.activation.reading import read_numbers
 from eftsym.api.finite_width import read_spectrum_width, spectrum_at_width
 from eftsym.api.inputs import Constant, Settings, Source, read_bias, read_digits
-from eftsym.api.limit_spectrum import USUAL_ALPHAS, limit_spectrum, refuse_at_infinite_depth
+from eftsym.api.limit_spectrum import USUAL_ALPHAS, limit_spectrum, refuse_at_infinite_depth, refuse_listed_infinity
 from eftsym.api.network_inputs import NetworkSource
 from eftsym.api.sphere_inputs import Depths, alpha_text, is_infinite, read_depths, read_dim_or_limit, read_subject
 from eftsym.certify.balls import ball_scalar
@@ -98,6 +98,8 @@ def spectrum(
     [0.5, 0.0, 0.5]
     """
     is_limit = is_infinite(depth)
+    if not is_limit and isinstance(depth, str | list | tuple):
+        refuse_listed_infinity(depth.split(",") if isinstance(depth, str) else depth)
     depths = None if is_limit else read_depths(depth)  # type: ignore[arg-type]
     sphere, digits, exact_bias = read_dim_or_limit(dim), read_digits(digits), read_bias(bias)
     highest = limits.LMAX if digits <= limits.DOUBLE_DIGITS else limits.LMAX_IN_DIGITS

@@ -81,7 +81,7 @@ class LimitSpectrum(OfNetwork):
             Heading(self._title()),
             Table(facts),
             f"These hold to leading order in L. Given X_L > 0, X_L over the scale tends to R. {self._description()}",
-            *([Table(quantiles, ("α", "least r with P(R > r) ≤ α"))] if quantiles else []),
+            Table(quantiles, ("α", "least r with P(R > r) ≤ α")),
             *self._masses(),
             f"The law of R is {self.accuracy.kind}. Digits that its error does not support are left out.",
         ]

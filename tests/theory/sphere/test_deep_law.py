@@ -2,6 +2,7 @@
 
 import json
 import math
+import pickle
 
 import mpmath
 import numpy as np
@@ -196,7 +197,19 @@ def test_the_result_is_json_text_and_a_picture(formula, tmp_path):
     assert isinstance(law, eftsym.LimitSpectrum)
     assert json.loads(json.dumps(law.to_dict()))["depth"] == "inf"
     assert law.survival in str(law)
-    curve, marked = law.plot().axes[0].lines
+    curve, marked = pickle.loads(pickle.dumps(law)).plot().axes[0].lines
     assert marked.get_xydata().tolist() == [[law.quantile[0], 0.5]]
     assert (np.diff(curve.get_ydata()) <= 0).all()
     assert (tmp_path / "law.png").stat().st_size
+
+
+def test_an_infinite_depth_stands_alone():
+    with pytest.raises(InputError, match="cannot stand in a list"):
+        eftsym.spectrum("relu", depth="1,inf")
+
+
+@pytest.mark.parametrize("rest", ["1e-12", "1e-20"])
+def test_a_bias_near_one_costs_no_digits(rest):
+    """All gaps are then so small that κ is linear."""
+    law = limit("tanh", bias=f"1 - {rest}")
+    assert (at(law.survival, 0) / float(rest), law.mass[1]) == pytest.approx((1, 1), rel=1e-11)

@@ -39,6 +39,12 @@ class ContinuousLaw(ABC):
     mean: arb
     """Of W."""
 
+    def __init__(self, layer: NearOne) -> None:
+        self._layer = layer
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return type(self), (self._layer,)
+
     def quantile(self, dim: int | None, alpha: float) -> arb:
         """The r with P(R > r) = α. A `dim` of None is the limit of high dimension."""
         try:
@@ -46,7 +52,7 @@ class ContinuousLaw(ABC):
         except UndecidedError:  # W is all but constant, and its table would need too many panels.
             place, error = 0.0, math.inf
         if not error < WORST_ERROR:
-            share = f"α = {alpha:.3g}" if alpha < 0.5 else f"1 − α = {1 - alpha:.3g}"
+            share = f"α = {alpha:.12g}" if alpha < 1 - 1e-12 else "an α so near 1"
             raise UndecidedError("resolution", f"the limit law is found in doubles, which do not resolve {share} here")
         with precision(BITS):
             size = self.mean * arb(place, error).exp()
@@ -64,6 +70,7 @@ def continuous_law(layer: NearOne) -> ContinuousLaw:
 
 class SparseLaw(ContinuousLaw):
     def __init__(self, layer: NearOne) -> None:
+        super().__init__(layer)
         loss = layer.loss
         limit = sparse_limit(loss, layer.rest)
         self.population, self.mean = limit.population, layer.means.enclosure(limit.mean)
@@ -78,6 +85,7 @@ class SparseLaw(ContinuousLaw):
 
 class HighDisorderLaw(ContinuousLaw):
     def __init__(self, layer: NearOne) -> None:
+        super().__init__(layer)
         if not layer.excess > 0:
             raise UndecidedError("no-scale", _no_scale(layer))
         with precision(BITS):
@@ -89,7 +97,7 @@ class HighDisorderLaw(ContinuousLaw):
             message = "σ is so near a square root that κ is not linear at 1 within the range of a double"
             raise UndecidedError("resolution", message)
         gap = limit_gap(layer.activation, layer.bias, limits.DOUBLE_DIGITS)
-        self._layer, self._growth = layer, Growth(layer, rate, float(gap))
+        self._growth = Growth(layer, rate, float(gap))
         self.population, self.survival = layer.readable(layer.slope) ** L, constant_of(gap)
         self.survival_error = float(gap.error) / float(gap)
         with precision(BITS):

@@ -88,18 +88,20 @@ class IntegerLaw:
             digits_per_layer = -float(deepest.slope.log_base(10)) * float(self._layer.excess)
         if digits_per_layer * deepest.depth < _SETTLED_DIGITS:
             return deepest
-        return replace(deepest, depth=math.ceil(_SETTLED_DIGITS / digits_per_layer))
+        return replace(deepest, depth=1 + math.ceil(_SETTLED_DIGITS / digits_per_layer))
 
     @cached_property
     def _alive(self) -> arb:
         """P(X > 0) of that network. Its error includes what the last quarter of the layers still changed."""
         network = self._network
-        earlier = replace(network, depth=network.depth - network.depth // 4)
+        earlier = replace(network, depth=3 * network.depth // 4)
         with precision(BITS):
             change = abs(earlier.scale * network.slope ** (network.depth - earlier.depth) / network.scale - 1)
         if not change < _WORST_ERROR:
             message = f"the law has not settled after {network.depth:,} layers, since κ′(1) is so near 1 or σ so rough"
             raise UndecidedError("resolution", message)
         tail = self._law(0).tails[0]
+        if not tail.rad() < _WORST_ERROR * tail.mid():
+            raise UndecidedError("resolution", "doubles do not resolve P(X_L > 0) for this network")
         with precision(BITS):
             return tail * arb(1, change.upper())

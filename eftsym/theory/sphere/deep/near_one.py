@@ -29,6 +29,9 @@ class NearOne:
         self.regime = decide(activation, bias, digits).regime
         self.means = Means(activation, digits)
 
+    def __reduce__(self) -> tuple[object, ...]:
+        return NearOne, (self.activation, self.bias, self.means.digits)
+
     @property
     def is_on_integers(self) -> bool:
         """Whether X_L, given that it is not 0, has a limit with no scaling."""

@@ -12,6 +12,7 @@ from itertools import count
 
 import numpy as np
 
+from eftsym.core.errors import UndecidedError
 from eftsym.numerics.arithmetic import DOUBLES, Array
 from eftsym.numerics.interpolation import Interpolant, fit
 
@@ -49,7 +50,9 @@ class Population(ABC):
 
     def table(self, highest: float) -> Interpolant:
         while self._table is None or self._table.edges[-1] < highest:
-            offset, stretch = next(self._pending)
+            offset, stretch = next(self._pending, (0.0, None))
+            if stretch is None:  # An earlier fit failed here.
+                raise UndecidedError("resolution", "the law of W cannot be tabulated so far out")
             edges, series = stretch.edges + offset, stretch.coefficients
             if self._table is not None and edges[0] > LOWEST:
                 edges = np.append(self._table.edges, edges[1:])

@@ -19,6 +19,7 @@ MOST_TERMS = 1500
 """A sum is not multiplied out to more."""
 
 _MOST_TERMS_OF_A_PRODUCT = 40
+_MOST_TERMS_BY_PARTS = 16
 _MOST_FACTORED_TERMS = 60
 _PRICE_OF_STRUCTURE = 1.2
 """A form in groups or factors may be so much longer than a flat one."""
@@ -66,7 +67,8 @@ class _Collector:
         if is_too_long or not is_polynomial or isinstance(node, InOrder) or _is_quotient(node):
             return self._by_parts(node)
         flat = self._flat(node)
-        if isinstance(node, sympy.erfc) or _count(node) <= max(len(sympy.Add.make_args(n)) for n in (node, *node.args)):
+        longest = max(len(sympy.Add.make_args(each)) for each in (node, *node.args))
+        if isinstance(node, sympy.erfc) or _count(node) <= longest or (sums < 2 and longest > _MOST_TERMS_BY_PARTS):
             return flat
         by_parts = self._by_parts(node)
         if phi in kinds(flat) - kinds(by_parts):
@@ -74,10 +76,12 @@ class _Collector:
         return by_parts if size(by_parts) < (_PRICE_OF_STRUCTURE if sums > 1 else 1) * size(flat) else flat
 
     def _by_parts(self, node: Expr) -> Expr:
-        parts = [self.best(each) for each in node.args]
         if _is_quotient(node):
-            parts = [with_common_factor(each.args, whole=True) if each.is_Add else each for each in parts]
-        whole = rebuilt(node, parts)
+            below, above = sympy.sift(node.args, _is_divisor, binary=True)
+            top = sympy.Mul.make_args(self.best(product(above)))
+            top = [with_common_factor(each.args, whole=True) if each.is_Add else each for each in top]
+            return product([*top, *map(self.best, below)])
+        whole = rebuilt(node, [self.best(each) for each in node.args])
         return with_common_factor(whole.args) if type(whole) is sympy.Add else whole
 
     def _products(self, node: Expr) -> list[Expr]:
@@ -117,9 +121,13 @@ class _Collector:
 
 
 def _is_quotient(node: Expr) -> bool:
-    """By a sum that is itself collected."""
-    below = (each.base for each in node.args if each.is_Pow and each.exp == -1)
-    return bool(node.is_Mul and any(each.is_Add and not _GAUSSIAN.isdisjoint(kinds(each)) for each in below))
+    return bool(node.is_Mul and any(map(_is_divisor, node.args)))
+
+
+def _is_divisor(factor: Expr) -> bool:
+    """A sum below the bar that is itself collected."""
+    is_below = factor.is_Pow and factor.base.is_Add and factor.exp.is_Integer and factor.exp < 0
+    return bool(is_below and not _GAUSSIAN.isdisjoint(kinds(factor)))
 
 
 def _is_whole_power(node: Expr) -> bool:
@@ -152,6 +160,7 @@ def _merged(pairs: list[tuple[Expr, Ratio]]) -> Terms:
     return {rest: ratio for rest, ratio in terms.items() if ratio}
 
 
+@lru_cache(maxsize=1 << 12)
 def _powers(rest: Expr, *functions: type) -> dict[Expr, int]:
     pairs = (factor.args if factor.is_Pow else (factor, S.One) for factor in sympy.Mul.make_args(rest))
     return {base: int(power) for base, power in pairs if isinstance(base, functions) and power.is_Integer and power > 0}

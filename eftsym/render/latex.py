@@ -85,7 +85,9 @@ class Printer(LatexPrinter):
         after = [factor for factor in factors if self._stands_alone(factor)]
         above = [factor for factor in factors if factor not in after]
         if any(factor.has(sympy.Add, sympy.Function, Abbreviation) for factor in below):
-            inside = [factor for factor in after if factor.is_Function or self._is_flat(factor)]
+            kept = () if any(map(_has_varying_power, below)) else list(filter(_has_varying_power, after))
+            inside = [factor for factor in after if factor not in kept and type(factor.as_base_exp()[0]) is not Marked]
+            inside = [factor for factor in inside if factor.is_Function or self._is_flat(factor)]
             above, after = above + inside, [factor for factor in after if factor not in inside]
         return Product(above, below, after)
 
@@ -204,6 +206,10 @@ def joined(factors: list[str]) -> str:
         is_close = _RUNS_ON.search(whole) and not factor.startswith(("(", r"\left", r"\big"))
         whole += rf" \cdot {factor}" if factor[0].isdigit() else rf"\, {factor}" if is_close else f" {factor}"
     return whole
+
+
+def _has_varying_power(node: Expr) -> bool:
+    return any(not power.exp.is_number for power in node.atoms(sympy.Pow))
 
 
 def _bracketed(text: str) -> str:

@@ -134,6 +134,7 @@ def math_latex(markup: str) -> str:
     if isinstance(markup, Label):
         return markup.latex
     named = _OPERATORS.sub(r"\\operatorname{\1}", _BINOMIAL.sub(r"\\binom{\1}{\2}", markup))
+    named = named.replace(r"\operatorname{lim}", r"\lim").replace(r"|\operatorname{FT}", r"|\mathrm{FT}\,")
     spaced = _ACCENTED.sub(lambda found: rf"\{_ACCENTS[found[2]]}{{{found[1]}}}", _decomposed(named))
     spaced = re.sub(r" (d\w)(?=$|[/ ])", r"\\,\1", spaced) if "∫" in markup else spaced
     latex = spaced.replace(" | ", r" \mid ").translate(_TO_LATEX)

@@ -129,12 +129,16 @@ class Structure:
             for piece, point in zip(self.pieces, self.breakpoints, strict=False)
         )
 
+    @property
+    def beside_origin(self) -> tuple[Piece, Piece]:
+        """The pieces just below and just above x = 0."""
+        pieces = self.pieces
+        return next(p for p in pieces if float(p.high) >= 0), next(p for p in pieces if float(p.high) > 0)
+
     @cached_property
     def passes_through_origin(self) -> bool:
         """Whether σ(x) tends to 0 from both sides of x = 0. This needs no knowledge of the far pieces."""
-        origin = Point(sympy.S.Zero)
-        below = next(piece for piece in self.pieces if float(piece.high) >= 0)
-        above = next(piece for piece in self.pieces if float(piece.high) > 0)
+        origin, (below, above) = Point(sympy.S.Zero), self.beside_origin
         return all(
             vanishes_at(piece.stable, origin) or one_sided_limit(piece, origin, side).is_zero()
             for piece, side in ((below, -1), (above, 1))

@@ -21,18 +21,21 @@ BLOCK = 128
 class LayerMapData:
     """With r = √(1 − |u|): 1 − κ(u) = r^power R₊(r) for u ≥ 0, and κ(u) − κ(−1) = r^power R₋(r) for u < 0.
 
-    R₊ and R₋ are fitted on [0, 1], with equally many terms. κ includes the bias. Layer 0 maps u to bias + (1 − bias)·u.
+    R₊ and R₋ are fitted on [0, 1], with equally many terms. κ includes the bias. Layer 0 maps u to bias + rest·u.
+    `rest` is 1 − bias, which a subtraction would round where it is small.
     """
 
     power: float
     bias: float
+    rest: float
     positive: Interpolant
     negative: Interpolant
     gap_at_minus_one: float
     rise_at_minus_one: float
 
     def constants(self) -> Doubles:
-        return np.array([self.power, self.bias, self.gap_at_minus_one, self.rise_at_minus_one], dtype=np.float64)
+        ends = self.gap_at_minus_one, self.rise_at_minus_one
+        return np.array([self.power, self.bias, *ends, self.rest], dtype=np.float64)
 
     def pieces(self) -> Doubles:
         """A row for each piece, those for u < 0 first: its sign, its two edges, then its coefficients."""
@@ -71,11 +74,11 @@ def _by_sign(sign: sympy.Expr, negative: sympy.Expr, positive: sympy.Expr) -> sy
 
 
 def _layer_zero() -> Loop:
-    bias = constants[1]
+    bias, rest = constants[1], constants[4]
     return _lanes(
         Assign(value, distances[i], "Layer 0 adds the bias."),
-        Assign(gap, stack.biased_gap(1.0 - bias, _by_sign(signs[i], 2.0 - value, value))),
-        Assign(rise, stack.biased_rise(bias, 1.0 - bias, _by_sign(signs[i], value, 2.0 - value))),
+        Assign(gap, stack.biased_gap(rest, _by_sign(signs[i], 2.0 - value, value))),
+        Assign(rise, stack.biased_rise(bias, rest, _by_sign(signs[i], value, 2.0 - value))),
         *_carry(),
     )
 

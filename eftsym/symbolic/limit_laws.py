@@ -13,6 +13,7 @@ from eftsym.core.budget import within
 from eftsym.core.errors import EftsymError
 from eftsym.core.vocabulary import x
 from eftsym.symbolic.expansions import BEYOND_ALL, Expander, Expansion, NoLawError, monomial
+from eftsym.symbolic.origin import half_moment
 
 Integrand = Callable[[Expr, Expr], Expr]
 """From σ and σ′."""
@@ -42,7 +43,7 @@ def mean_law(
         for sign, piece in zip((-1, 1), _ends(activation, side), strict=True)
     )
     total = expander.plus(*ends)
-    terms = {p: c * _half_moment(-side * p) for p, c in total.terms.items() if side < 0 or p < 1}
+    terms = {p: c * half_moment(-side * p) for p, c in total.terms.items() if side < 0 or p < 1}
     if side < 0:
         return Expansion(terms, total.order)
     decay = min([*(p for p in total.terms if p >= 1), total.order])
@@ -61,22 +62,17 @@ def _without_waves(sigma: Expr, slope: Expr, integrand: Integrand, expander: Exp
     if not all(isinstance(wave, sympy.exp) and wave.args[0].diff(x).is_imaginary for wave in waves):
         raise NoLawError("the waves of the activation are no finite sum of sines")
     terms = sympy.Poly(still, line).terms()
-    moments = ((-S(power), 2 * factor * _half_moment(S(power))) for (power,), factor in terms if power % 2 == 0)
+    moments = ((-S(power), 2 * factor * half_moment(S(power))) for (power,), factor in terms if power % 2 == 0)
     return expander.gathered(((power, sympy.re(factor)) for power, factor in moments), BEYOND_ALL)
 
 
 def _ends(activation: Activation, side: int) -> tuple[Piece, Piece]:
     pieces = activation.pieces
     if side < 0:
-        return next(p for p in pieces if float(p.high) >= 0), next(p for p in pieces if float(p.high) > 0)
+        return activation.structure.beside_origin
     if not activation.is_complete:
         raise NoLawError("the kinks of the activation never end")
     return pieces[0], pieces[-1]
-
-
-def _half_moment(power: Expr) -> Expr:
-    """E[Z^power; Z > 0]"""
-    return 2 ** (power / 2 - 1) * sympy.gamma((power + 1) / 2) / sympy.sqrt(sympy.pi)
 
 
 @lru_cache(maxsize=256)

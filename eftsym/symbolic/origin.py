@@ -74,7 +74,7 @@ def origin_moment(origin: Origin, squares: int, slopes: int, span: int) -> Expan
             total = expander.times(total, factor)
         halves.append(total)
     both = expander.plus(*halves)
-    return cleaned(Expansion({p / 2: c * _half_moment(p) for p, c in both.terms.items()}, both.order / 2))
+    return cleaned(Expansion({p / 2: c * half_moment(p) for p, c in both.terms.items()}, both.order / 2))
 
 
 def derivative_of(series: Expansion) -> Expansion:
@@ -91,7 +91,7 @@ def _beside(sigma: Expr, side: int, span: int) -> Expansion:
 
 
 @cache
-def _half_moment(power: Expr) -> Expr:
+def half_moment(power: Expr) -> Expr:
     """E[Z^power; Z > 0], with values of Γ reduced, so that they cancel."""
     found = expectation([(x**power, S.Zero, sympy.oo)])
     return sympy.oo if found is None else sympy.expand_func(found)

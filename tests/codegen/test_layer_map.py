@@ -14,6 +14,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.polynomial import Chebyshev
 
+import eftsym
 from eftsym.codegen.formulas import Patch
 from eftsym.codegen.layer_map import LayerMapData
 from eftsym.codegen.modules import activation_module
@@ -45,7 +46,7 @@ def layer_data(name, bias):
 
     positive = side(lambda t: 1 - kappa(1 - t), [0, 0.1, 0.4, 0.8, 1])
     negative = side(lambda t: kappa(t - 1) - kappa(-1), [0, 0.5, 0.7, 1])
-    return LayerMapData(power, bias, positive, negative, float(1 - kappa(-1)), float(1 + kappa(-1)))
+    return LayerMapData(power, bias, 1 - bias, positive, negative, float(1 - kappa(-1)), float(1 + kappa(-1)))
 
 
 def exact_gap(name, bias, u, depth):
@@ -63,6 +64,11 @@ def test_iteration_against_mpmath(name, bias):
             expected = [exact_gap(name, bias, sign * (1 - mp.mpf(each)), depth) for each in t]
             gaps = iterate(data, np.tile(t, (40, 1)), sign < 0, depth)
             np.testing.assert_allclose(gaps, np.tile(expected, (40, 1)), rtol=1e-12, atol=1e-70)
+
+
+def test_a_bias_near_1_keeps_the_digits_of_a_large_array():
+    gaps = eftsym.kernel("relu", bias="1 - 1e-12", depth=2, at=np.linspace(-1, 0, 100_000)).one_minus_kappa
+    assert gaps[-1] == pytest.approx(exact_gap("relu", 1 - mp.mpf("1e-12"), 0, 2), rel=1e-11, abs=0)
 
 
 RELU = layer_data("relu", 0.25)

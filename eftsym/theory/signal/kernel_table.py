@@ -57,7 +57,7 @@ def layer_map_data(activation: Activation, bias: sympy.Expr) -> LayerMapData:
             level = np.eye(DOUBLES.nodes, 1) * change(edges[0])
             return Interpolant(np.array([0, *table.edges]), np.array([level, *table.coefficients]), table.error)
 
-        return LayerMapData(power, float(bias), side(1), side(-1), float(start.gap), float(start.rise))
+        return LayerMapData(power, float(bias), float(1 - bias), side(1), side(-1), float(start.gap), float(start.rise))
 
 
 @dataclass(frozen=True)

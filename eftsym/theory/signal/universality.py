@@ -57,8 +57,7 @@ class CriticalPoint:
 
 
 def origin_of(activation: Activation) -> Origin:
-    pieces = activation.pieces
-    left, right = next(p for p in pieces if float(p.high) >= 0), next(p for p in pieces if float(p.high) > 0)
+    left, right = activation.structure.beside_origin
     return Origin(left.stable, right.stable)
 
 

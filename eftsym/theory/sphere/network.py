@@ -213,9 +213,6 @@ class CalibratedStack(SphereNetwork):
                 "resolution", f"one layer already brings κ within 1e-280 of 1; {arg.digits} goes further"
             )
         data = layer_map_data(self.activation, self.bias)
-        if self.bias > sympy.S.Half:  # The compiled first layer subtracts the bias from 1, which rounds.
-            gaps = stack.biased_gap(float(1 - self.bias), 2 - distances if negative else distances)
-            data, distances, negative = replace(data, bias=0.0), gaps, False
         return iterate(data, distances, negative, self.shape.depth) / float(self.shape.scale)
 
     def wide_gap(self, digits: int) -> Callable[[arb], arb]:

@@ -185,7 +185,8 @@ def _displays(section: Section, printer: Printer) -> Iterator[str]:
     if section.equations:
         rows = _rows(section.equations, printer)
         is_list = section.continues and not section.formulas
-        yield _in_columns(rows, 3 if is_list else 2 if len(section.equations) >= _LONG_LIST else 1)
+        is_in_pairs = len(section.equations) >= _LONG_LIST and len(section.equations) % 2 == 0
+        yield _in_columns(rows, 3 if is_list else 2 if is_in_pairs else 1)
 
 
 def _in_columns(rows: str, most: int) -> str:

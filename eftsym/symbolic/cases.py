@@ -70,7 +70,8 @@ class Cases:
     def _roots(self, value: Expr) -> tuple[int, list[Expr]]:
         """The sign for large x, and the places at which it changes."""
         constant, varying = factored(value).as_independent(x, as_Add=False)
-        last, roots = self.sign(constant), []
+        last = self.sign(constant)
+        roots: list[Expr] = []
         for base, power in varying.as_powers_dict().items() if varying.has(x) else ():
             if power.is_odd and not base.is_positive:
                 sign, own = self._roots_of_factor(base)

@@ -4,8 +4,9 @@ The certified κ′(1) and κ(0) normalise the curve, and measure its error.
 """
 
 import math
+from collections.abc import Callable
 from functools import cached_property, lru_cache
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from flint import acb, arb
@@ -24,6 +25,9 @@ from eftsym.numerics.arithmetic import DOUBLES, Arithmetic, Array, Number
 from eftsym.numerics.interpolation import Interpolant, fit
 from eftsym.numerics.wide import Correlation
 
+if TYPE_CHECKING:
+    from eftsym.gaussian.pairs.closed import ClosedPairs
+
 _FARTHEST = 400.0
 _WIDE_DOUBLES = Arithmetic(56)
 _DOUBLE_RADIUS = 25.0
@@ -40,8 +44,10 @@ class Step(NamedTuple):
 class CorrelationMap(Curve):
     """Without a bias. Its methods run under `precision(arithmetic.working_bits)`."""
 
+    _wants_digits = False
+
     def __init__(self, activation: Activation, arithmetic: Arithmetic) -> None:
-        self.activation = activation
+        self.activation, self._wants_digits = activation, not arithmetic.is_double
         averages = averages_of(activation)
         bits = arithmetic.working_bits
         self.at_zero = averages.sharp_enclosure(MEAN**2 / SECOND_MOMENT, bits).mid()
@@ -61,6 +67,26 @@ class CorrelationMap(Curve):
         radius = math.ceil(math.sqrt(2) * self._radius) + 0.0625
         squares = Derivative(self.activation, self.arithmetic, 1.0, radius, self._size).hermite(count)[0] ** 2
         return squares / np.arange(1, count + 1).astype(squares.dtype)
+
+    @cached_property
+    def closed(self) -> "ClosedPairs | None":
+        """The same map in closed form. Unlike `Dual.closed` it may hold Φ₂, and take a second to derive."""
+        from eftsym.gaussian.pairs.closed import closed_pairs
+
+        return closed_pairs(self.activation, bivariate=True)
+
+    def _known_densities(self, side: int) -> Callable[[Array], Array] | None:
+        """In many digits, a closed form is quicker than the quadrature past kinks. Jumps alone need neither."""
+        derivative = self.derivative
+        is_plain = derivative.is_graded or derivative.is_all_jumps or not len(derivative.corners)
+        if is_plain or not self._wants_digits or not (closed := self.closed):
+            return super()._known_densities(side)
+
+        def density(root: arb) -> arb:
+            unit = self._size**2 * root ** (round(float(self.power)) - 2)
+            return closed.slopes_near_end(root, side, unit * self.arithmetic.epsilon / 64) / unit
+
+        return lambda roots: self.arithmetic.array(map(density, roots))
 
     @cached_property
     def middle(self) -> Interpolant:

@@ -6,6 +6,7 @@ mismatch measures the error. For a smooth activation the series may reach ±1 it
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -117,18 +118,23 @@ class Curve:
         """Relative differences between the upper end and what is known without it."""
         raise NotImplementedError
 
+    def _known_densities(self, side: int) -> Callable[[Array], Array] | None:
+        """The density at this end as a function of r, if it needs no quadrature."""
+        series = self.complete
+        return None if series is None else lambda roots: _series_near_end(series[0] ** 2, roots**2, side)
+
     def _end(self, side: int) -> End:
         arithmetic, power, logarithmic = self.arithmetic, self.power, self.derivative.is_graded
         finest = arithmetic.epsilon**2.2 / math.sqrt(max(self._variance, 1))
         widest = arithmetic.number(arb(WIDEST_GAP).sqrt().log() if logarithmic else arb(WIDEST_GAP).sqrt())
         plain = [0, *self.derivative.gradation(math.sqrt(WIDEST_GAP) / 2), widest / 2, widest]
         edges = arithmetic.array(doubling_edges(math.log(finest), widest) if logarithmic else plain)
-        series = self.complete
-        pairs = ClosePairs(self.derivative, side, power, finest * arithmetic.epsilon**0.75) if series is None else None
+        known = self._known_densities(side)
+        pairs = None if known else ClosePairs(self.derivative, side, power, finest * arithmetic.epsilon**0.75)
 
         def densities(places: Array) -> Array:
-            if series is not None:
-                return _series_near_end(series[0] ** 2, places**2, side)
+            if known:
+                return known(places)
             assert pairs is not None
             return pairs.densities(np.exp(places) if logarithmic else places, self.averages)
 

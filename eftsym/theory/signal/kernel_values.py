@@ -9,7 +9,6 @@ import sympy
 from flint import arb
 
 from eftsym.activation.activation import Activation
-from eftsym.certify.balls import bits_for
 from eftsym.core import limits
 from eftsym.core.errors import UndecidedError
 from eftsym.core.progress import tracked
@@ -19,7 +18,7 @@ from eftsym.numerics.arithmetic import Arithmetic, Array
 from eftsym.numerics.ball_arrays import largest_error, number_array
 from eftsym.numerics.wide import Correlation
 from eftsym.runtime import backends
-from eftsym.theory.signal.closed_kernel import closed_kernel
+from eftsym.theory.signal.closed_kernel import certified_values
 from eftsym.theory.signal.correlation.graph_kernel import graph_kernel
 from eftsym.theory.signal.depth_kernel import (
     DepthKernel,
@@ -50,8 +49,7 @@ class KernelValues(NamedTuple):
 def at_exact_points(
     activation: Activation, bias: sympy.Expr, depth: int, points: list[sympy.Expr], ntk: bool, digits: int
 ) -> KernelValues:
-    if digits > limits.DOUBLE_DIGITS and (closed := closed_kernel(activation, bias)):
-        values = [closed.value(u, depth, bits_for(digits), ntk) for u in tracked("Iterating", points)]
+    if digits > limits.DOUBLE_DIGITS and (values := certified_values(activation, bias, depth, points, ntk, digits)):
         return _gathered(values, ntk, digits, "a closed form in ball arithmetic", "certified")
     network = DepthKernel(activation, bias, _quadrature_in(digits, depth))
     values = [network.value(exact_correlation(u, network.bits), depth) for u in tracked("Iterating", points)]

@@ -106,9 +106,13 @@ class Averages:
 
     def enclosure(self, formula: sympy.Expr, bits: int) -> arb:
         """From averages that have `bits` bits each; the formula may cancel some."""
-        if (exact := self.exact(formula)) is not None:
-            return sharpened(lambda: ball(exact), bits, 64 * bits)
-        return self.quick_enclosure(formula, max(bits, _CHECK_BITS))
+        if (exact := self.exact(formula)) is None:
+            return self.quick_enclosure(formula, max(bits, _CHECK_BITS))
+        value = sharpened(lambda: ball(exact), bits, 64 * bits)
+        if value.rel_accuracy_bits() >= bits or value.rad() < arb(2) ** (-2 * bits):
+            return value
+        # A steep exponential piece gives a huge multiple of 1 − erf.
+        return min(self.quick_enclosure(formula, max(bits, _CHECK_BITS)), value, key=arb.rad)
 
     def quick_enclosure(self, formula: sympy.Expr, bits: int) -> arb:
         """By quadrature alone, with no search for a closed form."""

@@ -42,6 +42,14 @@ def test_a_far_tail_keeps_its_digits():
         assert abs(mpmath.mpf(Phi2(*arguments).evalf(25)) / by_conditioning(*arguments) - 1) < 1e-20
 
 
+@pytest.mark.parametrize(("first", "second"), [(-100, -100), (-100, 30), (-9, 0), (40, -3)])
+def test_a_tail_needs_no_more_bits_than_the_middle(first, second):
+    with precision(100):
+        rough = orthant(arb(first), arb(second), arb(0.375))
+    with precision(2_000 if first > -50 else 400):
+        assert rough.contains(orthant(arb(first), arb(second), arb(0.375))) and rough.rel_accuracy_bits() > 85
+
+
 def test_a_thousand_bits():
     with precision(1000):
         value = orthant(arb(1), arb(0), -arb(0.5).sqrt())

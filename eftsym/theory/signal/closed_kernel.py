@@ -14,6 +14,7 @@ from eftsym.core.progress import tracked
 from eftsym.gaussian.dual import dual_of
 from eftsym.numerics.arithmetic import DOUBLES
 from eftsym.symbolic import pair_kernels, stack
+from eftsym.symbolic.bivariate import in_balls
 from eftsym.symbolic.terms import NoRule
 from eftsym.theory.signal.depth_kernel import DepthKernel, KernelValue, Layers, at_depth, exact_correlation
 
@@ -62,7 +63,7 @@ class ClosedKernel:
 
     def _at_end(self, end: int) -> tuple[arb, arb]:
         """κ and κ′ at ±1, where the formulas are not analytic."""
-        rate = arb.pos_inf() if self.slope_at_one == sympy.oo else ball(self.slope_at_one)
+        rate = arb.pos_inf() if self.slope_at_one == sympy.oo else _constant(self.slope_at_one)
         if end > 0:
             return arb(1), rate
         if self.parity:
@@ -71,8 +72,13 @@ class ClosedKernel:
         inside = (part.xreplace({pair_kernels.u: S.NegativeOne}) for part in (form.kappa, self._closed.kappa_slope))
         image, slope = form.at_minus_one if form.is_open else inside
         image = stack.biased_value(self.bias, 1 - self.bias, image)
-        rate = arb("nan") if slope is None or not slope.is_finite else ball(stack.biased_slope(1 - self.bias, slope))
-        return (arb(0) if is_zero(image) else ball(image)), rate
+        is_known = slope is not None and not slope.has(S.NaN, S.ComplexInfinity, S.Infinity, S.NegativeInfinity)
+        rate = _constant(stack.biased_slope(1 - self.bias, slope)) if is_known else arb("nan")
+        return (arb(0) if is_zero(image) else _constant(image)), rate
+
+
+def _constant(formula: sympy.Expr) -> arb:
+    return in_balls([formula], pair_kernels.u)(0)[0]
 
 
 def _is_sharp(found: KernelValue, start: sympy.Expr, bits: int, wants_ntk: bool) -> bool:

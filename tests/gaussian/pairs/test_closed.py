@@ -2,6 +2,7 @@ import mpmath
 import pytest
 import sympy
 
+import eftsym
 from eftsym.api.inputs import read_activation
 from eftsym.gaussian.dual import Dual, dual_of
 
@@ -36,3 +37,30 @@ def test_no_clock_decides_whether_a_form_is_used(formula, jumps, monkeypatch):
 def test_equal_inputs_are_equal_at_a_huge_variance():
     with dual_of(read_activation("erf(x)")[1]).closed.averages(1e120, 1e120, 0.0, False) as found:
         assert float(found[3]) == pytest.approx(4 / mpmath.pi / mpmath.sqrt(1 + 4e120), rel=1e-14, abs=0)
+
+
+@pytest.mark.parametrize("formula", ["elu", "x if x > 1 else 0"])
+def test_a_form_with_kinks_certifies_the_digits_that_a_table_estimates(formula, monkeypatch):
+    options = {"depth": 2, "at": "-1,-0.95,0,0.999", "bias": 0.1, "digits": 22}
+    certified = eftsym.kernel(formula, **options)
+    monkeypatch.setattr("eftsym.theory.signal.closed_kernel.MOST_BIVARIATE_VALUES", 0)
+    tabulated = eftsym.kernel(formula, **options)
+    assert (certified.accuracy.kind, tabulated.accuracy.kind) == ("certified", "estimated")
+    with mpmath.workdps(30):
+        gaps = zip(certified.one_minus_kappa, tabulated.one_minus_kappa, strict=True)
+        assert all(abs(mpmath.mpf(one) / mpmath.mpf(other) - 1) < 1e-20 for one, other in gaps)
+    in_doubles = eftsym.kernel(formula, **options | {"digits": 17})
+    assert in_doubles.kappa == pytest.approx(certified.kappa.astype(float), abs=1e-13)
+
+
+def test_doubles_derive_no_bivariate_form(monkeypatch):
+    monkeypatch.setattr("eftsym.symbolic.pair_kernels._Derivation", None)
+    formula = "min(max(x, -0.3), 1.7)"
+    assert eftsym.kernel(formula, depth=2).method == "quadrature"
+    assert dual_of(read_activation(formula)[1]).closed is None
+
+
+def test_a_steep_exponential_piece():
+    options = {"depth": 1, "at": "0.99"}
+    in_doubles, certified = (eftsym.kernel("celu(x, 0.01)", **options, digits=digits) for digits in (17, 20))
+    assert in_doubles.one_minus_kappa[0] == pytest.approx(float(certified.one_minus_kappa[0]), rel=1e-12)

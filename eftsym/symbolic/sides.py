@@ -32,6 +32,11 @@ class Split(NamedTuple):
     def kinks(self) -> list[Expr]:
         return [piece.low for piece in self.pieces[1:]]
 
+    @property
+    def variety(self) -> int:
+        """How many different formulas the pieces have. A case in which some branch is never taken has fewer."""
+        return len({piece.expression for piece in self.pieces})
+
     def rules_out_zero(self, constant: Expr) -> bool:
         """Whether the assumptions fix its sign."""
         cases = Cases(self.sample)
@@ -46,7 +51,7 @@ def sample_values(parameters: Iterable[sympy.Symbol]) -> Sample:
 
 
 def split(expression: Expr) -> Split:
-    """Where the switches depend on the parameters, the case with the most pieces among a few that are tried.
+    """Where the switches depend on the parameters, the case with the most variety among a few that are tried.
 
     >>> a, b = sympy.symbols("a b", real=True)
     >>> found = split(sympy.Min(sympy.Max(x, a), b))
@@ -66,7 +71,7 @@ def split(expression: Expr) -> Split:
                 break
     if not cases:
         raise NoRule
-    return max(cases, key=lambda case: (len(case.pieces), case.kinks != [0] and case.sample == rising))
+    return max(cases, key=lambda case: (case.variety, case.kinks != [0] and case.sample == rising))
 
 
 def sides(expression: Expr) -> tuple[Expr, Expr, list[Boolean]]:

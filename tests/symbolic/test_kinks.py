@@ -98,6 +98,7 @@ def test_any_pieces_match_quadrature(places, terms):
         ("max(x**2 - a, 0)", [-sympy.sqrt(a), sympy.sqrt(a)], [a > 0]),
         ("max(0, x) + min(0, a*(exp(x/a) - 1))", [0], [a > 0]),
         ("clip(a*round(x/a), -a, a)", [-a / 2, a / 2], [a > 0]),
+        ("min(max(x, a*x), 6)", [0, 6], [a < 1, a > 0]),
         ("abs(a*x)*max(b, 1)", [0], []),
     ],
 )

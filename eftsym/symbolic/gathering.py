@@ -5,7 +5,7 @@ import math
 import sympy
 from sympy import Expr, S
 
-from eftsym.symbolic.bivariate import Phi2, with_erf
+from eftsym.symbolic.bivariate import Phi2
 from eftsym.symbolic.fractions import coefficients, factored
 from eftsym.symbolic.tidying import tidy
 
@@ -14,6 +14,7 @@ u = sympy.Symbol("u", real=True)
 DEVIATIONS = sympy.Dummy("first", positive=True), sympy.Dummy("second", positive=True)
 """They stand for √q1 and √q2 until a formula is gathered."""
 _MOST_EXPONENTIALS = 32
+_LONG = 10**30
 _VARIANCES = dict(zip(DEVIATIONS, (sympy.sqrt(q1), sympy.sqrt(q2)), strict=True))
 
 
@@ -31,7 +32,45 @@ def gathered(kernel: Expr, divisor: Expr = S.One) -> Expr:
     factors = sympy.Mul.make_args(sympy.Mul(common, *(1 / factor for factor in sympy.Mul.make_args(divisor))))
     exponentials, others = sympy.sift(factors, lambda factor: factor.as_base_exp()[0] is S.Exp1, binary=True)
     exponent = factored(sympy.Add(*(factor.as_base_exp()[1] for factor in exponentials)))
-    return with_erf(sympy.Mul(*others, sympy.exp(exponent), rest))
+    return sympy.Mul(*others, sympy.exp(exponent), rest)
+
+
+def balanced(formula: Expr) -> Expr:
+    """Without a tiny number times a sum of huge ones, which programs that drop tiny values would take for 0.
+
+    Factoring makes those from long decimals, such as SELU's. So does reading p*(a + b)/q, if p and q are long.
+    """
+    if all(max(abs(number.p), number.q) < _LONG for number in formula.atoms(sympy.Rational)):
+        return formula
+    return _scaled(S.One, formula)
+
+
+def _scaled(number: Expr, node: Expr) -> Expr:
+    """Their product, with every number in front of a sum moved into it."""
+    if node.is_Add:
+        return sympy.Add(*(_scaled(number, term) for term in node.args))
+    sums, others = [], []
+    for factor in sympy.Mul.make_args(node):
+        base, power = factor.args if factor.is_Pow else (factor, S.One)
+        if base.is_Add and (2 * power).is_Integer:
+            unit = _unit(base)
+            number *= unit**power
+            sums.append((_scaled(1 / unit, base), power))
+        elif factor.is_Rational:
+            number *= factor
+        else:
+            others.append(factor.func(*map(balanced, factor.args)) if factor.args else factor)
+    sums.sort(key=lambda each: (each[1] != 1, each[1] != -1))
+    if sums and abs(sums[0][1]) == 1:
+        number, sums[0] = S.One, (_scaled(number ** sums[0][1], sums[0][0]), sums[0][1])
+    return sympy.Mul(number, *others, *(base**power for base, power in sums))
+
+
+def _unit(total: Expr) -> Expr:
+    """The size of a sum's largest number: an even power of ten, so that its root is rational."""
+    numbers = (term.as_coeff_Mul()[0] for term in total.args)
+    half = max(round((math.log10(abs(number.p)) - math.log10(number.q)) / 2) for number in numbers)
+    return sympy.Integer(100) ** half if abs(half) > 2 else S.One
 
 
 def _common_factor(terms: tuple[Expr, ...]) -> Expr:

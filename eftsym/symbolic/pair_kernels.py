@@ -13,7 +13,7 @@ from eftsym.certify.equality import is_zero
 from eftsym.symbolic.bivariate import Phi2, with_erf
 from eftsym.symbolic.cases import Piece, Sample
 from eftsym.symbolic.fractions import factored
-from eftsym.symbolic.gathering import DEVIATIONS, gathered, q1, q2, u
+from eftsym.symbolic.gathering import DEVIATIONS, balanced, gathered, q1, q2, u
 from eftsym.symbolic.sides import Split, facing, split
 from eftsym.symbolic.stein import LARGEST_SIZE, gaussian_mean
 from eftsym.symbolic.steps import jumps, masses, slopes, stepped
@@ -91,18 +91,22 @@ class _Derivation:
         if second_moment == 0:
             raise NoRule
         slope = sympy.oo if heights else factored(self._at_one(derivative_pair, slopes(pieces)) / second_moment)
+        unit_pair = self._unit_pair(terms) if pair.has(Phi2) else _at_unit_variance(pair)
         return PairKernel(
-            pair=gathered(pair),
-            derivative_pair=gathered(derivative_pair),
-            kappa=gathered(self._unit_pair(terms) if pair.has(Phi2) else _at_unit_variance(pair), second_moment),
-            slope=with_erf(slope),
-            second_moment=with_erf(second_moment),
+            pair=self._finished(gathered(pair)),
+            derivative_pair=self._finished(gathered(derivative_pair)),
+            kappa=self._finished(gathered(unit_pair, second_moment)),
+            slope=self._finished(slope),
+            second_moment=self._finished(second_moment),
             assumptions=tuple(assumptions),
             terms=terms,
             sample=sample,
             is_open=is_open,
             at_minus_one=self._at_minus_one(second_moment, not heights) if is_open else (None, None),
         )
+
+    def _finished(self, formula: Expr) -> Expr:
+        return balanced(with_erf(formula)) if self.bivariate else formula
 
     def _pair(self, terms: Terms) -> Expr:
         first, second = DEVIATIONS
@@ -128,7 +132,7 @@ class _Derivation:
 
         def ratio(left: Sequence[Piece], right: Sequence[Piece], sign: int) -> Expr:
             pieces = [a._replace(expression=a.expression * b.expression) for a, b in zip(left, right, strict=True)]
-            return with_erf(factored(sign * self._mean(pieces) / second_moment))
+            return self._finished(factored(sign * self._mean(pieces) / second_moment))
 
         return ratio(own, mirrored, 1), ratio(slopes(own), slopes(mirrored), -1) if is_continuous else None
 

@@ -122,7 +122,9 @@ def test_digits_by_quadrature_where_no_rule_applies():
             tail**2 + mpmath.quad(lambda a: mpmath.exp(-1 / (1 + mpmath.sin(a))), [0, mpmath.asin(u)]) / 2 / mpmath.pi
         ) / tail
 
-    for formula, layer in (("Heaviside(x - 1)", kinked_at_one), ("relu(x) + (x > 50)", relu_map)):
+    # Waves that start so far out change no digit, and leave no closed form.
+    for formula, layer in (("Heaviside(x - 1)", kinked_at_one), ("relu(x)", relu_map)):
+        formula += " + cos(x)*(x > 50)"
         result = eftsym.kernel(formula, depth=2, at="-0.3,0.99", digits=25)
         assert result.accuracy.kind == "estimated"
         with mpmath.workdps(35):

@@ -133,6 +133,14 @@ def test_the_check_sees_a_wrong_end():
         check_kernel(read_formula("relu6").expression, kernel)
 
 
+@pytest.mark.parametrize("name", ["selu", "sigmoid_like"])
+def test_long_decimals_read_back_with_no_tiny_factor(name):
+    at = {sympy.Symbol(symbol.name): value for symbol, value in AT.items()}
+    for formula in eftsym.derive("kernel", name).formulas:
+        value = sympy.sympify(formula.expr, {"Phi2": Phi2}).xreplace(at)
+        assert float(value.n(chop=1e-60)) == pytest.approx(float(value))
+
+
 def test_kappa_reads_back_on_the_whole_interval():
     result = eftsym.derive("kernel", "relu6", bias="1/4")
     text = {formula.name: formula.expr for formula in result.formulas}["kappa"]

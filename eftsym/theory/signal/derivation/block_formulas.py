@@ -147,7 +147,8 @@ def _averages(station: Station, z: Pairs, formula: Formula | None) -> dict[Expr,
     station.inputs = z[:3]
     if formula and (kernel := kernel_of(formula.expression)):
         values = {u: station.named("u", z.K / sympy.sqrt(z.q1 * z.q2)), q1: z.q1, q2: z.q2}
-        station.conditions = tuple(each.xreplace(values) for each in kernel.assumptions)
+        conditions = (*kernel.assumptions, *[abs(u) < 1] * kernel.is_open)
+        station.conditions = tuple(each.xreplace(values) for each in conditions)
         product, slopes = kernel.pair.xreplace(values), kernel.derivative_pair.xreplace(values)
     found = {
         rules.product(A, B): station.named("product", product),

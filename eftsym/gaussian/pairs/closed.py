@@ -89,7 +89,9 @@ def _translated(formula: sympy.Expr, bits: int) -> Callable[..., list[arb]]:
 
 def closed_pairs(activation: Activation, bivariate: bool = False) -> ClosedPairs | None:
     """Only work in more digits than a double has repays a `bivariate` form, and no generated kernel can print one."""
-    if activation.structure.is_constant:
+    if activation.structure.is_constant or not activation.is_complete:
+        return None
+    if not bivariate and any(float(each.point) for each in activation.breakpoints):
         return None
     # Unpickling may rearrange an expression, and so its rounding. A fresh form therefore takes that road too.
     key = sympy.srepr(activation.expression), sympy.__version__, bivariate

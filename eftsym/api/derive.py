@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import sympy
 
 from eftsym.activation.reading import read_formula, read_number, read_numbers
+from eftsym.api.formats import read_format
 from eftsym.api.inputs import Constant, Settings, Source, read_bias, read_settings
 from eftsym.api.layer_inputs import read_variance, read_weights
 from eftsym.api.network_inputs import NetworkSource, read_network
@@ -37,7 +38,6 @@ from eftsym.render.topics.request import Request
 _MOST_VARIABLES = 16
 _HIGHEST_DEGREE = 100
 _SECONDS = 120
-_FORMATS = {".txt": "text", ".tex": "latex", ".py": "python"}
 
 
 @dataclass(frozen=True)
@@ -117,7 +117,7 @@ def derive(
     if set and activation is None:
         raise InputError("option", f"{arg.set} gives values to the parameters of an activation, and none was given")
     target = None if output is None else destination(output)
-    style = _format(format, standalone, target.suffix.lower() if target else "")
+    style = read_format(format, ("text", "latex", "python"), standalone, target)
     request = Request(
         order=chosen.default_order
         if order is None
@@ -182,20 +182,6 @@ def _check_options(topic: str, options: dict[str, object]) -> None:
             chosen.needs, "relu"
         )
         raise InputError("option", f"{topic} needs the {chosen.needs}, such as {example}")
-
-
-def _format(name: str | None, standalone: bool, suffix: str) -> str:
-    if name is not None and name not in _FORMATS.values():
-        raise InputError("option", f"{arg.format} must be text, latex or python; got {str(name)[:40]!r}")
-    if standalone and name not in (None, "latex"):
-        raise InputError(
-            "option", f"{arg.standalone} makes a LaTeX document, so it cannot go with {named('--format', name)}"
-        )
-    if suffix == ".pdf":
-        raise InputError(
-            "output", f"cannot write a PDF: write a .tex file with {arg.standalone}, and run pdflatex on it"
-        )
-    return name or ("latex" if standalone else _FORMATS.get(suffix, "text"))
 
 
 def _bias(source: Constant | None) -> sympy.Expr:

@@ -25,8 +25,8 @@ from eftsym.core.targets import TARGETS, Target
 from eftsym.files.outputs import PathLike, destination, write_text
 from eftsym.network.model import Model
 from eftsym.render.results.generate import GeneratedModule, infinite_note, no_ntk_note, truncation_note
-from eftsym.theory.closed_forms import derivatives_at_zero
 from eftsym.theory.operator.taylor import polynomial_degree
+from eftsym.theory.signal.derivation.closed_forms import derivatives_at_zero
 from eftsym.theory.signal.kernel_table import layer_map_data
 from eftsym.theory.sphere.moments import one_layer_derivatives
 from eftsym.theory.sphere.network import CalibratedStack

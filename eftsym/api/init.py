@@ -4,12 +4,13 @@ from dataclasses import replace
 from typing import Any, Literal, overload
 
 from eftsym.activation.activation import Activation
+from eftsym.api.formats import read_format
 from eftsym.api.inputs import Constant, Settings, Source, read_activation, read_choice, read_depth, read_settings
 from eftsym.api.layer_inputs import read_variance
 from eftsym.api.network_inputs import NetworkSource, read_model
 from eftsym.api.shaping import shaped_activation
 from eftsym.core.errors import InputError
-from eftsym.core.naming import arg, named
+from eftsym.core.naming import named
 from eftsym.files.outputs import PathLike, destination, write_text
 from eftsym.render import initialization_words as words
 from eftsym.render.figures import with_plot
@@ -108,7 +109,7 @@ def init(
     True
     """
     target = None if output is None else destination(output)
-    style = _read_format(format, standalone, target.suffix.lower() if target else "")
+    style = read_format(format, ("text", "latex"), standalone, target)
     network = "mlp" if network is None and eta is not None else network
     check_flags(method, cb=cb, depth=depth if network is None else None, shaping=shaping, tau=tau, zeta=zeta, eta=eta)
     found = (
@@ -121,19 +122,6 @@ def init(
     if target:
         write_text(target, f"{result}\n")
     return result
-
-
-def _read_format(name: str | None, standalone: bool, suffix: str) -> str:
-    if suffix == ".pdf":
-        cure = f"write a .tex file with {arg.standalone}, and run pdflatex on it; a picture goes to {arg.plot}"
-        raise InputError("output", f"cannot write a PDF: {cure}")
-    if name is None:
-        return "latex" if standalone or suffix == ".tex" else "text"
-    if read_choice("--format", name, ("text", "latex")) == "text" and standalone:
-        raise InputError(
-            "usage", f"{arg.standalone} makes a LaTeX document, so it cannot go with {named('--format', name)}"
-        )
-    return name
 
 
 def _critical(

@@ -14,9 +14,10 @@ from eftsym.core.errors import EftsymError, UndecidedError
 from eftsym.core.scalar import Scalar
 from eftsym.core.vocabulary import x
 from eftsym.symbolic.bell import derivative
+from eftsym.symbolic.cases import Sample
 from eftsym.symbolic.expectations import expectation
 from eftsym.symbolic.fractions import factored
-from eftsym.symbolic.sides import sample_values, sides
+from eftsym.symbolic.sides import sample_values, split
 from eftsym.symbolic.terms import NoRule
 
 Integrand = Callable[[Expr], Expr]
@@ -48,24 +49,30 @@ class Hermite:
         return sigma * sympy.hermite_prob_poly(self.order, x)
 
 
-def closed_means(formula: Expr, variance: Expr, integrands: Sequence[Integrand]) -> list[Expr] | None:
-    """The mean of each integrand for x ↦ σ(√variance · x), in the variance and any free parameters; or None."""
+def closed_means(
+    formula: Expr, variance: Expr, integrands: Sequence[Integrand], may_assume: bool = False
+) -> list[Expr] | None:
+    """The mean of each integrand for x ↦ σ(√variance · x), in the variance and any free parameters; or None.
+
+    With `may_assume`, it is enough that they hold in the case that `split` takes, which the caller must state.
+    """
     deviation = S.One if variance == 1 else sympy.Dummy("deviation", positive=True)
-    pieces = [(e.xreplace({x: deviation * x}), low / deviation, high / deviation) for e, low, high in _pieces(formula)]
+    known, sample = _pieces(formula, may_assume)
+    pieces = [(e.xreplace({x: deviation * x}), low / deviation, high / deviation) for e, low, high in known]
     means = []
     for integrand in integrands:
         mean = expectation([(integrand(sigma), low, high) for sigma, low, high in pieces]) if pieces else None
         if mean is None:
             return None
         means.append(mean if variance == 1 else mean.xreplace({deviation: sympy.sqrt(variance)}))
-    return means if _agree(formula, variance, integrands, means) else None
+    return means if _agree(formula, variance, integrands, means, sample) else None
 
 
-def _agree(formula: Expr, variance: Expr, integrands: Sequence[Integrand], means: list[Expr]) -> bool:
+def _agree(formula: Expr, variance: Expr, integrands: Sequence[Integrand], means: list[Expr], sample: Sample) -> bool:
     """Whether certified quadrature confirms the closed forms, at the first sample values where it converges."""
     usual = sample_values((formula.free_symbols | variance.free_symbols) - {x})
     for scale in _CHECK_SCALES if usual else (S.One,):
-        values = {symbol: scale * value for symbol, value in usual.items()}
+        values = {symbol: scale * value for symbol, value in usual.items()} | sample
         try:
             enclosures = enclose_all(
                 scaled(formula.xreplace(values), variance.xreplace(values)), integrands, _CHECK_BITS
@@ -82,17 +89,19 @@ def enclose_all(activation: Activation, integrands: Collection[Integrand], bits:
     return activation.enclose(lambda sigma, _: [integrand(sigma) for integrand in integrands], bits)
 
 
-def _pieces(formula: Expr) -> list[tuple[Expr, Expr, Expr]]:
-    """Empty unless they are known exactly, for all values of the parameters."""
+def _pieces(formula: Expr, may_assume: bool) -> tuple[list[tuple[Expr, Expr, Expr]], Sample]:
+    """None unless they are known exactly. If that takes an assumption, also values of the parameters that meet it."""
     if formula.free_symbols - {x}:
         try:
-            left, right, assumptions = sides(formula)
+            found = split(formula)
         except NoRule:
-            return []
-        return [] if assumptions else [(left, -sympy.oo, S.Zero), (right, S.Zero, sympy.oo)]
+            return [], {}
+        if found.assumptions:
+            return list(found.pieces) if may_assume else [], found.sample
+        return list(found.pieces), {}
     activation = analyse(formula)
     pieces = [(piece.expression, piece.low.exact, piece.high.exact) for piece in activation.pieces]
-    return pieces if activation.has_exact_pieces else []
+    return pieces if activation.has_exact_pieces else [], {}
 
 
 class Means:

@@ -180,3 +180,9 @@ def test_derive_leaves_out_what_diverges_and_refuses_a_high_order():
     assert "ntk" not in list(derive("ntk", "a*sign(x)"))
     with pytest.raises(InputError, match="from 1 to 6"):
         derive("cumulants", order=7)
+
+
+def test_a_case_of_the_parameters_is_stated():
+    page, a = derive("cumulants", "max(x, a*x)"), sympy.Symbol("a")
+    assert page.assumptions == ["a < 1"]
+    assert sympy.expand(page["moment_4_0"] - 3 * (1 + a**4) * sympy.Symbol("K") ** 2 / 2) == 0

@@ -180,3 +180,9 @@ def test_results_survive_pickling():
 def test_inputs_closer_to_one_than_a_double_are_echoed_apart():
     assert "1 − 1.00e-18" in str(eftsym.kernel("relu", depth=1, at="0.999999999999999999,1"))
     assert eftsym.kernel("relu", depth=1, at="1-1e-18", digits=20).at[0] == "0.99999999999999999900"
+
+
+@pytest.mark.parametrize(("formula", "sign"), [("abs(x)^0.6", 1), ("sign(x)*abs(x)^0.6", -1), ("relu(x)^0.6", 0)])
+def test_the_ntk_of_opposite_inputs_at_a_cusp(formula, sign):
+    # |x|^p has κ′(1) = p²/(2p − 1), so the NTK at u = 1 is 1 + 1.8. Symmetry gives that at u = −1.
+    assert eftsym.kernel(formula, depth=1, at=[-1], ntk=True).ntk[0] == pytest.approx(2.8 * sign, abs=1e-12)

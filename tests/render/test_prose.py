@@ -9,7 +9,7 @@ from eftsym.core.naming import naming_flags
 
 NEEDED = {"powers": "4,2", "network": "resnet", "activation": "relu"}
 OPTIONS = "|".join(name.replace("_", "[-_]") for name in inspect.signature(eftsym.derive).parameters)
-FLAG = re.compile(rf"--(?:{OPTIONS})\b|`(?:{OPTIONS})\b|\b(?:{OPTIONS})=|\bas[-_\\]+published")
+FLAG = re.compile(rf"--(?:{OPTIONS})\b|`(?:{OPTIONS})\b|\b(?:{OPTIONS})=|\bas[-_\\]+published|by default")
 
 
 def cases():

@@ -51,7 +51,10 @@ class End:
         change, density, *_ = self.table.at(lowest)
         drift, depth = 2 * density - self.power * change, place - lowest
         if r.is_zero():
-            return (self.sign * (change - drift / self.correction), self.sign * density) if self.correction else (1, 1)
+            if not self.correction:
+                return 1, 1
+            limit = self.sign * (change - drift / self.correction)
+            return limit, self.power * limit / 2
         extent = (self.correction * depth).expm1() / self.correction if self.correction else depth
         change = change + drift * extent
         return self.sign * change, self.sign * (self.power * change + drift * (self.correction * depth).exp()) / 2

@@ -20,7 +20,7 @@ from eftsym.symbolic import depth, sphere
 from eftsym.symbolic.bell import composition_derivatives, numbered
 from eftsym.symbolic.depth import Growth
 from eftsym.symbolic.fractions import factored
-from eftsym.theory.closed_forms import with_values
+from eftsym.theory.signal.derivation.closed_forms import with_values
 from eftsym.theory.signal.regime import decide
 
 _HIGHEST_EXACT_ORDER = 6

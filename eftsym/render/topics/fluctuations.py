@@ -4,13 +4,13 @@ import sympy
 
 from eftsym.render.derivation import Equation, Page, Section, Step
 from eftsym.render.markup import Letter, Marked
-from eftsym.render.topics.request import Request, evaluated, refuse_reserved
+from eftsym.render.topics.request import Request, assumed, evaluated, refuse_reserved
 from eftsym.symbolic import stack
 from eftsym.symbolic.expectations import variance_rate
 from eftsym.symbolic.rules import C_W
 from eftsym.symbolic.wick import wick_moment
 from eftsym.symbolic.width import operator
-from eftsym.theory.closed_forms import K, V, vertex_step
+from eftsym.theory.signal.derivation.closed_forms import K, V, vertex_step
 
 _OPERATOR_SYMBOLS = {
     operator.C_F: "C(f)",
@@ -102,7 +102,7 @@ def _particular(request: Request, sentence: str) -> list[Section]:
     values, variance, means = vertex_step(formula, request.variance, request.digits)
     labels = {"vertex": "V^{l+1}", "chi_parallel": "χ_∥", "second_moment": "𝔼 σ²", "fourth_moment": "𝔼 σ⁴"}
     equations = map(Equation, labels, labels.values(), values)
-    sections = [Section(sentence, [evaluated(equation, means) for equation in equations])]
+    sections = [*assumed(formula), Section(sentence, [evaluated(equation, means) for equation in equations])]
     if variance != K:
-        sections.append(Section("These hold at one variance, by default 1:", [Equation("", "K", variance)]))
+        sections.append(Section("These hold at one variance:", [Equation("", "K", variance)]))
     return sections

@@ -15,7 +15,7 @@ from eftsym.render.topics.request import Request, evaluated, refuse_reserved
 from eftsym.symbolic import stack
 from eftsym.symbolic.bivariate import Phi2
 from eftsym.symbolic.pair_kernels import PairKernel, pair_kernel, q1, q2, u
-from eftsym.theory.closed_forms import kernel_series, with_values
+from eftsym.theory.signal.derivation.closed_forms import kernel_series, with_values
 from eftsym.theory.signal.derivation.mixtures import Mixture, linear_parts
 
 _LARGEST_SIZE = 10_000

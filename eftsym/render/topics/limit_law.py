@@ -16,7 +16,7 @@ from eftsym.render.topics.request import Request, evaluated
 from eftsym.symbolic.bell import numbered
 from eftsym.symbolic.depth import L, c1
 from eftsym.symbolic.spectral_limit import Loss, a, degree_scale, gamma, kernel_of, linearising_series, sparse_limit, t
-from eftsym.theory.closed_forms import with_values
+from eftsym.theory.signal.derivation.closed_forms import with_values
 from eftsym.theory.signal.limit import limit_gap
 from eftsym.theory.sphere.deep.continuous import constant_of, continuous_law
 from eftsym.theory.sphere.deep.near_one import NearOne
@@ -182,12 +182,19 @@ def _sparse(layer: NearOne, _: int | None) -> tuple[list[Section], list[Step]]:
     named = _flow(loss._replace(factor=name * loss.factor / value), layer.rest)
     is_short = len(str(value)) <= _INLINE_LENGTH
     equations = [
-        replace(each, expression=each.expression.subs(name, value), shown=None if is_short else each.visible)
+        replace(each, expression=_with_value(each, name, value), shown=None if is_short else each.visible)
         for each in named
     ]
     constant = evaluated(Equation(name.name, "c_2" if is_smooth else "a", value), layer.means)
     section = Section("This network is sparse, $c_1 = 1$:", [constant, *(evaluated(e, layer.means) for e in equations)])
     return [section], _FLOW + [_ROUGH] * (not is_smooth) + [_LOGARITHM] * loss.has_log
+
+
+def _with_value(equation: Equation, name: sympy.Symbol, value: Expr) -> Expr:
+    filled = equation.expression.subs(name, value)
+    if equation.name != "kernel" or len(str(value)) > _INLINE_LENGTH:
+        return filled
+    return min(filled, 1 - sympy.factor(1 - filled), key=sympy.count_ops)
 
 
 def _high_disorder(layer: NearOne, _: int | None) -> tuple[list[Section], list[Step]]:

@@ -6,11 +6,11 @@ from eftsym.core.errors import InputError
 from eftsym.core.naming import arg
 from eftsym.gaussian.dual import Means
 from eftsym.render.derivation import Equation, Page, Section, Step
-from eftsym.render.topics.request import Request, evaluated, refuse_reserved
+from eftsym.render.topics.request import Request, assumed, evaluated, refuse_reserved
 from eftsym.symbolic import series
 from eftsym.symbolic.bell import numbered
 from eftsym.symbolic.series import Series, V
-from eftsym.theory.closed_forms import derivatives_at_zero, operator_series
+from eftsym.theory.signal.derivation.closed_forms import derivatives_at_zero, operator_series
 
 _SUMS = ("S = Σ_k S_k K^{*k}", "χ_∥ = γ + (C/K) Σ_k A_k K^{*k}", "χ̃ = Σ_k χ̃_k K^{*k}")
 _MULTINOMIAL = "K^{*k}(f) = Σ_m k! Π_g K(g)^{m_g} / m_g!"
@@ -50,9 +50,9 @@ def _corrected(request: Request) -> list[Section]:
         return _sections(series.corrected_series(h, variance), f"For {_polynomial(order)}", None)
     derived, variance, means = operator_series(request.formula, order, request.variance, request.digits)
     if variance == V:
-        return _sections(derived, "For this activation", None)
+        return [*assumed(request.formula), *_sections(derived, "For this activation", None)]
     fixed = Section("The coefficients hold at one variance:", [Equation("", "V", variance)])
-    return [fixed, *_sections(derived, "For this activation", means)]
+    return [*assumed(request.formula), fixed, *_sections(derived, "For this activation", means)]
 
 
 def _published(request: Request) -> list[Section]:

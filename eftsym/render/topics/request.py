@@ -13,8 +13,9 @@ from eftsym.gaussian.dual import Enclosed, Means
 from eftsym.network.description import Network
 from eftsym.render.collecting import collected
 from eftsym.render.decimals import multiplied_out
-from eftsym.render.derivation import Equation
+from eftsym.render.derivation import Equation, Section
 from eftsym.render.layout import size
+from eftsym.symbolic.sides import split
 
 _READABLE_SIZE = 50
 _LARGEST_COLLECTED = 600
@@ -79,3 +80,9 @@ def _is_readable(expression: Expr) -> bool:
     expression = collected(expression)
     longest = max((len(str(number)) for number in expression.atoms(sympy.Rational)), default=0)
     return longest <= _READABLE_DIGITS and size(expression) <= _READABLE_SIZE
+
+
+def assumed(formula: Formula) -> list[Section]:
+    """What means in closed form take for granted of the free parameters."""
+    conditions = split(formula.expression).assumptions if formula.parameters else ()
+    return [Section("Assume that", conditions=conditions)] if conditions else []

@@ -9,14 +9,14 @@ from eftsym.render.derivation import Equation, Page, Section, Step
 from eftsym.render.markup import Letter, Marked
 from eftsym.render.ordering import InOrder
 from eftsym.render.topics.pair_ntk import two_inputs
-from eftsym.render.topics.request import Request, refuse_reserved
+from eftsym.render.topics.request import Request, assumed, refuse_reserved
 from eftsym.symbolic.rules import C_W
 from eftsym.symbolic.width.kernel import SHIFT, VERTEX, Average, Recursion, coefficient, cumulant_recursion
 from eftsym.symbolic.width.moments import Index, cumulants_from
 from eftsym.symbolic.width.tangent import BIAS_RATE, NTK_SHIFT, THETA, WEIGHT_RATE, A, B, D, F, ntk_recursion
 from eftsym.symbolic.width.total_cumulance import coefficients
-from eftsym.theory.closed_forms import K, V
-from eftsym.theory.width_formulas import Particular, by_monomial, particular
+from eftsym.theory.signal.derivation.closed_forms import K, V
+from eftsym.theory.signal.derivation.width_formulas import Particular, by_monomial, particular
 
 _PRIMES = ("", "′", "″", "‴")
 _MEAN_SHIFT = Symbol("m")
@@ -103,7 +103,8 @@ def _recursion(
         for symbol, (name, markup) in names.items()
         if symbol in found.formulas
     ]
-    return [*_averages(found), *[Section(sentence, equations)] * bool(equations), *_divergence(found)]
+    case = assumed(formula) if formula else []
+    return [*case, *_averages(found), *[Section(sentence, equations)] * bool(equations), *_divergence(found)]
 
 
 def _collected(formula: Expr, state: Collection[Symbol], shown: Mapping[Symbol, Expr]) -> Expr:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache, partial
 from math import factorial
@@ -16,10 +17,11 @@ from eftsym.certify.balls import ball, ball_scalar, bits_for, precision
 from eftsym.core.scalar import Scalar
 from eftsym.core.vocabulary import x
 from eftsym.gaussian.dual import Means, closed_means, dual_of, scaled
-from eftsym.symbolic.sides import sample_values
+from eftsym.symbolic.sides import sample_values, split
+from eftsym.symbolic.terms import NoRule
 from eftsym.symbolic.width.kernel import Average, Recursion, variance_score
 from eftsym.symbolic.width.moments import Index, cumulants_from, within
-from eftsym.theory.closed_forms import K, with_values
+from eftsym.theory.signal.derivation.closed_forms import K, with_values
 
 
 @dataclass(frozen=True)
@@ -40,22 +42,22 @@ class Particular:
 
 def particular(recursion: Recursion, formula: Formula, asked: Expr | None, digits: int) -> Particular:
     """In the symbol K, unless a variance is `asked` for or the rules find no closed form. It is then 1 by default."""
-    dual = dual_of(analyse(formula.expression.xreplace(sample_values(set(formula.parameters)))))
     variance = S.One if asked is None else asked
-    diverging = [each for each in recursion.averages if dual.diverges(each[:2], ball(variance))]
+    diverging = _diverging(formula, recursion.averages, variance)
     lost = {each.symbol for each in diverging}
     formulas = {name: each for name, each in recursion.formulas.items() if not lost & each.free_symbols}
     averages = sorted(set(recursion.averages) - set(diverging), key=lambda each: (each.slopes > 0, each))
     # Whether a tail outgrows the Gaussian depends on the variance, so such a verdict holds at one only.
-    is_general = all(dual.diverges(each[:2], arb(0)) for each in diverging)
+    is_general = diverging == _diverging(formula, recursion.averages, S.Zero)
     closed = _closed(formula, averages) if formula.parameters or (asked is None and is_general) else None
     if closed is None:
         expression = with_values(formula, "no rule gives these means in closed form, so they are computed as numbers")
-        balls = _enclosed(Means(scaled(expression, variance), digits), averages, variance)
+        means = Means(scaled(expression, variance), digits)
+        balls = _enclosed(means, averages, variance)
         with precision(4 * bits_for(digits)):
             known = {each.symbol: value for each, value in balls.items()}
             formulas = {name: _in_decimals(each, known, digits) for name, each in formulas.items()}
-        values = {each: ball_scalar(value, digits, dual.activation.enclosure_kind) for each, value in balls.items()}
+        values = {each: ball_scalar(value, digits, means.activation.enclosure_kind) for each, value in balls.items()}
         return Particular(formulas, diverging, values=values, variance=variance)
     at = {K: K if asked is None else asked}
     moments = {index: form.xreplace(at) for index, form in closed.items()}
@@ -76,6 +78,20 @@ def by_monomial(polynomial: Expr, constants: Collection[Symbol]) -> dict[Expr, E
     return {monomial: sympy.Add(*terms) for monomial, terms in factors.items()}
 
 
+def _diverging(formula: Formula, averages: list[Average], variance: Expr) -> list[Average]:
+    """Where that depends on a free parameter, none is said to."""
+    expression = formula.expression
+    if formula.parameters:
+        if any(power.base.has(x) and power.exp.free_symbols for power in expression.atoms(sympy.Pow)):
+            return []
+        sample, variance = sample_values(formula.parameters), S.Zero
+        with suppress(NoRule):
+            sample |= split(expression).sample
+        expression = expression.xreplace(sample)
+    dual = dual_of(analyse(expression))
+    return [each for each in averages if dual.diverges(each[:2], ball(variance))]
+
+
 def _power(index: Index, variance: Expr, weight: Expr, sigma: Expr) -> Expr:
     """Here σ takes √variance · x, so its derivative in x is √variance times too large."""
     return sigma ** (2 * index[0]) * (sigma.diff(x) ** 2 / variance) ** index[1] * weight
@@ -83,7 +99,8 @@ def _power(index: Index, variance: Expr, weight: Expr, sigma: Expr) -> Expr:
 
 def _closed(formula: Formula, averages: list[Average]) -> dict[Index, Expr] | None:
     indices = sorted({part for each in averages for part in within(each[:2])[1:]}, key=lambda index: index[::-1])
-    means = closed_means(formula.expression, K, [partial(_power, index, S.One, S.One) for index in indices])
+    integrands = [partial(_power, index, S.One, S.One) for index in indices]
+    means = closed_means(formula.expression, K, integrands, may_assume=True)
     if means is None:
         return None
     return {index: sympy.expand(mean / K ** index[1]) for index, mean in zip(indices, means, strict=True)}

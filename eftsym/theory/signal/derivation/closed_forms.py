@@ -44,7 +44,7 @@ def means_at_variance(
     """
     variance = symbol if asked is None else asked
     if asked is None or formula.parameters:
-        closed = closed_means(formula.expression, variance, integrands)
+        closed = closed_means(formula.expression, variance, integrands, may_assume=True)
         if closed is not None:
             return closed, variance, None
     expression = with_values(formula, "no rule gives these means in closed form, so they are computed as numbers")

@@ -72,7 +72,10 @@ def differentiate(node: sympy.Expr) -> sympy.Expr:
         )
     if node.is_Pow:
         base, exponent = node.args
-        through_base = sympy.Mul(exponent, base ** (exponent - 1), differentiate(base))
+        inner = differentiate(base)
+        through_base = sympy.Mul(exponent, base ** (exponent - 1), inner)
+        if exponent.is_positive and (exponent - 1).is_negative and inner.has(Operation):
+            through_base = op.select(op.equal(inner, 0), 0, through_base)  # Where the base rests at 0, this is ∞ · 0.
         return through_base + node * sympy.log(base) * differentiate(exponent) if exponent.has(x) else through_base
     (argument,) = node.args
     # SymPy's 1 − tanh² has no digits left in the tails.

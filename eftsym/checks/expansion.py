@@ -129,8 +129,7 @@ class ExpansionExperiment:
 
     def _check_one_step(self, names: list[str], findings: Findings) -> None:
         samples = self._sample(1, 1, _FIRST_NETWORKS, 0)
-        for name in filter(samples.__contains__, names):
-            self._add(findings, f"one step: {_row(name)}", name, 1, estimate(samples[name]))
+        self._compare({name: estimate(samples[name]) for name in names if name in samples}, 1, "one step: {}", findings)
 
     def _check_depth(self, names: list[str], findings: Findings) -> None:
         """The narrowest width is the size of the terms in 1/n, relative to the kernel and the NTK."""
@@ -143,9 +142,8 @@ class ExpansionExperiment:
         widths = [max(_NARROWEST, round(max(sizes))) * factor for factor in _WIDTH_FACTORS]
         networks = max(_FEWEST_NETWORKS, _NEURONS_IN_A_BATCH // widths[-1])
         samples = {width: self._sample(2, width, networks, stream) for stream, width in enumerate(widths, 1)}
-        for name in names:
-            found = twice_extrapolated({width: each[name] for width, each in samples.items()})
-            self._add(findings, f"depth: {_row(name)} at layer 2", name, 2, found)
+        found = {name: twice_extrapolated({width: samples[width][name] for width in widths}) for name in names}
+        self._compare(found, 2, "depth: {} at layer 2", findings)
         self._notes.append(
             f"The terms in 1/n at layer 2 are from {networks * self._design.networks:,} networks of each of the widths "
             f"{_listed(list(map(str, widths)))}."
@@ -163,13 +161,19 @@ class ExpansionExperiment:
             threads=self._design.threads,
         )
 
-    def _add(self, findings: Findings, row: str, name: str, layer: int, sampled: Estimate) -> None:
-        theory = self._theory(name, layer)
-        if not (theory.is_finite() and math.isfinite(sampled.mean + sampled.error)):
-            self._leave_out([name], layer, "an average is out of the reach of doubles")
-            return
-        size = 0.0 if name == _THIRD else float(self._tangents["ntk"][layer]) ** (1 if name == "shift" else 2)
-        findings.add(row, 0.0 if 0 in theory else float(theory), sampled, 2 * float(theory.rad()) + _ROUNDING * size)
+    def _compare(self, estimates: dict[str, Estimate], layer: int, row: str, findings: Findings) -> None:
+        """`row` is the name of a check, with {} for the statistic."""
+        lost = []
+        for name, sampled in estimates.items():
+            theory = self._theory(name, layer)
+            if not (theory.is_finite() and math.isfinite(sampled.mean + sampled.error)):
+                lost.append(name)
+                continue
+            size = 0.0 if name == _THIRD else float(self._tangents["ntk"][layer]) ** (1 if name == "shift" else 2)
+            value, error = 0.0 if 0 in theory else float(theory), 2 * float(theory.rad()) + _ROUNDING * size
+            findings.add(row.format(name if name == _THIRD else f"NTK's {name}"), value, sampled, error)
+        if lost:
+            self._leave_out(lost, layer, "an average is out of the reach of doubles")
 
     def _leave_out(self, names: list[str], layer: int, reason: str) -> list[str]:
         """What remains of them, which is nothing."""
@@ -196,10 +200,6 @@ def _ratio(high: arb, low: arb) -> float:
     if not (high.is_finite() and low.is_finite()):
         return math.inf
     return abs(float(high.mid() / low.mid())) if low > 0 else 0.0
-
-
-def _row(name: str) -> str:
-    return name if name == _THIRD else f"NTK's {name}"
 
 
 def _listed(words: list[str]) -> str:

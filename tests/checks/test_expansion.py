@@ -99,6 +99,7 @@ def test_a_series_that_narrow_networks_leave_raises_no_alarm(formula):
         ("sign(x)", {}, 0, "the third cumulant, because σ² hardly varies"),
         ("floor(x)", {}, 2, "A, B, D, F and shift, because the NTK is infinite"),
         ("abs(x)^0.7", {}, 2, "a mean of σ′⁴ diverges"),
+        ("sqrt(relu(x))", {}, 2, "the NTK is infinite"),
         ("exp(x)", {}, 0, "neurons too rare"),
         ("exp(x^2/10)", {}, 0, "the moments diverge"),
         ("exp(x/4)", {}, 5, "diverge at a finite width"),
@@ -124,3 +125,9 @@ def test_a_parabola_is_extrapolated_exactly_and_a_cubic_within_its_error(narrowe
     assert found([*terms[1:], 1]).mean == pytest.approx(1)
     cubic = found([*terms, 1])
     assert abs(cubic.mean - 1) < 2 * cubic.error
+
+
+def test_a_mild_cusp_beside_a_flat_piece_has_every_row():
+    result = eftsym.verify("relu(x)^0.95", **SMALL)
+    assert result.passed
+    assert sum("NTK" in check.name for check in result.checks) == 4 + 9

@@ -9,8 +9,8 @@ from eftsym.cli.options import Cb, Cw, Depth, Json, Network, Seed, Set, Threads
 from eftsym.cli.output import answered, show
 
 _NAME_HELP = (
-    "spectral-table-1 to -4, spectral-figure-1 or -2, operator-figure-1 to -3, operator-ablations, an erratum, "
-    "or a group: spectral, operator, items, errata. All by default."
+    "spectral-table-1 to -4, spectral-figure-1 or -2, operator-figure-1 to -3, operator-ablations, an open problem, "
+    "an erratum, or a group: spectral, operator, items, problems, errata. All by default."
 )
 
 
@@ -40,7 +40,7 @@ def reproduce(
     threads: Threads = None,
     json: Json = False,
 ) -> None:
-    """Recompute the two papers' tables, figures and errata."""
+    """Recompute the two papers' tables, figures, open problems and errata."""
     result = answered(eftsym.reproduce, locals())
     show(result, json)
     raise Exit(0 if result.passed else 1)

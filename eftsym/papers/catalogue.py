@@ -7,7 +7,18 @@ from typing import TypeVar
 
 from eftsym.core.errors import InputError
 from eftsym.papers import operator_errata, operator_figures, spectral_errata, spectral_figures, spectral_tables
-from eftsym.papers.exhibit import Erratum, Item
+from eftsym.papers.exhibit import Erratum, Item, Problem
+from eftsym.papers.problems import (
+    activations,
+    architectures,
+    correlations,
+    depth_width,
+    geometry,
+    high_dimension,
+    initialization,
+    limit_law,
+    training,
+)
 
 PAPERS = {
     "spectral": "Spectral Complexity of Deep Neural Networks",
@@ -39,23 +50,28 @@ ITEMS = _of_paper(
     Item("ablations", "Appendix H: ablations", operator_figures.ablations),
 )
 
+PROBLEMS = _of_paper(
+    "spectral", geometry.PROBLEM, depth_width.PROBLEM, architectures.PROBLEM, limit_law.PROBLEM, high_dimension.PROBLEM
+) + _of_paper("operator", initialization.PROBLEM, activations.PROBLEM, training.PROBLEM, correlations.PROBLEM)
+
 ERRATA = _of_paper("spectral", *spectral_errata.ERRATA) + _of_paper("operator", *operator_errata.ERRATA)
 
 
 def _groups(entry: Item) -> set[str]:
-    return {entry.name, "all", entry.name.split("-")[0], "errata" if isinstance(entry, Erratum) else "items"}
+    kinds = ["errata"] if isinstance(entry, Erratum) else ["items", *["problems"] * isinstance(entry, Problem)]
+    return {entry.name, "all", entry.name.split("-")[0], *kinds}
 
 
 def chosen(names: Sequence[str]) -> list[Item]:
     """The entries that the names or groups stand for, in the catalogue's order. No name stands for all."""
-    entries, wanted = [*ITEMS, *ERRATA], {str(name).strip().lower() for name in names} or {"all"}
+    entries, wanted = [*ITEMS, *PROBLEMS, *ERRATA], {str(name).strip().lower() for name in names} or {"all"}
     known = sorted(set().union(*map(_groups, entries)))
     for name in sorted(wanted.difference(known)):
         near = [each for each in known if name and each.endswith(name)] or get_close_matches(name, known, 2)
         guess = f" Did you mean {' or '.join(near[:2])}?" if near else ""
         raise InputError(
             "unknown-name",
-            f'there is nothing named "{name[:60]}" to reproduce.{guess} The groups are all, items, errata, '
+            f'there is nothing named "{name[:60]}" to reproduce.{guess} The groups are all, items, problems, errata, '
             f"{', '.join(PAPERS)}, and the names are {', '.join(entry.name for entry in entries)}",
         )
     return [entry for entry in entries if _groups(entry) & wanted]

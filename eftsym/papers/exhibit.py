@@ -1,4 +1,4 @@
-"""One table, figure or erratum: what it is, and what recomputing it gives."""
+"""One table, figure, open problem or erratum: what it is, and what recomputing it gives."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -26,7 +26,7 @@ class Drawing:
 
 @dataclass(frozen=True)
 class Exhibit:
-    """`confirmed` says whether the evidence bears an erratum out, and is None for a table or figure."""
+    """`confirmed` says whether the evidence bears an erratum or an answer out, and is None for a table or figure."""
 
     summary: str
     parts: Sequence[Block | Drawing]
@@ -44,3 +44,12 @@ class Item:
 class Erratum(Item):
     printed: str
     corrected: str
+
+
+@dataclass(frozen=True)
+class Problem(Item):
+    """A question that a paper ends on, eftsym's answer, and what that leaves open."""
+
+    question: str
+    answer: str
+    remains: str

@@ -1,6 +1,7 @@
 """A one-dimensional Fourier neural operator, given alike to `fno` and to the sampler."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -10,19 +11,20 @@ from eftsym.codegen.binade_fit import Doubles
 from eftsym.ensemble.operator import Ensemble, Quantity
 from eftsym.ensemble.operator_layers import Architecture
 from eftsym.papers.exhibit import Run
-from eftsym.render.results.fno import OperatorLayer
+from eftsym.render.results.fno import OperatorLayer, OperatorTheory
 from eftsym.runtime.activations import compiled_activation
 from eftsym.theory.signal.grid import Grid
 
 
 @dataclass(frozen=True, eq=False)
 class FourierStack:
-    """`cr` is C_R and `start` is K⁰, for f = 0…N/2; `residual` is γ."""
+    """`cr` is C_R and `start` is K⁰, for f = 0…N/2; `residual` is γ, and `cb` is C_b."""
 
     activation: str
     cr: Doubles
     start: Doubles
     residual: float = 0.0
+    cb: float = 0.0
 
     @property
     def grid(self) -> Grid:
@@ -34,6 +36,10 @@ class FourierStack:
 
     def theory(self, depth: int, width: int | None = None) -> tuple[OperatorLayer, ...]:
         """With a `width`, the layers have the published series too."""
+        return self.analysed(depth, as_published=width is not None, width=width).layers
+
+    def analysed(self, depth: int, **options: Any) -> OperatorTheory:
+        """With further `options` of `fno`."""
         return fno(
             self.activation,
             grid=self.grid.shape,
@@ -42,9 +48,9 @@ class FourierStack:
             cr=self.cr,
             residual=self.residual,
             input=self.start,
-            as_published=width is not None,
-            width=width,
-        ).layers
+            cb=self.cb,
+            **options,
+        )
 
     def sample(
         self, depth: int, width: int, networks: int, run: Run, *, tangents: bool = False, stream: int = 0
@@ -53,7 +59,7 @@ class FourierStack:
         activation = read_activation(self.activation)[1]
         ensemble = Ensemble(
             compiled_activation(activation),
-            Architecture(self.grid.shape, self.cr, residual=self.residual),
+            Architecture(self.grid.shape, self.cr, cb=self.cb, residual=self.residual),
             self.start,
         )
         return ensemble.sample(

@@ -1,4 +1,4 @@
-"""`reproduce`: the two papers' tables, figures and errata. It stands above `api`, whose commands it runs."""
+"""`reproduce`: the two papers' tables, figures, open problems and errata. It runs the commands of `api`."""
 
 from collections.abc import Sequence
 
@@ -21,7 +21,7 @@ def reproduce(
     seed: int = 0,
     threads: int | None = None,
 ) -> Reproduction:
-    """Recompute the named tables, figures and errata, or all of them, into the folder `output`.
+    """Recompute the named tables, figures, open problems and errata, or all of them, into the folder `output`.
 
     >>> from tempfile import TemporaryDirectory
     >>> with TemporaryDirectory() as folder:
@@ -40,13 +40,13 @@ def reproduce(
             with writing(folder / file) as stream:
                 stream.write(contents)
     write_text(folder / _INDEX, pages.index(sheets, run))
-    errata = tuple(sheet.record for item, sheet in zip(items, sheets, strict=True) if isinstance(item, Erratum))
+    errata = tuple(sheet.record for sheet in sheets if isinstance(sheet.item, Erratum))
     return Reproduction(
         output=str(folder),
         index=_INDEX,
         items=tuple(sheet.record for sheet in sheets if sheet.record not in errata),
         errata=errata,
-        passed=all(each.confirmed for each in errata),
+        passed=all(sheet.record.confirmed is not False for sheet in sheets),
         quick=run.quick,
         seed=run.seed,
     )

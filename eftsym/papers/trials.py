@@ -49,7 +49,8 @@ def with_error(sampled: Estimate) -> str:
     if not sampled.error or not sampled.mean:
         return f"{sampled.mean:.6g} ± {sampled.error:.2g}"
     digits = 2 + math.floor(math.log10(abs(sampled.mean))) - math.floor(math.log10(sampled.error))
-    return f"{sampled.mean:#.{max(digits, 1)}g} ± {sampled.error:#.2g}"
+    shown = f"{sampled.mean:#.{max(digits, 1)}g}", f"{sampled.error:#.2g}"
+    return " ± ".join(each.removesuffix(".") for each in shown)
 
 
 def judged(setting: str, trials: Sequence[Trial], *more: Block) -> Exhibit:

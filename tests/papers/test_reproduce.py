@@ -33,7 +33,7 @@ def table(result, name):
 def test_the_folder_holds_what_the_result_and_the_page_name(result):
     folder, entries = Path(result.output), json.loads(json.dumps(result.to_dict(), allow_nan=False))
     files = [file for entry in entries["items"] + entries["errata"] for file in entry["files"]]
-    assert (len(entries["items"]), len(entries["errata"])) == (10, 23)
+    assert (len(entries["items"]), len(entries["errata"])) == (19, 23)
     assert all(entry["files"] and entry["summary"] for entry in entries["items"] + entries["errata"])
     assert sorted(path.name for path in folder.iterdir()) == sorted([*files, "index.html"])
     page = (folder / "index.html").read_text(encoding="utf-8")
@@ -44,6 +44,33 @@ def test_the_folder_holds_what_the_result_and_the_page_name(result):
 def test_every_erratum_is_borne_out(result):
     assert [each.name for each in result.errata if not each.confirmed] == []
     assert result.passed
+
+
+def test_every_answer_is_borne_out_and_says_what_stays_open(result):
+    assert {each.name: each.confirmed for each in result.items if each.confirmed is not None} == {
+        problem.name: True for problem in catalogue.PROBLEMS
+    }
+    page = (Path(result.output) / "index.html").read_text(encoding="utf-8")
+    assert page.count("What stays open: ") == 9
+    assert "bears out 9 of 9 answers" in page
+    assert "bears out 23 of 23 errata" in page
+
+
+@pytest.mark.parametrize("name", [each.name for each in catalogue.PROBLEMS if not re.search("limit|high", each.name)])
+def test_sampled_evidence_meets_its_theory_and_would_refuse_one_that_is_a_quarter_off(result, name):
+    rows = [[float(row[key]) for key in ("theory", "evidence", "s.e.")] for row in table(result, name)]
+    theory, sampled, error = np.transpose([row for row in rows if row[2]])
+    assert np.sqrt(np.mean(((sampled - theory) / error) ** 2)) < 1.6
+    assert all(np.max(abs(sampled - factor * theory) / error) > 6 for factor in (0.75, 1.25))
+
+
+@pytest.mark.parametrize("name", ["spectral-limit-law", "spectral-high-dimension"])
+def test_the_last_curve_of_each_panel_lies_on_the_limit(result, name):
+    rows = table(result, name)
+    last = {row["panel"]: row["curve"] for row in rows}
+    ratios = [float(row["evidence"]) / float(row["theory"]) for row in rows if row["curve"] == last[row["panel"]]]
+    assert len(last) == 3
+    assert ratios == pytest.approx([1] * len(ratios), abs=0.03)
 
 
 def test_table_2_differs_in_three_rows(result):
@@ -140,7 +167,9 @@ def test_the_command_takes_several_names(tmp_path):
     assert ([each["name"] for each in answer["errata"]], answer["items"]) == (names, [])
 
 
-@pytest.mark.parametrize(("page", "entries"), [("errata.md", catalogue.ERRATA), ("reproduce.md", catalogue.ITEMS)])
+@pytest.mark.parametrize(
+    ("page", "entries"), [("errata.md", catalogue.ERRATA), ("reproduce.md", catalogue.ITEMS + catalogue.PROBLEMS)]
+)
 def test_the_docs_list_every_name(page, entries):
     text = (DOCS / page).read_text(encoding="utf-8")
     assert set(re.findall(r"`((?:spectral|operator)-[\w-]+)` \|", text)) == {entry.name for entry in entries}

@@ -5,10 +5,12 @@ from dataclasses import dataclass, field
 from eftsym.render.report import Block, Heading
 from eftsym.render.results.result import OPTIONAL, Result
 
+_VERDICTS = {None: "", True: ", confirmed", False: ", NOT confirmed"}
+
 
 @dataclass(frozen=True)
 class Reproduced:
-    """`files` are relative to the folder. Only an erratum has `confirmed`: whether its evidence bears it out."""
+    """`files` are relative to the folder. Errata and open problems have `confirmed`: the evidence's verdict."""
 
     name: str
     title: str
@@ -19,7 +21,7 @@ class Reproduced:
 
 @dataclass(frozen=True, eq=False)
 class Reproduction(Result):
-    """`passed` is true when every erratum that was asked for is confirmed."""
+    """`passed` is true when every erratum and every answer to an open problem that was asked for is confirmed."""
 
     output: str
     index: str
@@ -30,8 +32,13 @@ class Reproduction(Result):
     seed: int
 
     def _report(self) -> list[Block]:
-        blocks: list[Block] = [Heading("Tables and figures")] if self.items else []
-        blocks += [f"{each.name}: {each.summary}" for each in self.items]
-        blocks += [Heading("Errata")] if self.errata else []
-        blocks += [f"{each.name}, {'' if each.confirmed else 'NOT '}confirmed: {each.summary}" for each in self.errata]
+        groups = {
+            "Tables and figures": [each for each in self.items if each.confirmed is None],
+            "The papers' open problems": [each for each in self.items if each.confirmed is not None],
+            "Errata": list(self.errata),
+        }
+        blocks: list[Block] = []
+        for heading, entries in groups.items():
+            lines = [f"{each.name}{_VERDICTS[each.confirmed]}: {each.summary}" for each in entries]
+            blocks += [Heading(heading), *lines] if lines else []
         return [*blocks, f"Wrote {self.index} and the files that it names in {self.output}."]

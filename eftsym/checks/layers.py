@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property, lru_cache, partial
 
 import sympy
+from flint import arb
 
 from eftsym.activation.activation import Activation, analyse
 from eftsym.checks.dense import MOST_EXPANSION, MOST_SKEW, SECANT_NOISE, SMALLEST_GAP
@@ -19,6 +20,7 @@ from eftsym.core import limits
 from eftsym.core.errors import InputError, UndecidedError
 from eftsym.core.progress import report
 from eftsym.core.vocabulary import x
+from eftsym.gaussian.dual import dual_of
 from eftsym.network.description import Network, stack_by_layer
 from eftsym.network.model import Model
 from eftsym.symbolic import stack
@@ -31,6 +33,7 @@ DEPTH_CORRELATION = 0.5
 REPEATS = 4
 """The variance of a variance needs this many times the networks."""
 
+_FEWEST_CARRIERS = 50
 _VERTEX_WIDTH, _VERTEX_REPEATS = 64, 32
 _RANGE = 1e100
 _SCALE_DIGITS = 10
@@ -69,6 +72,12 @@ class Neuron:
 
     def shows_means(self, neurons: int) -> bool:
         return max(self.values.skewness, self.slopes.skewness) <= MOST_SKEW * math.sqrt(neurons)
+
+    def hides_slope(self, neurons: int) -> bool:
+        """Whether a few neurons near 0 carry E σ′². It then falls with the variance, and reweighting is no help."""
+        moments = dual_of(self.activation).power_means({(0, 1): 1, (0, 2): 0}).moments(arb(1))
+        (second, rate), [fourth] = moments[0, 1], moments[0, 2]
+        return bool(fourth.is_finite() and rate < 0 and neurons * second * second < _FEWEST_CARRIERS * fourth)
 
     def shows_vertex(self, neurons: int) -> bool:
         return self.values.variance > 0 and self.squares.skewness <= MOST_SKEW * math.sqrt(neurons)
@@ -147,6 +156,9 @@ class LayerExperiment:
         def theory(model: Model) -> Doubles:
             return predicted(model, UNIT_INPUTS, ntk=True)[1][0, :, 0, 0]
 
+        if self._is_heavy_tailed and self._neuron(0).hides_slope(WIDENING * self.design.width * self.design.networks):
+            self._findings.notes.append("The NTK is not checked: σ′ matters only in a range too narrow to be sampled.")
+            return
         reweighted = partial(self._sample.reweighted_ntk, *self._standardised()) if self._is_heavy_tailed else None
         depth = 0 if reweighted else len(self._findings.curves.get("variance", ()))
         StackNTK(self.activation, networks, theory, self.design).check(self._findings, depth, reweighted)

@@ -50,3 +50,9 @@ def test_heavy_tails_are_admitted():
 def test_a_claim_needs_unit_variance():
     with pytest.raises(eftsym.InputError, match="unit variance"):
         eftsym.verify("tanh", cw=2, claim="sparse")
+
+
+def test_a_slope_too_narrow_to_be_sampled_raises_no_false_alarm():
+    result = eftsym.verify("tanh", variance=1e12, depth=1, samples=100)
+    assert result.passed
+    assert any("too narrow" in note for note in result.notes)

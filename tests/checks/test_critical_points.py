@@ -6,28 +6,18 @@ import numpy as np
 import pytest
 
 import eftsym
+from eftsym.checks.critical_points import count_critical_points
 
 
 def geometry(formula, depth, **options):
     return eftsym.field(formula, depth=depth, rows=8, levels=[0], **options).geometry
 
 
-def counted(values):
-    """Saddles and extrema, by how the gradient turns around each cell: away from the poles, scaled to the sphere."""
-    rows, margin = len(values), len(values) // 8
-    gradient = np.gradient(values, axis=0) + 0.5j * (np.roll(values, -1, axis=1) - np.roll(values, 1, axis=1))
-    west = gradient[margin : rows - margin]
-    east = np.roll(west, -1, axis=1)
-    corners = [west[:-1], west[1:], east[1:], east[:-1]]
-    turns = np.rint(sum(np.angle(corners[k] / corners[k - 1]) for k in range(4)) / (2 * math.pi))
-    return np.array([(turns < 0).sum(), (turns > 0).sum()]) / math.cos(math.pi * (margin + 0.5) / rows)
-
-
 @pytest.mark.parametrize(("formula", "depth", "bias"), [("x^2", 5, 0), ("sin(2*x)", 2, 0.2), ("cos(x)", 3, 0)])
 def test_the_numbers_are_those_of_many_draws(formula, depth, bias):
     mean = geometry(formula, depth, bias=bias)
     draws = (eftsym.field(formula, depth=depth, bias=bias, rows=160, seed=seed, threads=1) for seed in range(120))
-    counts = np.array([counted(each.variation) for each in draws])
+    counts = np.array([count_critical_points(each.variation) for each in draws])
     expected = np.array([float(mean.saddles), float(mean.maxima) + float(mean.minima)])
     errors = counts.std(axis=0) / math.sqrt(len(counts))
     assert (np.abs(counts.mean(axis=0) - expected) < 3.5 * errors).all()

@@ -46,12 +46,12 @@ def read_variance(source: Constant, flag: str) -> sympy.Expr:
     return _checked(read_number(source, flag), flag)
 
 
-def _per_layer(source: PerLayer, flag: str, layers: int) -> tuple[sympy.Expr, ...]:
+def _per_layer(source: PerLayer, flag: str, layers: int, more: str = "") -> tuple[sympy.Expr, ...]:
     values = tuple(_checked(value, flag) for value in read_numbers(source, flag))
     if len(values) not in (1, layers):
         raise InputError(
             "layer-count",
-            f"{named(flag)} takes one value, or one for each of the {layers:,} layers; got {len(values):,}",
+            f"{named(flag)} takes one value, or one for each of the {layers:,} layers{more}; got {len(values):,}",
         )
     return values * layers if len(values) == 1 else values
 
@@ -75,7 +75,8 @@ def read_steps(cw: PerLayer, cb: PerLayer, depth: int) -> LayerVariances:
 
 def per_step(source: PerLayer, flag: str, depth: int) -> tuple[sympy.Expr, ...]:
     values = read_numbers(source, flag)
-    return _per_layer(values[1:] if len(values) == depth + 1 > 1 else values, flag, max(depth, 1))
+    own = values[1:] if len(values) == depth + 1 > 1 else values
+    return _per_layer(own, flag, max(depth, 1), ", and may have one for layer 0 before those" * (depth > 0))
 
 
 def as_given(values: tuple[sympy.Expr, ...]) -> float | tuple[float, ...]:

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from fractions import Fraction
 
 import numpy as np
@@ -175,8 +176,8 @@ def test_the_printed_recursion_takes_one_layer_to_the_next(formula, variance):
 
 def test_derive_leaves_out_what_diverges_and_refuses_a_high_order():
     page = derive("cumulants", "exp(x^2/10)")
-    assert "cumulant_2_2" in list(page) and "cumulant_3_2" not in list(page)
-    assert "E σ^6 diverges, so the expansion fails at the order 1/n^2" in page.notes[-1]
+    assert "cumulant_2_1" in list(page) and not {"cumulant_3_2", "cumulant_2_2"} & set(page)
+    assert re.search(r"E σ(\^6|⁶) diverges, so the expansion fails at the order 1/n(\^2|²)", page.notes[-1])
     assert "ntk" not in list(derive("ntk", "a*sign(x)"))
     with pytest.raises(InputError, match="from 1 to 6"):
         derive("cumulants", order=7)
@@ -186,3 +187,17 @@ def test_a_case_of_the_parameters_is_stated():
     page, a = derive("cumulants", "max(x, a*x)"), sympy.Symbol("a")
     assert page.assumptions == ["a < 1"]
     assert sympy.expand(page["moment_4_0"] - 3 * (1 + a**4) * sympy.Symbol("K") ** 2 / 2) == 0
+
+
+def test_the_derivatives_of_long_closed_forms_are_formulas_too():
+    closed, numbers = derive("cumulants", "elu"), derive("cumulants", "elu", variance=3)
+    for name in ("c_1_4", "c_2_2", "c_3_0"):
+        assert float(closed[name].subs("K", 3).evalf(30)) == pytest.approx(float(numbers[name]), rel=1e-15)
+
+
+def test_a_variance_at_which_a_moment_diverges_is_named_as_the_cause():
+    with pytest.raises(eftsym.UndecidedError, match="E σ⁴ diverges"):
+        derive("vertex", "exp(x^2/10)", variance=2)
+    with pytest.raises(InputError, match="E σ² diverges"):
+        derive("cumulants", "exp(x^2/10)", variance=3)
+    assert not {"vertex", "variance_shift", "shift", "F"} & set(derive("ntk", "exp(x^2/5)"))

@@ -56,7 +56,8 @@ def wick(request: Request) -> Page:
 
 def vertex(request: Request) -> Page:
     sentence = (
-        "In a dense network of width $n$, the vertex $V = V^l$ is $n$ times the variance of $K = K^l$, and $V^0 = 0$."
+        "In a dense network of width $n$, the variance $K̂$ of layer $l$ is random, and tends to $K$. The vertex"
+        " $V = V^l$ is $n Var K̂$, and $V^0 = 0$."
         " Means are over a centred Gaussian $z$ of variance $K$. Where they are finite, to leading order in $1/n$:"
     )
     if request.formula:
@@ -102,7 +103,5 @@ def _particular(request: Request, sentence: str) -> list[Section]:
     values, variance, means = vertex_step(formula, request.variance, request.digits)
     labels = {"vertex": "V^{l+1}", "chi_parallel": "χ_∥", "second_moment": "𝔼 σ²", "fourth_moment": "𝔼 σ⁴"}
     equations = map(Equation, labels, labels.values(), values)
-    sections = [*assumed(formula), Section(sentence, [evaluated(equation, means) for equation in equations])]
-    if variance != K:
-        sections.append(Section("These hold at one variance:", [Equation("", "K", variance)]))
-    return sections
+    fixed = [Section("The numbers on this page hold at one variance:", [Equation("", "K", variance)])] * (variance != K)
+    return [*assumed(formula), *fixed, Section(sentence, [evaluated(equation, means) for equation in equations])]

@@ -144,15 +144,18 @@ def _averages(found: Particular) -> Iterator[Section]:
                 Equation(each.symbol.name, _markup(each), form.xreplace(given), shown=form.xreplace(shown))
                 for each, form in forms.items()
             ],
+            details=[Equation(each.symbol.name, _markup(each), form) for each, form in found.derivatives.items()],
         )
 
 
 def _divergence(found: Particular) -> Iterator[Section]:
     if found.diverging:
-        lowest = min((each[:2] for each in found.diverging), key=sum)
-        order = sum(lowest) - 1
+        order = min(sum(each[:2]) for each in found.diverging) - 1
+        lowest = sorted({each[:2] for each in found.diverging if sum(each[:2]) == order + 1}, reverse=True)
+        *others, last = (f"${_moment(index)}$" for index in lowest)
+        means = f"{', '.join(others)} and {last} diverge" if others else f"{last} diverges"
         effect = f"the expansion fails at the order ${_order(order)}$" if order else "the NTK is infinite"
-        yield Section(f"Here ${_moment(lowest)}$ diverges, so {effect}. The formulas that hold it are left out.")
+        yield Section(f"Here {means}, so {effect}. The formulas that are affected are left out.")
 
 
 def _moment(index: Index) -> str:

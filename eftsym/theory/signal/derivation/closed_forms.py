@@ -1,6 +1,8 @@
 """The formulas that `derive` gives for one activation: exact where the rules allow, and else certified."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import cache
 from math import factorial
 
 import sympy
@@ -8,7 +10,8 @@ from sympy import Expr, S
 
 from eftsym.activation.activation import Activation, analyse
 from eftsym.activation.reading import Formula
-from eftsym.core.errors import InputError
+from eftsym.certify.balls import ball
+from eftsym.core.errors import InputError, UndecidedError
 from eftsym.core.naming import arg, named
 from eftsym.core.vocabulary import SWITCHES, x
 from eftsym.gaussian.dual import Hermite, Means, closed_means, dual_of, scaled
@@ -18,6 +21,8 @@ from eftsym.symbolic.expectations import variance_rate
 from eftsym.symbolic.fractions import factored
 from eftsym.symbolic.rules import C_W
 from eftsym.symbolic.series import Series
+from eftsym.symbolic.sides import sample_values, split
+from eftsym.symbolic.terms import NoRule
 from eftsym.symbolic.tidying import tidy
 
 K, V = sympy.symbols("K V", positive=True)
@@ -29,6 +34,32 @@ def with_values(formula: Formula, reason: str) -> Expr:
         names = ", ".join(parameter.name for parameter in formula.parameters)
         raise InputError("missing-parameter", f"{reason}; give a value to {names} with {arg.set}")
     return formula.expression
+
+
+def diverges(formula: Formula, powers: tuple[int, ...], variance: Expr) -> bool:
+    """Whether E σ^(2a) σ′^(2b) does, at (a, b). Where that depends on a free parameter, it is not said to."""
+    expression = formula.expression
+    if formula.parameters:
+        if any(power.base.has(x) and power.exp.free_symbols for power in expression.atoms(sympy.Pow)):
+            return False
+        expression, variance = _at_sample(expression), S.Zero
+    return dual_of(analyse(expression)).diverges(powers, ball(variance))
+
+
+@cache
+def _at_sample(expression: Expr) -> Expr:
+    sample = sample_values(expression.free_symbols - {x})
+    with suppress(NoRule):
+        sample |= split(expression).sample
+    return expression.xreplace(sample)
+
+
+def in_numbers(formula: Formula, variance: Expr, digits: int) -> Means:
+    """For means that have no closed form."""
+    expression = with_values(formula, "no rule gives these means in closed form, so they are computed as numbers")
+    if diverges(formula, (1, 0), variance):
+        raise InputError("not-integrable", f"E σ² diverges at this variance; lower {arg.variance}")
+    return Means(scaled(expression, variance), digits)
 
 
 def means_at_variance(
@@ -47,9 +78,8 @@ def means_at_variance(
         closed = closed_means(formula.expression, variance, integrands, may_assume=True)
         if closed is not None:
             return closed, variance, None
-    expression = with_values(formula, "no rule gives these means in closed form, so they are computed as numbers")
     variance = S.One if asked is None else asked
-    means = Means(scaled(expression, variance), digits)
+    means = in_numbers(formula, variance, digits)
     return [means.mean(integrand) for integrand in integrands], variance, means
 
 
@@ -94,6 +124,9 @@ def vertex_step(formula: Formula, asked: Expr | None, digits: int) -> tuple[list
     """The next vertex, χ∥, E σ² and E σ⁴; and the rest of what `means_at_variance` gives."""
     integrands = [lambda sigma: sigma**2, lambda sigma: sigma**4, lambda sigma: (x * sigma) ** 2]
     (second, fourth, weighted), variance, means = means_at_variance(formula, asked, digits, K, integrands)
+    if means and diverges(formula, (2, 0), variance):
+        message = f"E σ⁴ diverges at the variance {variance}, so the vertex, of the order 1/n, is infinite"
+        raise UndecidedError("fourth-moment", message)
     chi = stack.chi_parallel(C_W, variance_rate(second, weighted, variance))
     recursion = stack.next_vertex(C_W, fourth - second**2, chi, V)
     noise, gain = (factored(tidy(part / C_W**2)) for part in (recursion.xreplace({V: 0}), recursion.diff(V)))

@@ -1,8 +1,7 @@
 """A recursion in 1/n for one activation: with its averages in closed form, or else with certified coefficients."""
 
 from collections import defaultdict
-from collections.abc import Collection
-from contextlib import suppress
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from functools import cache, partial
 from math import factorial
@@ -11,17 +10,14 @@ import sympy
 from flint import arb
 from sympy import Expr, S, Symbol
 
-from eftsym.activation.activation import analyse
 from eftsym.activation.reading import Formula
 from eftsym.certify.balls import ball, ball_scalar, bits_for, precision
 from eftsym.core.scalar import Scalar
 from eftsym.core.vocabulary import x
-from eftsym.gaussian.dual import Means, closed_means, dual_of, scaled
-from eftsym.symbolic.sides import sample_values, split
-from eftsym.symbolic.terms import NoRule
+from eftsym.gaussian.dual import Means, closed_means
 from eftsym.symbolic.width.kernel import Average, Recursion, variance_score
 from eftsym.symbolic.width.moments import Index, cumulants_from, within
-from eftsym.theory.signal.derivation.closed_forms import K, with_values
+from eftsym.theory.signal.derivation.closed_forms import K, diverges, in_numbers
 
 
 @dataclass(frozen=True)
@@ -36,6 +32,8 @@ class Particular:
     diverging: list[Average]
     moments: dict[Index, Expr] = field(default_factory=dict)
     """E σ^(2a) σ′^(2b) at (a, b), in closed form."""
+    derivatives: dict[Average, Expr] = field(default_factory=dict)
+    """Of the averages that stay symbols."""
     values: dict[Average, Scalar] = field(default_factory=dict)
     variance: Expr = K
 
@@ -43,16 +41,16 @@ class Particular:
 def particular(recursion: Recursion, formula: Formula, asked: Expr | None, digits: int) -> Particular:
     """In the symbol K, unless a variance is `asked` for or the rules find no closed form. It is then 1 by default."""
     variance = S.One if asked is None else asked
-    diverging = _diverging(formula, recursion.averages, variance)
-    lost = {each.symbol for each in diverging}
-    formulas = {name: each for name, each in recursion.formulas.items() if not lost & each.free_symbols}
+    diverging = [each for each in recursion.averages if diverges(formula, each[:2], variance)]
+    formulas, lost = dict(recursion.formulas), {each.symbol for each in diverging}
+    while spoilt := [name for name, each in formulas.items() if lost & each.free_symbols]:
+        formulas, lost = {name: each for name, each in formulas.items() if name not in spoilt}, {*spoilt}
     averages = sorted(set(recursion.averages) - set(diverging), key=lambda each: (each.slopes > 0, each))
     # Whether a tail outgrows the Gaussian depends on the variance, so such a verdict holds at one only.
-    is_general = diverging == _diverging(formula, recursion.averages, S.Zero)
+    is_general = all(diverges(formula, each[:2], S.Zero) for each in diverging)
     closed = _closed(formula, averages) if formula.parameters or (asked is None and is_general) else None
     if closed is None:
-        expression = with_values(formula, "no rule gives these means in closed form, so they are computed as numbers")
-        means = Means(scaled(expression, variance), digits)
+        means = in_numbers(formula, variance, digits)
         balls = _enclosed(means, averages, variance)
         with precision(4 * bits_for(digits)):
             known = {each.symbol: value for each, value in balls.items()}
@@ -62,7 +60,7 @@ def particular(recursion: Recursion, formula: Formula, asked: Expr | None, digit
     at = {K: K if asked is None else asked}
     moments = {index: form.xreplace(at) for index, form in closed.items()}
     if asked is None and any(form.atoms(sympy.Function) for form in closed.values()):
-        return Particular(formulas, diverging, moments=moments)
+        return Particular(formulas, diverging, moments, _derivatives(moments, averages))
     cumulant = cumulants_from(closed.__getitem__)
     given = {each.symbol: cumulant(each[:2]).diff(K, each.derivatives).xreplace(at) for each in averages}
     formulas = {name: sympy.expand(each.xreplace(given)) for name, each in formulas.items()}
@@ -76,20 +74,6 @@ def by_monomial(polynomial: Expr, constants: Collection[Symbol]) -> dict[Expr, E
         parts = sympy.sift(sympy.Mul.make_args(term), lambda part: part.free_symbols <= {*constants}, binary=True)
         factors[sympy.Mul(*parts[1])].append(sympy.Mul(*parts[0]))
     return {monomial: sympy.Add(*terms) for monomial, terms in factors.items()}
-
-
-def _diverging(formula: Formula, averages: list[Average], variance: Expr) -> list[Average]:
-    """Where that depends on a free parameter, none is said to."""
-    expression = formula.expression
-    if formula.parameters:
-        if any(power.base.has(x) and power.exp.free_symbols for power in expression.atoms(sympy.Pow)):
-            return []
-        sample, variance = sample_values(formula.parameters), S.Zero
-        with suppress(NoRule):
-            sample |= split(expression).sample
-        expression = expression.xreplace(sample)
-    dual = dual_of(analyse(expression))
-    return [each for each in averages if dual.diverges(each[:2], ball(variance))]
 
 
 def _power(index: Index, variance: Expr, weight: Expr, sigma: Expr) -> Expr:
@@ -106,19 +90,31 @@ def _closed(formula: Formula, averages: list[Average]) -> dict[Index, Expr] | No
     return {index: sympy.expand(mean / K ** index[1]) for index, mean in zip(indices, means, strict=True)}
 
 
-def _enclosed(means: Means, averages: list[Average], variance: Expr) -> dict[Average, arb]:
-    step = sympy.Dummy("step")
+def _differentiated(average: Average, moment: Callable[[Index, int], Expr]) -> Expr:
+    """From the moments' own derivatives, by multiplying their Taylor series."""
+    step, orders = sympy.Dummy("step"), range(average.derivatives + 1)
+    cumulant = cumulants_from(lambda index: sum(moment(index, j) * step**j / factorial(j) for j in orders))
+    return sympy.expand(cumulant(average[:2])).coeff(step, orders[-1]) * factorial(orders[-1])
 
+
+def _derivatives(moments: dict[Index, Expr], averages: list[Average]) -> dict[Average, Expr]:
+    forms: dict[Expr, Expr] = {}
+
+    @cache
+    def named(index: Index, order: int) -> Expr:
+        symbol = sympy.Dummy()
+        forms[symbol] = sympy.expand_mul(forms[named(index, order - 1)].diff(K)) if order else moments[index]
+        return symbol
+
+    return {each: _differentiated(each, named).xreplace(forms) for each in averages if each.derivatives}
+
+
+def _enclosed(means: Means, averages: list[Average], variance: Expr) -> dict[Average, arb]:
     @cache
     def moment(index: Index, order: int) -> Expr:
         return means.enclosed(partial(_power, index, variance, variance_score(order, variance)))
 
-    def differentiated(average: Average) -> Expr:
-        orders = range(average.derivatives + 1)
-        cumulant = cumulants_from(lambda index: sum(moment(index, j) * step**j / factorial(j) for j in orders))
-        return sympy.expand(cumulant(average[:2])).coeff(step, orders[-1]) * factorial(orders[-1])
-
-    formulas = {each: differentiated(each) for each in averages}  # All integrands first, for one pass of quadrature.
+    formulas = {each: _differentiated(each, moment) for each in averages}  # All first, for one pass of quadrature.
     return {each: means.enclosure(formula) for each, formula in formulas.items()}
 
 

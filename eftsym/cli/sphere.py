@@ -99,7 +99,7 @@ def field(
     activation: Act,
     depth: OptionalDepth = None,
     output: Annotated[
-        str | None, Option("-o", "--output", metavar="FILE", help="A picture (.png, .pdf, .svg) or a .npy.")
+        str | None, Option("-o", "--output", metavar="FILE", help="A picture (.png, .pdf, .svg, .eps) or a .npy.")
     ] = None,
     geometry: Annotated[
         bool, Option("--geometry", help="Add excursion sets and critical points; -o is then optional.")

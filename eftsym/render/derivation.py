@@ -105,6 +105,8 @@ class Page:
     title: str
     sections: list[Section]
     steps: list[Step]
+    correlation: sympy.Symbol | None = None
+    """The symbol of the formulas that lies between −1 and 1."""
 
     @property
     def formulas(self) -> list[Equation]:

@@ -5,6 +5,7 @@ import keyword
 from typing import Any
 
 import sympy
+from flint import arb
 from sympy import Expr
 from sympy.printing.precedence import PRECEDENCE
 from sympy.printing.pycode import PythonCodePrinter
@@ -15,19 +16,8 @@ from eftsym.render.markup import Marked, Typeset, math_text
 from eftsym.render.ordering import is_negative, is_root, ordered_terms, quotient_of
 
 _LONGEST_SUM = 200
-
-PHI2_SOURCE = '''def Phi2(h, k, r):
-    """P(X < h, Y < k) for standard normal X and Y of correlation r, with a small relative error in the tails too."""
-    # It is known at r = -1, and its derivative in r is the density. With r = -cos(2a), the tanh-sinh rule sums that.
-    low, high = min(h, k), max(h, k)
-    total = max(math.erfc(-low / math.sqrt(2)) - math.erfc(high / math.sqrt(2)), 0) / 2
-    end, step = math.acos(max(-1, min(-r, 1))) / 2, 1 / 256
-    for node in range(-840, 841) if end else ():
-        rise = math.exp(math.pi * math.sinh(node * step))
-        angle = end * rise / (1 + rise)
-        weight = step * end * math.cosh(node * step) * rise / (1 + rise) ** 2
-        total += weight * math.exp(-(((h + k) / math.sin(angle)) ** 2 + ((h - k) / math.cos(angle)) ** 2) / 8)
-    return total'''
+_PYTHON_NAMES = ("math", "abs", "min", "max", "float", "arb", "Phi2", "whole_power")
+_METHODS = {"sign": "sgn", "ceiling": "ceil", "factorial": "fac", "binomial": "bin", "loggamma": "lgamma"}
 
 
 class _Sums(StrPrinter):
@@ -127,11 +117,55 @@ class ExprPrinter(_Plain):
 
 
 class PythonPrinter(_Sums, PythonCodePrinter):
-    """For a module that imports only `math`, and holds `PHI2_SOURCE` if it needs it."""
-
-    def _print_Phi2(self, node: Expr) -> str:
-        return f"Phi2({', '.join(map(self._print, node.args))})"
+    """For a module that imports only `math`."""
 
     def _print_Symbol(self, symbol: sympy.Symbol) -> str:
         name = "".join(c if c.isascii() and (c.isalnum() or c == "_") else f"u{ord(c):04x}" for c in symbol.name)
-        return f"{name}_" if keyword.iskeyword(name) or name in ("math", "abs", "min", "max", "float", "Phi2") else name
+        return f"{name}_" if keyword.iskeyword(name) or name in _PYTHON_NAMES else name
+
+
+class BallPrinter(PythonPrinter):
+    """For symbols that hold Arb's balls. No constant is rounded to a float.
+
+    >>> print(BallPrinter().doprint(sympy.erfc(sympy.sqrt(sympy.Symbol("K"))) / 3))
+    (arb(1)/3)*K.sqrt().erfc()
+    """
+
+    def _ball(self, node: Expr) -> str:
+        text = self._print(node)
+        is_call = node.is_Symbol or node is sympy.pi or is_root(node) or isinstance(node, sympy.exp)
+        return text if is_call else f"arb({text})" if node.is_Integer else f"({text})"
+
+    def _print(self, node: Any, **settings: Any) -> str:
+        name = type(node).__name__
+        if isinstance(node, sympy.Function) and hasattr(arb, method := _METHODS.get(name, name)):
+            first, *others = node.args
+            return f"{self._ball(first)}.{method}({', '.join(map(self._print, others))})"
+        if isinstance(node, sympy.Max | sympy.Min):
+            first, *others = map(self._ball, node.args)
+            return first + "".join(f".{name.lower()}({each})" for each in others)
+        return super()._print(node, **settings)
+
+    def _print_Pow(self, power: Expr, rational: bool = False) -> str:
+        if abs(power.exp) is sympy.S.Half:
+            return f"{self._ball(power.base)}.{'sqrt' if power.exp > 0 else 'rsqrt'}()"
+        if power.exp.is_Integer and power.exp > 0 and not power.base.is_Symbol:  # ** fails on a ball around 0.
+            return f"whole_power({self._print(power.base)}, {power.exp})"
+        return f"{self._ball(power.base)}**{self.parenthesize(power.exp, PRECEDENCE['Pow'])}"
+
+    def _print_Rational(self, number: Expr) -> str:
+        return f"{'-' * (number.p < 0)}arb({abs(number.p)})/{number.q}"
+
+    _print_Half = _print_Rational
+
+    def _print_Float(self, number: Expr) -> str:
+        return f'{"-" * bool(number < 0)}arb("{abs(number)}")'
+
+    def _print_Pi(self, constant: Expr) -> str:
+        return "arb.pi()"
+
+    def _print_Exp1(self, constant: Expr) -> str:
+        return "arb(1).exp()"
+
+    def _print_Phi2(self, node: Expr) -> str:
+        return f"Phi2({', '.join(self._ball(each) if each.is_Integer else self._print(each) for each in node.args)})"

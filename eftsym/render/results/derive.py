@@ -16,6 +16,7 @@ from eftsym.render.latex import Printer
 from eftsym.render.polishing import polished
 from eftsym.render.python_module import as_python
 from eftsym.render.source_code import ExprPrinter
+from eftsym.symbolic.normal_tails import with_erfc
 
 
 @dataclass(frozen=True)
@@ -65,10 +66,10 @@ class Derivation:
 
     @cached_property
     def formulas(self) -> tuple[DerivedFormula, ...]:
-        printer = ExprPrinter()
+        text = ExprPrinter().doprint
         return tuple(
             DerivedFormula(
-                e.name, printer.doprint(e.expression), derivation.equation_latex(e, self._printer), e.kind, e.value
+                e.name, text(with_erfc(e.expression)), derivation.equation_latex(e, self._printer), e.kind, e.value
             )
             for e in self._shown.formulas
         )
@@ -93,7 +94,7 @@ class Derivation:
         return (equation.name for equation in self._page.formulas)
 
     def __getitem__(self, name: str) -> sympy.Expr:
-        expression = {equation.name: equation.expression for equation in self._page.formulas}[name]
+        expression = with_erfc({equation.name: equation.expression for equation in self._page.formulas}[name])
         return expression.xreplace({symbol: sympy.Symbol(symbol.name) for symbol in expression.free_symbols})
 
     def to_dict(self) -> dict[str, Any]:

@@ -50,7 +50,7 @@ def kernel(request: Request) -> Page:
         Section("At unit variance:", [_kappa(closed, request.bias), slope]),
         Section("Each formula has been checked against certified quadrature."),
     ]
-    return Page(_TITLE, sections, _rules_used(closed))
+    return Page(_TITLE, sections, _rules_used(closed), correlation=u)
 
 
 def _kappa(closed: PairKernel, bias: Expr) -> Equation:

@@ -15,7 +15,7 @@ from eftsym.numerics.ball_arrays import largest_error, number_array
 from eftsym.render.results.finite_width import KernelAtWidth, SpectrumAtWidth, WidthAccuracy, ntk_notes, validity
 from eftsym.runtime.backends import on_host
 from eftsym.theory.signal.finite_width import departure
-from eftsym.theory.signal.width_terms import TangentTerms, width_terms
+from eftsym.theory.signal.width_terms import TangentTerms, coinciding_slopes, width_terms
 from eftsym.theory.sphere.law import Law
 from eftsym.theory.sphere.network import CalibratedStack
 from eftsym.theory.sphere.width_law import corrected_masses, law_shifts
@@ -54,7 +54,11 @@ def kernel_at_width(
         deviation=np.sqrt(scatter),
         gap_ratio=1 + gap,
     )
-    return found if ntk is None or terms.ntk is None else _with_ntk(found, on_host(ntk).astype(float), terms.ntk)
+    if ntk is None or terms.ntk is None:
+        return found
+    if terms.ntk.infinite_power:
+        found = replace(found, _infinite_at=coinciding_slopes(activation, bias))
+    return _with_ntk(found, on_host(ntk).astype(float), terms.ntk)
 
 
 def _with_ntk(found: KernelAtWidth, limit: Array, terms: TangentTerms) -> KernelAtWidth:

@@ -10,7 +10,7 @@ from eftsym.activation.activation import Activation
 from eftsym.checks.statistics import Check
 from eftsym.numerics.arithmetic import DOUBLES, Array
 from eftsym.render.figure_text import activation_label, shortened, typeset
-from eftsym.render.figures import ACCEPTED, Figure, legend_below, new_figure
+from eftsym.render.figures import ACCEPTED, Figure, curve_style, legend_below, new_figure
 
 _RANGE = 4.0
 _POINTS = 400
@@ -33,7 +33,7 @@ def activations_figure(activations: Mapping[str, Activation]) -> Figure:
             low, high = max(float(piece.low), -_RANGE), min(float(piece.high), _RANGE)
             grid = np.linspace(low, high, _POINTS)[1:-1] if low < high else np.empty(0)
             for panel, formula in zip(panels, (piece.stable, piece.derivative), strict=True):
-                panel.plot(grid, DOUBLES.evaluator(formula)(grid), color=f"C{index}")
+                panel.plot(grid, DOUBLES.evaluator(formula)(grid), **curve_style(index))
     for panel, label in zip(panels, (r"$\sigma(x)$", r"$\sigma\prime(x)$"), strict=True):
         panel.set(xlabel="$x$", ylabel=label, xlim=(-_RANGE, _RANGE))
     _legend(figure, panels[0], list(activations))
@@ -43,9 +43,9 @@ def activations_figure(activations: Mapping[str, Activation]) -> Figure:
 def comparison_figure(depth: int, grid: Array, kernels: Mapping[str, Array], masses: Mapping[str, Array]) -> Figure:
     figure, (by_input, by_degree) = new_figure(f"After {depth} layers", 2)
     for index, (name, kernel) in enumerate(kernels.items()):
-        by_input.plot(grid, kernel, color=f"C{index}")
+        by_input.plot(grid, kernel, **curve_style(index))
         degrees = np.flatnonzero(masses[name])
-        by_degree.plot(degrees, masses[name][degrees], ".-", color=f"C{index}")
+        by_degree.plot(degrees, masses[name][degrees], **curve_style(index, has_markers=True))
     by_input.set(xlabel="input correlation $u$", ylabel=r"$\kappa_L(u)$")
     by_degree.set(xlabel=r"degree $\ell$ on $S^2$", ylabel=r"$P(X_L = \ell)$", yscale="log")
     _legend(figure, by_input, list(kernels))

@@ -1,6 +1,6 @@
 """Pictures of the calibrated dense network."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -15,21 +15,6 @@ if TYPE_CHECKING:
 
 _REGIME_COLOURS = {"low-disorder": "#d6e6f4", "sparse": "#dcefdc", "high-disorder": "#f9dcd8"}
 _PARAMETERS = {"cw": "weight variance $C_W$", "cb": "bias variance $C_b$", "bias": r"bias $\Gamma_b$"}
-
-
-def kernel_figure(title: str, grid: Array, curves: Mapping[int, Array], log_gaps: Mapping[float, Array]) -> Figure:
-    """κ_L(u) at several depths, and log10(1 − κ_l) by layer from several inputs."""
-    figure, (by_input, by_layer) = new_figure(title, 2)
-    by_input.plot([-1, 1], [-1, 1], color="0.7", linestyle=":")
-    for depth, values in curves.items():
-        by_input.plot(grid, values, label=f"$L = {depth}$")
-    by_input.set(xlabel="input correlation $u$", ylabel=r"$\kappa_L(u)$")
-    for u, logs in log_gaps.items():
-        by_layer.plot(logs, label=f"$u = {u:g}$", marker="." if len(logs) < 30 else None)
-    by_layer.set(xlabel="layer $l$", ylabel=r"$\log_{10}(1 - \kappa_l(u))$")
-    by_layer.xaxis.get_major_locator().set_params(integer=True)
-    legends_under(figure, by_input, by_layer)
-    return figure
 
 
 def phases_figure(title: str, name: str, curve: Array, edges: Sequence[float], regimes: Sequence[str]) -> Figure:

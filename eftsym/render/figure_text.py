@@ -26,6 +26,8 @@ _NOTATION = {
 }
 _ANY_NOTATION = re.compile("|".join(_NOTATION))
 _ROOTS = re.compile(r" \(√C_[Wb] = [^()]*\)")
+_FUNCTIONS = "operatorname|(?:arc)?(?:sin|cos|tan|cot|sec|csc)h?|exp|log|ln|max|min"
+_BEFORE_FUNCTION = re.compile(rf"(?<=[\w)}}|]) (?=\\(?:{_FUNCTIONS})\b)")
 _ACTIVATION, _NETWORK = "σ(x) = ", "in "
 
 
@@ -107,7 +109,7 @@ def _activation(text: str, room: float) -> str:
 def activation_label(text: str, room: float) -> str:
     """For a legend. `text` is a name, or a formula as it was typed."""
     name, formula = _name_and_formula(text)
-    label = name if text.isidentifier() else formula
+    label = (name or literal(text)) if text.isidentifier() else formula
     return label if label and _fits(label, room) else shortened(text, room)
 
 
@@ -118,8 +120,14 @@ def _name_and_formula(text: str) -> tuple[str | None, str | None]:
     if len(text) <= _LONGEST:
         with suppress(EftsymError), warnings.catch_warnings(action="ignore"):  # The first reading gave any warning.
             shown = printed(text, one_line=True)
-            return shown.name, f"${shown.equation}$"
+            says_name = shown.text == f"{shown.name}({shown.variable.text})"
+            return None if says_name else shown.name, f"${_spaced(shown.equation)}$"
     return None, None
+
+
+def _spaced(latex: str) -> str:
+    """Mathtext sets a factor against the name of a function, and bars against a letter, where TeX leaves room."""
+    return re.sub(r"\|(\w)\|", r"|\\,\1\\,|", _BEFORE_FUNCTION.sub(r"\\,", latex))
 
 
 def _fits(mathtext: str, room: float) -> bool:

@@ -28,7 +28,9 @@ ACCEPTED = "#e4f2e4"
 
 _MOST_ACROSS = 3
 _ROW_INCHES = {1: 2.5, 2: 2.4, 3: 2.1}
-_MARGIN, _AXIS_INCHES, _HANDLE_INCHES = 0.15, 0.35, 0.37
+_MARGIN, _AXIS_INCHES, _HANDLE_INCHES = 0.15, 0.35, 0.46
+_DASHES = "-", (0, (4, 1.5)), (0, (1, 1.2)), (0, (5, 1.2, 1, 1.2)), (0, (2.2, 2.8)), (0, (3, 1, 1, 1, 1, 1))
+_MARKERS = "osv^D<>"
 
 
 def with_plot(command: Callable[Parameters, Value]) -> Callable[Parameters, Value]:
@@ -73,6 +75,19 @@ def panel_grid(count: int, across: int, row_inches: float, **subplot: Any) -> tu
     return figure, [figure.add_subplot(grid[at], axes_class=Panel, **subplot) for at in range(count)]
 
 
+def curve_style(index: int, has_markers: bool = False) -> dict[str, Any]:
+    """The look of one among several curves. They differ in more than colour, so a print in grey tells them apart."""
+    marker = {"marker": _MARKERS[index % len(_MARKERS)], "markersize": 2.6, "markeredgewidth": 0} if has_markers else {}
+    return {"color": f"C{index}", "linestyle": _DASHES[index % len(_DASHES)], **marker}
+
+
+def powers_of_ten(panel: Any) -> None:
+    """Labels a vertical axis that holds decimal logarithms with the numbers that they stand for."""
+    from eftsym.render.power_ticks import show_powers  # Slow to load.
+
+    show_powers(panel.yaxis)
+
+
 def legend_below(figure: Figure, *panels: Any) -> None:
     """One legend for these panels, under the figure, where it can cover no curve."""
     entries: list[tuple[Any, str]] = []
@@ -87,17 +102,18 @@ def legend_below(figure: Figure, *panels: Any) -> None:
 
 
 def legends_under(figure: Figure, *panels: Any) -> None:
-    """A legend for each of these panels of one row, under the label of its axis."""
+    """A legend for each of these panels, under the label of its axis."""
     from matplotlib.transforms import ScaledTranslation  # Slow to load.
 
-    rows = [0]
+    lines: dict[int, int] = {}
     for panel in panels:
         if labels := panel.get_legend_handles_labels()[1]:
             columns = _legend_columns(labels, panel.room)
             lowered = panel.transAxes + ScaledTranslation(0, -_AXIS_INCHES, figure.dpi_scale_trans)
             panel.legend(loc="upper center", bbox_to_anchor=(0.5, 0), bbox_transform=lowered, ncols=columns)
-            rows.append(math.ceil(len(labels) / columns))
-    figure.add_lines(max(rows))
+            row = panel.get_subplotspec().rowspan.start
+            lines[row] = max(lines.get(row, 0), math.ceil(len(labels) / columns))
+    figure.add_lines(sum(lines.values()))
 
 
 def _legend_columns(labels: list[str], room: float) -> int:
@@ -127,6 +143,6 @@ def screen_width(figure: Figure) -> int:
     return round(figure.get_figwidth() * SCREEN_DOTS)
 
 
-def correlation_grid() -> NDArray[np.float64]:
+def correlation_grid(points: int = 201) -> NDArray[np.float64]:
     """Where a kernel is drawn: densest at ±1, where it is steepest."""
-    return -np.cos(np.linspace(0, np.pi, 201))
+    return np.sin(np.pi / 2 * np.linspace(-1, 1, points))

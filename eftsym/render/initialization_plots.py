@@ -9,40 +9,21 @@ from eftsym.checks.statistics import Check, Estimate
 from eftsym.numerics.arithmetic import Array
 from eftsym.render.figure_text import shortened, typeset
 from eftsym.render.figures import ACCEPTED, Figure, legend_below, new_figure
+from eftsym.render.wide_curves import FEW_POINTS, Curve, draw_curves
 
-_FEW_LAYERS, _FEW_NAMES = 40, 14
+_FEW_NAMES = 14
 _NAME_INCHES = 1.1
 
 
-def propagation_figure(title: str, log_variance: Array, chis: tuple[Array, Array], log_noise: Array) -> Figure:
-    """The logarithms are decimal, and `log_noise` is that of V/K²."""
-    figure, (variance, susceptibility, vertex) = new_figure(title, 3)
-    marker = "." if len(log_variance) <= _FEW_LAYERS else None
-    _plot_logarithms(variance, log_variance, "$K^l$", marker)
-    _plot_logarithms(vertex, log_noise, "$V^l/(K^l)^2$", marker)
-    for values, label, style in zip(chis, (r"$\chi_\parallel$", r"$\chi_\perp$"), ("-", "--"), strict=True):
-        suffix = " (infinite)" if np.isinf(values).all() else ""
-        susceptibility.plot(
-            np.where(np.abs(values) < 1e100, values, np.nan), style, marker=marker, label=label + suffix
-        )
-    susceptibility.axhline(1, color="0.5", linestyle=":")
-    legend_below(figure, susceptibility)
-    names = "Variance", "Susceptibilities", "Finite-width noise"
-    for panel, name in zip((variance, susceptibility, vertex), names, strict=True):
-        _by_layer(panel, name)
-    return figure
-
-
-def steps_figure(
-    title: str, names: Sequence[str], log_variance: Array, correlations: Array, log_gradient: Array
-) -> Figure:
-    """The logarithms are decimal. `correlations` has a row for two inputs, and one for two positions of an input."""
+def steps_figure(title: str, names: Sequence[str], variance: Curve, correlations: Array, gradient: Curve) -> Figure:
+    """`correlations` has a row for two inputs, and one for two positions of an input."""
     figure, panels = new_figure(title, 3)
-    marker, repetitions = "." if len(names) <= _FEW_LAYERS else None, [name.partition("#")[2] for name in names]
+    marker, repetitions = "." if len(names) <= FEW_POINTS else None, [name.partition("#")[2] for name in names]
     # Among many repetitions only the end of each is drawn, since the steps within would fill the panel with a zigzag.
     places = [at for at, own in enumerate(repetitions) if marker or not own or [own] != repetitions[at + 1 : at + 2]]
-    _plot_logarithms(panels[0], log_variance, "variance", marker, places)
-    _plot_logarithms(panels[2], log_gradient, "relative squared norm", marker, places)
+    for panel, name, curve in (panels[0], "variance", variance), (panels[2], "relative squared norm", gradient):
+        draw_curves(panel, np.array(places), {"": Curve(curve.signs[places], curve.logs[places])})
+        panel.set_ylabel(name)
     panels[1].plot(places, correlations[0, places], marker=marker, label="correlation of two inputs")
     if np.isfinite(correlations[1]).any():
         panels[1].plot(places, correlations[1, places], "--", marker=marker, label="of two positions of one input")
@@ -61,20 +42,11 @@ def _by_layer(panel: Any, title: str) -> None:
     panel.xaxis.get_major_locator().set_params(integer=True)
 
 
-def _plot_logarithms(panel: Any, logarithms: Array, name: str, marker: str | None, places: Any = slice(None)) -> None:
-    """As plain values, unless they span decades."""
-    known = logarithms[np.isfinite(logarithms)]
-    is_narrow = not len(known) or (np.ptp(known) < 2 and np.abs(known).max() < 100)
-    values = 10**logarithms if is_narrow else logarithms
-    panel.plot(np.arange(len(values))[places], values[places], marker=marker)
-    panel.set_ylabel(name if is_narrow else rf"$\log_{{10}}$ {name}")
-
-
 def shaping_figure(title: str, points: Array, original: Array, shaped: Array, is_rectifier: bool) -> Figure:
     label = "tailored leaky ReLU" if is_rectifier else r"$\gamma(\sigma(\alpha x + \beta) + \delta)$"
     figure, (panel,) = new_figure(title)
     panel.plot(points, points, ":", color="0.6", label="identity")
-    panel.plot(points, original, label=r"$\sigma(x)$")
+    panel.plot(points, original, "--", label=r"$\sigma(x)$")
     panel.plot(points, shaped, label=label)
     panel.set(xlabel="$x$", ylim=(1.5 * points[0], 1.5 * points[-1]))
     legend_below(figure, panel)

@@ -41,7 +41,7 @@ _STYLE: dict[Any, Any] = {
     "grid.color": "0.9",
     "grid.linewidth": 0.5,
     "legend.frameon": False,
-    "legend.handlelength": 1.6,
+    "legend.handlelength": 2.4,
     "legend.handletextpad": 0.5,
     "legend.labelspacing": 0.25,
     "legend.columnspacing": 1.2,

@@ -24,7 +24,7 @@ _CAUSES = {
 }
 _DIVERGENCES = {
     2: "E σ′² is infinite, so the NTK has no term in 1/n at u = 1, and none is given elsewhere.",
-    4: "E σ′⁴ is infinite, so the NTK has an infinite variance at u = 1, and no deviation is given.",
+    4: "E σ′⁴ is infinite, so the NTK has an infinite variance at u = 1, and no deviation is given elsewhere.",
 }
 
 
@@ -73,6 +73,8 @@ class KernelAtWidth(AtWidth):
     mean_ntk: Array | None = field(default=None, metadata=OPTIONAL)
     ntk_correction: Array | None = field(default=None, metadata=OPTIONAL)
     ntk_deviation: Array | None = field(default=None, metadata=OPTIONAL)
+    _infinite_at: tuple[float, ...] = field(default=(), repr=False)
+    """The correlations at which the NTK's variance is known to be infinite."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,8 +135,11 @@ def kernel_width_blocks(found: KernelAtWidth | None, labels: list[str]) -> list[
     columns = found.mean_kernel, found.correction, found.deviation, found.gap_ratio
     tangent: list[Block] = []
     if found.accuracy.ntk not in (None, "inf"):
+        deviation = found.ntk_deviation
+        if infinite := [repr(u) for u in found._infinite_at]:
+            deviation = np.array(["infinite" if label in infinite else "not given" for label in labels], dtype=object)
         tangent = [
-            table(("mean NTK", *scatter), found.mean_ntk, found.ntk_correction, found.ntk_deviation),
+            table(("mean NTK", *scatter), found.mean_ntk, found.ntk_correction, deviation),
             f"The {found.accuracy.kind} error of the NTK's terms in 1/n is {found.accuracy.ntk} of max(1, |NTK|).",
         ]
     return _blocks(found, table(("E K(x, y)", *scatter, "gap ratio"), *columns), tangent)
@@ -173,4 +178,6 @@ def _blocks(found: AtWidth, table: Table, more: Sequence[Block] = ()) -> list[Bl
 
 
 def _brief(entry: object) -> str:
+    if entry in ("infinite", "not given"):
+        return str(entry)
     return "unresolved" if entry is None or (isinstance(entry, float) and math.isnan(entry)) else brief(entry)

@@ -68,7 +68,7 @@ class LimitSpectrum(OfNetwork):
                 with suppress(UndecidedError):
                     curve.append((float(self._law(share)), share))
         marked = [(float(r), share) for r, share in zip(self.quantile, self._shares, strict=True)]
-        return saved(limit_law_figure(self._title(), curve, marked, isinstance(self._law, Law)), output)
+        return saved(limit_law_figure(self._title(), curve, marked, self.scale, isinstance(self._law, Law)), output)
 
     def _title(self) -> str:
         return f"{sphere_title(title_of(self), self.dim)}, depth → ∞"

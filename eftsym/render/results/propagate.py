@@ -13,12 +13,20 @@ from eftsym.numerics.arithmetic import Array
 from eftsym.render import passage_words
 from eftsym.render.earned import LISTED_ROWS, LOST, earned_cell, earned_digits, earned_entry, listed_layers, rounded_up
 from eftsym.render.figures import Figure, saved
-from eftsym.render.initialization_plots import propagation_figure, steps_figure
+from eftsym.render.initialization_plots import steps_figure
 from eftsym.render.phrases import layers_title, with_error
+from eftsym.render.propagation_plots import (
+    cumulants_panel,
+    jacobian_panel,
+    ntk_panels,
+    propagation_figure,
+    quantiles_panel,
+)
 from eftsym.render.report import Block, Heading, Table
 from eftsym.render.results.expansion import NtkStatistics
 from eftsym.render.results.large_depth import DepthWidth, JacobianSpectrum
 from eftsym.render.results.result import OPTIONAL, Result
+from eftsym.render.wide_curves import Curve
 from eftsym.theory.signal.fixed_points import FixedPoint
 from eftsym.theory.signal.passage.readings import Passage, Reading
 from eftsym.theory.signal.propagation import Flow
@@ -72,11 +80,18 @@ class Propagation(Result):
     _further: tuple[Block, ...] = field(default=(), repr=False)
 
     def plot(self, output: PathLike | None = None) -> Figure:
-        """The variance, χ∥ and χ⊥, and the vertex relative to the squared variance, by layer."""
-        variance, vertex = (np.array([_log10(state[column]) for state in self._flow.states]) for column in (0, 3))
+        """The variance, χ∥ and χ⊥, and V/K² by layer, and further panels for the options that were given."""
+        variance, vertex = (Curve.of(state[column] for state in self._flow.states) for column in (0, 3))
         parallel, perpendicular = (np.array([float(state[column]) for state in self._flow.states]) for column in (1, 2))
         title = layers_title(self.activation, self.cw, self.cb)
-        return saved(propagation_figure(title, variance, (parallel, perpendicular), vertex - 2 * variance), output)
+        further = [cumulants_panel(self.cumulants, variance)] if self.cumulants else []
+        if self.ntk is not None and self.ntk_statistics:
+            further += ntk_panels(self.ntk, self.ntk_statistics, variance)
+        if self.depth_width:
+            further.append(quantiles_panel(self.depth_width))
+        if self.jacobian:
+            further.append(jacobian_panel(self.jacobian))
+        return saved(propagation_figure(title, variance, (parallel, perpendicular), vertex, further), output)
 
     def _report(self) -> list[Block]:
         accuracy = self.accuracy
@@ -174,7 +189,7 @@ class NetworkPropagation(Result):
 
     def plot(self, output: PathLike | None = None) -> Figure:
         """The variance, the correlation and the gradient, by step."""
-        variance, gradient = (np.array([_log10(each[column]) for each in self._passage.readings]) for column in (0, 2))
+        variance, gradient = (Curve.of(each[column] for each in self._passage.readings) for column in (0, 2))
         between = np.array([(step.correlation, step.position_correlation) for step in self.steps], dtype=float).T
         title = f"{layers_title(self.activation, self.cw, self.cb)}, in {self.network}"
         return saved(steps_figure(title, self._passage.names, variance, between, gradient), output)
@@ -224,7 +239,3 @@ def _standard_errors(reading: Reading, errors: Reading) -> tuple[float, float | 
 
 def _correlation(value: arb | float) -> float | None:
     return None if math.isnan(float(value)) else min(max(float(value), -1.0), 1.0)
-
-
-def _log10(value: arb) -> float:
-    return float(value.log_base(10)) if value.is_finite() and value > 0 else math.nan

@@ -62,6 +62,11 @@ def width_terms(
     )
 
 
+def coinciding_slopes(activation: Activation, bias: sympy.Expr) -> tuple[float, ...]:
+    """The correlations at which the first σ′ is the same for both inputs, up to its sign."""
+    return (1.0, -1.0) if activation.structure.parity and bias == 0 else (1.0,)
+
+
 def _infinite_slope_power(activation: Activation, bias: sympy.Expr, depth: int) -> int | None:
     rough = (power for power in (2, 4) if activation.roughness <= 1 - sympy.Rational(1, power))
     return next(rough, None) if depth and bias != 1 else None

@@ -41,8 +41,8 @@ def nested(polynomial: sympy.Expr) -> sympy.Expr:
     """By Horner's rule, on the commonest factor first. A long polynomial then takes far fewer operations.
 
     >>> a, b, c = sympy.symbols("a b c")
-    >>> nested(a * b + a * c + b)
-    a*(b + c) + b
+    >>> nested(a * b + a * c + a)
+    a*(b + c + 1)
     """
 
     def built(terms: list[tuple[sympy.Expr, Counter[sympy.Expr]]]) -> sympy.Expr:

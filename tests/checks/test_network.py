@@ -84,7 +84,7 @@ def test_a_wrong_ntk_fails_in_the_plain_stack(monkeypatch, formula, flags):
     monkeypatch.setattr(stack, "next_tangent", lambda *values: 1.02 * tangent(*values))
     monkeypatch.setattr(layer_checks, "predicted", lambda *given, ntk: 1.02 * np.array(kernels.predicted(*given, ntk)))
     result = eftsym.verify(formula, **flags, width=256, samples=300, depth=2)
-    assert failed(result) == {check.name for check in result.checks if "NTK" in check.name} != set()
+    assert failed(result) == {check.name for check in result.checks if "NTK at" in check.name} != set()
 
 
 def test_z_scores_are_standard_over_seeds():

@@ -20,6 +20,7 @@ from eftsym.network.description import Network
 from eftsym.network.layers import act
 from eftsym.render.activation_names import activation_section
 from eftsym.render.derivation import Page
+from eftsym.render.lettering import lettered
 from eftsym.render.results.derive import Derivation
 from eftsym.render.topics import (
     blocks,
@@ -47,6 +48,8 @@ class _Topic:
     orders: tuple[int, int] = (0, 0)
     needs: str | None = None
     default_order: int = 4
+    in_letters: bool = False
+    """Whether its page keeps the names of an activation's long constants."""
 
 
 _TOPICS = {
@@ -55,14 +58,18 @@ _TOPICS = {
     "moment-coefficients": _Topic(harmonics.moment_coefficients, ("order",), (1, 20)),
     "field-variance": _Topic(compositions.field_variance, ("order", "sparse", "activation", "bias"), (1, 10)),
     "gegenbauer": _Topic(harmonics.gegenbauer, ("order",), (0, 40)),
-    "kernel": _Topic(layer.kernel, ("order", "activation", "bias"), (0, 40), needs="activation"),
+    "kernel": _Topic(layer.kernel, ("order", "activation", "bias"), (0, 40), needs="activation", in_letters=True),
     "fno-series": _Topic(operators.fno_series, ("order", "activation", "as-published", "variance"), (0, 30)),
     "wick": _Topic(fluctuations.wick, ("powers",), needs="powers"),
-    "vertex": _Topic(fluctuations.vertex, ("activation", "variance")),
+    "vertex": _Topic(fluctuations.vertex, ("activation", "variance"), in_letters=True),
     "cumulants": _Topic(
-        width.cumulants, ("order", "activation", "variance"), (1, limits.EXPANSION_ORDER), default_order=2
+        width.cumulants,
+        ("order", "activation", "variance"),
+        (1, limits.EXPANSION_ORDER),
+        default_order=2,
+        in_letters=True,
     ),
-    "ntk": _Topic(width.ntk, ("activation", "variance")),
+    "ntk": _Topic(width.ntk, ("activation", "variance"), in_letters=True),
     "flow": _Topic(flow.flow, ("activation", "variance", "weight-rate", "bias-rate"), needs="activation"),
     "jacobian": _Topic(jacobian.jacobian, ("order", "activation", "weights", "variance", "cw"), (1, 8)),
     "limit-law": _Topic(limit_law.limit_law, ("activation", "bias", "dim")),
@@ -139,7 +146,9 @@ def derive(
         request = _with_network(request, read_network(network), _scale(cb, "--cb"))
     cure = f"a lower {arg.order}" if network is None else "a shorter block"
     too_long = f"the derivation did not end in {_SECONDS} s, the limit; try {cure}"
-    page = in_time(_SECONDS, lambda: chosen.build(request), too_long)
+    page = in_time(
+        _SECONDS, lambda: lettered(chosen.build, request) if chosen.in_letters else chosen.build(request), too_long
+    )
     echo = [activation_section(request.formula)] if request.formula else []
     page = replace(page, sections=echo + page.sections, steps=page.steps if steps else [])
     text = None if request.written is None else str(request.written)

@@ -47,11 +47,20 @@ def bits_for(digits: int) -> int:
 
 def ball(constant: sympy.Expr, values: Mapping[sympy.Symbol, arb] | None = None) -> arb:
     """An enclosure of an exact real constant, at the working precision. `values` gives balls to its symbols."""
-    if not values or not constant.free_symbols:
-        return _complex_ball(constant, ctx.prec).real
-    if constant.is_Symbol:
-        return values[constant]
-    return _combined(constant, [acb(ball(part, values)) for part in constant.args]).real
+    known: dict[sympy.Expr, arb | None] = {}
+
+    def varying(node: sympy.Expr) -> arb | None:
+        """None for a part without symbols. A part that recurs is visited once."""
+        if node.is_Symbol and values:
+            return values[node]
+        if node not in known:
+            found = list(map(varying, node.args))
+            parts = (acb(ball(part) if each is None else each) for part, each in zip(node.args, found, strict=True))
+            known[node] = None if all(each is None for each in found) else _combined(node, list(parts)).real
+        return known[node]
+
+    value = varying(constant) if values else None
+    return _complex_ball(constant, ctx.prec).real if value is None else value
 
 
 @lru_cache(maxsize=4096)

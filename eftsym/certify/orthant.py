@@ -10,8 +10,10 @@ from flint import acb, arb, ctx
 _SPARE_BITS = 16
 
 
-def orthant(h: arb, k: arb, r: arb) -> arb:
+def orthant(h: arb, k: arb, r: arb, tails: bool = True) -> arb:
     """P(X < h, Y < k) for standard normal X and Y of correlation r. The part of `r` beyond ±1 is ignored.
+
+    Without `tails` it is quicker, and what lies below exp(−precision/2) is only bounded.
 
     >>> print(orthant(arb(0), arb(0), arb(0.5)).str(10, radius=False))
     0.3333333333
@@ -20,7 +22,7 @@ def orthant(h: arb, k: arb, r: arb) -> arb:
         return arb("nan")
     centre = h.mid(), k.mid(), _clipped(r.mid())
     with ctx.workprec(ctx.prec + _SPARE_BITS):
-        return _at_point(*centre) + arb(0, _spread(h, k, r).abs_upper())
+        return _at_point(*centre, tails) + arb(0, _spread(h, k, r).abs_upper())
 
 
 def _spread(h: arb, k: arb, r: arb) -> arb:
@@ -46,7 +48,7 @@ def _normal(z: arb) -> arb:
     return (-z / arb(2).sqrt()).erfc() / 2
 
 
-def _at_point(h: arb, k: arb, r: arb) -> arb:
+def _at_point(h: arb, k: arb, r: arb, tails: bool) -> arb:
     if r == 1:
         return _normal(h.min(k))
     if r == -1:
@@ -58,19 +60,19 @@ def _at_point(h: arb, k: arb, r: arb) -> arb:
     for own, other in ((h, k), (k, h)):
         with ctx.workprec(2 * ctx.prec):  # Near r = ±1 this cancels.
             rise = r * own - other
-        total += (1 if own < 0 else -1) * _wedge(abs(own), rise / sine)
+        total += (1 if own < 0 else -1) * _wedge(abs(own), rise / sine, tails)
     return total
 
 
-def _wedge(base: arb, height: arb) -> arb:
+def _wedge(base: arb, height: arb, tails: bool) -> arb:
     """Φ(−base)/2 − T(base, height/base): the chance that a standard point has x > base and y/x > height/base."""
     if height < 0:
-        return _normal(-base) - _wedge(base, -height)
+        return _normal(-base) - _wedge(base, -height, tails)
     if base == 0:
         return arb(0) if height > 0 else arb(0, 0.5)
     exponent = (base * base + height * height) / 2
     if exponent > ctx.prec / 2:
-        return _far_wedge(base, height) * (-exponent).exp()
+        return (_far_wedge(base, height) if tails else arb(0, 1)) * (-exponent).exp()
     if not exponent < ctx.prec:
         return arb(0, _normal(-base).abs_upper())
     # The series has an absolute error. So it takes an exact height, and the derivative in that bounds the rest.

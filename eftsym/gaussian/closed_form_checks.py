@@ -23,7 +23,8 @@ from eftsym.symbolic.pair_kernels import PairKernel, q1, q2, u
 
 _TERMS = 10
 _BITS = 40
-_WORKING_BITS = (4 * _BITS, 16 * _BITS, 64 * _BITS)
+_EFFORTS = ((4 * _BITS, False), (4 * _BITS, True), (16 * _BITS, True), (64 * _BITS, True))
+"""The working bits, and whether far tails of Φ₂ are computed."""
 _OTHER_VARIANCE = Rational(9, 16)
 _WIDEST_WITH_EXPONENTIALS = sympy.Integer(8)
 _CORRELATIONS = (Rational(-1, 12), Rational(1, 9))
@@ -81,9 +82,9 @@ def _variances(kernel: PairKernel, values: Sample) -> tuple[Expr, Expr]:
 
 def _compare(kernel: PairKernel, values: Sample, sides: dict[Expr, _Quadrature]) -> None:
     """A formula that cancels gets more bits, since a wide ball would agree with anything."""
-    for bits in _WORKING_BITS:
+    for bits, tails in _EFFORTS:
         with precision(bits):
-            found = list(_comparisons(kernel, values, sides))
+            found = list(_comparisons(kernel, values, sides, tails))
             if all(value.rad() < 2.0**-_BITS * (1 + abs(enclosure)) for _, value, enclosure in found):
                 break
     else:
@@ -104,10 +105,12 @@ def _quadrature(formula: Expr, variance: Expr) -> _Quadrature:
     return _Quadrature(coefficients, second, slope if continuous else None)
 
 
-def _comparisons(kernel: PairKernel, values: Sample, sides: dict[Expr, _Quadrature]) -> Iterator[tuple[str, arb, arb]]:
+def _comparisons(
+    kernel: PairKernel, values: Sample, sides: dict[Expr, _Quadrature], tails: bool
+) -> Iterator[tuple[str, arb, arb]]:
     unit = sides[S.One]
-    pairs = in_balls([kernel.pair.xreplace(values), kernel.derivative_pair.xreplace(values)], q1, q2, u)
-    kappa = in_balls([kernel.kappa.xreplace(values)], u)
+    pairs = in_balls([kernel.pair.xreplace(values), kernel.derivative_pair.xreplace(values)], q1, q2, u, tails=tails)
+    kappa = in_balls([kernel.kappa.xreplace(values)], u, tails=tails)
     for first, second, correlation in product(sides, sides, map(ball, _CORRELATIONS)):
         pair, derivative = _mehler(sides[first], sides[second], correlation)
         closed = pairs(ball(first), ball(second), correlation)

@@ -119,7 +119,9 @@ def _families(formulas: Sequence[Expr]) -> dict[str, dict[Expr, int]]:
 
 
 def _is_long_argument(z: Expr) -> bool:
-    return bool(size(z) >= _LONG_ARGUMENT or sympy.denom(z).free_symbols)
+    """A name would be no shorter than 1/a or u/a."""
+    above, below = sympy.fraction(unsigned(z))
+    return bool(size(z) >= _LONG_ARGUMENT or (below.free_symbols and not (above.is_Atom and below.is_Atom)))
 
 
 def _is_worth_a_name(node: Expr, uses: int) -> bool:

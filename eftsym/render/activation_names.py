@@ -6,9 +6,12 @@ from dataclasses import dataclass, replace
 
 from lark import Token
 
+from eftsym.activation.notation import building
 from eftsym.activation.notation.parsing import Node
+from eftsym.activation.notation.scope import Scope, parameter
 from eftsym.activation.reading import Formula, read_formula
 from eftsym.activation.written import Written, written_forms
+from eftsym.core.vocabulary import x
 from eftsym.render.derivation import Equation, Section
 from eftsym.render.latex import Printer
 from eftsym.render.latex_lines import typed_terms
@@ -70,12 +73,28 @@ def printed(activation: str | Formula, values: Mapping[str, object] | None = Non
     return Printed(None, name_piece("x"), Printer().flat(formula.expression), formula.text)
 
 
+def in_letters(formula: Formula) -> Formula | None:
+    """With its long constants as the parameters that its page defines, if the catalogue has names for them.
+
+    >>> in_letters(read_formula("selu")).parameters
+    (alpha, lambda)
+    """
+    form = next(written_forms(formula), None)
+    if not (form and form.entry and form.values and set(form.values) <= set(form.entry.parameters)):
+        return None
+    tree, values = _in_greek(form)
+    letters = {name: parameter(name) for name in [*values, *(each.name for each in formula.parameters)]}
+    return Formula(building.build(tree, Scope({form.variable: x, **letters})), tuple(letters.values()))
+
+
+def _in_greek(form: Written) -> tuple[Node, Mapping[str, Node]]:
+    synonyms = form.entry.synonyms if form.entry else {}
+    greek = {own: other for other, own in synonyms.items() if other in GREEK_LETTERS.values() and own in form.values}
+    return _renamed(form.tree, greek), {greek.get(name, name): value for name, value in form.values.items()}
+
+
 def _set(form: Written, setter: Setter) -> Printed:
-    tree, values = form.tree, form.values
-    if form.entry:
-        greek = {own: other for other, own in form.entry.synonyms.items() if other in GREEK_LETTERS.values()}
-        tree = _renamed(tree, {own: greek[own] for own in values if own in greek})
-        values = {greek.get(name, name): value for name, value in values.items()}
+    tree, values = _in_greek(form)
     whole = setter.number(tree)
     listed = tuple((name_piece(name), setter.number(value)) for name, value in values.items())
     return Printed(_name(form), name_piece(form.variable), whole.latex, whole.text, listed)

@@ -22,12 +22,12 @@ _FLAG = re.compile(r"`|(?<!\S)--[a-z]")
 
 _LAYERS = "A layer has weights of variance $C_W$ over its fan-in, and biases of variance $C_b$. At infinite width,"
 _PLAIN = Section(
-    f"{_LAYERS} with $z$ a centred Gaussian of variance $K$, the next variance and the susceptibilities are",
-    identities=("K′ = C_b + C_W 𝔼[σ(z)²]", "χ_∥ = ∂K′/∂K", "χ_⊥ = C_W 𝔼[σ′(z)²]"),
+    f"{_LAYERS} with $z$ a centred Gaussian of variance $K = K^l$, the next variance and the susceptibilities are",
+    identities=("K^{l+1} = C_b + C_W 𝔼[σ(z)²]", "χ_∥ = ∂K^{l+1}/∂K", "χ_⊥ = C_W 𝔼[σ′(z)²]"),
 )
 _BLOCK = Section(
-    f"{_LAYERS} one block takes the variance $K$ to $K′$, with $χ_∥ = ∂K′/∂K$. It multiplies the squared gradient"
-    " by $χ_⊥$."
+    f"{_LAYERS} one block takes the variance $K = K^l$ to $K^{{l+1}}$, with $χ_∥ = ∂K^{{l+1}}/∂K$. It multiplies the"
+    " squared gradient by $χ_⊥$."
 )
 _SOLVED = {
     "edge": "The edge of chaos is the $C_W$ at which $χ_⊥ = 1$ at a fixed point $K^*$ of the variance.",
@@ -50,8 +50,11 @@ def setting_sections(setting: Setting, lead: str) -> list[Section]:
     values = setting.cw, setting.cb, setting.variance, setting.chi_parallel, setting.chi_perp
     stability = setting.stability + " only" * setting.stability.startswith("stable from")
     meaning = [words.CLASSES[setting.universality]] if setting.universality else []
-    sentence = f"{lead}, where the variance is {stability}, is"
-    return [Section(sentence, list(map(_equation, labels, values))), *remarks(meaning)]
+    return [
+        Section(f"{lead} lies at", list(map(_equation, labels, values))),
+        Section(f"There the variance is {stability}.", continues=True),
+        *remarks(meaning),
+    ]
 
 
 def shaping_sections(
@@ -103,14 +106,15 @@ def _decimal(text: str) -> str:
 
 
 def _equation(label: str, value: Scalar) -> Equation:
-    """The closed form, if there is one. An estimate keeps its last zeros, which were earned."""
+    """The closed form, if there is one. An estimate keeps the last zeros that it has earned, unless it is round."""
     if value.exact and value.kind == "exact" and _is_short_decimal(value.exact, value.text):
         return Equation("", label, Typeset(_decimal(f"{float(value):.{_SHORT}g}"), value.text))
     if value.exact:
         with suppress(EftsymError):
             return Equation("", label, read_number(value.exact, label), value=value)
     is_exact = not (float(value) or value.error)
-    return Equation("", label, Typeset(_decimal(value.text), value.text), "=" if is_exact else "≈")
+    text = re.sub(r"\.0{4,}$|(\.\d*?[1-9])0{4,}$", r"\1", value.text)
+    return Equation("", label, Typeset(_decimal(text), text), "=" if is_exact else "≈")
 
 
 def _is_short_decimal(exact: str, text: str) -> bool:

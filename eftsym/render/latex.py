@@ -163,7 +163,7 @@ class Printer(LatexPrinter):
         return f"{'- ' * is_negative(node)}{self._side_by_side(above) or 1}/{bottom}"
 
     def _print_ExpBase(self, node: Expr, exp: str | None = None) -> str:
-        exponent = self.exponent(sympy.factor_terms(node.args[0]))
+        exponent = self.exponent(sympy.factor_terms(power) if (power := node.args[0]).is_Add else power)
         if r"\frac" in exponent or not fits(exponent, _WIDEST_EXPONENT):
             return rf"\exp{_bracketed(self.flat(node.args[0]))}"
         return f"e^{{{exponent}}}"

@@ -67,6 +67,8 @@ _OPERATORS = re.compile(r"\b(Var|Cov|FT|He|erf|sign|arcsin|arccos|exp|cos|sin|ta
 _ACCENTS = {"\u0302": "hat", "\u0303": "tilde", "\u0304": "bar", "\u0307": "dot"}
 _ACCENTED = re.compile(f"(.)([{''.join(_ACCENTS)}])")
 _PROSE_ACCENTS = {"\u0300": "`", "\u0301": "'", "\u0308": '"'}
+_WHOLE_EXPONENT = re.compile(r"\^(?:([0-9])|\{(−?[0-9]+)\})")
+_RAISED = str.maketrans("−0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 _BINOMIAL = re.compile(r"binom\((.+?), (.+?)\)")
 
 
@@ -158,8 +160,11 @@ def math_text(markup: str) -> str:
     """
     >>> print(math_text("κ_L^{(2)}(1)"))
     κ_L^(2)(1)
+    >>> print(math_text("σ^4 + z^{12} + K^{l+1}"))
+    σ⁴ + z¹² + K^{l+1}
     """
-    bare = re.sub(r"\{(\(.{1,3}\)|[0-9]+|.)\}", r"\1", markup)
+    raised = _WHOLE_EXPONENT.sub(lambda found: (found[1] or found[2]).translate(_RAISED), markup)
+    bare = re.sub(r"\{(\(.{1,3}\)|[0-9]+|.)\}", r"\1", raised)
     return re.sub(r"√\{(.+?)\}", r"√(\1)", bare).replace("𝔼", "E").replace("′′", "″")
 
 

@@ -58,6 +58,7 @@ def is_root(factor: Expr) -> bool:
     return bool(factor.is_Pow and factor.exp is S.Half)
 
 
+@lru_cache(maxsize=1 << 14)
 def _rank(factor: Expr) -> tuple[object, ...]:
     """Numbers, scales, symbols, sums, exponentials, functions; and a root after its like."""
     base = factor.base if factor.is_Pow else factor

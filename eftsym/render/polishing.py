@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import sympy
 from sympy import Expr
+from sympy.logic.boolalg import Boolean
 
 from eftsym.activation.reading import Formula
 from eftsym.certify.balls import exact_scalar
@@ -17,6 +18,7 @@ from eftsym.render.derivation import Equation, Page, Section
 from eftsym.render.layout import kinds
 from eftsym.render.markup import GREEK_LETTERS, Typeset
 from eftsym.render.normal_functions import Phi, in_erf, phi, written_out
+from eftsym.render.ordering import is_negative
 from eftsym.symbolic.bivariate import Phi2
 
 _SHORT_FRACTION = 12
@@ -53,11 +55,21 @@ def polished(page: Page, activation: Formula | None, digits: int) -> Page:
         replace(
             section,
             equations=list(map(shortened, section.equations, row)),
+            conditions=tuple(map(_on_both_sides, section.conditions)),
             details=[replace(each, shown=written_out(tidied(each))) for each in section.details],
         )
         for section, row in zip(page.sections, formulas, strict=True)
     ]
     return replace(page, sections=list(_with_definitions(sections)))
+
+
+def _on_both_sides(condition: Boolean) -> Boolean:
+    """t ≠ v for t − v ≠ 0."""
+    if not (isinstance(condition, sympy.Ne) and condition.rhs == 0):
+        return condition
+    right, left = sympy.sift(sympy.Add.make_args(condition.lhs), is_negative, binary=True)
+    sides = sympy.Add(*left), -sympy.Add(*right)
+    return sympy.Ne(*sorted(sides, key=lambda side: side.is_number), evaluate=False)
 
 
 def _longest_number(expression: Expr) -> int:

@@ -87,6 +87,10 @@ class TextPrinter(_Plain):
     def _print_Pi(self, constant: Expr) -> str:
         return "π"
 
+    def _print_Relational(self, relation: Expr) -> str:
+        sign = {"!=": "≠", "<=": "≤", ">=": "≥", "==": "="}.get(relation.rel_op, relation.rel_op)
+        return f"{self._print(relation.lhs)} {sign} {self._print(relation.rhs)}"
+
     def _print_Typeset(self, node: Typeset) -> str:
         return node.text
 

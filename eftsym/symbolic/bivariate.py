@@ -94,14 +94,18 @@ def _rounded(number: Expr) -> arb:
 
 
 class _KernelBalls(AnalyticBalls):
-    functions = AnalyticBalls.functions | {"Phi2": lambda *parts: acb(orthant(*(each.real for each in parts)))}
+    def __init__(self, tails: bool) -> None:
+        self.functions = AnalyticBalls.functions | {"Phi2": lambda h, k, r: acb(orthant(h.real, k.real, r.real, tails))}
 
 
-def in_balls(formulas: Sequence[Expr], *variables: sympy.Symbol) -> Callable[..., list[arb]]:
-    """Real formulas that may hold Φ₂, as a function of balls at the present working precision."""
+def in_balls(formulas: Sequence[Expr], *variables: sympy.Symbol, tails: bool = True) -> Callable[..., list[arb]]:
+    """Real formulas that may hold Φ₂, as a function of balls at the present working precision.
+
+    Without `tails`, a tiny Φ₂ is only bounded.
+    """
     sums = sympy.Tuple(*formulas).atoms(sympy.Add)
-    tails = {each: tail for each in sums if (tail := _as_tail(each)) is not None}
-    run = translate(_KernelBalls(), [formula.xreplace(tails) for formula in formulas], *variables)
+    in_erfc = {each: tail for each in sums if (tail := _as_tail(each)) is not None}
+    run = translate(_KernelBalls(tails), [formula.xreplace(in_erfc) for formula in formulas], *variables)
     return lambda *arguments: [value.real for value in run(*map(acb, arguments))]
 
 

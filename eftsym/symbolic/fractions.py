@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import reduce
+from functools import lru_cache, reduce
 from operator import add, mul
 
 import sympy
@@ -21,6 +21,8 @@ class Ratio:
 
     @staticmethod
     def reduced(top: fmpq_mpoly, bottom: fmpq_mpoly) -> Ratio:
+        if bottom.is_one():
+            return Ratio(top, bottom)
         common = top.gcd(bottom) * bottom.leading_coefficient()
         return Ratio(top / common, bottom / common)
 
@@ -119,6 +121,7 @@ class Field:
         )
 
 
+@lru_cache(maxsize=1 << 12)
 def factored(expression: Expr, monic: bool = False) -> Expr:
     """`expression` over one denominator, cancelled and factored."""
     if expression.is_Atom:

@@ -21,10 +21,12 @@ _VARIANCES = dict(zip(DEVIATIONS, (sympy.sqrt(q1), sympy.sqrt(q2)), strict=True)
 def gathered(kernel: Expr, divisor: Expr = S.One) -> Expr:
     """The quotient with common factors in front, and with cosh and sinh where that is shorter."""
     forms = [kernel]
-    if 0 < sum(power.has(u) for power in kernel.atoms(sympy.exp)) <= _MOST_EXPONENTIALS and not kernel.has(Phi2):
+    has_orthants = kernel.has(Phi2)
+    if not has_orthants and 0 < sum(power.has(u) for power in kernel.atoms(sympy.exp)) <= _MOST_EXPONENTIALS:
         forms.append(tidy(kernel.replace(sympy.exp, _hyperbolic)))
-    shortest = min(forms, key=sympy.count_ops).xreplace(_VARIANCES).replace(_is_polynomial_sum, _by_powers)
-    if shortest.has(Phi2):
+    shortest = min(forms, key=sympy.count_ops) if len(forms) > 1 else kernel
+    shortest = shortest.xreplace(_VARIANCES).replace(_is_polynomial_sum, _by_powers)
+    if has_orthants:
         shortest = shortest.xreplace({each: _with_sine(each) for each in shortest.atoms(sympy.exp)})
     terms = sympy.Add.make_args(shortest)
     common = _common_factor(terms) if len(terms) > 1 else shortest

@@ -10,7 +10,7 @@ from sympy.logic.boolalg import Boolean
 
 from eftsym.certify.balls import ball, sharpened
 from eftsym.certify.equality import is_zero
-from eftsym.symbolic.bivariate import Phi2, with_erf
+from eftsym.symbolic.bivariate import Phi, Phi2, with_erf
 from eftsym.symbolic.cases import Piece, Sample
 from eftsym.symbolic.fractions import factored
 from eftsym.symbolic.gathering import DEVIATIONS, balanced, gathered, q1, q2, u
@@ -87,7 +87,7 @@ class _Derivation:
         pair = self._pair(terms)
         derivative_pair = self._pair(stepped(slopes(pieces), sample, like=pieces) | masses(heights))
         is_open = bool(self.split.kinks) and pair.has(Phi2)
-        second_moment = self._at_one(pair, pieces)
+        second_moment = self._in_positive_sums(self._at_one(pair, pieces))
         if second_moment == 0:
             raise NoRule
         slope = sympy.oo if heights else factored(self._at_one(derivative_pair, slopes(pieces)) / second_moment)
@@ -96,7 +96,7 @@ class _Derivation:
             pair=self._finished(gathered(pair)),
             derivative_pair=self._finished(gathered(derivative_pair)),
             kappa=self._finished(gathered(unit_pair, second_moment)),
-            slope=self._finished(slope),
+            slope=self._finished(self._in_positive_sums(slope)),
             second_moment=self._finished(second_moment),
             assumptions=tuple(assumptions),
             terms=terms,
@@ -107,6 +107,20 @@ class _Derivation:
 
     def _finished(self, formula: Expr) -> Expr:
         return balanced(with_erf(formula)) if self.bivariate else formula
+
+    def _in_positive_sums(self, positive: Expr) -> Expr:
+        """Factoring gives a sum of means either sign. Here each has the one that makes it positive at the sample."""
+        number, factors = positive.as_coeff_mul()
+        flipped = []
+        for base, power in (each.as_base_exp() for each in factors):
+            is_mean = base.is_Add and power.is_Integer and base.has(Phi)
+            sign = -1 if is_mean and ball(with_erf(base).xreplace(self.split.sample)) < 0 else 1
+            number *= sign**power
+            flipped.append((sign * base) ** power)
+        rest = sympy.Mul(*flipped)
+        if flipped == list(factors):
+            return positive
+        return sympy.Mul(number, rest, evaluate=False) if rest.is_Add and number != 1 else number * rest
 
     def _pair(self, terms: Terms) -> Expr:
         first, second = DEVIATIONS

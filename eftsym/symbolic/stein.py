@@ -34,6 +34,7 @@ _PART_SIZE = 6
 _SLOPE_OF_SIGN = sympy.sqrt(2 / sympy.pi)
 
 _root = lru_cache(maxsize=256)(square_root)
+_tidied = lru_cache(maxsize=1 << 12)(tidy)
 
 
 def gaussian_mean(
@@ -84,12 +85,11 @@ class _Law:
     def narrowed(self, axis: int, gain: Ratio, divisor: Ratio, half: Ratio) -> _Law:
         """After one observation of `axis`, with the gain of a Kalman update."""
         column, mean = self.covariance[axis], self.means[axis]
+        gains = [gain * link for link in column]
+        lower = [[self.covariance[i][j] - left * column[j] for j in range(i + 1)] for i, left in enumerate(gains)]
         return _Law(
-            [own - gain * link * mean for own, link in zip(self.means, column, strict=True)],
-            [
-                [own - gain * left * right for own, right in zip(row, column, strict=True)]
-                for row, left in zip(self.covariance, column, strict=True)
-            ],
+            [own - left * mean for own, left in zip(self.means, gains, strict=True)],
+            [[lower[max(i, j)][min(i, j)] for j in range(len(lower))] for i in range(len(lower))],
             self.exponent - half * gain * mean * mean,
             (*self.divisors, divisor),
         )
@@ -145,7 +145,8 @@ class _Reduction:
         field, zero = self.field, self.field(0)
         rows = [(axis, field(1), zero, zero) for axis in range(len(self.shapes))]
         rows += [(axis, field(gate.slope), field(gate.offset), field(gate.blur)) for axis, gate in self.gates]
-        covariance = [[a * b * field(self.covariance[i][j]) for j, b, _, _ in rows] for i, a, _, _ in rows]
+        given = [list(map(field, row)) for row in self.covariance]
+        covariance = [[a * b * given[i][j] for j, b, _, _ in rows] for i, a, _, _ in rows]
         for index, (_, _, _, blur) in enumerate(rows):
             covariance[index][index] += blur
         constant = sum((field(shape.constant) for shape in self.shapes), zero)
@@ -155,7 +156,7 @@ class _Reduction:
                 divisor = field(1) + precision * law.covariance[axis][axis]
                 law = law.narrowed(axis, precision / divisor, divisor, self.half)
         for axis, shape in enumerate(self.shapes):
-            law = law.shifted(axis, field(shape.linear), self.half)
+            law = law.shifted(axis, field(shape.linear), self.half) if shape.linear != 0 else law
         return law
 
     def _law(self, closed: Closed) -> _Law:
@@ -205,7 +206,7 @@ class _Reduction:
         if centred and len(axes) % 2 and "step" not in kinds:
             return S.Zero
         deviations = [_root(show(law.covariance[axis][axis])) for axis in axes]
-        scores = [tidy(show(law.means[axis]) / deviation) for axis, deviation in zip(axes, deviations, strict=True)]
+        scores = [_tidied(show(law.means[axis]) / deviation) for axis, deviation in zip(axes, deviations, strict=True)]
         steps = list(map(self._step, scores))
         # A sign is twice a step, less 1.
         gains = [2 if kind == "sign" else 1 for kind in kinds]
@@ -213,7 +214,7 @@ class _Reduction:
             return sympy.Mul(*(gain * step + 1 - gain for gain, step in zip(gains, steps, strict=True)))
         if len(axes) > 2 or not (centred or self.bivariate) or any(score.has(I) for score in scores):
             raise NoRule
-        correlation = tidy(show(law.covariance[axes[0]][axes[1]]) / sympy.Mul(*deviations))
+        correlation = _tidied(show(law.covariance[axes[0]][axes[1]]) / sympy.Mul(*deviations))
         both = Phi2(*sorted(scores, key=sympy.default_sort_key), correlation)
         (a, b), (first, second) = gains, steps
         return a * b * both + a * (1 - b) * first + b * (1 - a) * second + (1 - a) * (1 - b)

@@ -182,3 +182,23 @@ def test_the_command_writes_the_format_that_the_name_asks_for(tmp_path):
     module = {}
     exec((tmp_path / "kernel.py").read_text(encoding="utf-8"), module)
     assert module["kappa"](0.5) == pytest.approx(math.cosh(2) / math.cosh(4))
+
+
+@pytest.mark.parametrize(
+    ("activation", "assumptions"),
+    [
+        ("a*x**2 if x>0 else b*tanh(x)+c", ["Ne(c, 0)"]),
+        ("a*tanh(x) + b*sign(x) + c*sign(x)*cos(x)", ["Ne(b + c, 0)"]),
+        ("a*abs(x)**0.5 + tanh(x)", ["Ne(a, 0)"]),
+        ("a*tanh(x) + sign(x)", []),
+    ],
+)
+def test_an_infinite_slope_says_what_it_assumes(activation, assumptions):
+    result = eftsym.derive("kernel", activation, order=0, digits=5)
+    assert result["slope"] is sympy.oo and result.assumptions == assumptions
+
+
+def test_only_the_parameters_that_need_values_are_asked_for():
+    with pytest.raises(eftsym.InputError, match="give a value to b with"):
+        eftsym.derive("kernel", "a*tanh(x) + relu(x - b)")
+    assert eftsym.derive("kernel", "a*tanh(x) + relu(x - b)", set={"b": 1}, order=0)["slope"].free_symbols

@@ -58,7 +58,8 @@ def test_exact_values_are_closed_forms():
 
 def test_an_unstable_edge_says_so_and_offers_a_stable_one():
     text = eftsym.init("gelu", cb=0.1).latex()
-    assert re.search(r"GELU.*x \\Phi\(x\).*is unstable.*C_b &= 0\.1 .*instead.*is stable.*C_b &= 0\.2 ", text, re.S)
+    assert re.search(r"GELU.*x \\Phi\(x\).*C_b &= 0\.1 .*is unstable.*instead.*C_b &= 0\.2 .*is stable", text, re.S)
+    assert r"C_W &\approx 4 \\" in eftsym.init("gelu").latex() and "K'" not in text
 
 
 def test_the_shaping_does_not_reuse_a_letter_of_the_activation():

@@ -103,7 +103,7 @@ def test_decimals_are_collected_on_the_symbols_and_right_as_printed():
     [
         ("vertex", "elu"),
         ("fno-series", "elu"),
-        ("vertex", "selu"),
+        ("vertex", "x if x > 0 else 1.6732632423543772848*(exp(x) - 1)"),
         ("kernel", "hardswish"),
         ("kernel", "x if x > b else a*exp(x)"),
     ],
@@ -146,3 +146,32 @@ def test_a_page_that_has_its_own_phi_gets_no_density():
     equations = [Equation("f", "f", erf(sqrt(K / 2)) + exp(-K / 2) / sqrt(pi))]
     texts = [as_text(polished(Page("", [Section(words, equations)], []), None, 17)) for words in ("So", "For $φ(ρ)$")]
     assert ["φ(sqrt(K))" in text for text in texts] == [True, False]
+
+
+@pytest.mark.parametrize("topic", ["kernel", "vertex", "ntk", "cumulants"])
+def test_selu_is_shown_in_its_own_letters(topic):
+    result = eftsym.derive(topic, "selu")
+    constants = {"alpha": Rational("1.67326324235437728482"), "lambda": Rational("1.05070098735548049342")}
+    lettered = [each for each in result._page.formulas if "alpha" in map(str, each.visible.free_symbols)]
+    assert len(lettered) >= 3 and "λ**2*" in str(result)
+    assert str(result).count("α = 1.67") == 1 and "= 1.67326" in result.formulas[0].latex
+    for equation in lettered:
+        shown, meant = (
+            each.xreplace({symbol: constants.get(symbol.name, Rational(2, 5)) for symbol in each.free_symbols})
+            for each in (equation.visible, equation.expression)
+        )
+        assert float(shown) == pytest.approx(float(meant), rel=1e-13)
+        assert "alpha" not in map(str, result[equation.name].free_symbols)
+
+
+@pytest.mark.parametrize(
+    ("activation", "line"),
+    [
+        ("clip(x, a, b)", "κ′(1) = (Φ(b) - Φ(a))/B"),
+        ("x if x > 0 else a*(exp(x/a) - 1)", "Φ₂(-1/a, -u/a; u)"),
+        ("hardswish", "= 3*sqrt(u + 1)/sqrt(1 - u)"),
+        ("x if x > t else v", "  t ≠ v\n"),
+    ],
+)
+def test_a_kernel_reads_as_a_person_would_write_it(activation, line):
+    assert line in str(eftsym.derive("kernel", activation))

@@ -10,13 +10,14 @@ from eftsym.activation.reading import Formula
 from eftsym.certify.balls import exact_scalar
 from eftsym.gaussian.dual import Means, check_kernel
 from eftsym.render.derivation import Equation, Page, Section, Step
+from eftsym.render.layout import rewritten
 from eftsym.render.ordering import InOrder
 from eftsym.render.topics.request import Request, evaluated, refuse_reserved
 from eftsym.symbolic import stack
 from eftsym.symbolic.bivariate import Phi2
 from eftsym.symbolic.pair_kernels import PairKernel, pair_kernel, q1, q2, u
 from eftsym.theory.signal.derivation.closed_forms import kernel_series, with_values
-from eftsym.theory.signal.derivation.mixtures import Mixture, linear_parts
+from eftsym.theory.signal.derivation.mixtures import Mixture, linear_parts, needing_values
 
 _LARGEST_SIZE = 10_000
 _TITLE = "The kernel of one layer"
@@ -61,7 +62,16 @@ def _kappa(closed: PairKernel, bias: Expr) -> Equation:
     ends = [(S.One, sympy.Eq(u, 1))]
     if (opposite := closed.at_minus_one[0]) is not None:
         ends.append((stack.biased_value(bias, 1 - bias, opposite), sympy.Eq(u, -1)))
-    return Equation("kappa", "κ(u)", sympy.Piecewise(*ends, (inner, True), evaluate=False), shown=inner)
+    shown = rewritten(inner, _with_half_angle)
+    return Equation("kappa", "κ(u)", sympy.Piecewise(*ends, (inner, True), evaluate=False), shown=shown)
+
+
+def _with_half_angle(node: Expr) -> Expr | None:
+    """√(1 − u²)/(1 − u) as √(1 + u)/√(1 − u)."""
+    sine = sympy.sqrt(1 - u**2)
+    if node.is_Mul and sine in node.args and {1 / (1 - u), 1 / (1 + u)} & set(node.args):
+        return node / sine * sympy.sqrt(1 - u) * sympy.sqrt(1 + u)
+    return None
 
 
 def _rules_used(closed: PairKernel) -> list[Step]:
@@ -110,7 +120,9 @@ def _mixture(mixture: Mixture, request: Request) -> Page:
     else:
         sentence += "$κ′(1)$ is a ratio of two quadratic forms, because $σ$ is linear in its coefficients."
     hermite = [certified(f"hermite_{k}", f"h_{{{k}}}", mixture.hermite(k)) for k in range(request.order + 1)]
+    conditions = () if mixture.has_finite_slope else mixture.roughness_conditions()
     sections = [
+        *([Section("For $κ′(1)$, assume that", conditions=conditions)] if conditions else []),
         Section(sentence, [slope, certified("second_moment", "𝔼 σ(Z)²", mixture.second_moment())]),
         Section(
             f"Also ${_MEHLER.statement}$, with the coefficients of $σ$ in the orthonormal Hermite polynomials:", hermite
@@ -127,7 +139,8 @@ def _mixture(mixture: Mixture, request: Request) -> Page:
 
 def _series(formula: Formula, request: Request) -> Page:
     reason = "the rules find no closed form for this kernel, and its Hermite series is computed as numbers"
-    activation = analyse(with_values(formula, reason))
+    needed = needing_values(formula.expression, formula.parameters)
+    activation = analyse(with_values(replace(formula, parameters=needed), reason))
     means = Means(activation, request.digits)
     hermite, weights, slope, second = kernel_series(activation, means, request.bias, request.order)
     terms = [means.in_decimals(weight) * u**k for k, weight in enumerate(weights)]

@@ -2,18 +2,24 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import lru_cache, partial, reduce
 from itertools import combinations_with_replacement
 from math import factorial
 
 import sympy
 from sympy import Expr, S
+from sympy.logic.boolalg import Boolean
 
 from eftsym.activation.activation import analyse
+from eftsym.certify.equality import is_zero
 from eftsym.core.errors import InputError
 from eftsym.core.vocabulary import x
 from eftsym.gaussian.dual import Hermite, Means, dual_of
 from eftsym.symbolic import stack
+from eftsym.symbolic.sides import sample_values, split
+from eftsym.symbolic.steps import jumps
+from eftsym.symbolic.terms import NoRule
 
 MOST_PARTS = 8
 
@@ -41,6 +47,21 @@ def linear_parts(formula: Expr) -> Parts | None:
     except _NotLinear:
         return None
     return {monomial: parts[monomial] for monomial in sorted(parts, key=sympy.default_sort_key)}
+
+
+def needing_values(formula: Expr, parameters: Iterable[sympy.Symbol]) -> tuple[sympy.Symbol, ...]:
+    """Parameters without which the formula has `linear_parts`. None of them can be spared.
+
+    >>> a, b = sympy.symbols("a b")
+    >>> needing_values(a * sympy.tanh(x - b), [a, b])
+    (b,)
+    """
+    values = sample_values(parameters)
+    for parameter in list(values):
+        others = {symbol: value for symbol, value in values.items() if symbol != parameter}
+        if linear_parts(formula.xreplace(others)):
+            values = others
+    return tuple(values)
 
 
 def _parts(node: Expr) -> Parts:
@@ -78,7 +99,7 @@ class Mixture:
     """Each mean is a polynomial in the m_i, whose coefficients are short fractions or certified decimals."""
 
     def __init__(self, parts: Parts, digits: int) -> None:
-        self._monomials, self._parities = list(parts), list(map(_parity, parts.values()))
+        self._parts, self._monomials, self._parities = parts, list(parts), list(map(_parity, parts.values()))
         marked = analyse(sympy.Add(*(_MARK**index * function for index, function in enumerate(parts.values()))))
         self.means, self.has_finite_slope = Means(marked, digits), dual_of(marked).has_finite_slope
 
@@ -93,6 +114,17 @@ class Mixture:
         if len(below := self._square(0)) == 1:  # A quotient of decimals would not be certified.
             return self.means.in_decimals(sympy.Add(*above.values()) / sympy.Add(*below.values()))
         return self._in_decimals(above) / self._in_decimals(below)
+
+    def roughness_conditions(self) -> tuple[Boolean, ...]:
+        """What an infinite slope assumes of the parameters: that a jump, or else each rough f_i, is there."""
+        rough = {m: f for m, f in self._parts.items() if not (f.is_number or dual_of(analyse(f)).has_finite_slope)}
+        with suppress(NoRule):
+            found = split(sympy.Add(*(monomial * function for monomial, function in rough.items())))
+            heights = [each for each in jumps(found.pieces).values() if each.free_symbols or not is_zero(each)]
+            if heights and not any(each.has(sympy.nan, sympy.zoo) for each in heights):
+                height = heights[0].as_coeff_Mul()[1]
+                return () if any(each.is_number for each in heights) else (sympy.Ne(height, 0),)
+        return tuple(sympy.Ne(monomial, 0) for monomial in rough if monomial.free_symbols)
 
     def hermite(self, order: int) -> Expr:
         """The coefficient of σ in the orthonormal Hermite polynomial of this order."""

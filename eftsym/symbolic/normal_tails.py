@@ -1,10 +1,28 @@
-"""Formulas with erfc for 1 − erf, which keeps its digits where a large exponential multiplies it."""
+"""Two ways to write a huge exponential times a tiny 1 − erf: one for floats, and one for exact numbers."""
 
 from functools import lru_cache
 from math import comb
 
 import sympy
 from sympy import Expr
+
+
+def without_tiny_factors(formula: Expr) -> Expr:
+    """With each such product multiplied out, for programs that take a tiny factor for 0.
+
+    >>> K = sympy.Symbol("K")
+    >>> without_tiny_factors(sympy.exp(K) * (1 - sympy.erf(K)))
+    -exp(K)*erf(K) + exp(K)
+    """
+
+    def spread(product: Expr) -> Expr:
+        tail = next((each for each in product.args if each.is_Add and any(map(_powers_of_erf, each.args))), None)
+        if tail is None or not any(isinstance(each, sympy.exp) for each in product.args):
+            return product
+        others = [each for each in product.args if each is not tail]
+        return sympy.Add(*(sympy.Mul(*others, term) for term in tail.args))
+
+    return formula.replace(lambda node: node.is_Mul, spread)
 
 
 @lru_cache(maxsize=1 << 12)

@@ -57,6 +57,16 @@ def test_tails_keep_their_digits(topic, activation, name, at, expected):
     assert float(in_floats) == pytest.approx(expected, rel=5e-6)
 
 
+@pytest.mark.parametrize(
+    ("topic", "activation", "name", "at"),
+    [("vertex", "elu", "fourth_moment", {"K": 25}), ("kernel", CELU, "slope", {"a": sympy.Rational(1, 10)})],
+)
+def test_the_json_survives_a_reader_that_drops_tiny_values(topic, activation, name, at):
+    text = next(each.expr for each in derived(topic, activation).formulas if each.name == name)
+    value = sympy.sympify(text).subs(at).n(40, chop=1e-60)
+    assert float(value) == pytest.approx(exported(topic, activation)[name](**at), rel=1e-14)
+
+
 @settings(max_examples=10, derandomize=True, deadline=None)
 @given(st.floats(-12, 6))
 def test_a_moment_at_any_variance(exponent):

@@ -66,10 +66,11 @@ class Derivation:
 
     @cached_property
     def formulas(self) -> tuple[DerivedFormula, ...]:
-        text = ExprPrinter().doprint
+        # The text keeps erf: a reader that drops tiny values would lose an erfc that a huge exponential multiplies.
+        printer = ExprPrinter()
         return tuple(
             DerivedFormula(
-                e.name, text(with_erfc(e.expression)), derivation.equation_latex(e, self._printer), e.kind, e.value
+                e.name, printer.doprint(e.expression), derivation.equation_latex(e, self._printer), e.kind, e.value
             )
             for e in self._shown.formulas
         )

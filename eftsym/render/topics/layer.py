@@ -15,6 +15,7 @@ from eftsym.render.ordering import InOrder
 from eftsym.render.topics.request import Request, evaluated, refuse_reserved
 from eftsym.symbolic import stack
 from eftsym.symbolic.bivariate import Phi2
+from eftsym.symbolic.normal_tails import without_tiny_factors
 from eftsym.symbolic.pair_kernels import PairKernel, pair_kernel, q1, q2, u
 from eftsym.theory.signal.derivation.closed_forms import kernel_series, with_values
 from eftsym.theory.signal.derivation.mixtures import Mixture, linear_parts, needing_values
@@ -35,7 +36,8 @@ def kernel(request: Request) -> Page:
         parts = linear_parts(formula.expression) if formula.parameters else None
         return _mixture(Mixture(parts, request.digits), request) if parts else _series(formula, request)
     check_kernel(formula.expression, closed)
-    slope = Equation("slope", "κ′(1)", stack.biased_slope(1 - request.bias, closed.slope))
+    ratio = stack.biased_slope(1 - request.bias, closed.slope)
+    slope = Equation("slope", "κ′(1)", without_tiny_factors(ratio), shown=ratio)
     if slope.expression.is_number and slope.expression.is_finite:
         slope = replace(slope, value=exact_scalar(slope.expression, request.digits))
     pairs = [

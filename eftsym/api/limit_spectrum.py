@@ -84,5 +84,5 @@ def _on_reals(law: ContinuousLaw, dim: int | None, alphas: Sequence[sympy.Expr])
         "mass": None,
         "tail": None,
         "accuracy": LimitAccuracy("estimated", errors, law.survival_error),
-        "_law": partial(law.quantile, dim),
+        "_law": partial(law.quantile, dim, is_drawn=True),
     }

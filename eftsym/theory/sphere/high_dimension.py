@@ -8,10 +8,10 @@ import sympy
 from eftsym.core import limits
 from eftsym.core.errors import UndecidedError
 from eftsym.core.naming import arg, named
-from eftsym.theory.sphere.law import USELESS_ERROR, Law, scaled_law, spectral_law
+from eftsym.theory.sphere.law import Law, scaled_law, spectral_law, useless_error
 from eftsym.theory.sphere.network import SphereNetwork
 from eftsym.theory.sphere.powers import COMPOSED_POWERS, composed_law, power_counts, power_law
-from eftsym.theory.sphere.support import TIE, Bracket, bracket_at, level_of, support
+from eftsym.theory.sphere.support import TIE, Bracket, bracket_at, is_narrow, level_of, support
 from eftsym.theory.sphere.support_estimate import estimate_clause
 
 _COMPOSED_COUNTS = COMPOSED_POWERS, 4 * COMPOSED_POWERS
@@ -26,7 +26,7 @@ def high_dimension_law(network: SphereNetwork, lmax: int, digits: int = limits.D
             "digits", f"the law for {named('--dim', 'inf')} is computed in doubles only; leave out {arg.digits}"
         )
     count = next(power_counts(network, lmax), None)
-    if count is None or (found := power_law(network, None, lmax, count)).error > USELESS_ERROR:
+    if count is None or (found := power_law(network, None, lmax, count)).error > useless_error(network):
         message = (
             f"the Taylor coefficients up to {lmax:,} are beyond the limits of work; lower {arg.lmax} or {arg.depth}"
         )
@@ -44,6 +44,8 @@ def high_dimension_support(network: SphereNetwork, alpha: sympy.Expr) -> Bracket
         found &= bracket
         if found.high - found.low <= TIE:
             return found
+    if is_narrow(network, found):
+        return found
     where = f"from {found.low:,} to {found.high:,}" if found.high < limits.SUPPORT else f"at least {found.low:,}"
     subject = f"at depth {network.depth}, the support for α = {alpha.evalf(3)} is {where}"
     message = f"{subject}: the Taylor series of κ_L resolves no more within the limits of work"

@@ -24,6 +24,7 @@ USELESS_ERROR = 1e-6
 _GOOD_ERROR = 2e-12
 _FAIR_ERROR = 1e-10
 _WORST_ERROR = 1e-9
+_USELESS_AT_A_LIMIT = 1e-3
 _GOOD_RELATIVE_ERROR = 1e-10
 _VISIBLE_SHARE = 1e-12
 _MOST_CHEAP_LAYERS = 100
@@ -61,9 +62,10 @@ def spectral_law(
     if digits > limits.DOUBLE_DIGITS:
         return _law_in_digits(network, dim, lmax, digits)
     found = estimate(network, dim, lmax)
-    if lmax <= HIGHEST_WIDE_DEGREE and (found.error > _WORST_ERROR or _is_worth_more_digits(network, found)):
+    may_widen = lmax <= HIGHEST_WIDE_DEGREE and not network.is_long_limit
+    if may_widen and (found.error > _WORST_ERROR or _is_worth_more_digits(network, found)):
         return wide_law(network, dim, lmax, limits.DOUBLE_DIGITS)
-    if found.error > USELESS_ERROR:
+    if found.error > useless_error(network):
         raise UndecidedError(
             "resolution",
             f"on S^{dim}, this law's masses up to {lmax:,} are beyond the limits of work; lower {arg.lmax}",
@@ -73,6 +75,11 @@ def spectral_law(
     if tiny_masses and found.tails[-1] * USELESS_ERROR < found.tail_errors[-1] and not composed_law(network, dim, lmax):
         found = found.merged(composed_law(network, dim, lmax, 4 * COMPOSED_POWERS))
     return scaled_law(network, found, "quadrature and power series in doubles")
+
+
+def useless_error(network: SphereNetwork) -> float:
+    """A limit has no route in many digits, and gives the few that it earns."""
+    return _USELESS_AT_A_LIMIT if network.is_long_limit else USELESS_ERROR
 
 
 def _is_worth_more_digits(network: SphereNetwork, found: Estimate) -> bool:
@@ -111,7 +118,9 @@ def estimate(network: SphereNetwork, dim: int, lmax: int, error: float = _GOOD_E
     if found.error <= error or dim <= 2:
         return found
     for count in power_counts(network, lmax):
-        found = found.merged(power_law(network, dim, lmax, count))
+        before, found = found.error, found.merged(power_law(network, dim, lmax, count))
+        if network.is_long_limit and before / 2 < found.error < _WORST_ERROR:  # Only rounding is left.
+            break
         if found.error <= (error if count * network.shape.layers < _CHEAP_WORK else max(error, _FAIR_ERROR)):
             break
     return found

@@ -59,6 +59,11 @@ class SphereNetwork(ABC):
         return False
 
     @property
+    def is_long_limit(self) -> bool:
+        """Whether it stands for an infinite depth with so many layers that only doubles are affordable."""
+        return False
+
+    @property
     @abstractmethod
     def parity(self) -> int:
         """1 if only even degrees have mass, −1 if only odd ones do, and 0 if that is not known."""

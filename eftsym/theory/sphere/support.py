@@ -29,6 +29,7 @@ from eftsym.theory.sphere.projection import (
 from eftsym.theory.sphere.support_estimate import estimate_clause
 
 TIE = 2  # Parity makes two neighbouring tails equal, so one tie leaves up to three candidates.
+_WIDEST_AT_A_LIMIT = 0.05
 _STRIDE = 16
 _ROUNDING = 1e-11
 _TIE_DIGITS = 10
@@ -52,11 +53,17 @@ def support(network: SphereNetwork, dim: int, alpha: sympy.Expr, digits: int = l
     level = level_of(network, alpha)
     found = _in_doubles(network, dim, level)
     is_tie = found.high - found.low <= TIE
-    if found.low < found.high and found.low < HIGHEST_WIDE_DEGREE and (not is_tie or digits > limits.DOUBLE_DIGITS):
+    may_widen = found.low < HIGHEST_WIDE_DEGREE and not network.is_long_limit
+    if found.low < found.high and may_widen and (not is_tie or digits > limits.DOUBLE_DIGITS):
         found = _in_many_digits(network, dim, alpha, found, digits)
-    if found.high - found.low > TIE:
+    if not is_narrow(network, found):
         raise _undecided(network, dim, alpha, found)
     return found
+
+
+def is_narrow(network: SphereNetwork, found: Bracket) -> bool:
+    """Whether it is an answer. A limit's quantile may be a range, as it has no route in many digits."""
+    return found.high - found.low <= max(TIE, _WIDEST_AT_A_LIMIT * found.low * network.is_long_limit)
 
 
 def level_of(network: SphereNetwork, alpha: sympy.Expr) -> float:

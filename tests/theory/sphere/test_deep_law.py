@@ -213,3 +213,37 @@ def test_a_bias_near_one_costs_no_digits(rest):
     """All gaps are then so small that κ is linear."""
     law = limit("tanh", bias=f"1 - {rest}")
     assert (at(law.survival, 0) / float(rest), law.mass[1]) == pytest.approx((1, 1), rel=1e-11)
+
+
+def test_a_slowly_settling_law_has_the_coefficients_of_koenigs_function():
+    """ReLU's κ is iterated in closed form, and the coefficients come from Cauchy's formula."""
+    gaps = 0.99 * (1 - 0.7 * np.exp(2j * np.pi * np.arange(64) / 64))
+    gaps = np.append(gaps, 0.99)
+    for _ in range(5000):
+        angle = 2 * np.arcsin(np.sqrt(gaps / 2))
+        series = sum((-1) ** (k + 1) * 2 * k * angle ** (2 * k + 1) / math.factorial(2 * k + 1) for k in range(1, 12))
+        gaps = 0.99 * (gaps - series / np.pi)
+    masses = -np.fft.fft(gaps[:-1] / gaps[-1]).real[1:9] / 64 / 0.7 ** np.arange(1, 9)
+    found = eftsym.spectrum("relu", depth="inf", bias=0.01, dim="inf")
+    assert found.mass[1:9] == pytest.approx(masses, abs=1e-9)
+    assert at(found.survival, 5000) == pytest.approx(gaps[-1].real, rel=1e-8)
+
+
+def test_a_slowly_settling_law_needs_no_more_than_doubles(monkeypatch):
+    """In a high dimension, the power k has the degrees ℓ with ℓ(ℓ + d) near kd."""
+    monkeypatch.setattr("eftsym.theory.sphere.law.wide_masses", None)
+    found, powers = (eftsym.spectrum("relu", depth="inf", bias=0.01, dim=dim) for dim in (783, "inf"))
+    assert found.quantile * (found.quantile + 783) / 783 == pytest.approx(powers.quantile, rel=0.01)
+    assert found.accuracy.mass < 1e-10 and not any(found.accuracy.quantile)
+
+
+def test_a_law_that_cannot_settle_gives_the_slope_and_advice():
+    with pytest.raises(UndecidedError, match=r"κ′\(1\) is 1 − 0.001, .* finite .*depth.* larger .*bias"):
+        eftsym.spectrum("relu", depth="inf", bias=0.001)
+
+
+@pytest.mark.parametrize(("formula", "dim"), [("tanh", 783), ("relu", 2), ("sin(3*x)", "inf")])
+def test_the_drawn_curve_is_the_law(formula, dim):
+    shares = [0.99, 0.7, 0.2, 1e-3, 1e-6]
+    found = eftsym.spectrum(formula, depth="inf", dim=dim, alpha=shares)
+    assert [float(found._law(share)) for share in shares] == pytest.approx(found.quantile, rel=0.02)

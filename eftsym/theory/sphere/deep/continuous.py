@@ -20,7 +20,7 @@ from eftsym.theory.signal.limit import limit_gap
 from eftsym.theory.sphere.deep.growth import Growth
 from eftsym.theory.sphere.deep.near_one import NearOne
 from eftsym.theory.sphere.deep.populations import ClosedPopulation
-from eftsym.theory.sphere.deep.radial import log_quantile
+from eftsym.theory.sphere.deep.radial import drawn_log_quantile, log_quantile
 from eftsym.theory.sphere.network import BITS
 
 WORST_ERROR = 1e-2
@@ -45,10 +45,13 @@ class ContinuousLaw(ABC):
     def __reduce__(self) -> tuple[object, ...]:
         return type(self), (self._layer,)
 
-    def quantile(self, dim: int | None, alpha: float) -> arb:
-        """The r with P(R > r) = α. A `dim` of None is the limit of high dimension."""
+    def quantile(self, dim: int | None, alpha: float, is_drawn: bool = False) -> arb:
+        """The r with P(R > r) = α. A `dim` of None is the limit of high dimension.
+
+        One that `is_drawn` is quick and right to a line's width, which its radius leaves out.
+        """
         try:
-            place, error = self._log_quantile(dim, alpha)
+            place, error = self._log_quantile(dim, alpha, is_drawn)
         except UndecidedError:  # W is all but constant, and its table would need too many panels.
             place, error = 0.0, math.inf
         if not error < WORST_ERROR:
@@ -59,7 +62,7 @@ class ContinuousLaw(ABC):
             return size if dim is None else (dim * size).sqrt()
 
     @abstractmethod
-    def _log_quantile(self, dim: int | None, alpha: float) -> tuple[float, float]:
+    def _log_quantile(self, dim: int | None, alpha: float, is_drawn: bool) -> tuple[float, float]:
         """Of W·χ²_d/d over its mean, and the error."""
 
 
@@ -79,8 +82,8 @@ class SparseLaw(ContinuousLaw):
         shape = sparse_limit(Loss(1 / loss.power, loss.power)).complement
         self._limit = ClosedPopulation(DOUBLES.evaluator(shape.xreplace({t: x})))
 
-    def _log_quantile(self, dim: int | None, alpha: float) -> tuple[float, float]:
-        return log_quantile(self._limit, dim, alpha)
+    def _log_quantile(self, dim: int | None, alpha: float, is_drawn: bool) -> tuple[float, float]:
+        return (drawn_log_quantile if is_drawn else log_quantile)(self._limit, dim, alpha)
 
 
 class HighDisorderLaw(ContinuousLaw):
@@ -103,12 +106,12 @@ class HighDisorderLaw(ContinuousLaw):
         with precision(BITS):
             self.mean = ball(layer.rest) / arb(float(gap), float(gap.error))
 
-    def _log_quantile(self, dim: int | None, alpha: float) -> tuple[float, float]:
+    def _log_quantile(self, dim: int | None, alpha: float, is_drawn: bool) -> tuple[float, float]:
         if self._is_one_power:
             from scipy.special import chdtri  # Slow to load.
 
             return (0.0, 0.0) if dim is None else (math.log(chdtri(dim, alpha) / dim), 1e-13 / (1 - alpha))
-        return self._growth.log_quantile(dim, alpha)
+        return self._growth.log_quantile(dim, alpha, is_drawn)
 
     @cached_property
     def _is_one_power(self) -> bool:

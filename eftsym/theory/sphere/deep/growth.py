@@ -8,7 +8,7 @@ from eftsym.gaussian.dual import dual_of
 from eftsym.numerics.arithmetic import DOUBLES, Array
 from eftsym.theory.sphere.deep.near_one import NearOne
 from eftsym.theory.sphere.deep.populations import GapMap, GrowingPopulation, Population, start_of
-from eftsym.theory.sphere.deep.radial import log_quantile, widest_tilt
+from eftsym.theory.sphere.deep.radial import drawn_log_quantile, log_quantile, widest_tilt
 
 _MOST_LAYERS = 16_000
 _HASTENED_RATES = (0.03, 0.045, 0.06, 0.09, 0.12)
@@ -27,15 +27,19 @@ class Growth:
         self._is_slow = -start_of(self._excess) > _MOST_LAYERS * rate
         self._known: dict[tuple[int, float], list[Population]] = {}
 
-    def log_quantile(self, dim: int | None, alpha: float) -> tuple[float, float]:
+    def log_quantile(self, dim: int | None, alpha: float, is_drawn: bool = False) -> tuple[float, float]:
         """As in `radial`. A sharp σ is known badly near the imaginary axis, and gets a second try."""
-        found = self._attempt(first := self._populations(_SHORT_SERIES, 0.0), dim, alpha)
+        found = self._attempt(first := self._populations(_SHORT_SERIES, 0.0), dim, alpha, is_drawn)
         if first[0].noise < _FAIR_NOISE:
             return found
-        second = self._attempt(self._populations(_LONG_SERIES, widest_tilt(dim)), dim, alpha)
+        second = self._attempt(self._populations(_LONG_SERIES, widest_tilt(dim)), dim, alpha, is_drawn)
         return second if second[1] < found[1] else found
 
-    def _attempt(self, populations: list[Population], dim: int | None, alpha: float) -> tuple[float, float]:
+    def _attempt(
+        self, populations: list[Population], dim: int | None, alpha: float, is_drawn: bool
+    ) -> tuple[float, float]:
+        if is_drawn and not self._is_slow:  # An extrapolation would magnify its errors.
+            return drawn_log_quantile(populations[0], dim, alpha)
         found = [log_quantile(each, dim, alpha) for each in populations]
         return _extrapolated(self._rate, *np.transpose(found)) if self._is_slow else found[0]
 

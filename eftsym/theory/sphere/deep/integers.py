@@ -14,6 +14,7 @@ from sympy import Expr
 from eftsym.certify.balls import ball_scalar, precision, rational
 from eftsym.core import limits
 from eftsym.core.errors import UndecidedError
+from eftsym.core.naming import arg
 from eftsym.symbolic.depth import L
 from eftsym.theory.sphere.deep.continuous import constant_of
 from eftsym.theory.sphere.deep.near_one import NearOne
@@ -24,6 +25,13 @@ from eftsym.theory.sphere.support import Bracket, support
 
 _SETTLED_DIGITS = 22
 _WORST_ERROR = 1e-3
+_FEW_LAYERS = 30
+
+
+class _SettledStack(CalibratedStack):
+    @property
+    def is_long_limit(self) -> bool:
+        return self.depth > _FEW_LAYERS
 
 
 class IntegerLaw:
@@ -74,7 +82,10 @@ class IntegerLaw:
                 for level in levels
             )
         except UndecidedError as error:
-            message = f"the limit law's tail is not resolved down to α = {alpha.evalf(3)} within the limits of work"
+            message = (
+                f"the limit law's tail is not resolved down to α = {float(alpha):.3g} within the limits of work; "
+                f"raise {arg.alpha}, or lower {arg.dim}"
+            )
             raise UndecidedError(error.cause, message) from None
         return Bracket(max(low.low, 1), max(high.high, 1))
 
@@ -83,7 +94,7 @@ class IntegerLaw:
 
     @cached_property
     def _network(self) -> CalibratedStack:
-        deepest = CalibratedStack(self._layer.activation, self._layer.bias, limits.DEPTH).settled
+        deepest = _SettledStack(self._layer.activation, self._layer.bias, limits.DEPTH).settled
         with precision(BITS):
             digits_per_layer = -float(deepest.slope.log_base(10)) * float(self._layer.excess)
         if digits_per_layer * deepest.depth < _SETTLED_DIGITS:
@@ -98,10 +109,19 @@ class IntegerLaw:
         with precision(BITS):
             change = abs(earlier.scale * network.slope ** (network.depth - earlier.depth) / network.scale - 1)
         if not change < _WORST_ERROR:
-            message = f"the law has not settled after {network.depth:,} layers, since κ′(1) is so near 1 or σ so rough"
-            raise UndecidedError("resolution", message)
+            raise UndecidedError("resolution", self._unsettled())
         tail = self._law(0).tails[0]
         if not tail.rad() < _WORST_ERROR * tail.mid():
             raise UndecidedError("resolution", "doubles do not resolve P(X_L > 0) for this network")
         with precision(BITS):
             return tail * arb(1, change.upper())
+
+    def _unsettled(self) -> str:
+        with precision(BITS):
+            slope = self._network.slope
+            shortfall, layers = float(1 - slope), -1 / float(slope.log()) / float(self._layer.excess)
+        return (
+            f"κ′(1) is 1 − {shortfall:.3g}, so the law settles only after many times {layers:,.0f} layers, and "
+            f"{self._network.depth:,} are followed at most. A finite {arg.depth} gives the law at that depth, and a "
+            f"larger {arg.bias} makes it settle sooner"
+        )

@@ -6,6 +6,7 @@ The ray of s may tilt. A smooth window ends the integral, and one of half the si
 
 import math
 from functools import lru_cache
+from itertools import pairwise
 
 import numpy as np
 
@@ -23,6 +24,7 @@ _PHASE_IN_A_PANEL = 5.0
 _KERNEL_ERROR = 1e-14
 _SEARCH = 3 * (1.25 ** np.arange(25) - 1)
 _SLOPE_STEP = 1e-3
+_DRAWN_STEP = 0.5
 
 
 def log_quantile(population: Population, dim: int | None, alpha: float) -> tuple[float, float]:
@@ -45,6 +47,27 @@ def log_quantile(population: Population, dim: int | None, alpha: float) -> tuple
     return place, error / slope + population.drift + abs(crossing.after - crossing.before)
 
 
+def drawn_log_quantile(population: Population, dim: int | None, alpha: float) -> tuple[float, float]:
+    """The same, well enough for a picture. Its tails lie on a binary grid, so a whole curve shares them."""
+
+    def logit(place: float) -> float:
+        share = min(max(_known_tail(population, dim, place)[0], _KERNEL_ERROR), 1 - _KERNEL_ERROR)
+        return math.log(share / (1 - share))
+
+    level = math.log(alpha / (1 - alpha))
+    side = 1 if logit(0.0) > level else -1
+    ends = (sorted(side * each for each in pair) for pair in pairwise(_SEARCH.tolist()))
+    if not (bracket := next((pair for pair in ends if logit(pair[0]) > level >= logit(pair[1])), None)):
+        return 0.0, math.inf
+    low, high = bracket
+    while logit(low) - logit(high) > _DRAWN_STEP and high - low > _SLOPE_STEP:
+        middle = (low + high) / 2
+        low, high = (middle, high) if logit(middle) > level else (low, middle)
+    slope = (logit(low) - logit(high)) / (high - low)
+    error = max(_known_tail(population, dim, each)[1] for each in (low, high)) / (alpha * (1 - alpha))
+    return low + (logit(low) - level) / slope, error / slope + population.drift if error < 0.1 else math.inf
+
+
 def tail(population: Population, dim: int | None, place: float) -> tuple[float, float]:
     """At w = exp(place), and its error but for the population's drift."""
     kernel = _kernel(dim, population.tilt)
@@ -58,6 +81,9 @@ def tail(population: Population, dim: int | None, place: float) -> tuple[float, 
         weights @ np.abs(terms[:, 0])
     )
     return float(wide), float(abs(wide - narrow) + noise + math.exp(LOWEST))
+
+
+_known_tail = lru_cache(maxsize=512)(tail)
 
 
 def widest_tilt(dim: int | None) -> float:

@@ -61,6 +61,19 @@ def monomial(power: Expr | int, factor: Expr | int = 1) -> Expansion:
     return Expansion({S(power): S(factor)} if factor != 0 else {})
 
 
+def _product(first: Expr, second: Expr) -> Expr:
+    return sympy.Add(*(a * b for a in sympy.Add.make_args(first) for b in sympy.Add.make_args(second)))
+
+
+def _multiplied_out(total: Expr) -> Expr:
+    """SymPy is slow to find that there is nothing to do."""
+    return sympy.expand_mul(total) if any(map(_holds_a_sum, sympy.Add.make_args(total))) else total
+
+
+def _holds_a_sum(term: Expr) -> bool:
+    return term.is_Add or any(map(_holds_a_sum, term.args))
+
+
 class Expander:
     """Keeps the powers within `span` of the lowest. `sign` decides the sign of a coefficient."""
 
@@ -87,14 +100,14 @@ class Expander:
         return self.applied(node.func, expanded(node.args[0]))
 
     def gathered(self, terms: Iterable[tuple[Expr, Expr]], order: Expr) -> Expansion:
-        sums: dict[Expr, Expr] = {}
+        sums: dict[Expr, list[Expr]] = {}
         for power, factor in terms:
-            sums[power] = sums.get(power, 0) + factor
+            sums.setdefault(power, []).append(factor)
         kept: dict[Expr, Expr] = {}
         for power in sorted(sums):
             if power >= order or (kept and power >= next(iter(kept)) + self.span):
                 return Expansion(kept, min(power, order))
-            if (factor := sympy.expand_mul(sums[power])) != 0:
+            if (factor := _multiplied_out(sympy.Add(*sums[power]))) != 0:
                 kept[power] = factor
         return Expansion(kept, order)
 
@@ -102,8 +115,11 @@ class Expander:
         return self.gathered([*first.terms.items(), *second.terms.items()], min(first.order, second.order))
 
     def times(self, first: Expansion, second: Expansion) -> Expansion:
-        terms = ((p + q, a * b) for p, a in first.terms.items() for q, b in second.terms.items())
-        return self.gathered(terms, min(first.order + second.lowest, second.order + first.lowest))
+        order = min(first.order + second.lowest, second.order + first.lowest)
+        pairs = [(p + q, a, b) for p, a in first.terms.items() for q, b in second.terms.items()]
+        # Products that will be cut off are not formed. Their powers still say where the series ends.
+        end = min(order, first.lowest + second.lowest + self.span) if pairs else order
+        return self.gathered(((power, _product(a, b) if power < end else S.Zero) for power, a, b in pairs), order)
 
     def pruned(self, series: Expansion) -> Expansion:
         """Without the first terms that only look as if they were not 0."""

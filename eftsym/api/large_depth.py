@@ -30,4 +30,4 @@ def depth_width(activation: Activation, steps: LayerVariances, flow: Flow, width
         return DepthWidth(width, xi, None, None, None, None, None, no_law_in_words(error.message))
     worst = rounded_up(found.error + _ROUNDING)
     values = earned_array([arb(each).exp().mid() for each in found.logs], [worst] * len(LEVELS))
-    return DepthWidth(width, xi, found.law, LEVELS, values, "estimated", worst, law_in_words(found.law, found.settled))
+    return DepthWidth(width, xi, found.law, LEVELS, values, "estimated", worst, law_in_words(found))

@@ -7,8 +7,10 @@ from eftsym.core.scalar import Kind
 from eftsym.numerics.arithmetic import Array
 from eftsym.render.phrases import shown
 from eftsym.render.report import Block, Heading, Table
+from eftsym.theory.signal.depth_width import Quantiles
 
 _SHOWN_DIGITS = 10
+_SMALL, _VISIBLE_SHARE = 0.1, 0.001
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,16 +77,24 @@ class DepthWidth:
         return [heading, self.summary, table, f"These are the limit's quantiles. {_accuracy(self.kind, self.error)}"]
 
 
-def law_in_words(law: str, settled: float) -> str:
-    """`settled` is the variance of K̂/K at this depth, over that of the limit, both at first order in 1/n."""
-    if law == "log-normal":
-        return "σ is scale-invariant, so the last layer's variance K̂ tends to a log-normal law, with the mean K."
-    words = (
-        "At the stable critical point K* = 0, the last layer's variance K̂ tends to the law of an exponential functional"
-        " of Brownian motion."
-    )
-    if abs(settled - 1) > 0.1:
-        words += f" This depth is short of the limit: here V/K² is {settled:.3g} times the limit's."
+def law_in_words(found: Quantiles) -> str:
+    if found.law == "log-normal":
+        words = "σ is scale-invariant, so the last layer's variance K̂ tends to a log-normal law, with the mean K."
+    else:
+        words = (
+            "At the stable critical point K* = 0, the last layer's variance K̂ tends to the law of an exponential"
+            " functional of Brownian motion."
+        )
+    if abs(found.settled - 1) > _SMALL:
+        words += f" This depth is short of the limit: here V/K² is {found.settled:.3g} times the limit's."
+    if max(found.step, found.neglected) > _SMALL:
+        words += (
+            f" This width is too small for the limit, so real networks may have other quantiles. One layer adds the"
+            f" relative variance v/n = {found.step:.3g}, and the next correction is of order L v²/n² ="
+            f" {found.neglected:.3g}. Both should be below {_SMALL}."
+        )
+    if found.dead > _VISIBLE_SHARE:
+        words += f" In {100 * found.dead:.3g}% of these networks some layer has no active neuron, and K̂ = 0."
     return words
 
 

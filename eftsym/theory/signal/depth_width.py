@@ -34,12 +34,17 @@ class Quantiles(NamedTuple):
     """`logs` are those of ln(K̂/K) at `LEVELS`, and `error` estimates their largest error.
 
     `settled` is V/K² at the last layer, over the same in the limit. It is near 1 once the start is forgotten.
+    `step` is v/n, the relative variance that one layer adds, and `neglected` is L·v²/n², the order of what the limit
+    leaves out of ln K̂. `dead` is the share of networks in which some layer has no active neuron, so that K̂ = 0.
     """
 
     law: Law
     logs: list[float]
     error: float
     settled: float
+    step: float
+    neglected: float
+    dead: float = 0.0
 
 
 def quantiles(activation: Activation, cw: Sequence[Expr], cb: Sequence[Expr], flow: Flow, width: int) -> Quantiles:
@@ -52,9 +57,11 @@ def quantiles(activation: Activation, cw: Sequence[Expr], cb: Sequence[Expr], fl
     if flow.states[0].variance == 0 or any(weight == 0 for weight in cw):
         raise NoLawError("a layer has the variance 0")
     if slopes := activation.structure.slopes:
-        beta = depth / width * float(slopes.fourth_moment / slopes.second_moment**2 - 1)
+        step = float(slopes.fourth_moment / slopes.second_moment**2 - 1) / width
+        beta = depth * step
+        dead = -math.expm1(depth * math.log1p(-(0.5**width))) if 0 in (slopes.left, slopes.right) else 0.0
         logs = [math.sqrt(beta) * NormalDist().inv_cdf(level) - beta / 2 for level in LEVELS]
-        return Quantiles("log-normal", logs, 8 * _ROUNDING * (1 + beta), 1.0)
+        return Quantiles("log-normal", logs, 8 * _ROUNDING * (1 + beta), 1.0, step, depth * step**2, dead)
     if len(set(cw)) > 1:
         raise NoLawError("C_W differs by layer, and σ is not scale-invariant")
     found = _stable_origin(activation, cw[0], flow)
@@ -64,7 +71,8 @@ def quantiles(activation: Activation, cw: Sequence[Expr], cb: Sequence[Expr], fl
     logs, error = log_quantiles(power**2 * spread / 2 * depth / width, round(1 / power), LEVELS)
     last = flow.states[-1]
     settled = float(last.vertex / (last.variance * last.variance)) / (spread * depth / 3)
-    return Quantiles("exponential functional", [each / power for each in logs], error / power, settled)
+    logs, step = [each / power for each in logs], spread / width
+    return Quantiles("exponential functional", logs, error / power, settled, step, depth * step**2)
 
 
 def _stable_origin(activation: Activation, cw: Expr, flow: Flow) -> Departure:

@@ -9,6 +9,7 @@ import sympy
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import eftsym
 from eftsym.api.inputs import read_activation
 from eftsym.api.large_depth import depth_width
 from eftsym.api.layer_inputs import read_steps
@@ -99,3 +100,26 @@ def test_a_scale_invariant_law_holds_for_any_weights():
 def test_no_law_says_why(name, options, reason):
     found = law(name, 3, 10, **options)[0]
     assert found.quantiles is None and reason in " ".join(as_text(found.blocks()).split())
+
+
+@pytest.mark.parametrize(
+    ("formula", "cw", "depth", "width", "is_narrow"),
+    [
+        ("relu", 2, 10, 5, True),
+        ("relu", 2, 1000, 1, True),
+        ("softsign", 1, 10, 1, True),
+        ("relu", 2, 5000, 500, True),
+        ("relu", 2, 100, 500, False),
+        ("tanh", 1, 200, 100, False),
+    ],
+)
+def test_a_width_that_is_short_of_the_limit_is_named(formula, cw, depth, width, is_narrow):
+    summary = eftsym.propagate(formula, cw=cw, depth=depth, width=width).depth_width.summary
+    assert ("width is too small" in summary) == is_narrow
+
+
+def test_the_share_of_dead_networks_is_that_of_sampled_signs():
+    dead = (np.random.default_rng(0).normal(size=(20_000, 10, 5)) < 0).all(axis=2).any(axis=1).mean()
+    summary = eftsym.propagate("relu", cw=2, depth=10, width=5).depth_width.summary
+    assert float(summary.partition("% of these")[0].split()[-1]) == pytest.approx(100 * dead, abs=1)
+    assert "no active neuron" not in eftsym.propagate("abs(x)", cw=1, depth=10, width=5).depth_width.summary

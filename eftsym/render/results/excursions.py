@@ -1,8 +1,10 @@
 """What `geometry` adds to a field: the mean geometry of the limit, and that of the draw."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
+import sympy
 
 from eftsym.core.naming import arg
 from eftsym.core.scalar import Kind, Scalar
@@ -111,5 +113,18 @@ def _critical_blocks(geometry: Geometry) -> list[Block]:
         "Mean number of saddles": geometry.saddles,
         "Dimension of a level set": geometry.level_set_dimension,
     }
-    rows = [(name, f"{brief(number.value)} ({number.kind})") for name, number in facts.items() if number]
+    rows = [(name, _with_kind(number)) for name, number in facts.items() if number]
     return [Heading("Critical points and level sets"), Table(rows)] if rows else []
+
+
+def _with_kind(number: Scalar) -> str:
+    """An exact number says when it is rounded, and never passes for a whole number that it is only near."""
+    text = brief(number.value)
+    if number.kind != "exact" or number.exact is None or math.isinf(float(number)):
+        return f"{text} ({number.kind})"
+    rest = sympy.sympify(number.exact) - sympy.Rational(text)
+    if rest == 0:
+        return f"{text} (exact)"
+    if float(text).is_integer():
+        text += f" {'−' if rest < 0 else '+'} {brief(str(abs(rest).evalf(6)))}"
+    return f"{text} (exact, then rounded)"

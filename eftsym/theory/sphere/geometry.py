@@ -10,6 +10,9 @@ from eftsym.theory.sphere.law import spectral_law
 from eftsym.theory.sphere.moments import derivatives_at_one
 from eftsym.theory.sphere.network import BITS, SphereNetwork
 
+_LONGEST_FRACTION = 10**40
+"""A longer one is written as a power."""
+
 
 class MeanGeometry(NamedTuple):
     area: arb
@@ -49,7 +52,10 @@ def mean_maxima(saddles: arb) -> arb:
 
 def level_set_dimension(network: SphereNetwork) -> sympy.Expr:
     """2 − H, where the field changes by θ^H over a small angle θ. It must not be flat."""
-    return 2 - min(network.finite_below / 2, sympy.S.One)
+    exponent = min(network.finite_below / 2, sympy.S.One)
+    if exponent.is_Rational and exponent.q > _LONGEST_FRACTION and (power := sympy.perfect_power(exponent)):
+        return sympy.Add(2, sympy.Mul(-1, sympy.Pow(*power, evaluate=False), evaluate=False), evaluate=False)
+    return 2 - exponent
 
 
 def resolved_share(network: SphereNetwork, rows: int) -> float:

@@ -105,4 +105,4 @@ def linearising_series(order: int, rest: Expr, is_growing: bool) -> Expr:
     These are 1 less Poincaré's function of κ, and Koenigs' function.
     """
     growths = (depth.high_disorder_growth if is_growing else depth.low_disorder_growth)(depth.amplitudes(order))
-    return sympy.Add(*(-each.constant * (-rest * t) ** n / sympy.factorial(n) for n, each in enumerate(growths, 1)))
+    return sympy.Add(*(-each.constant * rest**n * (-t) ** n / sympy.factorial(n) for n, each in enumerate(growths, 1)))

@@ -103,3 +103,9 @@ def test_the_page_compiles(options, tmp_path):
     page = eftsym.derive("limit-law", steps=True, standalone=True, output=tmp_path / "law.tex", **options)
     done = subprocess.run(["pdflatex", "-halt-on-error", "law.tex"], cwd=tmp_path, capture_output=True, text=True)
     assert (done.returncode, "Overfull" in done.stdout, "--" in str(page)) == (0, False, False)
+
+
+@pytest.mark.parametrize("activation", [None, "gelu", "softplus"])
+def test_the_page_keeps_the_bias_as_a_name(activation):
+    page = str(eftsym.derive("limit-law", activation, bias="1/101")).partition("For this activation")[0]
+    assert "(1 − Γ_b)**3*t**3" in page and page.count("101") == 1

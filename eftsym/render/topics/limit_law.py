@@ -11,11 +11,22 @@ from eftsym.certify.balls import ball_scalar
 from eftsym.core import limits
 from eftsym.core.scalar import Scalar
 from eftsym.render.derivation import Equation, Page, Section, Step
-from eftsym.render.markup import Marked
+from eftsym.render.markup import Letter, Marked
+from eftsym.render.ordering import InOrder
 from eftsym.render.topics.request import Request, evaluated
 from eftsym.symbolic.bell import numbered
 from eftsym.symbolic.depth import L, c1
-from eftsym.symbolic.spectral_limit import Loss, a, degree_scale, gamma, kernel_of, linearising_series, sparse_limit, t
+from eftsym.symbolic.spectral_limit import (
+    Loss,
+    a,
+    degree_scale,
+    gamma,
+    kernel_of,
+    linearising_series,
+    rho,
+    sparse_limit,
+    t,
+)
 from eftsym.theory.signal.derivation.closed_forms import with_values
 from eftsym.theory.signal.limit import limit_gap
 from eftsym.theory.sphere.deep.continuous import constant_of, continuous_law
@@ -26,7 +37,7 @@ _ORDER = 3
 _INLINE_LENGTH = 20
 _QUANTILES = {"median": "0.5", "upper_decile": "0.1", "upper_percentile": "0.01"}
 _C2, _FACTOR, _FIXED = sympy.Symbol("c2"), sympy.Symbol("C"), sympy.Symbol("u_star")
-_FIXED_SHOWN = Marked("u^*")
+_FIXED_SHOWN, _REST_SHOWN = Marked("u^*"), Letter("(1 − Γ_b)")
 _SURVIVAL = "P(X_L > 0)"
 
 _SPARSE_CLASSES = {
@@ -86,7 +97,7 @@ def limit_law(request: Request) -> Page:
 
 def _all_regimes(request: Request) -> Page:
     rest = 1 - request.bias
-    poincare, koenigs = (linearising_series(_ORDER, rest, is_growing) for is_growing in (True, False))
+    poincare, koenigs = (_series(_ORDER, request.bias, is_growing) for is_growing in (True, False))
     sections = [_statement(request), _frequency(request.dim)]
     sections += _named(
         "high", _growing(Equation("survival", _SURVIVAL, 1 - _FIXED, "→", shown=1 - _FIXED_SHOWN), poincare)
@@ -129,11 +140,14 @@ def _scale(population: Expr) -> Equation:
 
 def _flow(loss: Loss, rest: Expr) -> list[Equation]:
     limit = sparse_limit(loss, rest)
+    root = sympy.sqrt(_REST_SHOWN)
+    with_name = kernel_of(sparse_limit(loss).complement).xreplace({rho: root * rho})
+    with_name = with_name.xreplace({root: sympy.sqrt(Letter("1 − Γ_b"))})
     return [
         Equation("expansion", "1 − κ(1 − t)", t - loss.expression, "≈"),
         Equation("survival", _SURVIVAL, limit.survival, "~", shown=_gathered(limit.survival)),
         _scale(limit.population),
-        Equation("kernel", "φ(ρ)", kernel_of(limit.complement)),
+        Equation("kernel", "φ(ρ)", kernel_of(limit.complement), shown=None if rest == 1 else with_name),
     ]
 
 
@@ -142,25 +156,25 @@ def _gathered(product: Expr) -> Expr | None:
     return sympy.powsimp(product, combine="base", force=True) if product.has(gamma) else None
 
 
-def _growing(survival: Equation, series: Expr) -> list[Section]:
+def _growing(survival: Equation, series: Equation) -> list[Section]:
     return [
         Section("High-disorder, $1 < c_1 < ∞$, where $κ(u^*) = u^*$ and $0 ≤ u^* < 1$:", [survival, _scale(c1**L)]),
         Section(
             "The kernel comes from Poincaré's function $P$ of $κ$, whose series starts as in the last line:",
-            [Equation("poincare", "P(t)", 1 - series, "≈")],
+            [series],
             ("φ(ρ) = (P(ρ²/2) − u^*)/(1 − u^*)", "P(t) = lim_{L → ∞} κ_L(1 − t/c_1^L)", "P(c_1 t) = κ(P(t))"),
             continues=True,
         ),
     ]
 
 
-def _shrinking(survival: Expr, series: Expr) -> list[Section]:
+def _shrinking(survival: Expr, series: Equation) -> list[Section]:
     return [
         Section("Low-disorder, $c_1 < 1$:", [Equation("survival", _SURVIVAL, survival, "~"), _scale(S.One)]),
         Section(
             "Here $R$ is a whole number. Its law comes from Koenigs' function $B$ of $κ$, whose series starts as in"
             " the last line. $C$ is the mean of $B(1 − u)$ over the sphere, and $G_{ℓ,d}$ a Gegenbauer polynomial:",
-            [Equation("koenigs", "B(t)", series, "≈")],
+            [series],
             ("B(t) = lim_{L → ∞} (1 − κ_L(1 − t))/c_1^L", "1 − B(1 − u)/C = Σ_{ℓ ≥ 1} P(R = ℓ) G_{ℓ,d}(u)"),
             continues=True,
         ),
@@ -180,7 +194,7 @@ def _sparse(layer: NearOne, _: int | None) -> tuple[list[Section], list[Step]]:
     is_smooth = loss.power == 1 and not loss.has_log
     name, value = (_C2, 2 * loss.factor) if is_smooth else (a, loss.factor)
     named = _flow(loss._replace(factor=name * loss.factor / value), layer.rest)
-    is_short = len(str(value)) <= _INLINE_LENGTH
+    is_short = len(str(value)) <= _INLINE_LENGTH and not layer.bias
     equations = [
         replace(each, expression=_with_value(each, name, value), shown=None if is_short else each.visible)
         for each in named
@@ -198,12 +212,13 @@ def _with_value(equation: Equation, name: sympy.Symbol, value: Expr) -> Expr:
 
 
 def _high_disorder(layer: NearOne, _: int | None) -> tuple[list[Section], list[Step]]:
-    sections = _growing(_limit_survival(layer), _series(layer, is_growing=True))
+    sections = _growing(_limit_survival(layer), _series(len(layer.derivatives(_ORDER)), layer.bias, is_growing=True))
     return _with_derivatives(layer, sections), [_FAA_DI_BRUNO, _POINCARE]
 
 
 def _low_disorder(layer: NearOne, dim: int | None) -> tuple[list[Section], list[Step]]:
-    sections = _with_derivatives(layer, _shrinking(_FACTOR * c1**L, _series(layer, is_growing=False)))
+    series = _series(len(layer.derivatives(_ORDER)), layer.bias, is_growing=False)
+    sections = _with_derivatives(layer, _shrinking(_FACTOR * c1**L, series))
     if dim:
         from eftsym.theory.sphere.deep.integers import IntegerLaw  # Loads the code generator.
 
@@ -215,8 +230,13 @@ def _low_disorder(layer: NearOne, dim: int | None) -> tuple[list[Section], list[
     return sections, [_FAA_DI_BRUNO, _KOENIGS]
 
 
-def _series(layer: NearOne, is_growing: bool) -> Expr:
-    return linearising_series(len(layer.derivatives(_ORDER)), layer.rest, is_growing)
+def _series(order: int, bias: Expr, is_growing: bool) -> Equation:
+    """The page keeps the bias as a name."""
+    name, label = ("poincare", "P(t)") if is_growing else ("koenigs", "B(t)")
+    gaps = (linearising_series(order, rest, is_growing) for rest in (1 - bias, _REST_SHOWN if bias else S.One))
+    series, shown = (1 - gap if is_growing else gap for gap in gaps)
+    rising = sorted(sympy.Add.make_args(shown), key=lambda term: term.as_coeff_exponent(t)[1])
+    return Equation(name, label, series, "≈", shown=InOrder(*rising, evaluate=False) if bias else None)
 
 
 def _with_derivatives(layer: NearOne, sections: list[Section]) -> list[Section]:
@@ -226,7 +246,7 @@ def _with_derivatives(layer: NearOne, sections: list[Section]) -> list[Section]:
     def filled(each: Equation) -> Equation:
         if not each.expression.has(*values):
             return each
-        return evaluated(replace(each, expression=each.expression.xreplace(values), shown=each.expression), layer.means)
+        return evaluated(replace(each, expression=each.expression.xreplace(values), shown=each.visible), layer.means)
 
     listed = [evaluated(Equation(c.name, f"c_{c.name[1:]}", value), layer.means) for c, value in values.items()]
     sentence = "For this activation" + (", whose higher derivatives are infinite:" if len(listed) < _ORDER else ":")

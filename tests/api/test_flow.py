@@ -151,3 +151,54 @@ def test_a_diverging_jacobian_names_its_order():
     assert derive("jacobian", "sign(x)")["moment_1"] is sympy.oo
     with pytest.raises(InputError, match="only with an activation"):
         derive("jacobian", cw=2)
+
+
+def assumptions(topic, activation):
+    return {str(sympy.sympify(each)) for each in derive(topic, activation).assumptions}
+
+
+@pytest.mark.parametrize(("activation", "is_possible"), [("sigmoid", False), ("softplus", False), ("erf(x)", True)])
+def test_the_jacobian_names_the_bias_that_keeps_its_variance(activation, is_possible):
+    found = derive("jacobian", activation, order=1)
+    unbiased = propagate(activation, cw=float(found["cw"]), cb=0, depth=1, variance=1).variance[-1]
+    assert float(found["cb"]) == pytest.approx(1 - unbiased, rel=1e-10)
+    notes = " ".join(found.notes)
+    assert (unbiased < 1) == is_possible == ("no network keeps" not in notes) and "critical" not in notes
+
+
+def test_the_bias_of_a_free_parameter_agrees_with_its_values():
+    free, fixed = (derive("jacobian", text, order=1, variance=2)["cb"] for text in ("erf(a*x)", "erf(3*x)"))
+    assert float(free.subs("a", 3)) == pytest.approx(float(fixed), rel=1e-12)
+
+
+@pytest.mark.parametrize(("cw", "words"), [(1, "m_1 falls as 1/L"), ("1/2", "by constant factors")])
+def test_the_jacobian_at_a_vanishing_variance_says_what_another_input_does(cw, words):
+    found = derive("jacobian", "tanh", cw=cw, order=1)
+    notes = " ".join(found.notes)
+    assert "only for a vanishing input" in notes and words in notes
+    near, far = (
+        propagate("tanh", cw=cw, depth=depth, jacobian=True).jacobian_moments[0] / at(found["moment_1"], depth)
+        for depth in (100, 200)
+    )
+    assert far / near == pytest.approx(0.5 if cw == 1 else 1, rel=0.03)
+
+
+@pytest.mark.parametrize(
+    ("topic", "activation", "expected"),
+    [
+        ("flow", "x if x>0 else a*(exp(x)-1)", {"Ne(a, 0)", "Ne(a, 1)", "Ne(a, -1)"}),
+        ("flow", "x/(1 + a*abs(x))", {"a > 0"}),
+        ("flow", "a*x if x<0 else b*x", {"Ne(a**2 + b**2, 0)"}),
+        ("jacobian", "max(a*x, x)", {"a < 1"}),
+        ("jacobian", "erf(a*x)", {"Ne(a, 0)"}),
+    ],
+)
+def test_assumptions_are_labelled_plain_and_whole(topic, activation, expected):
+    assert assumptions(topic, activation) == expected
+    assert "Assume that" in str(derive(topic, activation))
+
+
+def test_the_page_says_when_the_leading_terms_are_a_poor_guide():
+    assert "For A and D the next term is smaller only by" in " ".join(derive("flow", "tanh").notes)
+    assert "smaller only by" not in " ".join(derive("flow", "relu").notes)
+    assert "10^9" in " ".join(derive("flow", "gelu").notes).replace("{", "").replace("}", "")

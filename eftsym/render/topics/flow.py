@@ -1,5 +1,6 @@
 """The topic flow."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -12,6 +13,7 @@ from eftsym.render.derivation import Equation, Page, Section, Step
 from eftsym.render.markup import Label, Letter, math_latex
 from eftsym.render.topics.request import Request, evaluated, refuse_reserved
 from eftsym.symbolic.asymptotics import Term
+from eftsym.symbolic.conditions import plain_conditions
 from eftsym.symbolic.origin import spread_at
 from eftsym.theory.signal.large_depth import CONSTANTS, Laws, earned, laws, limit_cumulants
 from eftsym.theory.signal.universality import CriticalPoint, critical_point
@@ -47,7 +49,11 @@ def flow(request: Request) -> Page:
     refuse_reserved(formula, [L.name, XI.name, *(each.name for each in CONSTANTS.values())])
     point = critical_point(formula, request.variance)
     found = laws(point, request.weight_rate, request.bias_rate)
-    sections = [_point_section(point), Section(_SIGNAL, _terms(found, ["variance", "vertex"]))]
+    sections = [
+        *_assumptions(point, found),
+        _point_section(point),
+        Section(_SIGNAL, _terms(found, ["variance", "vertex"])),
+    ]
     sections += _tangent_sections(request, point, found)
     sections += filter(None, [_caveats(found), _joint_limit(point)])
     means = None if formula.parameters else Means(analyse(formula.expression), request.digits)
@@ -81,7 +87,15 @@ def _point_section(point: CriticalPoint) -> Section:
     labels = {"cw": "C_W", "cb": "C_b", "variance": "K^*"}
     names = {"variance": "fixed_point"}
     equations = [Equation(names.get(name, name), label, _constant(point, name)) for name, label in labels.items()]
-    return Section(sentence, equations, conditions=point.conditions)
+    return Section(sentence, equations)
+
+
+def _assumptions(point: CriticalPoint, found: Laws) -> list[Section]:
+    """Where a leading factor vanishes, the true leading term is another."""
+    leading = [part for terms in found.terms.values() for part in sympy.Mul.make_args(terms[0].factor)]
+    varying = [each for each in (point.cw, *leading) if each.free_symbols and not each.has(*CONSTANTS.values())]
+    conditions = plain_conditions(point.conditions, dict.fromkeys(varying))
+    return [Section("Assume that", conditions=conditions)] if conditions else []
 
 
 def _terms(found: Laws, names: Iterable[str]) -> list[Equation]:
@@ -117,18 +131,31 @@ def _caveats(found: Laws) -> Section | None:
         sentences.append(f"No power law is given for {_listed(names)}, since {reason}.")
     if short := [f"${_LETTERS[name]}$" for name, terms in found.terms.items() if len(terms) < 2]:
         sentences.append(f"No next term is given for {_listed(short)}, since all that were derived cancel.")
+    if slow := [f"${_LETTERS[name]}$" for name, terms in found.terms.items() if _differ_by_a_logarithm(terms)]:
+        sentences.append(
+            f"For {_listed(slow)} the next term is smaller only by a factor of order $1/ln L$, so the leading term"
+            " alone is a poor guide at any practical depth."
+        )
     if (decades := max(map(_settling, found.terms.values()))) > 3:
         sentences.append(f"Some next terms stay above a tenth of the leading ones until about $L = 10^{{{decades}}}$.")
     return Section(" ".join(sentences)) if sentences else None
+
+
+def _differ_by_a_logarithm(terms: list[Term]) -> bool:
+    return len(terms) > 1 and terms[1].factor != 0 and terms[0].power == terms[1].power
 
 
 def _settling(terms: list[Term]) -> int:
     """The power of ten from which the second term is below a tenth of the first, if it is by a power of L."""
     if len(terms) < 2 or terms[1].factor == 0 or terms[0].power == terms[1].power:
         return 0
-    if (ratio := sympy.cancel(terms[1].at(L) / terms[0].at(L))).free_symbols != {L}:
+    first, second = terms
+    ratio = second.factor / first.factor
+    if ratio.free_symbols and (ratio := sympy.cancel(ratio)).free_symbols:
         return 0
-    return max((power + 1 for power in range(1, 30) if abs(ratio.subs(L, 10.0**power)) > 0.1), default=0)
+    size, power, logs = abs(float(ratio)), float(second.power - first.power), second.logs - first.logs
+    sizes = {decade: size * 10 ** (decade * power) * math.log(10**decade) ** logs for decade in range(1, 30)}
+    return max((decade + 1 for decade, each in sizes.items() if each > 0.1), default=0)
 
 
 def _listed(names: list[str]) -> str:

@@ -11,12 +11,29 @@ from eftsym.render.derivation import Equation, Page, Section, Step
 from eftsym.render.markup import Letter
 from eftsym.render.topics.request import Request, evaluated, refuse_reserved
 from eftsym.symbolic.bell import numbered
+from eftsym.symbolic.conditions import plain_conditions
 from eftsym.symbolic.depth import L
 from eftsym.symbolic.fractions import coefficients, factored
 from eftsym.symbolic.jacobian import identical_layers
 from eftsym.theory.signal.derivation.slope_moments import SlopeMoments, slope_moments
 
 _CHI = Letter("χ_⊥")
+_NO_NETWORK = (
+    "This $C_b$ is negative, so no network keeps the variance $K$ at this $C_W$: the next layer's is larger even"
+    " without a bias. The moments below then describe no plain stack. A smaller $C_W$ needs a larger $C_b$."
+)
+_ON_THE_WAY = (
+    "The moments hold if layer 0 has the variance $K$ too. From another start that tends to $K$, the layers on the way"
+    " change them, by constant factors if $K$ is approached exponentially."
+)
+_VANISHING = (
+    "Since $K^* = 0$, the moments hold only for a vanishing input, where every layer sees the slopes of $σ$ at 0. From"
+    " any other input the variance never reaches 0, and $m_1$ is the product of each layer's own $χ_⊥$."
+)
+_SLOW_FALL = (
+    "At $χ_⊥ = 1$ the variance falls so slowly that even the power of $L$ can change: for tanh, $m_1$ falls as $1/L$."
+)
+_FAST_FALL = "The variance falls exponentially, so the first layers change the moments by constant factors."
 _STEPS = [
     Step("The Jacobian is a product, of matrices and of diagonal slopes", "J = W_L D_{L−1} … W_1 D_0; D_l = σ′(z^l)"),
     Step("The S-transform of a law inverts its moments' series", "M(w) = Σ_k m_k w^k; S(z) = (1 + z) M^{−1}(z)/z"),
@@ -83,13 +100,18 @@ def _particular(request: Request, opening: str) -> list[Section]:
         cw = factored(1 / first) if request.cw is None else request.cw
         chi = S.One if request.cw is None else factored(cw * first)
         ratios = [factored(moment / first**k) for k, moment in enumerate(higher, 2)]
-        constants = [Equation("cw", "C_W", cw), Equation("chi_perp", _CHI.name, chi)]
+        bias = _bias(found, cw, chi)
+        constants = [Equation("cw", "C_W", cw), *([] if bias is None else [Equation("cb", "C_b", bias)])]
+        constants += [Equation("chi_perp", _CHI.name, chi)]
         constants += [Equation(f"ratio_{k}", f"r_{k}", ratio) for k, ratio in enumerate(ratios, 2)]
         constants = [_in_numbers(each, found) for each in constants]
         constants += [] if found.variance is None else [Equation("", "K", found.variance)]
         place = f"{_place(request, found)} Let $χ_⊥ = C_W 𝔼 σ′²$ and $r_k = 𝔼 σ′^{{2k}}/(𝔼 σ′²)^k$."
-        sections = [
-            Section(place, constants, conditions=found.conditions),
+        conditions = plain_conditions(found.conditions, [first] if request.formula.parameters else [])
+        sections = [Section("Assume that", conditions=conditions)] if conditions else []
+        sections += [
+            Section(place, constants),
+            *([] if found.variance is None else [Section(_where_it_holds(found, bias, chi))]),
             Section(opening, [_in_numbers(each, found) for each in _moments(chi, ratios, request.weights)]),
         ]
     if orders := range(len(found.values) + 1, request.order + 1):
@@ -100,16 +122,31 @@ def _particular(request: Request, opening: str) -> list[Section]:
 
 
 def _place(request: Request, found: SlopeMoments) -> str:
-    critical = " $C_W$ is the critical one." * (request.cw is None)
+    chosen = " $C_W$ is chosen to make $χ_⊥ = 1$." * (request.cw is None)
     if found.variance is None:
-        return f"The slopes of $σ$ have the same law at every variance.{critical}"
+        return f"The slopes of $σ$ have the same law at every variance, so the moments hold for any $C_b$.{chosen}"
     if request.variance is None and request.cw is not None:
         return "Every layer has the variance $K$, the fixed point without a bias."
-    return f"Every layer is taken to have the variance $K$.{critical}"
+    return f"Every layer is taken to have the variance $K$, which needs $C_b = K − C_W 𝔼 σ²$.{chosen}"
+
+
+def _bias(found: SlopeMoments, cw: Expr, chi: Expr) -> Expr | None:
+    """The C_b that keeps the variance. For a scale-invariant σ off χ⊥ = 1, there is no variance to keep."""
+    if found.square is not None:
+        return factored(found.variance - cw * found.square)
+    return None if found.variance is None and chi != 1 else S.Zero
+
+
+def _where_it_holds(found: SlopeMoments, bias: Expr, chi: Expr) -> str:
+    if found.variance == 0:
+        return f"{_VANISHING} {_SLOW_FALL if chi == 1 else _FAST_FALL}"
+    if found.means is None:
+        return f"No network keeps this variance where the parameters make $C_b$ negative. {_ON_THE_WAY}"
+    return _NO_NETWORK if found.means.enclosure(bias) < 0 else _ON_THE_WAY
 
 
 def _in_numbers(equation: Equation, found: SlopeMoments) -> Equation:
     """At a fixed point that is known only in numbers, nothing is exact."""
-    if found.variance is None or not found.variance.is_Float or equation.name == "cw":
+    if found.variance is None or not found.variance.is_Float or equation.name in ("cw", "cb"):
         return evaluated(equation, found.means)
     return replace(evaluated(equation, found.means, exactly=False), kind="estimated", value=None)

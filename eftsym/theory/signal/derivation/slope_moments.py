@@ -15,6 +15,7 @@ from eftsym.core.naming import arg
 from eftsym.core.vocabulary import x
 from eftsym.gaussian.dual import Means, closed_means, dual_of, scaled
 from eftsym.symbolic.origin import Origin, origin_moment
+from eftsym.symbolic.sides import split
 from eftsym.theory.signal.fixed_points import fixed_point
 from eftsym.theory.signal.universality import origin_of, two_slopes
 
@@ -24,13 +25,15 @@ _DIGITS_AT_A_ROOT = 10
 class SlopeMoments(NamedTuple):
     """`values` end before the first that diverges. `variance` is None if they do not depend on it.
 
-    It is a decimal if it is a fixed point that is known only in numbers.
+    It is a decimal if it is a fixed point that is known only in numbers. `square` is E σ² at a variance that was
+    chosen, and not found as a fixed point.
     """
 
     values: list[Expr]
     variance: Expr | None
     means: Means | None = None
     conditions: tuple[Boolean, ...] = ()
+    square: Expr | None = None
 
 
 def slope_moments(formula: Formula, order: int, variance: Expr | None, cw: Expr | None, digits: int) -> SlopeMoments:
@@ -40,11 +43,12 @@ def slope_moments(formula: Formula, order: int, variance: Expr | None, cw: Expr 
     is_at_root = variance is None and cw is not None
     variance = S.One if variance is None else variance
     if formula.parameters:
-        integrands = [partial(_slope_power, k) for k in range(1, order + 1)]
+        integrands = [_square, *(partial(_slope_power, k) for k in range(1, order + 1))]
         if is_at_root or (values := closed_means(formula.expression, variance, integrands)) is None:
             names = ", ".join(parameter.name for parameter in formula.parameters)
             raise InputError("missing-parameter", f"these means need numbers; give a value to {names} with {arg.set}")
-        return SlopeMoments([value / variance**k for k, value in enumerate(values, 1)], variance)
+        slopes = [value / variance**k for k, value in enumerate(values[1:], 1)]
+        return SlopeMoments(slopes, variance, conditions=split(formula.expression).assumptions, square=values[0])
     activation, shown = analyse(formula.expression), variance
     if not dual_of(activation).has_finite_slope:
         return SlopeMoments([], None)
@@ -58,7 +62,12 @@ def slope_moments(formula: Formula, order: int, variance: Expr | None, cw: Expr 
         shown = sympy.Float(variance, digits)
     means = Means(scaled(formula.expression, variance), digits)
     orders = [k for k in range(1, order + 1) if not dual_of(activation).diverges((0, k), ball(variance))]
-    return SlopeMoments([means.mean(partial(_slope_power, k)) / variance**k for k in orders], shown, means)
+    slopes = [means.mean(partial(_slope_power, k)) / variance**k for k in orders]
+    return SlopeMoments(slopes, shown, means, square=means.mean(_square) if slopes and not is_at_root else None)
+
+
+def _square(sigma: Expr) -> Expr:
+    return sigma**2
 
 
 def _slope_power(k: int, sigma: Expr) -> Expr:

@@ -92,7 +92,17 @@ def finite_width(page):
     yield f"For ReLU it is {float(relu.expansion_parameter):.3f} at L = 20 and n = 1,000"
 
 
+def large_depth(page):
+    leading = float(page.result("derive flow")["A_leading"].subs("L", 10_000))
+    actual = eftsym.propagate("tanh", cw=1, depth=10_000, ntk=True).to_dict()["ntk_statistics"]["A"][-1]
+    yield f"tanh's leading term of A is {leading * 1e4:.2f}e-4, and A is {actual * 1e4:.2f}e-4."
+    yield f"to {eftsym.propagate('tanh', cw=1, depth=100, jacobian=True).jacobian_moments[0]:.5f} at L = 100."
+
+
 def sphere(page):
+    rough = "max(x,0)^(3/4)"
+    near, limit = eftsym.spectrum(rough, depth=60, lmax=0).tail, eftsym.derive("limit-law", rough)["survival"]
+    yield f"is {float(near):.4f}, and its limit is {float(limit):.4f}."
     alive = float(eftsym.spectrum("relu", depth=10_000, lmax=0).tail)
     (support,) = eftsym.spectrum("relu", depth=10_000, lmax=0, alpha=alive / 100).support
     yield f"up to about {10_000 * page.namespace['limit'].quantile[-1]:,.0f}. The exact support is {support:,}."
@@ -152,6 +162,7 @@ QUOTES = {
     "formulas.md": formulas,
     "formulas-for-a-paper.md": formulas_for_a_paper,
     "initialization.md": initialization,
+    "large-depth.md": large_depth,
     "neuraloperator.md": neuraloperator,
     "new-activation.md": new_activation,
     "reference.md": reference,

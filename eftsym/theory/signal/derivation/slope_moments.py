@@ -1,5 +1,6 @@
 """E σ′², E σ′⁴, … at one variance, as formulas: what the Jacobian of identical layers needs of σ."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
@@ -43,7 +44,7 @@ def slope_moments(formula: Formula, order: int, variance: Expr | None, cw: Expr 
     is_at_root = variance is None and cw is not None
     variance = S.One if variance is None else variance
     if formula.parameters:
-        integrands = [_square, *(partial(_slope_power, k) for k in range(1, order + 1))]
+        integrands: list[Callable[[Expr], Expr]] = [_square, *(partial(_slope_power, k) for k in range(1, order + 1))]
         if is_at_root or (values := closed_means(formula.expression, variance, integrands)) is None:
             names = ", ".join(parameter.name for parameter in formula.parameters)
             raise InputError("missing-parameter", f"these means need numbers; give a value to {names} with {arg.set}")

@@ -201,4 +201,4 @@ def test_assumptions_are_labelled_plain_and_whole(topic, activation, expected):
 def test_the_page_says_when_the_leading_terms_are_a_poor_guide():
     assert "For A and D the next term is smaller only by" in " ".join(derive("flow", "tanh").notes)
     assert "smaller only by" not in " ".join(derive("flow", "relu").notes)
-    assert "10^9" in " ".join(derive("flow", "gelu").notes).replace("{", "").replace("}", "")
+    assert "L = 10⁹" in " ".join(derive("flow", "gelu").notes)

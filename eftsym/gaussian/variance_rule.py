@@ -62,7 +62,10 @@ class VarianceRule(AdaptiveRule):
         value, slope, drift, bend = (factor * root * root for factor in (value, slope, drift, bend))
         steepness, rate = slope * slope, points / self.top * value * drift
         columns = value * root * root, value * value, fourth, steepness, rate, steepness + value * bend
-        return sized(np.moveaxis(np.array(columns), 0, -1) / math.sqrt(2 * math.pi))
+        terms = sized(np.moveaxis(np.array(columns), 0, -1))
+        # Where its two parts cancel, their rounding is all that is left, and no finer panels would settle it.
+        terms[..., 1, _HEAT] = np.maximum(terms[..., 1, _HEAT], steepness / 2)
+        return terms / math.sqrt(2 * math.pi)
 
     def _cut_terms(self, panels: Panels) -> tuple[Array, Array]:
         """With what jumps and kinks add to d/dq."""

@@ -16,6 +16,8 @@ def rows() -> Iterator[Row]:
     for activation in _ACTIVATIONS:
         for topic in _PARTICULAR:
             yield from _timed(f"derive {topic} {activation}", 3)
+    for quantizer in ("clip(round(x),-8,7)", "clip(round(x),-20,20)"):
+        yield from _timed(f"derive kernel {quantizer}", 3)
     for activation in ("", "gelu", "elu"):
         yield from _timed(f"derive cumulants {activation} --order 4", 30)
     for network in ("tanh", "gelu --cw 3", "elu --cw 1.5 --cb 0.1"):

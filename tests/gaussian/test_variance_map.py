@@ -163,3 +163,10 @@ def test_fits_from_the_cache_give_the_same_numbers_and_errors(monkeypatch, tmp_p
     monkeypatch.setattr(variance_rule.VarianceRule, "hold", lambda _: pytest.fail("a block was fitted again"))
     assert second.averages(q).tolist() == expected.tolist()
     assert second.error == first.error
+
+
+def test_a_rate_whose_terms_cancel_at_the_origin():
+    # σ² = 1 + sin(2√2 x), so E σ² is 1 at every variance.
+    averages = VarianceMap(read_activation("rbf")[1]).averages([1e-20, 1e-100, 0.3])
+    assert averages[:, variance_rule.SECOND] == pytest.approx(1, abs=1e-14)
+    assert averages[:, variance_rule.RATE] == pytest.approx(0, abs=1e-14)

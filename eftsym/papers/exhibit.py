@@ -52,4 +52,6 @@ class Problem(Item):
 
     question: str
     answer: str
+    command: tuple[str, ...]
+    """The words of a command that gives the answer."""
     remains: str

@@ -35,7 +35,8 @@ def sheet(item: Item, exhibit: Exhibit, run: Run) -> Sheet:
             parts.append(part)
     for number, table in enumerate((each for each in tables if isinstance(each, Table)), 1):
         files[f"{item.name}{f'.{number}' * (number > 1)}.csv"] = _csv(table)
-    title, lead, rest = item.title, [], []
+    lead: list[Block] = []
+    title, rest = item.title, []
     if isinstance(item, Erratum):
         title = f"Erratum: {title}"
         verdict = "bears the correction out" if exhibit.confirmed else "DOES NOT bear the correction out"
@@ -43,6 +44,7 @@ def sheet(item: Item, exhibit: Exhibit, run: Run) -> Sheet:
     if isinstance(item, Problem):
         verdict = "bears the answer out" if exhibit.confirmed else "DOES NOT bear the answer out"
         lead = [Table([("Question", item.question), ("Answer", item.answer), ("Evidence", verdict)])]
+        lead.append(Code(f"eftsym {' '.join(item.command)}"))
         rest = [f"What stays open: {item.remains}"]
     flags = " --quick" * run.quick + f" --seed {run.seed}" * bool(run.seed)
     closing = Code(f"eftsym reproduce {item.name} -o papers{flags}\n# writes {', '.join(files)}")

@@ -173,3 +173,9 @@ def test_the_command_takes_several_names(tmp_path):
 def test_the_docs_list_every_name(page, entries):
     text = (DOCS / page).read_text(encoding="utf-8")
     assert set(re.findall(r"`((?:spectral|operator)-[\w-]+)` \|", text)) == {entry.name for entry in entries}
+
+
+@pytest.mark.parametrize("problem", catalogue.chosen(["problems"]), ids=lambda problem: problem.name)
+def test_the_command_beside_an_answer_runs(problem):
+    done = subprocess.run([sys.executable, "-m", "eftsym", *problem.command], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr

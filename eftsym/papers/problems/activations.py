@@ -62,6 +62,7 @@ PROBLEM = Problem(
     question="Does the theory reach activations that are neither analytic nor scale-invariant?",
     answer="Yes. A layer needs only Gaussian averages of σ and σ′ at two points, and no Taylor series. fno computes "
     "them for any formula, with kinks and jumps anywhere, and with or without a skip.",
+    command=("fno", "hardswish", "--grid", "32", "--kmax", "4", "--depth", "3"),
     remains="the spectra are numbers on a grid, without a closed form in f. Where σ jumps, small perturbations have no "
     "linear theory, and so there is no critical point.",
 )

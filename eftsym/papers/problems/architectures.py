@@ -103,7 +103,8 @@ PROBLEM = Problem(
     question="What are the kernels and the regimes of networks that are no plain stacks, such as convolutional ones?",
     answer="The three regimes carry over, once they are read from μ_L = κ_L′(1), the factor on the squared angle "
     "between close inputs. A skip can slow its growth from exponential to a power of L. Convolutions have the regime "
-    "of the plain stack, on inputs that are the same at every position. See classify --network and spectrum --network.",
+    "of the plain stack, on inputs that are the same at every position.",
+    command=("classify", "tanh", "--network", "pre_norm"),
     remains="a convolutional kernel is not isotropic on images that vary with position, so it has no angular spectrum. "
     "gram computes it, but no regime or geometry is derived for it. Softmax attention is only sampled.",
 )

@@ -114,8 +114,9 @@ PROBLEM = Problem(
     _exhibit,
     question="What are the correlations beyond the kernel, which make a finite network's field non-Gaussian?",
     answer="They are the cumulants of the sample kernel K̂: its k-th is the vertex of 2k points. For dense networks on "
-    "one input, propagate --order N derives them all through 1/n^N. For operators, fno --vertex gives the four-point "
+    "one input, propagate derives them all, order by order in 1/n. For operators, fno gives the four-point "
     "vertex.",
+    command=("propagate", "tanh", "--depth", "8", "--order", "4"),
     remains="operators have the first order only, and the vertex at equal wavenumbers. The higher orders are for one "
     "input of a dense network. The series need not converge, and is of use while L/n is small.",
 )

@@ -67,8 +67,9 @@ PROBLEM = Problem(
     question="What becomes of the kernel when the depth L and the width n grow together, and does L/n decide it?",
     answer="It stays random. A critical network's variance K̂, over its value K at infinite width, has a limit law "
     "that depends on L/n and on the activation's class. It is log-normal where σ is scale-invariant, and an "
-    "exponential functional of Brownian motion where K* = 0 is stable. See propagate --width.",
+    "exponential functional of Brownian motion where K* = 0 is stable.",
+    command=("propagate", "tanh", "--depth", "200", "--width", "200"),
     remains="this is the kernel at one input. Between two inputs, and so for the spectrum and the regimes, only the "
-    "first order in 1/n is known (kernel --width, spectrum --width). The laws are derived as in physics, without a "
+    "first order in 1/n is known. The laws are derived as in physics, without a "
     "proof of convergence.",
 )

@@ -71,7 +71,8 @@ PROBLEM = Problem(
     question="How many critical points does a network's field have, and what shape are the sets where it is high?",
     answer="At infinite width, κ_L′(1) fixes the mean area, boundary length and Euler characteristic of those sets, by "
     "the Gaussian kinematic formula. With κ_L″(1), the Kac–Rice formula gives the mean numbers of saddles, maxima and "
-    "minima. See field --geometry.",
+    "minima.",
+    command=("field", "tanh", "--depth", "8", "--geometry"),
     remains="these are means, on S², at infinite width. Their variances, spheres of higher dimension and the "
     "corrections at finite width are not derived.",
 )

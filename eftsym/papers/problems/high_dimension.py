@@ -78,8 +78,8 @@ PROBLEM = Problem(
     question="What happens to the spectral law as the dimension d grows, and as d and the depth L grow together?",
     answer="As d grows, and without a bias, X tends to generation L of a branching process whose offspring has the "
     "generating function κ. With high disorder, that generation is about c^L W, where c = κ′(1) and W is the process's "
-    "limit. When d and L are both large, X(X + d − 1)/d follows the same law, in whatever ratio they grow. See "
-    "spectrum --dim inf, with or without --depth inf.",
+    "limit. When d and L are both large, X(X + d − 1)/d follows the same law, in whatever ratio they grow.",
+    command=("spectrum", "tanh", "--depth", "inf", "--dim", "inf"),
     remains="the joint limit is derived when one of d and L grows first. In between, it rests on the mean "
     "of X(X + d − 1) and on the evidence here, which is for high disorder only. The width is infinite throughout.",
 )

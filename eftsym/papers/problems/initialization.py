@@ -80,8 +80,9 @@ PROBLEM = Problem(
     "open problem: a procedure for initialization",
     _exhibit,
     question="How do the criteria of stability become a procedure that sets an operator's weights?",
-    answer="fno --critical gives two. The first scales C_R until, at large depth, perturbations neither grow nor fade. "
+    answer="There are two. The first scales C_R until, at large depth, perturbations neither grow nor fade. "
     "The second solves for the C_R(f) that hands the input's spectrum on unchanged.",
+    command=("fno", "tanh", "--grid", "32", "--kmax", "4", "--depth", "8", "--critical"),
     remains="the two aims conflict: a critical operator's field tends to a constant or fades, and one that keeps a "
     "varying spectrum lets perturbations grow. Which of them trains better is not measured here.",
 )

@@ -68,8 +68,8 @@ PROBLEM = Problem(
     question="Which distribution does the degree X of a deep network's field tend to, for each activation?",
     answer="Given X > 0, X over a scale tends to a law R. With low disorder, R is a whole number, given by Koenigs' "
     "function of κ. In the sparse regime the scale is a power of L, and R depends only on the expansion of κ at 1. "
-    "With high disorder the scale is exponential in L, and R is given by Poincaré's function of κ. See spectrum "
-    "--depth inf.",
+    "With high disorder the scale is exponential in L, and R is given by Poincaré's function of κ.",
+    command=("spectrum", "tanh", "--depth", "inf"),
     remains="the laws are for the plain stack at infinite width, with a finite κ′(1). Outside the sparse regime they "
     "are computed, and have no closed form in general. The approach to them is measured here, and not derived.",
 )

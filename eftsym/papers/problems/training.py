@@ -97,9 +97,10 @@ PROBLEM = Problem(
     _exhibit,
     question="How does the ensemble of networks change as it is trained?",
     answer="A small step of gradient descent moves the outputs by the NTK H times the errors, so the joint "
-    "law of H and the outputs z at initialization fixes the first steps. For dense networks, propagate --ntk gives the "
+    "law of H and the outputs z at initialization fixes the first steps. For dense networks, propagate gives the "
     "mean Θ and, for neurons i ≠ j, A/n = Cov(H_ii, H_jj), B/n = E H_ij², D/n = Cov(z_i², H_jj) and F/n = E z_i z_j "
     "H_ij.",
+    command=("propagate", "relu", "--cw", "2", "--depth", "8", "--ntk"),
     remains="this is for dense networks, and at initialization. The NTK itself moves during training, at order 1/n, "
     "and that is not followed. For an operator, gram gives the NTK at infinite width only.",
 )

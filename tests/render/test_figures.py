@@ -78,7 +78,8 @@ def test_fonts_are_embedded_as_truetype_whoever_saves(suffix, tmp_path, caplog):
         pickle.loads(pickle.dumps(figure)).savefig(stream := io.BytesIO(), format=suffix)
         assert dict(matplotlib.rcParams) == before
     for contents in (tmp_path / f"ours.{suffix}").read_bytes(), stream.getvalue():
-        assert not re.search(rb"/Type3|/FontType 3", contents)
+        # In Matplotlib 3.9, a Type 42 font itself says "/FontType 3", in a branch for old printers.
+        assert not re.search(rb"/Type3|TrueType to Type 3", contents)
         assert (b"/FontFile2" if suffix == "pdf" else b"/FontType 42") in contents
     assert "transparency" not in caplog.text
 

@@ -191,3 +191,10 @@ def test_no_new_argument_is_required(part):
     is_old = {name.partition("(")[0] for name in released}.__contains__
     added = required(PARTS[part]()) - required(released)
     assert {name for name in added if "(" not in name or is_old(name.partition("(")[0])} == set()
+
+
+def test_a_kernel_with_kinks_keeps_its_hermite_series():
+    found = eftsym.derive("kernel", "relu6", order=2)
+    assert {"kappa_series", "remainder", "second_moment", "hermite_2", "slope", "pair"} <= set(found)
+    series, closed = (float(found[name].subs("u", "1/10").n(20)) for name in ("kappa_series", "kappa"))
+    assert abs(series - closed) <= float(found["remainder"]) / 1000

@@ -21,7 +21,7 @@ def lettered(build: Callable[[Request], Page], request: Request) -> Page:
     except EftsymError:
         return page
     formulas = {equation.name: equation for equation in general.formulas}
-    if any(each.conditions for each in general.sections) or list(formulas) != [each.name for each in page.formulas]:
+    if any(each.conditions for each in general.sections) or _shown_names(general) != _shown_names(page):
         return page
 
     values = activation_section(formula).equations[0].where
@@ -34,3 +34,7 @@ def lettered(build: Callable[[Request], Page], request: Request) -> Page:
         return replace(equation, shown=other.visible, where=values * uses_letters + other.where)
 
     return replace(page, sections=[replace(each, equations=list(map(shown, each.equations))) for each in page.sections])
+
+
+def _shown_names(page: Page) -> list[str]:
+    return [equation.name for section in page.sections for equation in section.equations if equation.name]

@@ -44,13 +44,16 @@ def kernel(request: Request) -> Page:
         Equation("pair", "𝔼 σ(X)σ(Y)", closed.pair),
         Equation("derivative_pair", "𝔼 σ′(X)σ′(Y)", closed.derivative_pair),
     ]
+    # Programs read the Hermite series of these kernels too, as they do that of a kernel with no closed form.
+    has_series = closed.pair.has(Phi2) and not formula.parameters
+    series = [each for each in _series(formula, request).formulas if each.name != "slope"] if has_series else []
     sentence = "For centred Gaussians $X$, $Y$ with variances $q_1$, $q_2$ and correlation $u$"
     sentence += " with $|u| < 1$" * closed.is_open
     sentence += ", where a jump puts a Dirac mass into $σ′$:" if closed.slope is sympy.oo else ":"
     sections = [
         *([Section("Assume that", conditions=closed.assumptions)] if closed.assumptions else []),
         Section(sentence, pairs),
-        Section("At unit variance:", [_kappa(closed, request.bias), slope]),
+        Section("At unit variance:", [_kappa(closed, request.bias), slope], details=series),
         Section("Each formula has been checked against certified quadrature."),
     ]
     return Page(_TITLE, sections, _rules_used(closed), correlation=u)

@@ -64,6 +64,10 @@ class Activation:
     def roughness(self) -> sympy.Expr:
         return min((point.roughness for point in self.breakpoints), default=sympy.oo)
 
+    def has_integrable_slope(self, power: int) -> bool:
+        """Whether |σ′|^power has a finite integral across every breakpoint."""
+        return bool(self.roughness > 1 - sympy.Rational(1, power))
+
     def describe_growth(self) -> str:
         left, right = map(_growth_in_words, self.tails)
         return f"{left} on both sides" if left == right else f"{left} on the left, {right} on the right"
@@ -71,7 +75,7 @@ class Activation:
     @property
     def outgrows_powers(self) -> bool:
         """Whether the bound on a tail is exponential, or faster."""
-        return any("exponential" in _growth_in_words(tail) for tail in self.tails)
+        return any(_leading_power(tail) > LOG for tail in self.tails)
 
     def widened(self, radius: float) -> "Activation":
         """The same activation, with its pieces known at least out to `radius`."""
@@ -119,11 +123,16 @@ def _tail(piece: Piece, side: int) -> Growth:
     return bound
 
 
+def _leading_power(bound: Growth) -> float:
+    """That of |x| in the bound on log |σ|: `LOG` if σ grows as a power, and 0 if it is bounded."""
+    rates = {power: rate for power, rate in (bound.high or {}).items() if power > 0 and abs(float(rate)) > 1e-9}
+    return 0 if not rates or rates[max(rates)] < 0 else max(rates)
+
+
 def _growth_in_words(bound: Growth) -> str:
-    powers = [power for power, value in (bound.high or {}).items() if power > 0 and abs(float(value)) > 1e-9]
-    if bound.high is None or not powers or bound.high[max(powers)] < 0:
+    if bound.high is None or not (power := _leading_power(bound)):
         return "bounded"
-    if max(powers) > LOG:
-        return "at most exponential" if max(powers) <= 1 else "faster than exponential"
+    if power > LOG:
+        return "at most exponential" if power <= 1 else "faster than exponential"
     degree = float(bound.high[LOG])
     return "at most linear" if degree <= 1 else f"at most like |x|^{degree:.3g}"

@@ -5,14 +5,14 @@ from pathlib import Path
 
 from eftsym.core.errors import InputError
 from eftsym.core.naming import arg, named
+from eftsym.core.wording import joined_by
 
 _BY_SUFFIX = {".tex": "latex", ".py": "python"}
 
 
 def read_format(name: str | None, choices: Sequence[str], standalone: bool, target: Path | None) -> str:
     if name is not None and name not in choices:
-        listed = f"{', '.join(choices[:-1])} or {choices[-1]}"
-        raise InputError("option", f"{arg.format} must be {listed}; got {str(name)[:40]!r}")
+        raise InputError("option", f"{arg.format} must be {joined_by('or', choices)}; got {str(name)[:40]!r}")
     if standalone and name not in (None, "latex"):
         message = f"{arg.standalone} makes a LaTeX document, so it cannot go with {named('--format', name)}"
         raise InputError("option", message)

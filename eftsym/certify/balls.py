@@ -123,6 +123,11 @@ def exact_scalar(constant: sympy.Expr, digits: int) -> Scalar:
     return scalar(*decimals(value, digits), "exact", digits, sympy.sstr(constant))
 
 
+def earned_float(number: Scalar) -> sympy.Float:
+    """Its earned digits, all of them, for a formula."""
+    return sympy.Float(number.text, max(len(number.text), 15))
+
+
 def rational(point: arb) -> sympy.Rational:
     """The midpoint of a ball, exactly."""
     mantissa, exponent = point.mid().man_exp()

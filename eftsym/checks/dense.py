@@ -68,7 +68,7 @@ class DenseExperiment:
         if bias != 1 and not 1e-200 < self.cw < 1e200:
             raise UndecidedError("range", "E σ² is too far from 1 for networks to be sampled in doubles")
         self._values, self._slopes = value_noise(activation), slope_noise(activation)
-        self.slope_is_secant = bool(activation.roughness <= sympy.Rational(5, 6))
+        self.slope_is_secant = not activation.has_integrable_slope(6)
         self._sample = PairSampler(activation, [self.cw], [float(bias)], 1.0, design)
         self._findings = DenseFindings()
 

@@ -13,12 +13,12 @@ from flint import arb
 
 from eftsym.activation.activation import Activation
 from eftsym.certify.balls import precision
-from eftsym.certify.tails import LOG, Growth
 from eftsym.checks.dense import MOST_EXPANSION
 from eftsym.checks.design import Design
 from eftsym.checks.statistics import Check, Estimate, Findings, estimate, twice_extrapolated
 from eftsym.codegen.binade_fit import Doubles
 from eftsym.core.errors import UndecidedError
+from eftsym.core.wording import joined_by
 from eftsym.ensemble.one_input import Stack
 from eftsym.ensemble.width_statistics import STATISTICS, sample_statistics
 from eftsym.gaussian.dual import dual_of
@@ -92,7 +92,7 @@ class ExpansionExperiment:
         scales = self._cw[layer - 1], *(state.variance for state in self._flow.states[layer - 1 : layer + 1])
         if not all(1 / _RANGE < float(scale) < _RANGE for scale in scales):
             return self._leave_out(names, layer, f"C_W and the variances must be from {1 / _RANGE:g} to {_RANGE:g}")
-        if layer > 1 and any(map(_is_exponential, self._activation.tails)):
+        if layer > 1 and self._activation.outgrows_powers:
             return self._leave_out(names, layer, "σ grows so fast that these moments diverge at a finite width")
         obstacles = {name: self._obstacle(name == _THIRD, layer) for name in names}
         for reason in filter(None, dict.fromkeys(obstacles.values())):
@@ -104,7 +104,7 @@ class ExpansionExperiment:
             return "σ² hardly varies"
         if not (is_third or dual_of(self._activation).has_finite_slope):
             return "the NTK is infinite"
-        if not (is_third or self._activation.roughness > sympy.Rational(11, 12)):
+        if not (is_third or self._activation.has_integrable_slope(12)):
             return "σ′ is so singular that a mean of σ′⁴ diverges, or has no reliable error"
         if not self._rarity(is_third, layer) * _FEWEST_CARRIERS <= _FIRST_NETWORKS * self._design.networks:
             return "the moments diverge, or neurons too rare for this sample carry them"
@@ -146,7 +146,7 @@ class ExpansionExperiment:
         self._compare(found, 2, "depth: {} at layer 2", findings)
         self._notes.append(
             f"The terms in 1/n at layer 2 are from {networks * self._design.networks:,} networks of each of the widths "
-            f"{_listed(list(map(str, widths)))}."
+            f"{joined_by('and', map(str, widths))}."
         )
 
     def _sample(self, depth: int, width: int, networks: int, stream: int) -> dict[str, Doubles]:
@@ -179,20 +179,15 @@ class ExpansionExperiment:
         """What remains of them, which is nothing."""
         parts = ["the third cumulant"] * (_THIRD in names)
         if of_the_ntk := [name for name in names if name != _THIRD]:
-            parts.append(f"the NTK's {_listed(of_the_ntk)}")
+            parts.append(f"the NTK's {joined_by('and', of_the_ntk)}")
         self._notes.append(f"Not checked{' at layer 2' * (layer > 1)}: {', and '.join(parts)}, because {reason}.")
         return []
 
     def _admit_blunt(self, checks: Sequence[Check], limit: float) -> None:
         blunt = [check.name for check in checks if RESOLUTION * abs(check.theory) < (limit + _POWER) * check.error]
         if blunt:
-            rows = _listed([f"“{name}”" for name in blunt])
+            rows = joined_by("and", (f"“{name}”" for name in blunt))
             self._notes.append(f"An error of {RESOLUTION:.0%} could pass in {rows}: the value is near 0, or too noisy.")
-
-
-def _is_exponential(tail: Growth) -> bool:
-    rates = {power: float(rate) for power, rate in (tail.high or {}).items() if abs(float(rate)) > 1e-9}
-    return max(rates, default=0) > LOG and rates[max(rates)] > 0
 
 
 def _ratio(high: arb, low: arb) -> float:
@@ -200,7 +195,3 @@ def _ratio(high: arb, low: arb) -> float:
     if not (high.is_finite() and low.is_finite()):
         return math.inf
     return abs(float(high.mid() / low.mid())) if low > 0 else 0.0
-
-
-def _listed(words: list[str]) -> str:
-    return " and ".join(filter(None, (", ".join(words[:-1]), words[-1])))

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from itertools import combinations_with_replacement
 
 import numpy as np
-import sympy
 
 from eftsym.activation.activation import Activation
 from eftsym.checks.design import Design
@@ -62,7 +61,7 @@ def ntk_obstacle(activation: Activation) -> str | None:
     """A note on why backpropagation cannot check the NTK, if it cannot."""
     if not dual_of(activation).has_finite_slope:
         return "The NTK is infinite, since E σ′² is, and so it is not checked."
-    if activation.roughness <= sympy.Rational(5, 6):
+    if not activation.has_integrable_slope(6):
         return "The NTK is not checked: σ′ is too singular for a mean of its squares to have a reliable error."
     return None
 

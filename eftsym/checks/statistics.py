@@ -9,6 +9,7 @@ from flint import arb
 from numpy.typing import NDArray
 
 from eftsym.certify.balls import precision
+from eftsym.numerics.extrapolation import weights_at_zero
 from eftsym.numerics.roots import crossings
 
 FALSE_ALARM_RATE = 0.001
@@ -90,7 +91,7 @@ def twice_extrapolated(samples: Mapping[int, NDArray[np.float64]]) -> Estimate:
     """
 
     def through(*widths: int) -> NDArray[np.float64]:
-        weights = [math.prod(width / (width - other) for other in widths if other != width) for width in widths]
+        weights = weights_at_zero([1 / width for width in widths])
         return np.sum([weight * samples[width] for weight, width in zip(weights, widths, strict=True)], axis=0)
 
     narrowest, witness, *wide = samples

@@ -44,7 +44,7 @@ INTEGRANDS: dict[sympy.Symbol, Callable[[sympy.Expr, sympy.Expr, sympy.Expr | in
 
 
 def has_finite_slope(activation: Activation) -> bool:
-    return bool(activation.roughness > sympy.S.Half)
+    return activation.has_integrable_slope(2)
 
 
 class PairAverages(NamedTuple):

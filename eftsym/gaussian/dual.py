@@ -155,7 +155,7 @@ class Dual:
 
     def diverges(self, powers: tuple[int, ...], variance: arb) -> bool:
         """Whether E σ^(2a) σ′^(2b) does at (a, b): by an unbounded slope, or a tail that may outgrow the Gaussian."""
-        if powers[1] and self.activation.roughness <= 1 - sympy.Rational(1, 2 * powers[1]):
+        if powers[1] and not self.activation.has_integrable_slope(2 * powers[1]):
             return True
         growths = (term for tail in self.activation.tails for term in (tail.high or {}).items())
         rates = (rate for power, rate in growths if power == 2 and rate > 0)

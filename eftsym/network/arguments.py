@@ -12,6 +12,7 @@ from sympy.printing.str import sstr
 from eftsym.activation.reading import read_formula, read_number
 from eftsym.core import limits
 from eftsym.core.errors import InputError
+from eftsym.core.wording import joined_by
 
 depth = sympy.Symbol("depth", real=True)
 """Stands for the command's `depth`, in a count or in a number such as 1/sqrt(depth)."""
@@ -149,8 +150,7 @@ def one_of(*choices: object) -> Reader:
 
 
 def _listed(choices: Collection[object]) -> str:
-    *others, last = map(repr, choices)
-    return f"{', '.join(others)} or {last}"
+    return joined_by("or", map(repr, choices))
 
 
 def formula(name: str, value: Any) -> str:

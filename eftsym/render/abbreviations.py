@@ -67,7 +67,9 @@ class Abbreviations:
             for term in ordered_terms(node) if node.is_Add and self._families["other"] else ():
                 self._part(term)  # So that names are numbered as they are read.
             parts = map(self._argument if isinstance(node, _NORMAL) else self._part, node.args)
-            self._spellings[node] = scaled_in_full(node) if isinstance(node, ScaledPhi) else rebuilt(node, list(parts))
+            self._spellings[node] = (
+                scaled_in_full(*node.args) if isinstance(node, ScaledPhi) else rebuilt(node, list(parts))
+            )
         return self._spellings[node]
 
     def _argument(self, z: Expr) -> Expr:

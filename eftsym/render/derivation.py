@@ -10,6 +10,7 @@ import sympy
 from sympy import Expr
 from sympy.logic.boolalg import Boolean
 
+from eftsym.certify.balls import earned_float
 from eftsym.core.scalar import Kind, Scalar
 from eftsym.render import markup
 from eftsym.render.latex import Printer
@@ -55,7 +56,7 @@ class Equation:
         is_rounded = any(each.visible.has(sympy.Float) for each in (self, *self.where))
         sides = [("≈" if self.relation == "=" and is_rounded else self.relation, visible)]
         if self.value and not visible.is_Number:
-            sides.append(("≈", sympy.Float(self.value.text, max(len(self.value.text), 15))))
+            sides.append(("≈", earned_float(self.value)))
         return sides
 
     def text(self, printer: TextPrinter) -> str:

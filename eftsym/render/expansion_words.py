@@ -4,12 +4,12 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 
 from eftsym.render.earned import listed_layers
+from eftsym.render.markup import RAISED
 from eftsym.render.report import Block, Table
 from eftsym.render.results.expansion import Column
 from eftsym.theory.signal.expansion.walk import Failure
 
 _ROWS, _COLUMNS = 10, 6
-_RAISED = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 ONLY_FORMAL = (
     "σ may grow exponentially. If it does, a finite network's moments can be infinite from layer 2 on, and the series"
@@ -59,13 +59,13 @@ def _news(failures: Sequence[Failure]) -> Iterator[Failure]:
 
 def _cause(failure: Failure) -> str:
     powers = zip(("σ", "σ′"), failure.average, strict=False)
-    mean = "E " + "".join(letter + str(2 * power).translate(_RAISED) for letter, power in powers if power)
+    mean = "E " + "".join(letter + str(2 * power).translate(RAISED) for letter, power in powers if power)
     what = "diverges" if failure.diverges else "is beyond the range of doubles"
     return f"{mean} {what} at the variance of layer {failure.layer}"
 
 
 def _power(order: int) -> str:
-    return "1/n" + str(order).translate(_RAISED) * (order > 1)
+    return "1/n" + str(order).translate(RAISED) * (order > 1)
 
 
 def _table(columns: Mapping[str, Column], depth: int) -> Table:

@@ -8,6 +8,7 @@ from fractions import Fraction
 from eftsym.activation.reading import read_number
 from eftsym.core.errors import EftsymError
 from eftsym.core.scalar import Scalar
+from eftsym.core.wording import joined_by
 from eftsym.render import initialization_words as words
 from eftsym.render.derivation import Equation, Section
 from eftsym.render.markup import Typeset
@@ -80,7 +81,7 @@ def shaping_sections(
         ),
         Section(
             f"Let $Q$ be one layer's map of the variance, $κ$ its map of the correlation, and $κ_L$ {reach}. Then "
-            f"{', '.join(f'${each}$' for each in conditions[:-1])} and ${conditions[-1]}$ hold at",
+            f"{joined_by('and', (f'${each}$' for each in conditions))} hold at",
             [_equation(starred(label), value) for label, value in values.items()],
         ),
     ]

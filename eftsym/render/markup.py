@@ -68,7 +68,7 @@ _ACCENTS = {"\u0302": "hat", "\u0303": "tilde", "\u0304": "bar", "\u0307": "dot"
 _ACCENTED = re.compile(f"(.)([{''.join(_ACCENTS)}])")
 _PROSE_ACCENTS = {"\u0300": "`", "\u0301": "'", "\u0308": '"'}
 _WHOLE_EXPONENT = re.compile(r"\^(?:([0-9])|\{(−?[0-9]+)\})")
-_RAISED = str.maketrans("−0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+RAISED = str.maketrans("−0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 _BINOMIAL = re.compile(r"binom\((.+?), (.+?)\)")
 
 
@@ -163,7 +163,7 @@ def math_text(markup: str) -> str:
     >>> print(math_text("σ^4 + z^{12} + K^{l+1}"))
     σ⁴ + z¹² + K^{l+1}
     """
-    raised = _WHOLE_EXPONENT.sub(lambda found: (found[1] or found[2]).translate(_RAISED), markup)
+    raised = _WHOLE_EXPONENT.sub(lambda found: (found[1] or found[2]).translate(RAISED), markup)
     bare = re.sub(r"\{(\(.{1,3}\)|[0-9]+|.)\}", r"\1", raised)
     return re.sub(r"√\{(.+?)\}", r"√(\1)", bare).replace("𝔼", "E").replace("′′", "″")
 

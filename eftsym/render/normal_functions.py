@@ -32,8 +32,7 @@ class ScaledPhi(_Normal):
     longest_argument = 0
 
 
-def scaled_in_full(node: Expr) -> Expr:
-    (z,) = node.args
+def scaled_in_full(z: Expr) -> Expr:
     return sympy.exp(z**2 / 2) * Phi(z)
 
 
@@ -44,7 +43,7 @@ def in_erf(expression: Expr) -> Expr:
     erf(1)
     """
     for shown, meant in (
-        (ScaledPhi, lambda z: sympy.exp(z**2 / 2) * Phi(z)),
+        (ScaledPhi, scaled_in_full),
         (Phi, normal_cdf),
         (phi, lambda z: sympy.exp(-(z**2) / 2) / sympy.sqrt(2 * sympy.pi)),
     ):
@@ -105,4 +104,4 @@ class Densities:
 
 def written_out(expression: Expr) -> Expr:
     """Without `ScaledPhi`."""
-    return rewritten(expression, lambda node: scaled_in_full(node) if isinstance(node, ScaledPhi) else None)
+    return rewritten(expression, lambda node: scaled_in_full(*node.args) if isinstance(node, ScaledPhi) else None)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, reduce
 from operator import add, mul
@@ -72,12 +72,7 @@ class Field:
         return Ratio(self._variables[expression], self._one)
 
     def expanded(self, polynomial: fmpq_mpoly) -> Expr:
-        return sympy.Add(
-            *(
-                sympy.Mul(rational(weight), *(g ** int(p) for g, p in zip(self.generators, powers, strict=False) if p))
-                for powers, weight in polynomial.terms()
-            )
-        )
+        return expression_of(polynomial, self.generators)
 
     def factors(self, polynomial: fmpq_mpoly, monic: bool = False) -> tuple[Expr, list[tuple[Expr, int]]]:
         """The numeric content, and the irreducible factors with their multiplicities.
@@ -139,6 +134,15 @@ def coefficients(polynomial: Expr, variable: sympy.Symbol, monic: bool = False) 
         found.append(field.factored(Ratio(top.subs({axis: 0}), ratio.bottom), monic))
         top = top.derivative(axis) / len(found)
     return found
+
+
+def expression_of(polynomial: fmpq_mpoly, generators: Sequence[Expr]) -> Expr:
+    return sympy.Add(
+        *(
+            sympy.Mul(rational(weight), *(g ** int(p) for g, p in zip(generators, powers, strict=False) if p))
+            for powers, weight in polynomial.terms()
+        )
+    )
 
 
 def rational(number: fmpq) -> Expr:

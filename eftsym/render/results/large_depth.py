@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from eftsym.core.scalar import Kind
 from eftsym.numerics.arithmetic import Array
+from eftsym.render.earned import earned_digits
 from eftsym.render.phrases import shown
 from eftsym.render.report import Block, Heading, Table
 from eftsym.theory.signal.depth_width import Quantiles
@@ -103,7 +104,7 @@ def no_law_in_words(reason: str) -> str:
 
 
 def _earned(entry: object, error: float) -> str:
-    return shown(entry, min(_SHOWN_DIGITS, -math.floor(math.log10(error)) - 1) if error else _SHOWN_DIGITS)
+    return shown(entry, min(_SHOWN_DIGITS, earned_digits(error)) if error else _SHOWN_DIGITS)
 
 
 def _accuracy(kind: Kind, error: float) -> str:

@@ -8,10 +8,11 @@ import sympy
 from sympy import Expr, S
 
 from eftsym.activation.activation import analyse
+from eftsym.core.wording import joined_by
 from eftsym.gaussian.dual import Means
 from eftsym.render.derivation import Equation, Page, Section, Step
 from eftsym.render.markup import Label, Letter, math_latex
-from eftsym.render.topics.request import Request, evaluated, refuse_reserved
+from eftsym.render.topics.request import Request, assuming, evaluated, refuse_reserved
 from eftsym.symbolic.asymptotics import Term
 from eftsym.symbolic.conditions import plain_conditions
 from eftsym.symbolic.origin import spread_at
@@ -94,8 +95,7 @@ def _assumptions(point: CriticalPoint, found: Laws) -> list[Section]:
     """Where a leading factor vanishes, the true leading term is another."""
     leading = [part for terms in found.terms.values() for part in sympy.Mul.make_args(terms[0].factor)]
     varying = [each for each in (point.cw, *leading) if each.free_symbols and not each.has(*CONSTANTS.values())]
-    conditions = plain_conditions(point.conditions, dict.fromkeys(varying))
-    return [Section("Assume that", conditions=conditions)] if conditions else []
+    return assuming(plain_conditions(point.conditions, dict.fromkeys(varying)))
 
 
 def _terms(found: Laws, names: Iterable[str]) -> list[Equation]:
@@ -122,19 +122,19 @@ def _caveats(found: Laws) -> Section | None:
     sentences = []
     used = {symbol for terms in found.terms.values() for term in terms for symbol in term.factor.free_symbols}
     if free := [f"${letter.name}$" for symbol, letter in _SHOWN.items() if symbol in used]:
-        subject = f"The constants {_listed(free)} depend" if free[1:] else f"The constant {free[0]} depends"
+        subject = f"The constants {joined_by('and', free)} depend" if free[1:] else f"The constant {free[0]} depends"
         sentences.append(
             f"{subject} on the first layers, and no expansion for large $L$ can give {'them' if free[1:] else 'it'}."
         )
     for reason in dict.fromkeys(found.reasons.values()):
         names = [f"${_LETTERS[name]}$" for name, own in found.reasons.items() if own == reason]
-        sentences.append(f"No power law is given for {_listed(names)}, since {reason}.")
+        sentences.append(f"No power law is given for {joined_by('and', names)}, since {reason}.")
     if short := [f"${_LETTERS[name]}$" for name, terms in found.terms.items() if len(terms) < 2]:
-        sentences.append(f"No next term is given for {_listed(short)}, since all that were derived cancel.")
+        sentences.append(f"No next term is given for {joined_by('and', short)}, since all that were derived cancel.")
     if slow := [f"${_LETTERS[name]}$" for name, terms in found.terms.items() if _differ_by_a_logarithm(terms)]:
         sentences.append(
-            f"For {_listed(slow)} the next term is smaller only by a factor of order $1/ln L$, so the leading term"
-            " alone is a poor guide at any practical depth."
+            f"For {joined_by('and', slow)} the next term is smaller only by a factor of order $1/ln L$, so the"
+            " leading term alone is a poor guide at any practical depth."
         )
     if (decades := max(map(_settling, found.terms.values()))) > 3:
         sentences.append(f"Some next terms stay above a tenth of the leading ones until about $L = 10^{{{decades}}}$.")
@@ -156,10 +156,6 @@ def _settling(terms: list[Term]) -> int:
     size, power, logs = abs(float(ratio)), float(second.power - first.power), second.logs - first.logs
     sizes = {decade: size * 10 ** (decade * power) * math.log(10**decade) ** logs for decade in range(1, 30)}
     return max((decade + 1 for decade, each in sizes.items() if each > 0.1), default=0)
-
-
-def _listed(names: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 
 def _joint_limit(point: CriticalPoint) -> Section | None:

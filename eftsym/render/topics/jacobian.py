@@ -9,7 +9,7 @@ from eftsym.core.errors import InputError
 from eftsym.core.naming import arg
 from eftsym.render.derivation import Equation, Page, Section, Step
 from eftsym.render.markup import Letter
-from eftsym.render.topics.request import Request, evaluated, refuse_reserved
+from eftsym.render.topics.request import Request, assuming, evaluated, refuse_reserved
 from eftsym.symbolic.bell import numbered
 from eftsym.symbolic.conditions import plain_conditions
 from eftsym.symbolic.depth import L
@@ -108,7 +108,7 @@ def _particular(request: Request, opening: str) -> list[Section]:
         constants += [] if found.variance is None else [Equation("", "K", found.variance)]
         place = f"{_place(request, found)} Let $χ_⊥ = C_W 𝔼 σ′²$ and $r_k = 𝔼 σ′^{{2k}}/(𝔼 σ′²)^k$."
         conditions = plain_conditions(found.conditions, [first] if request.formula.parameters else [])
-        sections = [Section("Assume that", conditions=conditions)] if conditions else []
+        sections = assuming(conditions)
         sections += [
             Section(place, constants),
             *([] if found.variance is None else [Section(_where_it_holds(found, bias, chi))]),

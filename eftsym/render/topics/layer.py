@@ -12,7 +12,7 @@ from eftsym.gaussian.dual import Means, check_kernel
 from eftsym.render.derivation import Equation, Page, Section, Step
 from eftsym.render.layout import rewritten
 from eftsym.render.ordering import InOrder
-from eftsym.render.topics.request import Request, evaluated, refuse_reserved
+from eftsym.render.topics.request import Request, assuming, evaluated, refuse_reserved
 from eftsym.symbolic import stack
 from eftsym.symbolic.bivariate import Phi2
 from eftsym.symbolic.normal_tails import without_tiny_factors
@@ -51,7 +51,7 @@ def kernel(request: Request) -> Page:
     sentence += " with $|u| < 1$" * closed.is_open
     sentence += ", where a jump puts a Dirac mass into $σ′$:" if closed.slope is sympy.oo else ":"
     sections = [
-        *([Section("Assume that", conditions=closed.assumptions)] if closed.assumptions else []),
+        *assuming(closed.assumptions),
         Section(sentence, pairs),
         Section("At unit variance:", [_kappa(closed, request.bias), slope], details=series),
         Section("Each formula has been checked against certified quadrature."),

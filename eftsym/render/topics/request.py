@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import sympy
 from sympy import Expr
+from sympy.logic.boolalg import Boolean
 
 from eftsym.activation.reading import Formula
 from eftsym.core.errors import InputError
@@ -84,5 +85,8 @@ def _is_readable(expression: Expr) -> bool:
 
 def assumed(formula: Formula) -> list[Section]:
     """What means in closed form take for granted of the free parameters."""
-    conditions = split(formula.expression).assumptions if formula.parameters else ()
+    return assuming(split(formula.expression).assumptions if formula.parameters else ())
+
+
+def assuming(conditions: tuple[Boolean, ...]) -> list[Section]:
     return [Section("Assume that", conditions=conditions)] if conditions else []

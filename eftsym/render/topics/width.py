@@ -5,6 +5,8 @@ from collections.abc import Collection, Iterator, Mapping
 import sympy
 from sympy import Expr, Symbol
 
+from eftsym.certify.balls import earned_float
+from eftsym.core.wording import joined_by
 from eftsym.render.derivation import Equation, Page, Section, Step
 from eftsym.render.markup import Letter, Marked
 from eftsym.render.ordering import InOrder
@@ -126,8 +128,7 @@ def _averages(found: Particular) -> Iterator[Section]:
     names = {index: Symbol("moment_{}_{}".format(*(2 * count for count in index))) for index in found.moments}
     equations = [Equation(names[index].name, _moment(index), form) for index, form in found.moments.items()]
     for each, value in found.values.items():
-        number = sympy.Float(value.text, max(len(value.text), 15))
-        equations.append(Equation(each.symbol.name, _markup(each), number, kind=value.kind, value=value))
+        equations.append(Equation(each.symbol.name, _markup(each), earned_float(value), kind=value.kind, value=value))
     if found.variance != K:
         yield Section("The numbers on this page hold at one variance:", [Equation("", "K", found.variance), *equations])
     elif equations:
@@ -152,10 +153,10 @@ def _divergence(found: Particular) -> Iterator[Section]:
     if found.diverging:
         order = min(sum(each[:2]) for each in found.diverging) - 1
         lowest = sorted({each[:2] for each in found.diverging if sum(each[:2]) == order + 1}, reverse=True)
-        *others, last = (f"${_moment(index)}$" for index in lowest)
-        means = f"{', '.join(others)} and {last} diverge" if others else f"{last} diverges"
+        means = joined_by("and", (f"${_moment(index)}$" for index in lowest))
+        verb = "diverge" if len(lowest) > 1 else "diverges"
         effect = f"the expansion fails at the order ${_order(order)}$" if order else "the NTK is infinite"
-        yield Section(f"Here {means}, so {effect}. The formulas that are affected are left out.")
+        yield Section(f"Here {means} {verb}, so {effect}. The formulas that are affected are left out.")
 
 
 def _moment(index: Index) -> str:

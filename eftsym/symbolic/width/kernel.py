@@ -9,6 +9,7 @@ from sympy import Expr, Symbol
 
 from eftsym.core.vocabulary import x
 from eftsym.symbolic import rules
+from eftsym.symbolic.fractions import expression_of
 from eftsym.symbolic.rules import C_W
 from eftsym.symbolic.width.total_cumulance import coefficients, next_coefficients
 
@@ -68,13 +69,4 @@ def cumulant_recursion(order: int) -> Recursion:
         return 0 * weight if power else weight ** index[0] * ring[Average(index[0], 0, derivative[0]).symbol]
 
     derived = next_coefficients(1, order, lambda each: ring[state[each]], neuron)
-    return Recursion({state[each]: _expression(formula, symbols) for each, formula in derived.items()}, averages)
-
-
-def _expression(polynomial: fmpq_mpoly, symbols: list[Symbol]) -> Expr:
-    def term(powers: tuple[int, ...], factor: Expr) -> Expr:
-        return sympy.Mul(
-            factor, *(symbol ** int(power) for symbol, power in zip(symbols, powers, strict=True) if power)
-        )
-
-    return sympy.Add(*(term(powers, sympy.Rational(int(c.p), int(c.q))) for powers, c in polynomial.terms()))
+    return Recursion({state[each]: expression_of(formula, symbols) for each, formula in derived.items()}, averages)

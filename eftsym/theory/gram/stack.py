@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-import sympy
 
 from eftsym.activation.activation import Activation
 from eftsym.codegen.gram_layers import Sequel
@@ -140,7 +139,7 @@ class Stack:
 
 
 def check_finite_ntk(activation: Activation) -> None:
-    if activation.roughness <= sympy.S.Half:
+    if not activation.has_integrable_slope(2):
         fault = "jumps" if activation.roughness == 0 else "has a cusp as sharp as √|x|"
         raise InputError("infinite-ntk", f"the activation {fault}, so E σ′² and the NTK's diagonal are infinite")
 

@@ -160,7 +160,7 @@ def departure(activation: Activation, bias: sympy.Expr, width: int) -> Departure
     if (depth := variance.depth_at(1)) < math.inf:
         return Departure(max(1, math.ceil(depth * (1 - 1e-9))), "variance")
     # With a rougher σ, E σ′⁴ is infinite, and the distance of close inputs has no term in 1/n.
-    if activation.roughness <= sympy.Rational(3, 4) or (drift := _separation_drift(activation, bias)) is None:
+    if not activation.has_integrable_slope(4) or (drift := _separation_drift(activation, bias)) is None:
         return None
     with precision(_BITS):
         rate = averages.enclosure(slope(bias), _BITS).log()

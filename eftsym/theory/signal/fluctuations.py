@@ -3,7 +3,6 @@
 import math
 from dataclasses import dataclass
 
-import sympy
 from flint import arb
 
 from eftsym.activation.activation import Activation
@@ -31,7 +30,7 @@ def value_noise(activation: Activation) -> Noise:
 
 def slope_noise(activation: Activation) -> Noise:
     """Of (σ(X) − σ(Y))² for close inputs, which is σ′(Z)² times the square of another Gaussian."""
-    if not dual_of(activation).has_finite_slope or activation.roughness <= sympy.Rational(5, 6):
+    if not dual_of(activation).has_finite_slope or not activation.has_integrable_slope(6):
         return Noise(math.inf, math.inf)
     return _noise(activation, 1, (1, 3, 15))
 

@@ -19,7 +19,7 @@ from eftsym.symbolic.expansions import Expander, Expansion, NoLawError, monomial
 from eftsym.symbolic.origin import cleaned, shortest
 from eftsym.symbolic.rules import C_W
 from eftsym.symbolic.width.kernel import VERTEX, Average, Recursion, coefficient, cumulant_recursion
-from eftsym.symbolic.width.moments import cumulants_from
+from eftsym.symbolic.width.moments import cumulants_from, within
 from eftsym.symbolic.width.tangent import BIAS_RATE, THETA, WEIGHT_RATE, A, B, D, F, ntk_recursion
 from eftsym.theory.signal.universality import CriticalPoint
 
@@ -143,9 +143,8 @@ def _solver(
 
     @cache
     def cumulant(index: tuple[int, int]) -> Expansion:
-        indices = [(a, b) for a in range(index[0] + 1) for b in range(index[1] + 1) if a or b]
-        formula = cumulants_from(moments)(index)
-        return cleaned(_EXACT.of(formula, {moments(each): point.moment(*each, span) for each in indices}))
+        means = {moments((a, b)): point.moment(a, b, span) for a, b in within(index) if a or b}
+        return cleaned(_EXACT.of(cumulants_from(moments)(index), means))
 
     def average(symbol: Symbol) -> Expansion | None:
         if symbol not in averages:

@@ -68,7 +68,7 @@ def coinciding_slopes(activation: Activation, bias: sympy.Expr) -> tuple[float, 
 
 
 def _infinite_slope_power(activation: Activation, bias: sympy.Expr, depth: int) -> int | None:
-    rough = (power for power in (2, 4) if activation.roughness <= 1 - sympy.Rational(1, power))
+    rough = (power for power in (2, 4) if not activation.has_integrable_slope(power))
     return next(rough, None) if depth and bias != 1 else None
 
 

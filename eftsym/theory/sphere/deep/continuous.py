@@ -8,7 +8,7 @@ import sympy
 from flint import arb
 from sympy import Expr
 
-from eftsym.certify.balls import ball, precision
+from eftsym.certify.balls import ball, earned_float, precision
 from eftsym.core import limits
 from eftsym.core.errors import UndecidedError
 from eftsym.core.scalar import Scalar
@@ -126,7 +126,7 @@ def constant_of(number: Scalar) -> Expr:
     """A fraction if it is exact, and else its earned digits."""
     if number.exact is not None:
         return sympy.Rational(number.exact)
-    return sympy.Float(number.text, max(len(number.text), 15))
+    return earned_float(number)
 
 
 def _no_scale(layer: NearOne) -> str:

@@ -6,6 +6,7 @@ import numpy as np
 
 from eftsym.gaussian.dual import dual_of
 from eftsym.numerics.arithmetic import DOUBLES, Array
+from eftsym.numerics.extrapolation import weights_at_zero
 from eftsym.theory.sphere.deep.near_one import NearOne
 from eftsym.theory.sphere.deep.populations import GapMap, GrowingPopulation, Population, start_of
 from eftsym.theory.sphere.deep.radial import drawn_log_quantile, log_quantile, widest_tilt
@@ -97,7 +98,7 @@ def _extrapolated(rate: float, values: Array, errors: Array) -> tuple[float, flo
     """By the polynomial through as many of the hastened rates as give the least error."""
     found, before = [], values[0]
     for size in range(2, len(values) + 1):
-        weights = np.linalg.inv(np.vander(np.array(_HASTENED_RATES[:size]) - rate))[-1]
+        weights = np.array(weights_at_zero([each - rate for each in _HASTENED_RATES[:size]]))
         value = weights @ values[:size]
         found.append((float(value), float(abs(value - before) + np.abs(weights) @ errors[:size])))
         before = value
